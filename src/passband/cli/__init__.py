@@ -1,0 +1,45 @@
+"""The `passband` command: parsing and printing only."""
+
+import os
+import sys
+
+from passband.errors import PassbandError
+
+# A command's module loads only when it runs, so that `passband --help` is quick.
+COMMANDS = {
+    "demo": "Build a small prompt set with a small real model.",
+    "build": "Turn pools into a training set. Run it again to resume.",
+    "inspect": "Show how a pool is read.",
+    "audit": "Recheck a prompt set against its provenance and ledger.",
+    "decontaminate": "Remove eval items and duplicates from pools.",
+    "verify": "Score rows of `response` and `gold`.",
+    "export": "Write a set or a bucket for a trainer.",
+    "plan": "Steps, generations and silent groups for a training budget.",
+    "review": "Review the never-solved prompts.",
+    "select": "Rank prompts from training history.",
+    "replenish": "Say what the pool will run out of, and draw new prompts.",
+    "report": "Rewrite report.html.",
+}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    from cyclopts import App, Parameter
+
+    app = App(
+        name="passband",
+        help="Choose the prompts that teach in reinforcement learning from verifiable rewards.",
+        default_parameter=Parameter(negative_iterable=(), negative_none=()),
+        result_action="return_value",
+    )
+    for rank, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"passband.cli.{name}:{name}", name=name, help=summary, sort_key=rank)
+    try:
+        app(arguments)
+    except PassbandError as error:
+        sys.exit(f"passband: {error}")
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except OSError as error:
+        sys.exit(f"passband: {error}")

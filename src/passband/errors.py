@@ -1,0 +1,33 @@
+"""Errors that a user can act on."""
+
+from importlib.util import find_spec
+
+
+class PassbandError(Exception):
+    """A problem that the user can fix. The message names the cause and the fix, and is printed as it is."""
+
+
+class PolicyUnreachable(PassbandError):
+    """No endpoint answers."""
+
+
+class PromptTooLong(Exception):
+    """The policy's context cannot hold this prompt and its completion. Asking again will not help."""
+
+
+class PromptFailed(Exception):
+    """The policy keeps failing on this prompt while it answers others."""
+
+
+class VerifierFailed(PassbandError):
+    """The verifier crashed or hung. That is a missing observation, never a wrong answer."""
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Name the extra to install if one of its modules is missing."""
+    missing = [module for module in modules if find_spec(module) is None]
+    if missing:
+        raise PassbandError(
+            f"{purpose} needs {' and '.join(missing)}. Install passband's `{extra}` extra: "
+            f'in a clone of passband, run pip install ".[{extra}]"'
+        )

@@ -1,0 +1,72 @@
+"""What the measuring loop needs from a source of rollouts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Sequence
+from typing import Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from passband.types import Content, Rollout
+
+
+class Policy(Protocol):
+    """A source of rollouts that a user can write. `generate` may be `async`.
+
+    class Guess:
+        def generate(self, prompt, seeds):
+            return [Rollout(f"#### {Random(seed).randrange(10)}", tokens=2) for seed in seeds]
+    """
+
+    def generate(self, prompt: Content, seeds: range) -> Sequence[Rollout] | Awaitable[Sequence[Rollout]]:
+        """One rollout per seed, in order."""
+        ...
+
+
+class Identity(BaseModel):
+    """What could be observed about a policy. None means that it could not be."""
+
+    model_config = ConfigDict(frozen=True)
+
+    server: str
+    """Such as `vllm`, `llama-server`, `openai-compatible`, `transformers` or `custom`."""
+    server_version: str | None = None
+    weights_sha256: str | None = None
+    revision: str | None = None
+    """The commit, for a Hub model."""
+    chat_template: str | None = None
+    context: int | None = None
+    """Most tokens in a prompt and its completion together."""
+    device: str | None = None
+    """In-process: the device and number format, such as `cpu, bfloat16`."""
+
+
+class Engine(ABC):
+    """A policy as the loop drives it: `open`, then `preflight` before the first `generate`, then `close`."""
+
+    capacity: int = 1
+    """How many completions the loop should keep outstanding right now. It may change at any time."""
+    group: int = 1
+    """Most completions to ask for in one call right now."""
+    probes: int = 0
+    """Completions that `preflight` spent."""
+
+    @abstractmethod
+    async def open(self) -> Identity:
+        """Find out what the policy is, without a rollout, and refuse one that is not what was asked for."""
+
+    def too_long(self, prompt: Content) -> str | None:
+        """Why this prompt cannot fit, where a tokenizer can tell without a request."""
+        return None
+
+    async def preflight(self, prompts: Sequence[Content]) -> None:  # noqa: B027
+        """Learn the policy's limits and refuse one that would give wrong pass rates."""
+
+    @abstractmethod
+    async def generate(self, prompt: Content, seeds: range) -> list[Rollout]:
+        """Rollouts for the first few seeds, at least one, in order. The loop asks again for the rest.
+
+        Raises `PromptTooLong` or `PromptFailed` for this prompt, or `PassbandError` when the policy is lost.
+        """
+
+    async def close(self) -> None:  # noqa: B027
+        """Release connections and memory."""

@@ -1,0 +1,7 @@
+"""Settings for decontamination, duplicates and training order."""
+
+from passband.recipe.base import Settings
+
+
+class Matching(Settings):
+    """What counts as overlap."""

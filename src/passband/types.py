@@ -1,0 +1,146 @@
+"""The vocabulary that every stage shares."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+Message: TypeAlias = dict[str, str]
+"""A chat message: `role` and `content`."""
+
+Content: TypeAlias = str | list[Message]
+"""What a policy is asked: plain text, or chat messages."""
+
+Bucket: TypeAlias = Literal["prompts", "always_solved", "never_solved", "reserve", "removed"]
+"""The output file that a row ends in, without `.jsonl`."""
+
+BUCKETS: tuple[Bucket, ...] = ("prompts", "always_solved", "never_solved", "reserve", "removed")
+
+CONFIRMED_AT = 16
+"""Rollouts from which "always solved" and "never solved" count as confirmed."""
+
+
+def as_messages(content: Content) -> list[Message]:
+    """A string is one user message."""
+    return [{"role": "user", "content": content}] if isinstance(content, str) else content
+
+
+def as_text(content: Content) -> str:
+    """Every message's text, with a blank line between messages."""
+    return content if isinstance(content, str) else "\n\n".join(message["content"] for message in content)
+
+
+def question_of(content: Content) -> str:
+    """The last thing that the user says: the problem without a system prompt or worked examples."""
+    messages = as_messages(content)
+    return next((m for m in reversed(messages) if m["role"] == "user"), messages[-1])["content"]
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """One row of a pool or a suite."""
+
+    id: str
+    prompt: Content
+    gold: str = ""
+    """The reference answer, as the source wrote it. For code, the tests. Empty if there is none."""
+    source: str = ""
+    """The name of the pool or suite that the row came from."""
+    subject: str | None = None
+    verifier: str | None = None
+    """The verifier that this row asks for, or that its shape implies."""
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    """The source's other columns, as JSON values."""
+
+    @property
+    def text(self) -> str:
+        return as_text(self.prompt)
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """Where a pool or a suite came from, and how it was read."""
+
+    name: str
+    location: str | None
+    """An absolute path or `hf:NAME`. None for rows passed in memory."""
+    rows: int
+    sha256: str
+    """Of the file's bytes; of the rows, where there is no single file."""
+    mapping: Mapping[str, str]
+    """For `id`, `prompt`, `gold` and `subject`: the column or template that gave it."""
+    revision: str | None = None
+    """The commit of a Hub dataset."""
+    config: str | None = None
+    split: str | None = None
+    card_license: str | None = None
+    """The licence on the dataset's card."""
+    declared_license: str | None = None
+    """The licence that the user gave for this source alone."""
+
+
+@dataclass(frozen=True, slots=True)
+class Suite:
+    """An eval set that training must not see."""
+
+    origin: Origin
+    items: Sequence[Prompt]
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    """Why a row is set aside."""
+
+    reason: str
+    """A short name, such as `exact`, `duplicate` or `unverifiable`."""
+    detail: str = ""
+    match: Mapping[str, Any] | None = None
+    """What the row matched: `id` and `score`, and for a leak also `suite`, `layer` and `prompt`."""
+
+
+class Rollout(NamedTuple):
+    """One completion of a prompt."""
+
+    text: str
+    """As a trainer would see it. Reasoning stands in `<think>` tags, left open if it was cut off."""
+    tokens: int = 0
+    truncated: bool = False
+
+
+Outcome: TypeAlias = Literal["solved", "wrong", "no_answer", "truncated"]
+
+
+class Verdict(NamedTuple):
+    """A verifier's decision. It is truthy when solved."""
+
+    outcome: Outcome
+    answer: str | None = None
+    """The final answer that was read from the response."""
+    reason: str = ""
+    score: float | None = None
+    """A graded verifier's own score."""
+
+    @property
+    def solved(self) -> bool:
+        return self.outcome == "solved"
+
+    def __bool__(self) -> bool:
+        return self.outcome == "solved"
+
+
+class Band(NamedTuple):
+    """The pass rates to keep, ends included."""
+
+    low: float
+    high: float
+
+    def holds(self, rate: Any) -> Any:
+        """Whether a pass rate, or each of an array of them, is in the band."""
+        return (self.low <= rate) & (rate <= self.high)
+
+
+class Ask(NamedTuple):
+    """Samples `start` to `stop - 1` of the prompt at `position` are wanted."""
+
+    position: int
+    start: int
+    stop: int

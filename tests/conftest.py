@@ -1,0 +1,18 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+@pytest.fixture
+def passband_command():
+    """Run the real command in a process of its own."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "passband", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+    return run
