@@ -1,0 +1,1 @@
+"""What a build stores: the ledger, the provenance and the output files."""

@@ -1,0 +1,45 @@
+"""A prompt as a row of an output file, and back."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from passband.types import Prompt
+
+OWN_FIELDS = (
+    *("id", "prompt", "gold", "pool", "subject", "verifier", "reason", "detail", "match"),
+    *("successes", "rollouts", "p_hat", "interval", "truncated", "no_answer", "confirmed"),
+)
+# A source's column with one of these names gains a prefix. So does one that looks prefixed, to keep it reversible.
+_PREFIX = "source_"
+_clashes = re.compile(f"(?:{_PREFIX})*(?:{'|'.join(OWN_FIELDS)})").fullmatch
+
+
+def row_of(prompt: Prompt, **fields: Any) -> dict[str, Any]:
+    """The prompt, then those of `fields` that have a value, then the source's other columns."""
+    own = {"pool": prompt.source or None, "subject": prompt.subject, "verifier": prompt.verifier, **fields}
+    row: dict[str, Any] = {"id": prompt.id, "prompt": prompt.prompt, "gold": prompt.gold}
+    row.update((name, value) for name, value in own.items() if value is not None)
+    for name, value in prompt.columns.items():
+        if not _clashes(name):
+            row[name] = value
+        elif name not in ("subject", "verifier") or row.get(name) != value:
+            row[_PREFIX + name] = value
+    return row
+
+
+def prompt_of(row: Mapping[str, Any]) -> Prompt:
+    columns = {
+        name.removeprefix(_PREFIX) if _clashes(name) else name: value
+        for name, value in row.items()
+        if name not in OWN_FIELDS
+    }
+    return Prompt(
+        row["id"],
+        row["prompt"],
+        row["gold"],
+        row.get("pool", ""),
+        row.get("subject"),
+        row.get("verifier"),
+        columns,
+    )
