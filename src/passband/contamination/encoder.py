@@ -1,0 +1,169 @@
+"""Embedding texts, with a model that loads only when a text is not in the cache."""
+
+import json
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from passband.contamination.cache import Cache
+from passband.errors import PassbandError
+from passband.files import sha256_of
+from passband.recipe.matching import MINILM
+
+MINILM_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+MAX_TOKENS = 256
+_WEIGHTS = ("onnx/model.onnx", "model.onnx")
+_POOLING = "1_Pooling/config.json"
+
+
+class Encoder(Protocol):
+    """Turns texts into vectors. A `SentenceTransformer` is one, and so is this:
+
+        class Letters:
+            def encode(self, texts):
+                return [[text.count(letter) for letter in "etaoin"] for text in texts]
+
+    Its vectors are cached only if it has a `revision`: a string that changes whenever they would.
+    """
+
+    def encode(self, texts: list[str], /) -> ArrayLike: ...
+
+
+class OnnxEncoder:
+    """A sentence encoder with ONNX weights, from the Hub or a folder."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @cached_property
+    def revision(self) -> str:
+        return sha256("".join(map(sha256_of, self._files.values())).encode()).hexdigest()
+
+    def encode(self, texts: list[str], /) -> ArrayLike:
+        # One text a run, on one thread: padding and threading both change a vector's last digits.
+        tokenizer, session, first_token = self._model
+        inputs = {put.name for put in session.get_inputs()}
+
+        def embed(text: str) -> Any:
+            # The model reads only the start, so the rest need not be tokenized.
+            ids = np.array([tokenizer.encode(text[: 20 * MAX_TOKENS]).ids], dtype=np.int64)
+            feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+            states = session.run(None, {name: feed[name] for name in inputs})[0][0]
+            return states if states.ndim == 1 else states[0] if first_token else states.mean(axis=0)
+
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, 32)) as threads:
+            return np.array(list(threads.map(embed, texts)))
+
+    @cached_property
+    def _files(self) -> dict[str, Path]:
+        folder = Path(self.name).expanduser()
+        if not folder.is_dir():
+            folder = self._download()
+        weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
+        if weights is None or not (folder / "tokenizer.json").is_file():
+            raise self._refusal(f"it needs tokenizer.json, and {' or '.join(_WEIGHTS)}")
+        files = {"weights": weights, "tokenizer": folder / "tokenizer.json", "pooling": folder / _POOLING}
+        return {role: path for role, path in files.items() if path.is_file()}
+
+    def _download(self) -> Path:
+        from huggingface_hub import hf_hub_download, snapshot_download
+
+        name, _, revision = self.name.partition("@")
+        try:
+            if self.name == MINILM:
+                # A file at a pinned commit is found on disk with no request.
+                hf_hub_download(name, _WEIGHTS[0], revision=MINILM_REVISION)
+                return Path(hf_hub_download(name, "tokenizer.json", revision=MINILM_REVISION)).parent
+            wanted = [*_WEIGHTS, "tokenizer.json", _POOLING]
+            return Path(snapshot_download(name, revision=revision or None, allow_patterns=wanted))
+        except Exception as error:  # The Hub's client raises its HTTP library's errors as well as its own.
+            raise self._refusal(f"it is no folder, and the download failed ({_first_line(error)})") from error
+
+    @cached_property
+    def _model(self) -> tuple[Any, Any, bool]:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        files = self._files
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 3
+        try:
+            tokenizer = Tokenizer.from_file(str(files["tokenizer"]))
+            session = onnxruntime.InferenceSession(files["weights"], options, ["CPUExecutionProvider"])
+            pooling = json.loads(files["pooling"].read_bytes()) if "pooling" in files else {}
+        except Exception as error:  # Neither library has a base class for its errors.
+            raise self._refusal(_first_line(error)) from error
+        unknown = {put.name for put in session.get_inputs()} - {
+            "input_ids",
+            "attention_mask",
+            "token_type_ids",
+        }
+        if unknown:
+            raise self._refusal(f"it is no sentence encoder, as it takes {min(unknown)}")
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(MAX_TOKENS)
+        return tokenizer, session, bool(pooling.get("pooling_mode_cls_token"))
+
+    def _refusal(self, cause: str) -> PassbandError:
+        return PassbandError(
+            f"Cannot load the encoder {self.name}: {cause}. Decontamination needs it. "
+            f"Connect to the Hugging Face Hub, or pass --encoder a folder with a copy of {MINILM}."
+        )
+
+
+class Embeddings:
+    """Unit vectors from an encoder, the same whether or not they were cached."""
+
+    def __init__(self, encoder: str | Encoder) -> None:
+        self.encoder: Encoder = OnnxEncoder(encoder) if isinstance(encoder, str) else encoder
+        self.name = encoder if isinstance(encoder, str) else type(encoder).__qualname__
+        self._cache = Cache("embeddings", most=4_000_000)
+
+    @property
+    def revision(self) -> str | None:
+        revision = getattr(self.encoder, "revision", None)
+        return None if revision is None else str(revision)
+
+    def can_read(self, text: str) -> bool:
+        """MiniLM is an English model. To it, any two texts in Chinese or Russian look much the same."""
+        if self.name != MINILM or text.isascii():
+            return True
+        letters = [letter for letter in text[: 4 * MAX_TOKENS] if letter.isalpha()]
+        return 4 * sum(letter > "\u024f" for letter in letters) <= len(letters)
+
+    def __call__(self, texts: Sequence[str]) -> NDArray[np.float64]:
+        revision = self.revision
+        keys = [sha256(f"{self.name}\n{revision}\n{text}".encode()).digest() for text in texts]
+        vectors = self._cache.get(keys) if revision else {}
+        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}
+        if missing:
+            fresh = dict(
+                zip(missing, map(np.ndarray.tobytes, self._encode([*missing.values()])), strict=True)
+            )
+            vectors |= fresh
+            if revision:
+                self._cache.put(fresh)
+        # Products of half-precision numbers add up exactly in double precision, in any order.
+        return np.array([np.frombuffer(vectors[key], "<f2") for key in keys], dtype=np.float64)
+
+    def _encode(self, texts: list[str]) -> NDArray[np.float16]:
+        vectors = np.asarray(self.encoder.encode(texts), dtype=np.float64)
+        if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
+            raise PassbandError(
+                f"The encoder {self.name} must return one vector of finite numbers per text. "
+                f"For {len(texts)} texts it returned an array of shape {vectors.shape}."
+            )
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        return np.asarray(vectors / np.maximum(lengths, 1e-30), dtype="<f2")
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__

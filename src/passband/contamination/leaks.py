@@ -1,0 +1,175 @@
+"""Finding eval items in a pool, and deciding what to remove."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from passband.contamination import cache
+from passband.contamination.copies import Copies
+from passband.contamination.encoder import Embeddings, Encoder
+from passband.contamination.findings import FINDING, Findings, Table, joined, table_of
+from passband.contamination.record import LAYERS, LeakRecord, NearMiss, SuiteLeaks
+from passband.contamination.workers import Mapper, over_rows
+from passband.errors import PassbandError
+from passband.recipe.matching import THRESHOLDS, Overlap
+from passband.types import Prompt, Removal, Suite, question_of
+
+NEAREST = 20
+"""Kept rows that a record lists."""
+
+_QUOTED = 400
+
+
+@dataclass(frozen=True, repr=False)
+class Leaks:
+    """Every row's scores against the suites, and what they mean under one setting."""
+
+    prompts: Sequence[Prompt]
+    suites: Sequence[Suite]
+    settings: Overlap
+    findings: Findings
+    encoder: str
+    encoder_revision: str | None = None
+
+    def at(self, **thresholds: float) -> "Leaks":
+        """The result under other thresholds, from the same scores."""
+        if others := thresholds.keys() - THRESHOLDS:
+            raise PassbandError(
+                f"{min(others)} needs a new run. Only {', '.join(THRESHOLDS)} can change here."
+            )
+        settings = {name: getattr(self.settings, name) for name in Overlap.model_fields}
+        return replace(self, settings=Overlap.of(**settings | thresholds))
+
+    @cached_property
+    def removed(self) -> dict[int, Removal]:
+        """By position. A row is credited to the first layer that removes it, and to its best item there."""
+        hits = self._hits
+        best = _first_per_row(hits[np.lexsort((hits["item"], -hits["score"], hits["layer"]))])
+        return {row: self._removal(item, layer, score) for row, item, layer, score in np.sort(best).tolist()}
+
+    def nearest_kept(self, count: int = NEAREST) -> list[NearMiss]:
+        """The rows that came closest to being removed, closest first."""
+        table = self.findings.table
+        table = table[~np.isin(table["row"], self._hits["row"])]
+        gaps = self._thresholds[table["layer"]] - table["score"]
+        nearest: dict[str, NearMiss] = {}
+        for row, number, layer, score in map(
+            np.void.item, _first_per_row(table[gaps.argsort(kind="stable")])
+        ):
+            if len(nearest) >= count:
+                break
+            prompt, (suite, item) = self.prompts[row], self._items[number]
+            if prompt.text not in nearest:
+                nearest[prompt.text] = NearMiss(
+                    id=prompt.id,
+                    prompt=_quote(prompt),
+                    suite=suite,
+                    item=item.id,
+                    item_prompt=_quote(item),
+                    layer=LAYERS[layer],
+                    score=round(score, 4),
+                )
+        return list(nearest.values())
+
+    @cached_property
+    def record(self) -> LeakRecord:
+        reasons = [removal.reason for removal in self.removed.values()]
+        suites, start = [], 0
+        for suite in self.suites:
+            size = len(suite.items)
+            hits = self._hits[(start <= self._hits["item"]) & (self._hits["item"] < start + size)]
+            leaked, removed = len(np.unique(hits["item"])), len(np.unique(hits["row"]))
+            suites.append(SuiteLeaks(name=suite.origin.name, items=size, leaked=leaked, removed=removed))
+            start += size
+        return LeakRecord(
+            method=self.settings.matcher,
+            thresholds=dict(zip(LAYERS[2:], self._thresholds[2:].tolist(), strict=True)),
+            scorer=None,
+            encoder=self.encoder,
+            encoder_revision=self.encoder_revision,
+            rows=len(self.prompts),
+            embedded=self.findings.embedded,
+            removals={layer: reasons.count(layer) for layer in LAYERS},
+            suites=suites,
+            nearest_kept=self.nearest_kept(),
+        )
+
+    @cached_property
+    def _thresholds(self) -> NDArray[np.float64]:
+        """By layer."""
+        if self.settings.matcher == "plain":
+            return np.array([0, 0, self.settings.ngram_threshold, self.settings.cosine_threshold])
+        return np.array([0, 0, self.settings.leak_threshold, self.settings.leak_threshold])
+
+    @cached_property
+    def _hits(self) -> Table:
+        table = self.findings.table
+        hits: Table = table[table["score"] >= self._thresholds[table["layer"]]]
+        return hits
+
+    @cached_property
+    def _items(self) -> list[tuple[str, Prompt]]:
+        return [(suite.origin.name, item) for suite in self.suites for item in suite.items]
+
+    def _removal(self, number: int, layer: int, score: float) -> Removal:
+        suite, item = self._items[number]
+        match = {"suite": suite, "id": item.id, "layer": LAYERS[layer], "score": round(score, 4)}
+        return Removal(LAYERS[layer], f"matches item {item.id} of {suite}", match | {"prompt": item.prompt})
+
+
+def find_leaks(
+    prompts: Sequence[Prompt],
+    suites: Sequence[Suite],
+    settings: Overlap,
+    *,
+    encoder: Encoder | None = None,
+    mapper: Mapper | None = None,
+) -> Leaks:
+    """Score every prompt against the suites. `encoder` takes the place of the one that `settings` names."""
+    items = _items_of(suites)
+    embeddings = Embeddings(settings.encoder if encoder is None else encoder)
+    if not items or not len(prompts):
+        return Leaks(prompts, suites, settings, Findings(table_of([]), 0), embeddings.name)
+
+    results = cache.results()
+    key = cache.key_of([settings.matcher, embeddings.name], prompts, *(suite.items for suite in suites))
+    if stored := results.get([key]).get(key):
+        head, _, body = stored.partition(b"\n")
+        embedded, revision = orjson.loads(head)
+        if not embedded or revision == embeddings.revision:
+            findings = Findings(np.frombuffer(body, FINDING), embedded)
+            return Leaks(prompts, suites, settings, findings, embeddings.name, revision)
+
+    from passband.contamination.plain import match_plainly
+
+    findings = match_plainly(prompts, items, [len(suite.items) for suite in suites], embeddings, mapper)
+    revision = embeddings.revision if findings.embedded else None
+    if revision or not findings.embedded:
+        results.put({key: orjson.dumps([findings.embedded, revision]) + b"\n" + findings.table.tobytes()})
+    return Leaks(prompts, suites, settings, findings, embeddings.name, revision)
+
+
+def copies_of(prompts: Sequence[Prompt], suites: Sequence[Suite]) -> dict[int, Removal]:
+    """The exact and normalized layers alone, computed afresh."""
+    table = joined(over_rows(Copies(_items_of(suites)), prompts, None))
+    return Leaks(prompts, suites, Overlap(), Findings(table, 0), "").removed
+
+
+def _items_of(suites: Sequence[Suite]) -> list[Prompt]:
+    for suite in suites:
+        if not len(suite.items):
+            raise PassbandError(f"The suite {suite.origin.name} is empty, so it would keep nothing out.")
+    return [item for suite in suites for item in suite.items]
+
+
+def _first_per_row(table: Table) -> Table:
+    return table[np.sort(np.unique(table["row"], return_index=True)[1])]
+
+
+def _quote(prompt: Prompt) -> str:
+    text = question_of(prompt.prompt)
+    return text if len(text) <= _QUOTED else f"{text[: _QUOTED // 2]} … {text[-_QUOTED // 2 :]}"

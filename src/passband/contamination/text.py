@@ -1,0 +1,196 @@
+"""Reducing a text to what it says, whatever way it was typed."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from hashlib import blake2b
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+"""Chinese and Japanese put no spaces between words, so each character is a token."""
+
+# NFKC alone would turn 2³ into 23 and 1½ into 11/2.
+_RAISED = re.compile("([⁰¹²³⁴-⁹⁺⁻ⁿ]+)|([₀-₉]+)|([¼-¾⅐-⅞])")
+_TYPOGRAPHY = str.maketrans(
+    dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", "")
+    | dict.fromkeys("‘’′", "'")
+    | dict.fromkeys("“”„«»", '"')
+    | dict.fromkeys("‐‑‒–−", "-")
+    | {"⁄": "/"}
+)
+_SENTENCE_END = re.compile(r"([.?!][\"')$]*)[^\S\n]+|(。|[?!](?=[^\x00-\x7f]))")
+_LAYOUT = re.compile(
+    r"\\(?:begin|end)\{(?![pbv]matrix)[a-z*]+\}(?:\{[lcr|]+\})?|<\|[a-z_]+\|>|</?(?:br|p|em|strong) ?/?>"
+)
+_BARE_FRACTION = re.compile(r"frac *(\d) *(\d)")
+_GROUPED_DIGITS = re.compile(r"(?:\{,\}|,\\! *|\\,)(?=\d{3}(?!\d))")
+_POWER = re.compile(r"(?<=[\w)])(?:\*\*| \*\* )(?=[\w(]|-\d)")
+_LETTER = rf"[^\W\d_{UNSPACED}]"
+_TOKEN = re.compile(
+    rf"""
+    {_LETTER}{{2,}}(?:-(?={_LETTER}{{2}}))?                         # a word, and a hyphen that joins words
+    | {_LETTER}(?:'+(?!{_LETTER})|!)?                               # a variable, with primes or a factorial
+    | (?:(?<![\[,])[1-9]\d{{0,2}}(?:,\d{{3}})+(?![\d\]]|,\d)|\d+)   # a number; [100,200] is two of them
+      (?:\.\d+)?(?:-(?={_LETTER}{{4}}))?
+    | \.(?<![\w.)]\.)\d+
+    | \\[a-z]+ | \\[^\n] | [<>!]= | \*\*+ | \n
+    | !(?<=[\d)!]!) | :(?<=\d:)(?=\d)                               # a factorial, a ratio
+    | [^\s.,;:?!"'`$]
+    """,
+    re.VERBOSE,
+)
+
+_FONTS = word_set(
+    r"\text \textbf \textit \textrm \textnormal \emph \mathrm \mathbf \mathit \mathbb \mathcal \mathsf "
+    r"\boldsymbol \bold \mbox \operatorname"
+)
+_SILENT = word_set(
+    r"\left \right \big \bigg \bigl \bigr \displaystyle \textstyle \quad \qquad \limits \rm \bf \it "
+    r"\, \; \: \! \( \) \[ \] \$ ~ & 。 、 ¿ ¡ — 「 」 《 》"
+) | {"\\ "}
+_SPELLINGS = {
+    spelling: token
+    for token, spellings in {
+        "*": r"\times \cdot \ast × · ⋅ ∗",
+        "/": r"\div \over ÷",
+        "<=": r"\le \leq \leqslant ≤ ⩽",
+        ">=": r"\ge \geq \geqslant ≥ ⩾",
+        "!=": r"\ne \neq ≠",
+        "<": r"\lt",
+        ">": r"\gt",
+        "|": r"\mid \vert \lvert \rvert",
+        "%": r"\%",
+        "_": r"\_",
+        "⦃": r"\{ \lbrace",
+        "⦄": r"\} \rbrace",
+        "\\frac": r"\frac \dfrac \tfrac \cfrac",
+        "binom": r"\dbinom \tbinom",
+        "mod": r"\pmod \bmod",
+        "": r"\ldots \cdots \dots \dotsb \dotsc ⋯",
+        "sqrt": "√",
+        "infty": "∞",
+        "pm": "±",
+        "angle": "∠",
+        "triangle": "△",
+        "in": "∈",
+        "cup": "∪",
+        "cap": "∩",
+        "circ": r"° \degree",
+        "pi": "π",
+        "alpha": "α",
+        "beta": "β",
+        "theta": "θ",
+        "omega": "ω",
+    }.items()
+    for spelling in spellings.split()
+}
+
+
+class Memo(dict[str, T]):
+    """A function of a token, remembered. Looking it up costs less than a call to `functools.cache`."""
+
+    def __init__(self, function: Callable[[str], T]) -> None:
+        self.function = function
+
+    def __missing__(self, token: str) -> T:
+        if len(self) > 500_000:
+            self.clear()
+        value = self[token] = self.function(token)
+        return value
+
+
+def digest(text: str) -> int:
+    """A 64-bit hash that is the same in every process."""
+    return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest())
+
+
+def exact_form(text: str) -> str:
+    """The text after Unicode and whitespace normalisation."""
+    return " ".join(_unicode_form(text).split())
+
+
+def normalized_form(text: str) -> str:
+    """The text without case, punctuation or formatting. Signs, operators and brackets stay."""
+    return " ".join(token for token in tokens_of(text) if token != "\n")
+
+
+def sentence_lines(text: str) -> str:
+    """The text with one sentence on each line."""
+    return _SENTENCE_END.sub(lambda end: (end[1] or end[2]) + "\n", _unicode_form(text))
+
+
+def tokens_of(text: str) -> list[str]:
+    """Words, numbers and symbols in one spelling each, and a token for each line break."""
+    text = _unicode_form(text).casefold()
+    if "\\" in text or "<" in text or "{" in text:
+        text = _GROUPED_DIGITS.sub(",", _BARE_FRACTION.sub(r"frac{\1}{\2}", _LAYOUT.sub(" ", text)))
+        text = text.replace("^\\circ", "°").replace("^{\\circ}", "°")
+        text = text.replace("\\\\", " ⏎ " if "matrix}" in text else " ")
+    if "**" in text:
+        text = _POWER.sub("^", text)
+    tokens = list(filter(None, map(_SPELLED.__getitem__, _TOKEN.findall(text))))
+    return _regrouped(tokens) if "\\" in text or "{" in text or ")" in text else tokens
+
+
+def _unicode_form(text: str) -> str:
+    if text.isascii():
+        return text
+    text = _RAISED.sub(lambda m: f"^{{{m[1]}}}" if m[1] else f"_{{{m[2]}}}" if m[2] else f" {m[3]}", text)
+    return unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+
+
+def _spell(token: str) -> str:
+    if token in _SPELLINGS:
+        return _SPELLINGS[token]
+    if token in _SILENT or token.startswith("**"):
+        return ""
+    if token in _FONTS:
+        return "\\font"
+    if token[0] == "\\" and token[1:].isalpha():
+        return token[1:]
+    if len(token) > 1:
+        token = token.removesuffix("-")
+    if token[-1].isdecimal():
+        whole, _, decimals = token.replace(",", "").partition(".")
+        return f"{whole or 0}.{decimals.rstrip('0')}".removesuffix(".")
+    return token
+
+
+_SPELLED = Memo(_spell)
+
+
+def _regrouped(tokens: list[str]) -> list[str]:
+    """Write LaTeX's groups as plain text would: `\\frac{a+b}{2}` becomes `(a+b)/2`, and `x^{2}` `x^2`."""
+    out: list[str] = []
+    opened: list[tuple[int, str]] = []
+    command = ""
+    for token in tokens:
+        if token in ("\\frac", "\\font"):
+            command = token
+        elif token in ("(", "{"):
+            opened.append((len(out), command))
+            out.append("(")
+            command = ""
+        elif token in (")", "}"):
+            if opened:
+                start, owner = opened.pop()
+                if owner == "\\font" or len(out) - start <= 2:
+                    out[start] = ""
+                else:
+                    out.append(")")
+                if owner == "\\frac":
+                    out.append("/")
+        else:
+            out.append(token)
+            if token != "\n":
+                if command == "\\frac":
+                    out.append("/")
+                command = ""
+    return list(filter(None, out))

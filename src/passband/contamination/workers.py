@@ -1,0 +1,68 @@
+"""Running one function over a pool's chunks, on every core."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from itertools import islice
+from typing import Any, Protocol, TypeAlias, TypeVar
+
+from passband.types import Content, Prompt
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+Row: TypeAlias = tuple[Content, str]
+"""All that a matcher reads of a prompt: its text and its gold."""
+
+CHUNK = 1000
+IN_PROCESS = 25
+"""Up to this many chunks, starting workers costs about as much as it saves."""
+
+
+class Mapper(Protocol):
+    """Like `map`, with results in order. `function` and the chunks can be pickled, and `function` is pure."""
+
+    def __call__(self, function: Callable[[T], R], chunks: Iterable[T], /) -> Iterator[R]: ...
+
+
+def over_rows(
+    function: Callable[[list[Row]], R], prompts: Sequence[Prompt], mapper: Mapper | None
+) -> Iterator[tuple[int, R]]:
+    """Each chunk's first position, and the function's result on it."""
+    rows = ((prompt.prompt, prompt.gold) for prompt in prompts)
+    chunks = iter(lambda: list(islice(rows, CHUNK)), [])
+    if mapper is None:
+        mapper = in_processes if len(prompts) > IN_PROCESS * CHUNK else _in_this_process
+    return ((number * CHUNK, result) for number, result in enumerate(mapper(function, chunks)))
+
+
+def in_processes(function: Callable[[T], R], chunks: Iterable[T], /) -> Iterator[R]:
+    """Send the function to each worker once, and read only a few chunks ahead."""
+    # Unlike multiprocessing, loky neither forks a process with threads nor reruns the user's script.
+    from loky import ProcessPoolExecutor, cpu_count  # type: ignore[import-untyped, unused-ignore]
+
+    # Each worker holds the suites' index, and one process reads the pool for all of them.
+    workers = min(cpu_count(), 16)
+    with ProcessPoolExecutor(workers, timeout=60, initializer=_hold, initargs=(function,)) as executor:
+        waiting: deque[Future[R]] = deque()
+        for chunk in chunks:
+            waiting.append(executor.submit(_call, chunk))
+            if len(waiting) > 2 * workers:
+                yield waiting.popleft().result()
+        for future in waiting:
+            yield future.result()
+
+
+def _in_this_process(function: Callable[[T], R], chunks: Iterable[T], /) -> Iterator[R]:
+    return map(function, chunks)
+
+
+_held: list[Callable[[Any], Any]] = []
+
+
+def _hold(function: Callable[[Any], Any]) -> None:
+    _held.append(function)
+
+
+def _call(chunk: Any) -> Any:
+    return _held[0](chunk)
