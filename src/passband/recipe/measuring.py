@@ -1,6 +1,8 @@
 """Settings for measuring pass rates."""
 
-from pydantic import Field
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from passband.recipe.base import Settings
 
@@ -10,7 +12,40 @@ class Measuring(Settings):
 
     band: tuple[float, float] = (0.2, 0.8)
     """Pass rates to keep, ends included."""
-    rollouts: int | None = Field(None, ge=2)
+    rollouts: int | None = Field(None, ge=2, le=65_536)
     """Exactly this many rollouts per prompt. Default: adaptive."""
+    as_accurate_as: int = Field(16, ge=4, le=128)
+    """Adaptive measuring misplaces no more prompts than this many fixed rollouts would."""
+    keep: int | None = Field(None, gt=0)
+    """Stop once this many prompts are kept. Default: the whole pool."""
+    budget: int | None = Field(None, gt=0)
+    """Most rollouts, or tokens, that the set may rest on. Stored ones count."""
+    budget_unit: Literal["rollouts", "tokens"] = "rollouts"
+    """What the budget counts."""
+    sample: int | None = Field(None, gt=0)
+    """Measure this many random prompts and project the full build. The rollouts are reused."""
+    confirm: int | None = Field(None, gt=0, le=65_536)
+    """Give every so far unsolved prompt this many rollouts in all."""
+    prior_column: str | None = None
+    """A numeric column that hints at difficulty, such as another model's pass rate."""
     seed: int = 0
     """Seeds the sampling, the order of measuring and the order of the set."""
+
+    @model_validator(mode="after")
+    def _check_measuring(self) -> Self:
+        low, high = self.band
+        if not 0 <= low <= high <= 1:
+            raise ValueError(f"band needs 0 <= LO <= HI <= 1, such as 0.2 0.8, not {low:g} {high:g}.")
+        size = self.rollouts or self.as_accurate_as
+        counts = range(size + 1) if self.rollouts else range(1, size)
+        if not any(low <= count / size <= high for count in counts):
+            option = "--rollouts" if self.rollouts else "--as-accurate-as"
+            raise ValueError(
+                f"No mixed outcome of {size} rollouts lies in the band {low:g} to {high:g}, "
+                f"so nothing would be kept. Widen the band or change {option}."
+            )
+        if self.budget and self.budget < (self.rollouts or 2):
+            raise ValueError(
+                f"A budget of {self.budget} cannot measure one prompt. Give at least {self.rollouts or 2}."
+            )
+        return self

@@ -1,0 +1,66 @@
+"""What the provenance says about measuring."""
+
+from typing import Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict
+
+Method: TypeAlias = Literal["fixed", "curtailed", "adaptive"]
+Stopped: TypeAlias = Literal["done", "keep", "budget", "sample"]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+
+class Estimate(_Record):
+    """An expected value and a 90% range."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Projection(_Record):
+    """The full build, as a sample predicts it. The sample's own rollouts are included."""
+
+    sampled: int
+    prompts: int
+    rollouts: Estimate
+    tokens: Estimate
+    kept: Estimate
+
+
+class Archive(_Record):
+    """The prompts that an earlier build always solved, under this policy."""
+
+    prompts: int
+    rechecked: int
+    regressed: int
+    """Failed at least once, and no longer above the band."""
+
+
+class MeasuringRecord(_Record):
+    method: Method
+    """`curtailed` stops a prompt as soon as the verdict of `matched` fixed rollouts is certain."""
+    matched: int
+    """The fixed number of rollouts that was used, or whose accuracy was matched."""
+    stopped: Stopped
+    measured: int
+    rollouts: int
+    tokens: int
+    shortfall: int = 0
+    """How many prompts fewer than `keep` were found."""
+    price: float | None = None
+    """What a rollout had to be worth at the end, in misplaced prompts."""
+    misplaced: float | None = None
+    """Expected share of the measured prompts that is on the wrong side of the band's ends."""
+    misplaced_fixed: float | None = None
+    """The same, had each been given `matched` rollouts."""
+    precision: float | None = None
+    """Expected share of the kept prompts that is truly in the band."""
+    trust: dict[str, float] = {}
+    """For `text`, `column` and `earlier`: the share of the variance in difficulty that it explains."""
+    distribution: list[float] = []
+    """The learned share of the pool in each tenth of the pass rate."""
+    projection: Projection | None = None
+    archive: Archive | None = None
