@@ -1,0 +1,86 @@
+"""`passband inspect`."""
+
+import sys
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from passband.cli.options import FLAGS
+from passband.recipe import Reading
+from passband.types import as_messages
+
+if TYPE_CHECKING:
+    from passband.pools import Pool
+
+
+def inspect(
+    pool: str,
+    /,
+    *more: str,
+    jsonl: Annotated[bool, Parameter(negative=())] = False,
+    suite: Annotated[bool, Parameter(negative=())] = False,
+    rows: int = 3,
+    settings: Annotated[Reading | None, FLAGS] = None,
+) -> None:
+    """Show how a pool is read.
+
+    Parameters
+    ----------
+    pool
+        A file, a folder or hf:NAME. Options for it alone follow it, as in pool.csv::gold=Result.
+    more
+        Further pools, as a build would read them after the first.
+    jsonl
+        Print `id`, `prompt` and `gold` for every row.
+    suite
+        Read it as an eval suite, which needs no golds.
+    rows
+        How many rows to show.
+    """
+    from passband.files import json_line
+    from passband.pools import Pool, read_pools, read_suites
+
+    settings = settings or Reading()
+    if suite:
+        suites = read_suites([pool, *more], settings)
+        prompts = Pool.of(item for each in suites for item in each.items)
+        prompts.origins = [each.origin for each in suites]
+    else:
+        prompts = read_pools([pool, *more], settings)
+    with prompts:
+        if jsonl:
+            lines = (json_line({"id": p.id, "prompt": p.prompt, "gold": p.gold}) for p in prompts)
+            sys.stdout.buffer.writelines(lines)
+        else:
+            sys.stdout.buffer.write(_summary(prompts, rows, screened=not suite).encode(errors="replace"))
+    sys.stdout.flush()
+
+
+def _summary(prompts: "Pool", rows: int, *, screened: bool) -> str:
+    from passband.pools import screen
+
+    lines = []
+    for origin in prompts.origins:
+        facts = {"config": origin.config, "split": origin.split, "revision": origin.revision}
+        facts["licence"] = origin.declared_license or origin.card_license
+        lines.append(f"{origin.name}: {origin.rows:,} rows")
+        lines += [f"  {name:<9} {value}" for name, value in {**origin.mapping, **facts}.items() if value]
+    causes = Counter(removal.detail for removal in map(screen, prompts if screened else ()) if removal)
+    lines += [f"{count:,} to set aside: {cause}" for cause, count in causes.most_common(10)]
+    for prompt in prompts[: max(rows, 0)]:
+        shown = [("id", prompt.id), *((m["role"], m["content"]) for m in as_messages(prompt.prompt))]
+        shown += [
+            ("gold", prompt.gold),
+            ("subject", prompt.subject or ""),
+            ("verifier", prompt.verifier or ""),
+        ]
+        shown.append(("columns", ", ".join(prompt.columns)))
+        lines += ["", *(f"{name:<9} {_excerpt(text)}" for name, text in shown if text or name == "gold")]
+    # A pool's control characters must not reach the terminal.
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in "\n".join(lines)) + "\n"
+
+
+def _excerpt(text: str) -> str:
+    text = text if len(text) <= 600 else f"{text[:350]} [...] {text[-200:]}"
+    return text.strip("\n").replace("\n", "\n" + " " * 10)

@@ -1,0 +1,66 @@
+"""Conversations, in the shapes that they are published in."""
+
+import ast
+import re
+from typing import Any, NamedTuple
+
+from passband.pools.values import BadRow, parsed, spelling
+from passband.types import Message
+
+IMAGE = "<image>"
+"""Stands in a message for a part that is not text."""
+
+_ROLES = {"human": "user", "prompter": "user", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
+_OPENING = re.compile(r"""\[\s*\{\s*["'](?:role|content|from|value)["']""")
+
+
+class Conversation(NamedTuple):
+    messages: list[Message]
+    """Up to the last turn that the policy is to answer."""
+    reply: Any
+    """What the source's own assistant answered. It is never sent."""
+    media: bool
+
+
+def listed(value: Any) -> Any:
+    """The list or object in a cell, written as JSON or, as pandas does, as Python."""
+    value = parsed(value)
+    if not isinstance(value, str) or not value.startswith(("[", "{")) or len(value) > 2**20:
+        return value
+    # NumPy prints no commas, and Python would join the neighbouring strings into one.
+    if re.search(r"""['"]\s+['"]""", value) and not re.search(r"""['"],\s+['"]""", value):
+        return value
+    try:
+        return ast.literal_eval(re.sub(r"\}\n \{", "}, {", value))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return value
+
+
+def turns_in(value: Any) -> list[dict[str, Any]] | None:
+    """The turns, if this value is a conversation."""
+    if isinstance(value, str):
+        value = listed(value) if _OPENING.match(value) else None
+    elif isinstance(value, dict):
+        value = [value]
+    if isinstance(value, list) and value and all(isinstance(turn, dict) for turn in value):
+        return value if "role" in value[0] or "from" in value[0] else None
+    return None
+
+
+def conversation(turns: list[dict[str, Any]]) -> Conversation:
+    messages, media = [], False
+    for turn in turns:
+        role = spelling(turn.get("role") or turn.get("from")).lower()
+        if not role:
+            raise BadRow("a chat message has no role. Give each one a `role` and a `content`.")
+        content = turn.get("content", turn.get("value"))
+        if isinstance(content, list):
+            texts = [part.get("text") if isinstance(part, dict) else part for part in content]
+            media = media or None in texts
+            content = "\n".join(IMAGE if text is None else spelling(text) for text in texts)
+        messages.append({"role": _ROLES.get(role, role), "content": spelling(content)})
+    asked = len(messages)
+    while asked and messages[asked - 1]["role"] in ("assistant", "tool"):
+        asked -= 1
+    reply = turns[-1].get("ground_truth") or messages[-1]["content"] if asked < len(messages) else None
+    return Conversation(messages[:asked], reply, media)

@@ -1,0 +1,198 @@
+"""Multiple choice: options become lines of the prompt, and the gold becomes a letter."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from string import ascii_uppercase as LETTERS
+from typing import Any
+
+from passband.pools import names
+from passband.pools.chat import listed
+from passband.pools.columns import Column, Sample
+from passband.pools.golds import bare
+from passband.pools.values import BadRow, Row, spelling
+from passband.recipe import Source
+
+Options = list[tuple[str, str]]
+"""Each option's own label, or an empty one, and its text."""
+
+_LABEL = re.compile(r"\(?([A-Za-z]) ?[).:]\s*")
+_INLINE = re.compile(r"(?:^|[,;\n]|\s)\s*\(?([A-Za-z]) ?[).]\s")
+_SPREAD = ("{}", "option{}", "choice{}", "answer{}", "op{}")
+
+
+@dataclass(frozen=True, slots=True)
+class Choices:
+    label: str
+    keys: tuple[str, ...]
+    options: Callable[[Row], Options]
+    base: int | None = None
+    """The number of the first option, if golds are numbers of options."""
+    by_text: bool = False
+    """Whether golds are the texts of options."""
+
+    def pose(self, row: Row, question: str, gold: str) -> tuple[str, str] | None:
+        """The question with its options, and the gold's letter. None if this row has no options."""
+        options = self.options(row)
+        if len(options) < 2:
+            return None
+        if len(options) > len(LETTERS):
+            raise BadRow(f"it has {len(options)} options, and there are letters for {len(LETTERS)}.")
+        lines = [f"{letter}) {text}" for letter, (_, text) in zip(LETTERS, options, strict=False)]
+        if question and not _already_lists(question, options):
+            question = "\n".join([question.rstrip(), *lines])
+        return question, self._letter(gold, options)
+
+    def _letter(self, gold: str, options: Options) -> str:
+        if self.base is not None and (number := _whole(gold)) is not None:
+            if number < 0:  # how a hidden test set says that it has no answer
+                return ""
+            if not 0 <= number - self.base < len(options):
+                raise BadRow(
+                    f"the gold {gold} is not one of {len(options)} options counted from {self.base}. "
+                    f"Correct it, or add ::index_base={1 - self.base} to the source."
+                )
+            return LETTERS[number - self.base]
+        labels = [(label or letter).upper() for letter, (label, _) in zip(LETTERS, options, strict=False)]
+        texts = [text for _, text in options]
+        short = gold.strip("(). ").upper()
+        if gold in texts and (self.by_text or short not in labels):
+            return LETTERS[texts.index(gold)]
+        if short in labels:
+            return LETTERS[labels.index(short)]
+        if (found := _LABEL.match(gold)) and gold[found.end() :] in texts:
+            return LETTERS[texts.index(gold[found.end() :])]
+        return gold
+
+
+def find_choices(sample: Sample, source: Source, gold: Column | None) -> Choices | None:
+    choices = _listed_in(sample, source) or _spread_over(sample) or _right_and_wrong(sample, gold)
+    if not choices or not gold:
+        return choices
+    cases = [(gold.get(row), options) for row in sample.rows if (options := choices.options(row))]
+    cases = [(value, options) for value, options in cases if bare(value)]
+    in_texts = sum(bare(value) in [text for _, text in options] for value, options in cases)
+    in_labels = all(bare(value) in [label for label, _ in options] for value, options in cases)
+    numbers = [(n, len(options)) for value, options in cases if (n := _whole(bare(value))) is not None]
+    counting = len(numbers) == len(cases) and all(n <= size for n, size in numbers) and not in_labels
+    by_text = in_texts == len(cases)
+    if source.index_base is not None:
+        return replace(choices, base=source.index_base)
+    # Where a gold could be an option's number or its text, a JSON integer is the number.
+    if counting and (not by_text or all(type(value) is int for value, _ in cases)):
+        from_one = all(n != 0 for n, _ in numbers) and any(n == size for n, size in numbers)
+        return replace(choices, base=int(from_one))
+    return replace(choices, by_text=by_text)
+
+
+def _whole(text: str) -> int | None:
+    return int(float(text)) if re.fullmatch(r"-?[0-9]{1,2}(\.0)?", text) else None
+
+
+def _already_lists(question: str, options: Options) -> bool:
+    at = 0
+    for letter, (_, text) in zip(LETTERS, options, strict=False):
+        label = re.compile(rf"\b{letter}[).:]\s*")
+        ends = (found.end() for found in label.finditer(question, at))
+        at = next((end for end in ends if question.startswith(text, end)), -1)
+        if at < 0:
+            return False
+    return True
+
+
+def _listed_in(sample: Sample, source: Source) -> Choices | None:
+    column = sample.named(source.choices) if source.choices else sample.first(names.CHOICES)
+    if not column:
+        return None
+    return Choices(column.label, (column.key,) if column.key else (), lambda row: _options(column.get(row)))
+
+
+def _options(value: Any) -> Options:
+    value = listed(value)
+    if isinstance(value, str) and value:
+        return _split(value)
+    if isinstance(value, dict):
+        if isinstance(value.get("text"), list):
+            labels = value.get("label") or [""] * len(value["text"])
+            return list(zip(map(spelling, labels), map(spelling, value["text"]), strict=False))
+        return [(spelling(label), spelling(text)) for label, text in value.items() if text is not None]
+    if not isinstance(value, list | tuple):
+        return []
+    if all(isinstance(item, dict) and "text" in item for item in value):
+        return [(spelling(item.get("label")), spelling(item["text"])) for item in value]
+    texts = [spelling(item).strip() for item in value]
+    while len(texts) > 1 and _lettered([found[1] if (found := _LABEL.match(t)) else "" for t in texts]):
+        texts = [_LABEL.sub("", text, count=1) for text in texts]
+    return [("", text) for text in texts]
+
+
+def _lettered(labels: list[str]) -> bool:
+    return [label.upper() for label in labels] == list(LETTERS[: len(labels)])
+
+
+def _split(cell: str) -> Options:
+    """Options typed into one cell: `a) 1, b) 2`, one a line, or with bars or semicolons between."""
+    _, *pieces = _INLINE.split(cell)
+    if len(pieces) > 2 and _lettered(pieces[::2]):
+        return [("", text.strip(" ,;")) for text in pieces[1::2]]
+    if cell.startswith(("['", '["')):
+        return _options([one or other for one, other in re.findall(r"'([^']*)'|\"([^\"]*)\"", cell)])
+    separator = next((mark for mark in "\n|;" if mark in cell), None)
+    if not separator:
+        raise BadRow(
+            f"cannot tell the options apart in {cell[:60]!r}. Write them as a JSON list or one a line, "
+            "or put the cell in the prompt with a template such as {question}\\n{options}."
+        )
+    return _options(cell.strip().split(separator))
+
+
+def _spread_over(sample: Sample) -> Choices | None:
+    """One column for each option: `A`, `B`, ... or `option_1`, `option_2`, ..."""
+    numbers = [str(number) for number in range(1, 11)]
+    for pattern in _SPREAD:
+        for marks in (list(LETTERS[:10]), numbers):
+            columns: dict[str, Column] = {}
+            for mark in marks:
+                if not (column := sample.find(pattern.format(mark))):
+                    break
+                columns[mark] = column
+            if pattern == "{}" and not _answered_by_letter(sample):
+                continue  # `a` and `b` may as well be a problem's operands
+            if len(columns) > 1 and not (pattern == "answer{}" and marks is numbers):
+                keys = tuple(column.label for column in columns.values())
+                return Choices(", ".join(keys), keys, _cells(columns))
+    return None
+
+
+def _answered_by_letter(sample: Sample) -> bool:
+    gold = sample.first(names.GOLD)
+    return bool(sample.find("d")) or (
+        gold is not None and all(len(text := bare(v)) == 1 and text.isalpha() for v in sample.values(gold))
+    )
+
+
+def _cells(columns: dict[str, Column]) -> Callable[[Row], Options]:
+    def options(row: Row) -> Options:
+        return [(mark, text) for mark, column in columns.items() if (text := bare(column.get(row)))]
+
+    return options
+
+
+def _right_and_wrong(sample: Sample, gold: Column | None) -> Choices | None:
+    """The right answer in one column and wrong ones in others, as in GPQA and SciQ."""
+    patterns = ("incorrect_answer{}", "distractor{}", "wrong_answer{}")
+    wrong = list(sample.each(pattern.format(number) for pattern in patterns for number in range(1, 10)))
+    if not wrong or not gold:
+        return None
+
+    def options(row: Row) -> Options:
+        texts = {bare(column.get(row)) for column in (gold, *wrong)} - {""}
+        salt = "\n".join(sorted(texts))
+        # The order depends on the options alone, so it neither shows the gold nor changes with it.
+        return [
+            ("", t) for t in sorted(texts, key=lambda t: hashlib.sha256(ascii((salt, t)).encode()).digest())
+        ]
+
+    keys = tuple(column.label for column in wrong)
+    return Choices(", ".join((gold.label, *keys)), keys, options)

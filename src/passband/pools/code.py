@@ -1,0 +1,131 @@
+"""Programming problems: their tests become a gold that the code verifier runs."""
+
+import ast
+import base64
+import binascii
+import pickletools
+import re
+import zlib
+from collections.abc import Sequence
+from typing import Any
+
+from passband.pools.chat import listed
+from passband.pools.values import DECODER, MAX_ROW_BYTES, TOO_LARGE, BadRow, Row, parsed, spelling
+
+_CHECKS = re.compile(r"^\s*assert\b|\.assert\w+\(|\bdef check\(", re.MULTILINE)
+_OWN_IMPORT = re.compile(r"^from solution import .*$", re.MULTILINE)
+_RUN_UNITTEST = """
+_outcome = __import__("unittest").TestResult()
+for _case in [{}]:
+    __import__("unittest").defaultTestLoader.loadTestsFromTestCase(_case).run(_outcome)
+assert _outcome.testsRun and _outcome.wasSuccessful()"""
+
+
+def gold_from_tests(values: Sequence[Any], row: Row, question: str = "") -> str | None:
+    """Python source or JSON cases from a row's columns of tests. None if they hold no tests."""
+    sources: list[str] = []
+    cases: list[dict[str, Any]] = []
+    details = {**row, **(meta if isinstance(meta := parsed(row.get("metadata")), dict) else {})}
+    for value in map(_unpacked, values):
+        if isinstance(value, dict):
+            details |= value
+            keys = ("test_cases", "assert_case", "functional", "test_code")
+            value = next((value[key] for key in keys if key in value), None) or _paired(value)
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, str):
+                sources.append(item)
+            elif isinstance(item, dict) and "input" in item and "output" in item:
+                cases.append(item)
+    if cases:
+        return _cases(cases, details.get("fn_name") or details.get("func_name") or cases[0].get("fn_name"))
+    tests = "\n".join(sources)
+    return _script(tests, details, question) if _CHECKS.search(tests) else None
+
+
+def completed(question: str, gold: str, row: Row) -> str:
+    """The question, with the name that the tests call if it lacks it. Nobody could guess that name."""
+    starter = spelling(row.get("starter_code")).rstrip()
+    if starter and starter.strip() not in question:
+        return f"{question.rstrip()}\n\n```python\n{starter}\n```"
+    if gold.startswith("{"):
+        name = re.search(r'"fn_name": "(\w+)"\}$', gold[-200:])
+        return f"{question}\nName the function `{name[1]}`." if name and name[1] not in question else question
+    # One test shows the name and the arguments. With all of them, a response could just list the results.
+    if example := re.search(r"^assert\b.*", gold, re.MULTILINE):
+        called = re.findall(r"(\w+) *\(", example[0].removeprefix("assert"))
+        if not any(f"{name}(" in question or f"`{name}`" in question for name in called):
+            return f"{question.rstrip()}\nYour code should pass this test:\n{example[0].rstrip()}"
+    return question
+
+
+def _unpacked(value: Any) -> Any:
+    """LiveCodeBench packs its hidden tests as a pickled string. The pickle is read, never run."""
+    if not isinstance(value, str) or not re.match(r"eJ[A-Za-z0-9+/]{14}", value):
+        return listed(value)
+    try:
+        inflater = zlib.decompressobj()
+        pickled = inflater.decompress(base64.b64decode(value), MAX_ROW_BYTES)
+        if inflater.unconsumed_tail:
+            raise BadRow(TOO_LARGE)
+        texts = [text for _, text, _ in pickletools.genops(pickled) if isinstance(text, str)]
+    except (binascii.Error, zlib.error, ValueError) as error:
+        raise BadRow(f"its packed tests are damaged ({error}). Correct or remove the row.") from None
+    return parsed(texts[0]) if texts else None
+
+
+def _paired(value: dict[str, Any]) -> list[dict[str, Any]]:
+    inputs, outputs = (value.get(f"{key}s", value.get(key)) for key in ("input", "output"))
+    if not isinstance(inputs, list) or not isinstance(outputs, list) or len(inputs) != len(outputs):
+        return []
+    return [{"input": i, "output": o} for i, o in zip(inputs, outputs, strict=True)]
+
+
+def _cases(cases: list[dict[str, Any]], function: Any) -> str:
+    inputs, outputs = [], []
+    for case in cases:
+        given, wanted = case["input"], case["output"]
+        if case.get("testtype") == "functional":  # one JSON argument a line
+            try:
+                given, wanted = list(map(DECODER.decode, given.strip().split("\n"))), DECODER.decode(wanted)
+            except ValueError as error:
+                raise BadRow(f"a test's arguments are not JSON ({error}). Correct the row.") from None
+        elif not function and isinstance(wanted, list) and len(wanted) == 1:
+            wanted = wanted[0]
+        inputs.append(given)
+        outputs.append(wanted)
+    return spelling({"inputs": inputs, "outputs": outputs, **({"fn_name": function} if function else {})})
+
+
+def _script(tests: str, details: dict[str, Any], question: str) -> str:
+    """Set-up code, the tests, and a call to those that are only defined."""
+    entry = spelling(details.get("entry_point"))
+    imports = listed(details.get("test_imports")) or []
+    setup = [*imports, details.get("import_prefix"), details.get("test_setup_code")]
+    calls = []
+    if re.search(r"^def check\(", tests, re.MULTILINE) and not re.search(r"^check\(", tests, re.MULTILINE):
+        if not entry:
+            return ""
+        setup += _helpers(question, entry, tests)
+        calls = [f"check({entry})"]
+    elif classes := re.findall(r"^class (\w+)\([\w.]*TestCase\)", tests, re.MULTILINE):
+        calls = [_RUN_UNITTEST.format(", ".join(classes))]
+    else:
+        calls = [f"{name}()" for name in re.findall(r"^def (test\w*)\(\)", tests, re.MULTILINE)]
+    parts = [*map(spelling, setup), _OWN_IMPORT.sub("", tests), *calls]
+    return "\n".join(filter(None, parts)).replace("\r\n", "\n").strip("\n")
+
+
+def _helpers(question: str, entry: str, tests: str) -> list[str]:
+    """The functions that the prompt supplies and the tests call. A response need not repeat them."""
+    if not any(name != entry and f"{name}(" in tests for name in re.findall(r"\bdef (\w+)", question)):
+        return []
+    try:
+        body = ast.parse(question).body
+    except (SyntaxError, ValueError):
+        return []
+    return [
+        ast.unparse(node)
+        for node in body
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        or (isinstance(node, ast.FunctionDef) and node.name != entry and f"{node.name}(" in tests)
+    ]

@@ -1,0 +1,145 @@
+"""CSV, and what it shares with workbooks: a header, and cells below it."""
+
+import csv
+import logging
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO, Any
+
+from passband.errors import PassbandError
+from passband.pools import names
+from passband.pools.values import MAX_ROW_BYTES, TOO_LARGE, Row
+from passband.recipe import Source
+
+HEAD_ROWS = 30
+"""The header is among this many rows."""
+
+log = logging.getLogger("passband")
+
+
+def asked_for(*options: str | None) -> set[str]:
+    """The columns that these options may name."""
+    texts = [option for option in options if option]
+    texts += [name for text in texts for name in re.findall(r"\{([^{}]+)\}", text)]
+    return {names.folded(part) for text in texts for part in (text, text.partition(".")[0])}
+
+
+def find_header(head: Sequence[Sequence[Any]], source: Source) -> tuple[int, int]:
+    """The header's position, and how many known columns it names.
+
+    It is the row that names the most. Only narrower rows, such as a title, can stand above it.
+    """
+    known = names.KNOWN | asked_for(source.prompt, source.gold, source.id, source.subject, source.choices)
+    best, most, widest = 0, 0, 0
+    for position, cells in enumerate(head):
+        filled = [names.folded(str(cell)) for cell in cells if cell not in (None, "")]
+        count = len(known.intersection(filled))
+        if count > most and (len(filled) > widest or count > 1):
+            best, most = position, count
+        widest = max(widest, len(filled))
+    return best, most
+
+
+def column_names(cells: Sequence[Any], where: str) -> list[str]:
+    """A distinct name for each cell of the header. A cell without one gives an empty name."""
+    columns: list[str] = []
+    seen: dict[str, int] = {}
+    for cell in cells:
+        name = "" if cell is None else str(cell).strip()
+        key = names.folded(name)
+        seen[key] = seen.get(key, 0) + 1
+        if name and seen[key] > 1:
+            if key in names.KNOWN:
+                raise PassbandError(f"{where}: two columns are named {name!r}. Rename one.")
+            name = f"{name} ({seen[key]})"
+        columns.append(name)
+    return columns
+
+
+def row_from(columns: Sequence[str], cells: Sequence[Any]) -> Row:
+    row = {name: cells[at] if at < len(cells) else None for at, name in enumerate(columns) if name}
+    for at, cell in enumerate(cells):
+        if cell not in (None, "") and not (at < len(columns) and columns[at]):
+            row[f"Unnamed: {at}"] = cell
+    return row
+
+
+def note_title(count: int, where: str) -> None:
+    if count:
+        log.warning("%s: skipped %d row%s above the header.", where, count, "s" * (count > 1))
+
+
+def delimited_rows(file: IO[str], path: Path, source: Source, *, tabs: bool) -> Iterator[Row]:
+    """Every cell is text. A row that does not fit the header is refused, since its gold may have moved."""
+    lines = _lines(file, path)
+    sample = _sample(lines)
+    delimiter = "\t" if tabs else _delimiter(sample)
+    csv.field_size_limit(MAX_ROW_BYTES)
+    reader = csv.reader(chain(sample, lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+    stripped = ([cell.strip(" ") for cell in cells] for cells in reader)
+    records = ((reader.line_num, cells) for cells in stripped if any(cells))
+    try:
+        head = list(islice(records, HEAD_ROWS))
+        if not head:
+            return
+        start, _ = find_header([cells for _, cells in head], source)
+        columns = column_names(head[start][1], str(path))
+        note_title(start, str(path))
+        width, named = len(columns), all(columns)
+        for line, cells in chain(head[start + 1 :], records):
+            if named and len(cells) == width:
+                yield dict(zip(columns, cells, strict=True))
+            elif any(cells[width:]) or any(columns[len(cells) :]):
+                raise PassbandError(
+                    f"{path}, line {line}: the row has {len(cells)} cells and the header has {width} "
+                    f"({', '.join(columns)[:200]}). Put double quotes around a cell that holds {delimiter!r} "
+                    "or a line break, and remove lines that are not rows."
+                )
+            else:
+                yield row_from(columns, cells)
+    except csv.Error as error:
+        fix = 'A cell that starts with " must end with it, and a " inside it is written twice.'
+        cause = TOO_LARGE if "limit" in str(error) else f"the quotes do not match ({error}). {fix}"
+        raise PassbandError(f"{path}, line {reader.line_num}: {cause}") from None
+
+
+def _lines(file: IO[str], path: Path) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES + 1), ""), 1):
+        if len(line) > MAX_ROW_BYTES:
+            raise PassbandError(f"{path}, line {number}: {TOO_LARGE}")
+        yield line
+
+
+def _sample(lines: Iterator[str]) -> list[str]:
+    """The first lines, ending outside quotes where that is possible."""
+    sample, size, quotes = [], 0, 0
+    for line in lines:
+        sample.append(line)
+        size += len(line)
+        quotes += line.count('"')
+        if size > 2**20 or (size > 2**16 and quotes % 2 == 0):
+            break
+    return sample
+
+
+def _delimiter(sample: list[str]) -> str:
+    """DuckDB's sniffer names the separator.
+
+    Its reader is not used: it skips leading rows that do not fit, and lines that it takes for comments.
+    """
+    import duckdb
+
+    query = """SELECT Delimiter FROM sniff_csv(
+        ?, quote = '"', escape = '"', comment = '', all_varchar = true, ignore_errors = true)"""
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".csv") as file:
+        file.writelines(line for line in sample if line.strip())
+        file.flush()
+        try:
+            with duckdb.connect(config={"threads": 1}) as connection:
+                return str(connection.execute(query, [file.name]).fetchall()[0][0])
+        except duckdb.Error:
+            # The reader then names the line that is wrong, which the sniffer does not.
+            return ","

@@ -1,0 +1,74 @@
+"""The gold in a cell: a bare answer, or the one that a worked solution marks."""
+
+import re
+from typing import Any
+
+from passband.pools.values import parsed, spelling
+
+_BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?![A-Za-z])\s*")
+_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+_UNBRACED = re.compile(r"-?\d+(?:\.\d+)?|\w")
+_BETWEEN_BOXES = re.compile(r"(?:[\s$,;]|\\[()\[\], ]|\\q?quad|\\text\{|\}|and|or){0,20}")
+_HASHES = re.compile(r"(?:^|\s)#### *([^\n#]+)(?:\nThe answer is[^\n]*)?\Z")
+_STATED = re.compile(r"(?:The (?:final )?answer is|(?:^|\n)(?:Final )?[Aa]nswer:):? *([^\n]{1,80}?)\.?\Z")
+_ANSWER_KEYS = ("target", "answer", "final_answer", "ground_truth", "value", "text")
+
+
+def bare(value: Any, *, parts: bool = False) -> str:
+    """The answer without the list or the object around it.
+
+    Several values stay a JSON list, unless they are the `parts` of one answer.
+    """
+    if isinstance(value, str):
+        if not value.startswith('["') or not isinstance(inner := parsed(value), list) or len(inner) > 1:
+            return value.strip()
+        value = inner
+    if isinstance(value, dict):
+        key = next((key for key in _ANSWER_KEYS if key in value), None)
+        return bare(value[key]) if key else spelling(value)
+    if isinstance(value, list):
+        distinct = dict.fromkeys(map(spelling, value))
+        if len(value) <= 1 or (len(distinct) == 1 and isinstance(value[0], str) and not parts):
+            return bare(value[0]) if value else ""
+        if parts:
+            return ", ".join(map(bare, value))
+    return spelling(value)
+
+
+def marked(text: str, *, stated: bool = False) -> str | None:
+    """The answer after a closing `####`, or in the last box. If `stated`, also after "The answer is"."""
+    if "####" in text and (found := _HASHES.search(text[-400:])) and not _BOX.search(found[1]):
+        return found[1].strip()
+    if "box" in text and (boxes := _last_boxes(text)) is not None:
+        return boxes
+    found = _STATED.search(text[-400:]) if stated else None
+    return found[1] if found else None
+
+
+def _last_boxes(text: str) -> str | None:
+    """The last box's content. Boxes that stand side by side are the parts of one answer."""
+    run: list[str] = []
+    end = 0
+    while box := _BOX.search(text, end):
+        if not _BETWEEN_BOXES.fullmatch(text, end, box.start()):
+            run = []
+        if text.startswith("{", box.end()):
+            close = _closing(text, box.end())
+            if close is None:
+                return None
+            content, end = text[box.end() + 1 : close], close + 1
+        elif token := _UNBRACED.match(text, box.end()):
+            content, end = token[0], token.end()
+        else:
+            content, end = "", box.end()
+        run.append(content.strip())
+    return ", ".join(dict.fromkeys(filter(None, run))) if run else None
+
+
+def _closing(text: str, start: int) -> int | None:
+    depth = 0
+    for brace in _BRACE.finditer(text, start):
+        depth += (brace[0] == "{") - (brace[0] == "}")
+        if depth == 0:
+            return brace.start()
+    return None

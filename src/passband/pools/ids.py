@@ -1,0 +1,30 @@
+"""Ids that do not move when a pool is added or a gold is corrected."""
+
+import hashlib
+import unicodedata
+
+from passband.types import Content
+
+
+def hashed_id(prompt: Content) -> str:
+    """16 hexadecimal digits. A string and the one user message that it stands for get the same."""
+    if not isinstance(prompt, str):
+        alone = len(prompt) == 1 and prompt[0]["role"] == "user"
+        prompt = prompt[0]["content"] if alone else "\0".join(f"{m['role']}\0{m['content']}" for m in prompt)
+    text = unicodedata.normalize("NFC", prompt.strip())
+    return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
+
+
+class Distinct:
+    """Hands out each name once. Later claims on `x` get `x~2`, `x~3` and so on."""
+
+    def __init__(self) -> None:
+        self._claims: dict[str, int] = {}
+
+    def claim(self, name: str) -> str:
+        claims, free = self._claims, name
+        while free in claims:
+            claims[name] += 1
+            free = f"{name}~{claims[name]}"
+        claims[free] = 1
+        return free

@@ -1,0 +1,141 @@
+"""How one shape of row becomes a prompt."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from passband.pools import chat, code, golds
+from passband.pools.choices import Choices
+from passband.pools.columns import Column
+from passband.pools.values import BadRow, Row, spelling
+from passband.types import Content, Message
+
+Parts: TypeAlias = tuple[str, Content, str, str | None, str | None, Row]
+"""A row's own id (or an empty one), prompt, gold, subject, verifier and other columns."""
+
+GoldKind: TypeAlias = Literal["answer", "parts", "solution", "verbatim"]
+
+_NOTES = {"solution": " (the answer that it marks)"}
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """The columns that hold each part of a prompt."""
+
+    prompt: Column
+    gold: Column | None = None
+    kind: GoldKind = "answer"
+    """`solution` counts only through the answer that it marks. `verbatim` is a gold that passband wrote."""
+    from_reply: bool = False
+    """Whether the gold is in the conversation's last turn."""
+    id: Column | None = None
+    subject: Column | None = None
+    verifier: Column | None = None
+    system: Column | None = None
+    choices: Choices | None = None
+    tests: tuple[Column, ...] = ()
+    literal: bool = False
+    """Whether the user's template gives the whole prompt, so that nothing is added to it."""
+    used: frozenset[str] = frozenset()
+    """The keys that the parts replace."""
+
+    @property
+    def has_gold(self) -> bool:
+        return bool(self.gold or self.tests or self.from_reply)
+
+    def mapping(self) -> dict[str, str]:
+        gold = [column.label for column in self.tests]
+        if self.gold:
+            gold.append(self.gold.label + _NOTES.get(self.kind, ""))
+        elif self.from_reply:
+            gold.append(f"{self.prompt.label} (the assistant's last turn)")
+        labels = {"id": self.id.label if self.id else "hash of the prompt", "prompt": self.prompt.label}
+        labels["gold"] = ", ".join(gold)
+        others = {"subject": self.subject, "system": self.system, "verifier": self.verifier}
+        labels |= {part: column.label for part, column in others.items() if column}
+        if self.choices:
+            base = self.choices.base
+            labels["choices"] = self.choices.label + ("" if base is None else f" (counted from {base})")
+        return {part: label for part, label in labels.items() if label}
+
+    def parts(self, row: Row) -> Parts:
+        used = self.used
+        columns = {key: value for key, value in row.items() if key not in used}
+        verifier = _text(self.verifier.get(row)) or None if self.verifier else None
+        value = self.gold.get(row) if self.gold else None
+        prompt = self.prompt.get(row)
+        if type(prompt) is not str or prompt.startswith("["):
+            prompt, reply = self._content(prompt, columns)
+            value = reply if self.from_reply else value
+        if self.kind == "verbatim" or verifier not in (None, "math", "math-verify", "choice", "code"):
+            gold = spelling(value)
+        elif (self.tests or _may_be_tests(value)) and (problem := self._code(row, prompt, value)):
+            prompt, gold = problem
+            verifier = verifier or "code"
+        else:
+            gold = spelling(value) if verifier == "code" else self._gold(value, columns)
+            if self.choices and (posed := self.choices.pose(row, _question(prompt), gold)):
+                prompt, gold, verifier = self._asking(prompt, posed[0]), posed[1], verifier or "choice"
+        if self.system and prompt and (system := spelling(self.system.get(row))):
+            turns = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+            if turns[0]["role"] != "system":
+                prompt = [{"role": "system", "content": system}, *turns]
+        subject = _text(self.subject.get(row)) or None if self.subject else None
+        return _text(self.id.get(row)) if self.id else "", prompt, gold, subject, verifier, columns
+
+    def _content(self, value: Any, columns: Row) -> tuple[Content, Any]:
+        if turns := chat.turns_in(value):
+            messages, reply, media = chat.conversation(turns)
+            if media:
+                columns.setdefault("images", turns)
+            return messages or "", reply
+        if isinstance(value, list) and len(value) <= 1:
+            value = value[0] if value else None
+        if isinstance(value, list | dict):
+            raise BadRow(
+                f"{self.prompt.label} holds neither text nor chat messages: {spelling(value)[:80]}. "
+                f"Name the text inside it, as in ::prompt={self.prompt.label}.KEY"
+            )
+        return spelling(value), None
+
+    def _gold(self, value: Any, columns: Row) -> str:
+        solution = self.kind == "solution"
+        if solution and isinstance(value, list) and value:
+            value = value[0]
+        text = golds.bare(value, parts=self.kind == "parts")
+        answer = golds.marked(text, stated=solution)
+        if answer is None and not solution:
+            return text
+        if self.gold and self.gold.key and self.gold.key != "gold":
+            columns[self.gold.key] = value  # the worked solution is more than its answer
+        return answer or ""
+
+    def _code(self, row: Row, prompt: Content, value: Any) -> tuple[Content, str] | None:
+        question = _question(prompt)
+        gold = code.gold_from_tests([column.get(row) for column in self.tests] or [value], row, question)
+        if gold is None:
+            return None
+        return self._asking(prompt, question and code.completed(question, gold, row)), gold
+
+    def _asking(self, prompt: Content, question: str) -> Content:
+        if self.literal:
+            return prompt
+        if isinstance(prompt, str):
+            return question
+        last: Message = {**prompt[-1], "content": question}
+        return [*prompt[:-1], last]
+
+
+def _question(prompt: Content) -> str:
+    return prompt if isinstance(prompt, str) else prompt[-1]["content"]
+
+
+def _text(value: Any) -> str:
+    return (
+        value.strip() if type(value) is str else golds.bare(value[:1] if isinstance(value, list) else value)
+    )
+
+
+def _may_be_tests(value: Any) -> bool:
+    if type(value) is str:
+        return value.startswith(('{"', '[{"', '["assert', "assert ", "def check("))
+    return isinstance(value, dict | list)

@@ -1,0 +1,93 @@
+"""Turning a source's rows into the parts of prompts."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Literal
+
+from passband.errors import PassbandError
+from passband.pools.columns import NoColumn, Sample
+from passband.pools.layout import Layout, Parts
+from passband.pools.recognition import Unclear, recognise
+from passband.pools.values import Row
+from passband.recipe import Source
+
+Role = Literal["pool", "suite"]
+
+SAMPLE_ROWS = 256
+"""How many rows the columns are recognised from."""
+
+
+class Mapper:
+    """Maps one source. Rows with other keys than the first ones, as in joined files, are recognised anew."""
+
+    def __init__(self, source: Source, role: Role, need_gold: bool) -> None:
+        self.source, self.role, self.need_gold = source, role, need_gold
+        self.mapping: dict[str, str] = {}
+        self._layouts: dict[tuple[str, ...], Layout] = {}
+
+    def parts(self, rows: Iterator[Row]) -> Iterator[Parts]:
+        head = list(islice(rows, SAMPLE_ROWS))
+        if not head:
+            return
+        sample = Sample(head)
+        main = self._recognised(sample)
+        layouts = self._layouts
+        rows = chain(head, rows)
+        for row in rows:
+            if layout := layouts.get(tuple(row)):
+                yield layout.parts(row)
+                continue
+            ahead = [row, *islice(rows, SAMPLE_ROWS - 1)]
+            if len(layouts) > 4096:
+                layouts.clear()
+            for each in ahead:
+                if (keys := tuple(each)) not in layouts:
+                    alike = Sample([other for other in ahead if tuple(other) == keys])
+                    layouts[keys] = self._for_shape(alike, main, sample)
+                    self._note(layouts[keys])
+                yield layouts[keys].parts(each)
+
+    def _for_shape(self, alike: Sample, main: Layout, sample: Sample) -> Layout:
+        familiar = set(alike.keys) <= set(sample.keys)
+        has_prompt = bool(alike.values(main.prompt))
+        has_gold = not main.gold or bool(alike.values(main.gold))
+        if familiar and has_prompt and (has_gold or (main.gold and main.gold.key in alike.keys)):
+            return main
+        try:
+            own = recognise(alike, self.source)
+        except (Unclear, NoColumn):
+            # A row that merely lacks a value is kept, and screening says what it lacks.
+            return main if familiar or has_prompt else self._recognised(alike)
+        same_parts = (own.choices and own.choices.label) == (main.choices and main.choices.label)
+        same_parts &= len(own.tests) == len(main.tests)
+        same_parts &= (bool(own.id), bool(own.verifier)) == (bool(main.id), bool(main.verifier))
+        return (
+            main if has_prompt and has_gold and same_parts and own.prompt.label == main.prompt.label else own
+        )
+
+    def _note(self, layout: Layout) -> None:
+        for part, label in layout.mapping().items():
+            known = self.mapping.setdefault(part, label)
+            if label not in known.split(" or "):
+                self.mapping[part] = f"{known} or {label}"
+
+    def _recognised(self, sample: Sample) -> Layout:
+        try:
+            layout = recognise(sample, self.source)
+        except NoColumn as error:
+            hint = "Name one of them. A dot reaches into a nested column, and a template has {braces}."
+            raise self._refusal(f"there is no column {str(error)!r}", sample, hint) from None
+        except Unclear as error:
+            raise self._refusal(str(error), sample, self._hint(error.part)) from None
+        if self.need_gold and not layout.has_gold:
+            cause = "cannot tell which column holds the gold (the reference answer)"
+            raise self._refusal(cause, sample, self._hint("gold"))
+        return layout
+
+    def _hint(self, part: str) -> str:
+        flag = f"--{'eval-' if self.role == 'suite' else ''}{part}-column"
+        alone = f"'{self.source.path}::{part}=COLUMN'"
+        return f"Name it with {flag} COLUMN, or for this {self.role} alone as {alone}."
+
+    def _refusal(self, cause: str, sample: Sample, fix: str) -> PassbandError:
+        return PassbandError(f"{self.source.path}: {cause}. Its columns are:\n{sample.describe()}\n{fix}")

@@ -1,0 +1,96 @@
+"""Prompts kept in a temporary file, so that memory does not grow with their text."""
+
+import os
+import tempfile
+import weakref
+from array import array
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Self, overload
+
+import orjson
+
+from passband.pools.values import encoded, plain
+from passband.types import Origin, Prompt
+
+_BLOCK = 2**18
+
+
+class _Prompts(Sequence[Prompt]):
+    def _at(self, position: int) -> Prompt:
+        raise NotImplementedError
+
+    @overload
+    def __getitem__(self, index: int) -> Prompt: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Prompt]: ...
+    def __getitem__(self, index: int | slice) -> Prompt | Sequence[Prompt]:
+        chosen = range(len(self))[index]
+        return self.view(chosen) if isinstance(chosen, range) else self._at(chosen)
+
+    def view(self, positions: Sequence[int] | Any) -> "View":
+        """The prompts at these positions (a sequence or an array), read when they are asked for."""
+        return View(self, positions)
+
+
+class View(_Prompts):
+    """Some of a pool's prompts."""
+
+    def __init__(self, whole: _Prompts, positions: Sequence[int]) -> None:
+        self._whole, self._positions = whole, positions
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def _at(self, position: int) -> Prompt:
+        return self._whole[self._positions[position]]
+
+    def __iter__(self) -> Iterator[Prompt]:
+        return map(self._whole.__getitem__, self._positions)
+
+
+class Pool(_Prompts):
+    """A sequence of prompts on disk. Any number of threads may read it."""
+
+    def __init__(self, lines: Iterable[bytes] = ()) -> None:
+        """Each line is a JSON array of `Prompt`'s fields."""
+        self.origins: list[Origin] = []
+        self._file = tempfile.TemporaryFile(buffering=_BLOCK)  # noqa: SIM115
+        self.close = weakref.finalize(self, self._file.close)
+        self._offsets = array("q", [0])
+        write, mark, end = self._file.write, self._offsets.append, 0
+        for line in lines:
+            end += write(line)
+            mark(end)
+        self._file.flush()
+
+    @classmethod
+    def of(cls, prompts: Iterable[Prompt]) -> Self:
+        return cls(
+            encoded((p.id, p.prompt, p.gold, p.source, p.subject, p.verifier, plain(p.columns)))
+            for p in prompts
+        )
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def _read(self, first: int, stop: int) -> bytes:
+        start = self._offsets[first]
+        return os.pread(self._file.fileno(), self._offsets[stop] - start, start)
+
+    def _at(self, position: int) -> Prompt:
+        return Prompt(*orjson.loads(self._read(position, position + 1)))
+
+    def __iter__(self) -> Iterator[Prompt]:
+        first = 0
+        while first < len(self):
+            stop = max(first + 1, bisect_right(self._offsets, self._offsets[first] + _BLOCK) - 1)
+            for line in self._read(first, stop)[:-1].split(b"\n"):
+                yield Prompt(*orjson.loads(line))
+            first = stop
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

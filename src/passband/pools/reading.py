@@ -1,0 +1,104 @@
+"""Reading pools and suites."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+import orjson
+
+from passband.errors import PassbandError
+from passband.pools import formats
+from passband.pools.ids import Distinct, hashed_id
+from passband.pools.mapping import Mapper, Role
+from passband.pools.pool import Pool
+from passband.pools.sources import SourceLike, files_at, is_stored, local_path, open_stored, rows_in_memory
+from passband.pools.values import BadRow, Row, encoded
+from passband.recipe import Reading, Source
+from passband.types import Origin, Suite
+
+
+def read_pools(sources: Sequence[SourceLike], settings: Reading, *, need_gold: bool = True) -> Pool:
+    """Every row of every source, in order, with distinct ids. Rows that lack a prompt or a gold are kept."""
+    if not sources:
+        raise PassbandError("No pool was given. Name at least one file, folder or hf:NAME.")
+    reader, ids = _Reader(settings, "pool", need_gold), Distinct()
+    pool = Pool(chain.from_iterable(reader.lines(source, ids) for source in sources))
+    pool.origins = reader.origins
+    return pool
+
+
+def read_suites(sources: Sequence[SourceLike], settings: Reading) -> list[Suite]:
+    """Eval sets. They need no golds, but one without prompts would protect nothing, and is refused."""
+    reader, suites = _Reader(settings, "suite", need_gold=False), []
+    for source in sources:
+        with Pool(reader.lines(source, Distinct())) as pool:
+            suite = Suite(reader.origins[-1], list(pool))
+        if not any(item.text.strip() for item in suite.items):
+            raise PassbandError(
+                f"The suite {suite.origin.name} is empty: no row has text in "
+                f"{suite.origin.mapping['prompt']}. Name the prompt's column with --eval-prompt-column."
+            )
+        suites.append(suite)
+    return suites
+
+
+def read_rows(source: SourceLike) -> Iterator[Row]:
+    """Plain rows of any format, as JSON values. A CSV cell is text, and so is an answer such as `3.10`."""
+    options = Source.parse(source) if is_stored(source) else Source(path="rows")
+    if not is_stored(source):
+        rows = rows_in_memory(source, options, "pool")
+    elif options.path.startswith("hf:"):
+        rows, _ = open_stored(options, "pool")
+    else:
+        files, _ = files_at(local_path(options), options, "pool")
+        rows = chain.from_iterable(formats.rows_of(file, options) for file in files)
+    count = 0
+    try:
+        for row in rows:
+            yield orjson.loads(encoded(row))
+            count += 1
+    except BadRow as error:
+        raise PassbandError(f"{options.path}, row {count + 1}: {error}") from None
+
+
+class _Reader:
+    """Reads sources of one role, and gives each a name of its own."""
+
+    def __init__(self, settings: Reading, role: Role, need_gold: bool) -> None:
+        self.settings, self.role, self.need_gold = settings, role, need_gold
+        self.origins: list[Origin] = []
+        self._names = Distinct()
+
+    def lines(self, value: SourceLike, ids: Distinct) -> Iterator[bytes]:
+        """The source's rows as `Pool` stores them. Its origin is added once they are all read."""
+        stored = is_stored(value)
+        source = self.settings.applied_to(Source.parse(value if stored else self.role), self.role)
+        if stored:
+            rows, origin = open_stored(source, self.role)
+        else:
+            rows, origin = rows_in_memory(value, source, self.role), Origin(self.role, None, 0, "", {})
+        name = self._name(source, origin)
+        mapper = Mapper(source, self.role, self.need_gold)
+        digest, count = hashlib.sha256(), 0
+        try:
+            for own_id, prompt, gold, subject, verifier, columns in mapper.parts(rows):
+                if not stored:
+                    digest.update(encoded((own_id, prompt, gold, subject, verifier, columns)))
+                row_id = ids.claim(own_id or hashed_id(prompt))
+                yield encoded((row_id, prompt, gold, name, subject, verifier, columns))
+                count += 1
+        except BadRow as error:
+            raise PassbandError(f"{source.path}, row {count + 1}: {error}") from None
+        if not count:
+            raise PassbandError(f"The {self.role} {source.path} is empty: it has no rows. Check the file.")
+        sha256 = origin.sha256 or digest.hexdigest()
+        self.origins.append(replace(origin, name=name, rows=count, sha256=sha256, mapping=mapper.mapping))
+
+    def _name(self, source: Source, origin: Origin) -> str:
+        name = source.name or origin.name
+        if not source.name and origin.location and any(name == other.name for other in self.origins):
+            on_hub = origin.location.startswith("hf:")
+            name = f"{name}/{origin.config}" if on_hub else f"{Path(origin.location).parent.name}/{name}"
+        return self._names.claim(name)

@@ -1,0 +1,117 @@
+"""Opening a source: a file, a folder, a Hub dataset or rows in memory."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from passband.errors import PassbandError
+from passband.pools import folders, formats
+from passband.pools.formats.jsonfile import unwrapped
+from passband.pools.values import Row, plain
+from passband.recipe import Source
+from passband.types import Origin, Prompt
+
+SourceLike: TypeAlias = str | os.PathLike[str] | Source | Iterable[Mapping[str, Any]] | Any
+"""A path, a `Source`, rows, an Arrow table, a Hugging Face dataset or a data frame."""
+
+
+def is_stored(value: Any) -> bool:
+    """Whether a value says where rows are, rather than holding them."""
+    if isinstance(value, Mapping):
+        return isinstance(value.get("path"), str | os.PathLike) and value.keys() <= Source.model_fields.keys()
+    return isinstance(value, str | os.PathLike | Source)
+
+
+def as_sources(value: Any) -> list[SourceLike]:
+    """One source or several, as a list. A list of rows is one source."""
+    if value is None:
+        return []
+    if isinstance(value, Iterator):
+        head = next(value, None)
+        if head is None:
+            return []
+        return [head, *value] if is_stored(head) else [chain([head], value)]
+    if isinstance(value, list | tuple):
+        is_rows = value and isinstance(value[0], dict | Prompt) and not is_stored(value[0])
+        return [value] if is_rows and not _has_splits(value[0]) else list(value)
+    return [value]
+
+
+def open_stored(source: Source, role: str) -> tuple[Iterator[Row], Origin]:
+    """The rows, and where they come from. The origin's count and mapping are left to the caller."""
+    if source.path.startswith("hf:"):
+        from passband.pools.hub import download
+
+        found = download(source, role)
+        files = list(found.files.values())
+        location = source.path.partition("@")[0]
+        digest = folders.sha256_of_files(found.files.items())
+        origin = Origin(location[3:], location, 0, digest, {}, found.commit, found.config, found.split)
+        origin = replace(origin, card_license=found.license)
+    else:
+        path = local_path(source)
+        origin = Origin(formats.split_name(path)[0], str(path), 0, folders.source_sha256(str(path)), {})
+        files, split = files_at(path, source, role)
+        origin = replace(origin, split=split, config=source.config, revision=source.revision)
+        if path.is_dir():
+            origin = replace(origin, name=path.name, card_license=folders.card_license(path))
+    rows = chain.from_iterable(formats.rows_of(file, source) for file in files)
+    return rows, replace(origin, declared_license=source.license)
+
+
+def local_path(source: Source) -> Path:
+    path = Path(source.path).expanduser()
+    if not path.exists():
+        hint = (
+            f" For a Hub dataset, write hf:{source.path}." if not path.suffix and "/" in source.path else ""
+        )
+        raise PassbandError(f"{source.path}: there is no such file or folder. Check the path.{hint}")
+    if not (path.is_file() or path.is_dir()):
+        raise PassbandError(f"{source.path} is a pipe or a device. Save the rows to a file first.")
+    return path.absolute()
+
+
+def files_at(path: Path, source: Source, role: str) -> tuple[list[Path], str | None]:
+    return folders.chosen_files(path, source, role) if path.is_dir() else ([path], source.split)
+
+
+def _has_splits(value: Any) -> bool:
+    return type(value).__name__.endswith("DatasetDict")
+
+
+def rows_in_memory(value: Any, source: Source, role: str) -> Iterator[Row]:
+    if _has_splits(value):
+        splits = folders.pick_splits(list(value), source, role)
+        return chain.from_iterable(rows_in_memory(value[split], source, role) for split in splits)
+    if hasattr(value, "itertuples"):  # pandas: Arrow would refuse a column of mixed types
+        columns = [value.iloc[:, at].array for at in range(value.shape[1])]
+        return (plain(dict(zip(value.columns, cells, strict=True))) for cells in zip(*columns, strict=True))
+    if hasattr(value, "with_format") or hasattr(value, "__arrow_c_stream__"):
+        import pyarrow as pa
+
+        from passband.pools.formats.arrow import batch_rows
+
+        if not hasattr(value, "with_format"):
+            return batch_rows(pa.RecordBatchReader.from_stream(value))
+        tables = value.with_format("arrow").iter(batch_size=256)
+        return batch_rows(batch for table in tables for batch in table.to_batches())
+    if isinstance(value, Mapping):
+        return iter(unwrapped(plain(value)))
+    if not isinstance(value, Iterable) or isinstance(value, bytes):
+        raise PassbandError(f"Cannot read rows from {type(value).__name__}. Pass a path, dicts or a table.")
+    return map(_row, value)
+
+
+def _row(item: Any) -> Row:
+    if isinstance(item, Prompt):
+        parts = {"id": item.id, "prompt": item.prompt, "gold": item.gold, "subject": item.subject}
+        item = {**item.columns, **parts, "verifier": item.verifier, "reason": None}
+    elif isinstance(item, str):
+        item = {"prompt": item}
+    elif not isinstance(item, Mapping):
+        raise PassbandError(f"A row must be a dict, not {type(item).__name__}: {item!r:.60}")
+    row: Row = plain(item)
+    return row
