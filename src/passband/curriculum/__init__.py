@@ -1,0 +1,8 @@
+"""Choosing prompts during training, from the trainer's own rollouts. Nothing here knows a trainer."""
+
+from passband.curriculum.core import Curriculum
+from passband.curriculum.evidence import Id, Measured
+from passband.curriculum.log import Group, TrainingLog
+from passband.curriculum.rules import RECIPES, Rules
+
+__all__ = ["RECIPES", "Curriculum", "Group", "Id", "Measured", "Rules", "TrainingLog"]

@@ -1,0 +1,142 @@
+"""Which prompts go in the next batch."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from passband.curriculum.beliefs import RATES, Prior, chance_mixed, likelihood
+from passband.curriculum.evidence import NEVER, UNKNOWN, Evidence, Floats, Positions
+from passband.curriculum.rules import Rules
+from passband.types import Band
+
+CANDIDATES = 8192
+"""A draw weighs a random sample of about this many prompts, so its cost hardly grows with the pool."""
+
+
+class Choice(NamedTuple):
+    positions: Positions
+    replayed: Positions
+    in_use: int
+    """Prompts that are neither retired nor left out."""
+    supply: float
+    """How many of those would be expected to give a mixed group."""
+
+
+class Chooser(NamedTuple):
+    """One draw's view of the curriculum."""
+
+    evidence: Evidence
+    features: Floats | None
+    rules: Rules
+    group_size: int
+    band: Band | None
+    step: int
+    rng: np.random.Generator
+
+    def choose(self, count: int, in_flight: Positions) -> Choice:
+        evidence = self.evidence
+        in_use = self._in_use()
+        free = in_use & (evidence.drawn_at < self.step)
+        free[in_flight] = False
+        candidates, random = self._candidates(count, free, in_use)
+        beliefs = self.beliefs(candidates)
+        mixed = chance_mixed(self.group_size) @ beliefs
+        counted = mixed[random & in_use[candidates]]
+        supply = float(counted.mean() * in_use.sum()) if len(counted) else 0.0
+
+        priority: Floats
+        if self.rules.order == "shuffle":
+            priority = self.rng.random(len(candidates)) - evidence.visits[candidates]
+        else:
+            priority = self._promise(candidates, beliefs, supply / count)
+        # Those not free come last, but they do come: a batch is always filled.
+        rank = 2 * free[candidates] + in_use[candidates].astype(int) - np.isin(candidates, in_flight)
+        replayed = self._replays(free, round(self.rules.replay * count))
+        if len(replayed):
+            rank[np.isin(candidates, replayed)] = -2
+        lifted = rank * (np.ptp(priority) + 1) + priority
+        best = np.argpartition(-lifted, count - 1)[:count]
+        best = best[np.argsort(-lifted[best])][: count - len(replayed)]
+        return Choice(np.concatenate([replayed, candidates[best]]), replayed, int(in_use.sum()), supply)
+
+    def beliefs(self, positions: Positions) -> Floats:
+        """These prompts' beliefs, under a prior fitted to the prompts seen last."""
+        seen = np.flatnonzero(self.evidence.seen_at != NEVER)
+        if len(seen) > CANDIDATES:
+            # Evenly spaced among ties, so that a build's order does not skew the prior.
+            when = self.evidence.seen_at[seen]
+            cut = np.sort(when)[-CANDIDATES]
+            tied = seen[when == cut]
+            seen = np.concatenate([seen[when > cut], tied[:: -(-len(tied) // CANDIDATES)]])
+        weights = self.evidence.fading(seen, self.step, self.rules)
+        prior = Prior(self._likelihood(seen), weights, self._features(seen))
+        return prior.beliefs(self._likelihood(positions), self._features(positions))
+
+    def _likelihood(self, positions: Positions) -> Floats:
+        kept = self.evidence.fading(positions, self.step, self.rules)
+        return likelihood(kept * self.evidence.successes[positions], kept * self.evidence.failures[positions])
+
+    def _features(self, positions: Positions) -> Floats | None:
+        return None if self.features is None else self.features.take(positions, axis=0)
+
+    def _in_use(self) -> NDArray[np.bool_]:
+        evidence = self.evidence
+        in_use = evidence.retired_until <= self.step
+        if self.rules.keep:
+            # A prompt that was never measured stays only where stages will go on to measure and prune it.
+            unmeasured = (evidence.first_rate == UNKNOWN) & self.rules.prune
+            in_use &= Band(*self.rules.keep).holds(evidence.first_rate) | unmeasured
+        if self.band:
+            in_use &= evidence.ever_solved | (evidence.seen_at == NEVER)
+        return in_use
+
+    def _candidates(
+        self, count: int, free: NDArray[np.bool_], in_use: NDArray[np.bool_]
+    ) -> tuple[Positions, NDArray[np.bool_]]:
+        """The prompts to weigh, and which of them are a fair sample of those in use."""
+        size = max(CANDIDATES, 8 * count)
+        if len(free) <= 2 * size:
+            return np.arange(len(free)), in_use
+        evidence = self.evidence
+        fair = self._some(in_use, size)
+        if self.rules.order == "shuffle":
+            likely = free & (evidence.visits == evidence.visits.min(where=free, initial=2**30))
+        else:
+            likely = free & (evidence.last_rate > 0) & (evidence.last_rate < 1)
+        parts = [fair, self._some(likely, size)]
+        if free[fair].sum() < count:
+            parts += [self._some(free, count), self._some(~free, size)]
+        merged = np.sort(np.concatenate(parts))
+        candidates = merged[np.diff(merged, prepend=-1) > 0]
+        return candidates, np.isin(candidates, fair)
+
+    def _some(self, among: NDArray[np.bool_], size: int) -> Positions:
+        positions = np.flatnonzero(among)
+        return positions if len(positions) <= size else self.rng.choice(positions, size, replace=False)
+
+    def _promise(self, candidates: Positions, beliefs: Floats, batches_in_supply: float) -> Floats:
+        """Expected worth, times how rested the prompt is, less `breadth` for each earlier use."""
+        rules, evidence = self.rules, self.evidence
+        worth = chance_mixed(self.group_size) * (1 - RATES) ** rules.lean
+        if self.band:
+            worth = worth * np.exp(-20 * np.abs(RATES - np.clip(RATES, *self.band)))
+        promise = worth / worth.max() @ beliefs
+        rest = min(rules.rest, K["rest"] * batches_in_supply)
+        rested = np.minimum((self.step - evidence.drawn_at[candidates]) / max(rest, 1), 1) ** K["pow"]
+        noise = K["noise"] * self.rng.random(len(candidates))
+        scored: Floats = promise * rested - rules.breadth * evidence.visits[candidates] + noise
+        return scored
+
+    def _replays(self, free: NDArray[np.bool_], most: int) -> Positions:
+        """The rested prompts whose last group was nearest 0.5."""
+        if not most:
+            return np.empty(0, np.intp)
+        rules, evidence = self.rules, self.evidence
+        due = free & (evidence.drawn_at < self.step - rules.rest) & (evidence.replays < rules.replay_cap)
+        near = self._some(due & Band(*rules.replay_band).holds(evidence.last_rate), max(CANDIDATES, most))
+        distance = np.abs(evidence.last_rate[near] - 0.5) + 1e-6 * self.rng.random(len(near))
+        return near[np.argsort(distance)[:most]]
+
+
+K = {"rest": 0.5, "pow": 1, "noise": 0.01}

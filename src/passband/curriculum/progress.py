@@ -1,0 +1,103 @@
+"""Where a run stands: its step and stage, what has happened, and whether the band is running dry."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import Any
+
+from passband.curriculum.evidence import Id
+from passband.curriculum.rules import Rules
+
+LOW_BATCHES = 8
+"""The band is low once it holds fewer batches than this, and less than half of what it once held."""
+
+_ADVICE = "Add prompts of the right difficulty (see `passband replenish`), or end the run soon."
+
+log = logging.getLogger("passband")
+
+
+@dataclass
+class Progress:
+    """Every field is a JSON value, and is saved as it is."""
+
+    step: int = 0
+    batch: int = 0
+    """The size of this step's first draw. Later ones are refills."""
+    stage: int = -1
+    stage_began: int = 0
+    stage_size: int = 0
+    stage_draws: int = 0
+    groups: int = 0
+    silent: int = 0
+    rollouts: int = 0
+    in_use: int = 0
+    supply: float = 0.0
+    peak_supply: float = 0.0
+    alarm: int = 0
+    """0, 1 once the band is low, 2 once it is dry."""
+    schedule: list[dict[str, Any]] = field(default_factory=list)
+
+    def advance(self, step: int, count: int, rules: Rules) -> bool:
+        """Move to a step, and say whether a stage begins with it."""
+        if step == self.step and self.batch:
+            return False
+        self.step, self.batch = step, count
+        if rules.stage_steps:
+            over = step - self.stage_began >= rules.stage_steps
+        else:
+            over = self.stage_draws >= self.stage_size
+        if not (rules.prune or self.stage + 1 < len(rules.bands)) or not (over or self.stage < 0):
+            return False
+        self.stage, self.stage_began, self.stage_draws = self.stage + 1, step, 0
+        return True
+
+    def drew(self, count: int, in_use: int, supply: float) -> None:
+        if not self.stage_draws:
+            self.stage_size = in_use
+        self.stage_draws += count
+        self.in_use, self.supply = in_use, supply
+        # Until two batches are in, the supply is mostly a guess.
+        if self.groups >= 2 * self.batch or in_use < self.batch:
+            self.peak_supply = max(self.peak_supply, supply)
+            self._watch_supply()
+
+    def observed(self, successes: int, rollouts: int) -> None:
+        self.groups += 1
+        self.silent += successes in (0, rollouts)
+        self.rollouts += rollouts
+
+    def note(self, event: str, **details: Any) -> None:
+        self.schedule.append({"step": self.step, "event": event, **details})
+
+    def note_prompt(self, event: str, id: Id) -> None:
+        if not self.schedule or (self.schedule[-1]["step"], self.schedule[-1]["event"]) != (self.step, event):
+            self.note(event, ids=[])
+        self.schedule[-1]["ids"].append(id)
+
+    def metrics(self) -> dict[str, float]:
+        return {
+            "rollouts": self.rollouts,
+            "silent_so_far": self.silent / max(self.groups, 1),
+            "in_use": self.in_use,
+            "supply": self.supply,
+            "stage": max(self.stage, 0),
+        }
+
+    def _watch_supply(self) -> None:
+        batches = self.supply / self.batch
+        low = max(2, min(LOW_BATCHES, self.peak_supply / self.batch / 2))
+        alarm = 2 if batches < 1 else 1 if batches < low else 0
+        if alarm > self.alarm:
+            self.alarm = alarm
+            self.note("dry" if alarm == 2 else "low", supply=round(self.supply, 1))
+            log.warning(
+                "Step %d: the band %s. About %d of the %d prompts in use would still give a mixed group, "
+                "and a batch takes %d. %s",
+                self.step,
+                "has run dry, so batches are filled with silent prompts" if alarm == 2 else "is running dry",
+                self.supply,
+                self.in_use,
+                self.batch,
+                _ADVICE,
+            )
+        elif batches > 1.5 * low:
+            self.alarm = 0

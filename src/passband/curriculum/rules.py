@@ -1,0 +1,85 @@
+"""A curriculum's settings, and the published recipes as named sets of them."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from passband.errors import PassbandError
+from passband.recipe.base import Settings
+
+
+def _ordered(band: tuple[float, float]) -> tuple[float, float]:
+    if not 0 <= band[0] <= band[1] <= 1:
+        raise ValueError(f"give two pass rates from 0 to 1, the lower first, not {band}")
+    return band
+
+
+Rates = Annotated[tuple[float, float], AfterValidator(_ordered)]
+
+
+class Rules(Settings):
+    """Which prompts are drawn, which groups count, and when a prompt is retired."""
+
+    order: Literal["promise", "shuffle"] = "promise"
+    """`promise`: the prompts most likely to give a mixed group. `shuffle`: each once a pass, at random."""
+    rest: int = Field(40, ge=0)
+    """Steps for which a prompt is held back after use. Shortened when too few others are promising."""
+    breadth: float = Field(0.03, ge=0)
+    """What each earlier use takes off a prompt's promise."""
+    lean: float = Field(0.0, ge=0)
+    """How strongly the harder of the promising prompts are preferred."""
+    half_life: float = Field(200, gt=0)
+    """Steps after which a rollout counts half."""
+    carry: float = Field(0.8, ge=0, le=1)
+    """The weight that a prompt's earlier rollouts keep when a new group arrives."""
+
+    keep: Rates | None = None
+    """Leave out prompts whose pass rate, as measured before training, is outside this band."""
+    bands: tuple[Rates, ...] = ()
+    """The band to draw from in each stage; the last one stays. Never-solved prompts are left out."""
+    stage_steps: int | None = Field(None, ge=1)
+    """Steps in a stage. Default: as many as one pass over the prompts in use takes."""
+
+    replay: float = Field(0.0, ge=0, le=1)
+    """The most of a batch that goes to rested prompts whose last group was near 0.5."""
+    replay_band: Rates = (0.25, 0.75)
+    """What counts as near 0.5."""
+    replay_cap: int = Field(15, ge=1)
+    """The most times that one prompt is replayed."""
+
+    admit: Rates | None = None
+    """A group belongs in the loss if it is mixed and, where this is set, its pass rate is in this band."""
+    drop: bool = False
+    """Have the trainer mask the other groups. Otherwise they still carry any shaped reward and KL term."""
+    refills: int = Field(0, ge=0)
+    """The most further rounds of generation that the trainer spends on replacing them. Implies `drop`."""
+
+    retire_at: float | None = Field(1.0, gt=0, le=1)
+    """A group with at least this pass rate counts towards retirement. None: no group does."""
+    retire_after: int = Field(24, ge=1)
+    """Rollouts in an unbroken run of such groups that retire a prompt."""
+    retire_for: int | None = Field(500, ge=1)
+    """Steps until a retired prompt may be drawn again. None: for good."""
+    prune: bool = False
+    """At the end of each stage, retire the prompts that it always solved."""
+
+
+_PLAIN: dict[str, Any] = {"order": "shuffle", "retire_at": None, "retire_for": None}
+
+RECIPES: dict[str, dict[str, Any]] = {
+    "default": {},
+    "uniform": _PLAIN,
+    "static": {**_PLAIN, "keep": (0.2, 0.8)},
+    "balanced": {**_PLAIN, "admit": (0.2, 0.8), "refills": 10},
+    "dapo": {**_PLAIN, "refills": 10},
+    "scalerl": {**_PLAIN, "drop": True, "retire_at": 0.9, "retire_after": 1},
+    "skywork": {**_PLAIN, "keep": (0.001, 0.999), "drop": True, "prune": True},
+    "replay": {**_PLAIN, "replay": 0.75, "rest": 10},
+    "harder": {"bands": ((0.3, 0.8), (0.2, 0.65), (0.1, 0.5))},
+}
+
+
+def rules_for(recipe: str, **settings: Any) -> Rules:
+    if recipe not in RECIPES:
+        raise PassbandError(f"There is no curriculum recipe {recipe!r}. Use one of: {', '.join(RECIPES)}.")
+    return Rules.of(**{**RECIPES[recipe], **settings})
