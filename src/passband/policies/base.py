@@ -6,6 +6,7 @@ from typing import Protocol
 
 from pydantic import BaseModel, ConfigDict
 
+from passband.errors import PassbandError
 from passband.types import Content, Rollout
 
 
@@ -29,15 +30,34 @@ class Identity(BaseModel):
 
     server: str
     """Such as `vllm`, `llama-server`, `openai-compatible`, `transformers` or `custom`."""
+    model: str | None = None
+    """The name that the policy goes by."""
     server_version: str | None = None
     weights_sha256: str | None = None
     revision: str | None = None
-    """The commit, for a Hub model."""
+    """The commit, for a Hub model; the digest that Ollama reports, for one of its models."""
     chat_template: str | None = None
     context: int | None = None
     """Most tokens in a prompt and its completion together."""
     device: str | None = None
     """In-process: the device and number format, such as `cpu, bfloat16`."""
+    unsent: tuple[str, ...] = ()
+    """Sampling settings that this server cannot be told. Its own values apply."""
+
+
+def overflow(prompt_tokens: int, max_tokens: int | None, context: int | None) -> str | None:
+    """Why a prompt and a completion of full length do not fit in the context, if they do not."""
+    if context is None or prompt_tokens + (max_tokens or 1) <= context:
+        return None
+    return f"{prompt_tokens} tokens and {max_tokens or 1} more to generate exceed the context of {context}"
+
+
+def require_room(max_tokens: int | None, context: int | None) -> None:
+    if overflow(1, max_tokens, context):
+        raise PassbandError(
+            f"--max-tokens {max_tokens} leaves no room for a prompt in the policy's context of {context} "
+            "tokens. Lower --max-tokens, or serve the model with a longer context."
+        )
 
 
 class Engine(ABC):
@@ -48,7 +68,7 @@ class Engine(ABC):
     group: int = 1
     """Most completions to ask for in one call right now."""
     probes: int = 0
-    """Completions that `preflight` spent."""
+    """Completions spent on checks, in `preflight` and after failures."""
 
     @abstractmethod
     async def open(self) -> Identity:
@@ -59,7 +79,10 @@ class Engine(ABC):
         return None
 
     async def preflight(self, prompts: Sequence[Content]) -> None:  # noqa: B027
-        """Learn the policy's limits and refuse one that would give wrong pass rates."""
+        """Learn the policy's limits and refuse one that would give wrong pass rates.
+
+        `prompts` are about ten of those to be measured. They are sampled only if a probe settles nothing.
+        """
 
     @abstractmethod
     async def generate(self, prompt: Content, seeds: range) -> list[Rollout]:

@@ -1,8 +1,9 @@
 """Settings for the policy and its sampling."""
 
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from passband.recipe.base import Settings
 
@@ -29,6 +30,18 @@ class Sampling(Settings):
     chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
     """Options of the chat template, such as `enable_thinking`."""
 
+    @field_validator("stop", mode="before")
+    @classmethod
+    def _one_stop(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str) else value
+
+    @field_validator("stop")
+    @classmethod
+    def _stops_have_text(cls, stops: tuple[str, ...]) -> tuple[str, ...]:
+        if "" in stops:
+            raise ValueError("an empty text would end every completion at once")
+        return stops
+
 
 class Serving(Sampling):
     """Which policy is measured, and where it runs."""
@@ -41,3 +54,42 @@ class Serving(Sampling):
     """What identifies the weights, where this machine cannot read them."""
     concurrency: int | None = Field(None, gt=0)
     """Most completions in flight per endpoint. Default: found automatically."""
+    api_key_env: str = "OPENAI_API_KEY"
+    """The environment variable that holds the server's key."""
+    retries: int = Field(8, ge=0)
+    """How often a failed request is sent again before the server or the prompt is blamed."""
+    request_timeout: float = Field(30.0, gt=0)
+    """Seconds to wait for an answer, beyond what the longest completion takes at the server's pace."""
+    outage_timeout: float = Field(30.0, gt=0)
+    """Seconds to wait for a server that is down."""
+
+    @field_validator("endpoint", mode="before")
+    @classmethod
+    def _one_endpoint(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str) else () if value is None else value
+
+    @field_validator("endpoint")
+    @classmethod
+    def _base_urls(cls, urls: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(map(_base_url, urls)))
+
+    @field_validator("api_key_env")
+    @classmethod
+    def _names_a_variable(cls, name: str) -> str:
+        if not name.isidentifier() or name != name.upper():
+            raise ValueError("give the name of a variable, in capitals, such as OPENAI_API_KEY; not the key")
+        return name
+
+
+def _base_url(url: str) -> str:
+    # No message quotes the URL: it may hold a secret.
+    parts = urlsplit(url.strip())
+    if "@" in url or parts.query or parts.fragment:
+        raise ValueError(
+            "the URL is written to the provenance, so it cannot hold a user, a password or a query. "
+            "Put the key in OPENAI_API_KEY"
+        )
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("give a URL such as http://localhost:8000/v1")
+    path = parts.path.rstrip("/").removesuffix("/completions").removesuffix("/chat")
+    return f"{parts.scheme}://{parts.netloc}{path or '/v1'}"

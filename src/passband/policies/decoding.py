@@ -1,0 +1,160 @@
+"""Sampling a batch from a transformers model.
+
+`generate` would prefill a prompt once for each sample, run finished rows to the end, draw every row from one
+random stream, and fill unset options from the checkpoint's `generation_config.json`.
+"""
+
+import inspect
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from random import Random
+from typing import Any, NamedTuple
+
+import torch
+import transformers
+from transformers.cache_utils import DynamicCache, DynamicLayer
+
+from passband.recipe.policy import Sampling
+from passband.types import Rollout
+
+PREFILL_TOKENS = 2048
+"""Most tokens in one forward pass on a CPU, which bounds its memory and the wait after Ctrl-C."""
+
+
+class Row(NamedTuple):
+    prompt: tuple[int, ...]
+    seed: int
+    limit: int
+
+
+class Decoder:
+    def __init__(self, model: Any, tokenizer: Any, settings: Sampling) -> None:
+        self._model, self._tokenizer, self._stops = model, tokenizer, settings.stop
+        ends = model.generation_config.eos_token_id
+        self._ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}
+        self._stop_window = max((len(stop.encode()) for stop in settings.stop), default=0) + 2
+        self._processors = _processors(settings)
+        self._accepts = inspect.signature(model.forward).parameters.keys()
+
+    @torch.inference_mode()
+    def sample(self, rows: Sequence[Row], cancelled: threading.Event) -> Iterator[tuple[int, Rollout]]:
+        """Each row's place and rollout, as it finishes."""
+        batch = _Batch(self._model, self._accepts, list(dict.fromkeys(row.prompt for row in rows)))
+        if not batch.prefill(cancelled):
+            return
+        batch.select([batch.prompts.index(row.prompt) for row in rows])
+        running = list(range(len(rows)))
+        streams = [Random(row.seed) for row in rows]
+        drawn: list[list[int]] = [[] for _ in rows]
+        while not cancelled.is_set():
+            tokens = self._draw(batch, [streams[place].random() for place in running])
+            unfinished = []
+            for line, (place, token) in enumerate(zip(running, tokens.tolist(), strict=True)):
+                drawn[place].append(token)
+                if rollout := self._finished(drawn[place], rows[place].limit):
+                    yield place, rollout
+                else:
+                    unfinished.append(line)
+            if not unfinished:
+                return
+            if len(unfinished) < len(running):
+                batch.select(unfinished)
+                tokens, running = tokens[unfinished], [running[line] for line in unfinished]
+            batch.step(tokens)
+
+    def _draw(self, batch: "_Batch", uniforms: list[float]) -> torch.Tensor:
+        """Invert each row's distribution at its own random number, so that no row depends on another."""
+        scores = self._processors(batch.tokens, batch.logits.float())
+        cumulative = scores.softmax(dim=-1).cumsum(dim=-1)
+        total = cumulative[:, -1:]
+        if not total.isfinite().all():
+            raise FloatingPointError("the model's output is not finite")
+        # Targets lie in (0, total], so a token of probability zero is never the first to reach one.
+        targets = torch.tensor([[1 - uniform] for uniform in uniforms], device=total.device) * total
+        return torch.searchsorted(cumulative, targets).squeeze(1)
+
+    def _finished(self, tokens: list[int], limit: int) -> Rollout | None:
+        if tokens[-1] in self._ends:
+            return Rollout(self._text(tokens[:-1]), len(tokens))
+        if self._stops:
+            tail = self._tokenizer.decode(tokens[-self._stop_window :])
+            if any(stop in tail for stop in self._stops):
+                text = self._text(tokens)
+                end = min((text.index(stop) for stop in self._stops if stop in text), default=len(text))
+                return Rollout(text[:end], len(tokens))
+        return Rollout(self._text(tokens), len(tokens), truncated=True) if len(tokens) >= limit else None
+
+    def _text(self, tokens: list[int]) -> str:
+        return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
+
+
+class _Batch:
+    """Sequences that advance together: their tokens, padding mask, cache, and logits for the next token."""
+
+    logits: torch.Tensor
+
+    def __init__(self, model: Any, accepts: Any, prompts: list[tuple[int, ...]]) -> None:
+        self._model, self._accepts, self.prompts = model, accepts, prompts
+        self._cache: Any = DynamicCache(config=model.config)
+        self._cache_name = next((n for n in ("cache", "cache_params") if n in accepts), "past_key_values")
+        self._plain = "position_ids" in accepts and all(type(x) is DynamicLayer for x in self._cache.layers)
+        # With plain attention the padding may stand in the middle, so a common start, such as worked
+        # examples, is computed once for all prompts.
+        common = os.path.commonprefix([prompt[:-1] for prompt in prompts])  # noqa: RUF071
+        self._shared = shared = len(common) if self._plain and len(prompts) > 1 else 0
+        width = max(map(len, prompts))
+        # The padding repeats one of the row's own tokens, so the repetition penalty sees nothing new.
+        tokens = [p[:shared] + p[:1] * (width - len(p)) + p[shared:] for p in prompts]
+        mask = [[1] * shared + [0] * (width - len(p)) + [1] * (len(p) - shared) for p in prompts]
+        self.tokens = torch.tensor(tokens, device=model.device)
+        self._mask = torch.tensor(mask, device=model.device)
+
+    def prefill(self, cancelled: threading.Event) -> bool:
+        count, width = self.tokens.shape
+        budget = PREFILL_TOKENS * (1 if self._model.device.type == "cpu" else 16)
+        for lines, begin, end in [(1, 0, self._shared), (count, self._shared, width)]:
+            if begin:
+                self._cache.reorder_cache(self.tokens.new_zeros(count))
+            stride = max(1, budget // lines) if self._plain else width
+            for start in range(begin, end, stride):
+                if cancelled.is_set():
+                    return False
+                self._forward(lines, start, min(start + stride, end))
+        return True
+
+    def select(self, lines: list[int]) -> None:
+        """Keep these rows, with repeats."""
+        index = torch.tensor(lines, device=self.tokens.device)
+        self._cache.reorder_cache(index)
+        self.tokens, self._mask, self.logits = self.tokens[index], self._mask[index], self.logits[index]
+
+    def step(self, tokens: torch.Tensor) -> None:
+        self.tokens = torch.cat([self.tokens, tokens[:, None]], dim=1)
+        self._mask = torch.cat([self._mask, torch.ones_like(tokens[:, None])], dim=1)
+        count, width = self.tokens.shape
+        self._forward(count, width - 1, width)
+
+    def _forward(self, lines: int, start: int, end: int) -> None:
+        mask = self._mask[:lines, :end]
+        optional = {"position_ids": (mask.cumsum(dim=1) - 1).clamp(min=0)[:, start:], "logits_to_keep": 1}
+        output = self._model(
+            input_ids=self.tokens[:lines, start:end],
+            attention_mask=mask,
+            use_cache=True,
+            **{self._cache_name: self._cache},
+            **{name: value for name, value in optional.items() if name in self._accepts},
+        )
+        self.logits = output.logits[:, -1].to(self.tokens.device)
+
+
+def _processors(settings: Sampling) -> Any:
+    """In the order in which transformers and vLLM apply them."""
+    steps: list[tuple[Any, float, float]] = [
+        (transformers.RepetitionPenaltyLogitsProcessor, settings.repetition_penalty, 1),
+        (transformers.TemperatureLogitsWarper, settings.temperature, 1),
+        (transformers.TopKLogitsWarper, settings.top_k, 0),
+        (transformers.TopPLogitsWarper, settings.top_p, 1),
+        (transformers.MinPLogitsWarper, settings.min_p, 0),
+    ]
+    return transformers.LogitsProcessorList(step(value) for step, value, off in steps if value != off)

@@ -1,0 +1,91 @@
+"""Getting a checkpoint onto the best device that this machine has."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from huggingface_hub import snapshot_download
+
+from passband.errors import PassbandError
+from passband.policies.weights import checkpoint_files
+
+_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
+CPU_ROWS, ACCELERATOR_ROWS = 64, 256
+
+
+def download(model: str) -> list[Path]:
+    """The checkpoint's folder, followed by its base model's if it is an adapter. `NAME@REVISION` pins one."""
+    folder = Path(model).expanduser()
+    if not folder.is_dir():
+        if model.startswith((".", "/", "~")) or folder.exists():
+            raise PassbandError(f"{model} is not a folder. Give --model a Hub name or a checkpoint's folder.")
+        name, _, revision = model.partition("@")
+        for tensors in ("*.safetensors", "*model*.bin"):
+            patterns = [*_SMALL_FILES, tensors]
+            folder = Path(
+                snapshot_download(
+                    name, revision=revision or None, allow_patterns=patterns, ignore_patterns=["*/*"]
+                )
+            )
+            if checkpoint_files(folder):
+                break
+    if not checkpoint_files(folder):
+        raise PassbandError(f"{model} holds no weights that transformers can read. Check --model.")
+    adapter = folder / "adapter_config.json"
+    if adapter.exists():
+        return [folder, *download(json.loads(adapter.read_bytes())["base_model_name_or_path"])]
+    return [folder]
+
+
+def context_of(config: Any) -> int | None:
+    return getattr(config.get_text_config(), "max_position_embeddings", None)
+
+
+def pick_device() -> tuple[str, torch.dtype]:
+    """bfloat16 only where the hardware has it: emulated, it is slower than float32."""
+    if torch.cuda.is_available():
+        device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
+    elif torch.backends.mps.is_available():
+        device, native = "mps", torch.backends.mps.is_macos_or_newer(14, 0)
+    else:
+        device, native = "cpu", torch.cpu._is_avx512_bf16_supported()
+    return device, torch.bfloat16 if native else torch.float32
+
+
+def load_model(folders: list[Path], device: str, dtype: torch.dtype) -> Any:
+    transformers.utils.logging.disable_progress_bar()
+    loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
+        folders[-1],
+        dtype=dtype,
+        device_map="auto" if device == "cuda" else device,
+        trust_remote_code=False,
+        output_loading_info=True,
+    )
+    model, report = loaded
+    if missing := sorted(report["missing_keys"]):  # transformers would fill these with random numbers
+        raise PassbandError(
+            f"{folders[-1]} lacks {len(missing)} of the model's tensors, such as {missing[0]}. "
+            "Save it again as a whole transformers model."
+        )
+    if len(folders) > 1:
+        model.load_adapter(str(folders[0]))
+    return model.eval()
+
+
+def rows_that_fit(model: Any, longest: int) -> int:
+    """The batch size to start with.
+
+    An accelerator that runs out of memory says so, and the batch is halved. A CPU process would be killed
+    instead, so its batch is sized for the worst case: the cache of `longest` tokens after a long prompt.
+    """
+    if model.device.type != "cpu":
+        return ACCELERATOR_ROWS
+    config = model.config.get_text_config()
+    heads = getattr(config, "num_attention_heads", 1)
+    width = config.hidden_size // heads * (getattr(config, "num_key_value_heads", None) or heads)
+    row_bytes = 2 * config.num_hidden_layers * width * model.dtype.itemsize * (longest + 1024)
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return int(max(1, min(CPU_ROWS, (memory - model.get_memory_footprint()) // 2 // row_bytes)))
