@@ -1,27 +1,36 @@
 """Choose the prompts that teach in reinforcement learning from verifiable rewards."""
 
-from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 from passband.errors import PassbandError
+from passband.lazy import lazily
+
+if TYPE_CHECKING:
+    from passband.auditing import audit
+    from passband.curriculum import Curriculum
+    from passband.decontamination import decontaminate
+    from passband.pipeline import Built, EmptySet, build
+    from passband.recipe import Recipe, Source
+    from passband.records.folder import Folder
+    from passband.types import Band, Prompt, Rollout, Verdict
+    from passband.verifiers import verify
+
+__all__ = [
+    "Band", "Built", "Curriculum", "EmptySet", "Folder", "PassbandError", "Prompt", "Recipe", "Rollout", "Source",
+    "Verdict", "audit", "build", "decontaminate", "verify",
+]  # fmt: skip
 
 # Names load on first use, so that the command starts quickly and the core needs no torch.
-_HOMES = {
-    "build": "pipeline",
-    "decontaminate": "contamination",
-    "verify": "verifiers",
-    "Curriculum": "curriculum",
-    "Recipe": "recipe",
-    "Source": "recipe",
-    "Band": "types",
-    "Prompt": "types",
-    "Rollout": "types",
-    "Verdict": "types",
-}
-__all__ = ["PassbandError"]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'passband' has no attribute {name!r}")
-    return getattr(import_module(f"passband.{_HOMES[name]}"), name)
+__getattr__ = lazily(
+    __name__,
+    {
+        "auditing": ["audit"],
+        "curriculum": ["Curriculum"],
+        "decontamination": ["decontaminate"],
+        "pipeline": ["Built", "EmptySet", "build"],
+        "recipe": ["Recipe", "Source"],
+        "records.folder": ["Folder"],
+        "types": ["Band", "Prompt", "Rollout", "Verdict"],
+        "verifiers": ["verify"],
+    },
+)

@@ -31,3 +31,12 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
             f"{purpose} needs {' and '.join(missing)}. Install passband's `{extra}` extra: "
             f'in a clone of passband, run pip install ".[{extra}]"'
         )
+
+
+def refuse_newer(what: object, version: int, known: int) -> None:
+    """Leave alone what a later passband wrote."""
+    if version > known:
+        raise PassbandError(
+            f"{what} was written by a newer passband (format {version}; this one reads up to {known}). "
+            "Upgrade passband."
+        )

@@ -3,6 +3,7 @@
 import os
 import sys
 
+from passband import notes
 from passband.errors import PassbandError
 
 # A command's module loads only when it runs, so that `passband --help` is quick.
@@ -23,7 +24,7 @@ COMMANDS = {
 
 
 def main(arguments: list[str] | None = None) -> None:
-    from cyclopts import App, Parameter
+    from cyclopts import App, CycloptsError, Parameter
 
     app = App(
         name="passband",
@@ -34,7 +35,14 @@ def main(arguments: list[str] | None = None) -> None:
     for rank, (name, summary) in enumerate(COMMANDS.items()):
         app.command(f"passband.cli.{name}:{name}", name=name, help=summary, sort_key=rank)
     try:
-        app(arguments)
+        with notes.shown():
+            app(arguments, exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        print(f"passband: {_explain(error)}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        print("\npassband: interrupted. What was stored is safe; the same command resumes.", file=sys.stderr)
+        sys.exit(130)
     except PassbandError as error:
         sys.exit(f"passband: {error}")
     except BrokenPipeError:
@@ -43,3 +51,12 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(141)
     except OSError as error:
         sys.exit(f"passband: {error}")
+
+
+def _explain(error: Exception) -> str:
+    from pydantic import ValidationError
+
+    from passband.recipe import Recipe
+
+    cause = error.__cause__ or error.__context__
+    return Recipe.explain(cause, flags=True) if isinstance(cause, ValidationError) else str(error)

@@ -20,10 +20,10 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise PassbandError(cls._explain(error)) from None
+            raise PassbandError(cls.explain(error)) from None
 
     @classmethod
-    def _explain(cls, error: ValidationError) -> str:
+    def explain(cls, error: ValidationError, *, flags: bool = False) -> str:
         from difflib import get_close_matches
 
         lines = []
@@ -35,5 +35,7 @@ class Settings(BaseModel):
                 message = "there is no such setting." + (f" Did you mean {near[0]}?" if near else "")
             elif problem["type"] not in ("value_error", "missing"):
                 message += f", not {problem['input']!r}"
+            if flags and name:
+                name = f"--{str(problem['loc'][0]).replace('_', '-')}"
             lines.append(f"{name}: {message}" if name else message)
         return "\n".join(lines)

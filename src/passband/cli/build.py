@@ -1,0 +1,42 @@
+"""passband build"""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from passband.cli.options import given
+from passband.recipe import Building, Framing, Matching, Measuring, Reading, Serving, Verifying
+
+
+def build(
+    *pools: str,
+    eval: tuple[str, ...] = (),
+    config: Path | None = None,
+    add: tuple[str, ...] = (),
+    building: Annotated[Building | None, Parameter(name="*", group="The set")] = None,
+    serving: Annotated[Serving | None, Parameter(name="*", group="Policy")] = None,
+    measuring: Annotated[Measuring | None, Parameter(name="*", group="Measuring")] = None,
+    framing: Annotated[Framing | None, Parameter(name="*", group="Prompt template")] = None,
+    verifying: Annotated[Verifying | None, Parameter(name="*", group="Verifying")] = None,
+    matching: Annotated[Matching | None, Parameter(name="*", group="Overlap and order")] = None,
+    reading: Annotated[Reading | None, Parameter(name="*", group="Reading")] = None,
+) -> None:
+    """Turn pools into a training set. Run it again to resume.
+
+    Parameters
+    ----------
+    pools
+        Files, folders or hf:NAME. Options follow as in `pool.csv::prompt=task::gold=result`.
+    eval
+        An eval suite to keep out of the set. Repeat for several.
+    config
+        A TOML recipe, or a build folder whose recipe to use again. Flags override it.
+    add
+        A new batch of prompts, after the recipe's pools. Repeat for several.
+    """
+    from passband import pipeline
+
+    groups = building, serving, measuring, framing, verifying, matching, reading
+    settings = {name: value for group in groups for name, value in given(group).items()}
+    print(pipeline.build(*pools, eval=eval, config=config, add=add, **settings))

@@ -1,0 +1,20 @@
+"""passband demo"""
+
+from pathlib import Path
+
+
+def demo(*, out: Path = Path("passband-demo")) -> None:
+    """Build a small prompt set with a small real model. It takes about two minutes on two cores.
+
+    Parameters
+    ----------
+    out
+        The build folder.
+    """
+    from passband import pipeline
+    from passband.notes import log
+
+    recipe = Path(__file__).parents[1] / "demo" / "recipe.toml"
+    log.info("Running: passband build --config %s --out %s", recipe, out)
+    print(pipeline.build(config=recipe, out=out))
+    print(f"\nNext: passband audit {out}")

@@ -1,0 +1,1 @@
+"""The loop that joins the policy, the verifier, the ledger and the statistics."""

@@ -1,0 +1,65 @@
+"""Rollouts, tokens per second, prompts kept and time left, on standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from passband.difficulty import Schedule
+from passband.measuring.loop import Spent
+from passband.notes import log
+
+_SECONDS_BETWEEN_FRAMES = 0.25
+_SECONDS_BETWEEN_LINES = 15.0
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def describe(spent: Spent, kept: int, remaining: float) -> str:
+    parts = [f"{spent.rollouts:,} rollouts" + (f" and {spent.reused:,} stored" if spent.reused else "")]
+    if spent.rollouts and spent.seconds:
+        parts.append(f"{spent.tokens / spent.seconds:,.0f} tokens/s")
+    parts.append(f"{kept:,} kept")
+    if spent.rollouts and remaining:
+        parts.append(f"about {duration(remaining * spent.seconds / spent.rollouts)} left")
+    return ", ".join(parts)
+
+
+@contextmanager
+def progress(schedule: Schedule, wanted: bool) -> Iterator[Callable[[Spent], None]]:
+    """A bar on a terminal; a line now and then in a log file."""
+    live = wanted and sys.stderr.isatty()
+    with _bar() if live else _lines() as show:
+        pause = _SECONDS_BETWEEN_FRAMES if live else _SECONDS_BETWEEN_LINES
+        due = time.monotonic() + pause
+
+        def tick(spent: Spent) -> None:
+            nonlocal due
+            if (now := time.monotonic()) >= due:
+                _, kept, remaining = schedule.progress()
+                done = spent.rollouts + spent.reused
+                show(describe(spent, kept, remaining), done / max(done + remaining, 1))
+                # Counting a large pool takes time, which must stay a small share of the whole.
+                due = now + max(pause, 200 * (time.monotonic() - now))
+
+        yield tick
+
+
+@contextmanager
+def _lines() -> Iterator[Callable[[str, float], None]]:
+    yield lambda text, share: log.info("%3.0f%%  %s", 100 * share, text)
+
+
+@contextmanager
+def _bar() -> Iterator[Callable[[str, float], None]]:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    columns = BarColumn(bar_width=16), TaskProgressColumn(), TextColumn("{task.description}")
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4) as bar:
+        task = bar.add_task("starting the policy", total=1.0)
+        yield lambda text, share: bar.update(task, description=text, completed=share)

@@ -1,0 +1,111 @@
+"""The whole flow: read, screen, decontaminate, deduplicate, measure, band, order."""
+
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from passband import notes
+from passband.contamination import Encoder
+from passband.errors import PassbandError
+from passband.measuring.cases import Cases
+from passband.measuring.connection import Connection
+from passband.notes import log
+from passband.pipeline import describing, rebanding, sifting
+from passband.pipeline.framing import as_trained
+from passband.pipeline.loading import Config, load_recipe, merged
+from passband.pipeline.placing import measure
+from passband.pipeline.summary import Built, EmptySet
+from passband.pipeline.writing import previous_build, write
+from passband.policies.base import Policy
+from passband.pools import Pool, SourceLike, as_sources, read_pools, read_suites
+from passband.pools.sources import is_stored
+from passband.recipe import Recipe
+from passband.records.ledger import Ledger
+from passband.records.provenance import Cost, observed
+from passband.records.publishing import locked
+from passband.verifiers import Judge
+
+__all__ = ["Built", "EmptySet", "build"]
+
+
+def build(
+    *pools: Any,
+    eval: Any = None,
+    add: Any = None,
+    config: Config | None = None,
+    policy: Policy | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Built:
+    """Turn pools into a training set in the folder `out`. Call it again to resume.
+
+    A pool or a suite is a path, `hf:NAME`, a `Source`, a list of dicts, an Arrow table or a Hugging Face dataset.
+    `settings` are the fields of `Recipe`, and override `config`: a TOML file, a `Recipe`, or a build folder.
+    `add` puts new batches after the recipe's pools. `policy`, `verifier` and `encoder` may be your own objects.
+    """
+    own = {k: settings.pop(k) for k in ("verifier", "encoder") if not isinstance(settings.get(k), str | None)}
+    given_pools, given_suites = [s for pool in pools for s in as_sources(pool)], as_sources(eval)
+    added = as_sources(add)
+    recipe = load_recipe(config, settings, given_pools, given_suites, added)
+    with notes.shown(progress), ExitStack() as stack:
+        judge = stack.enter_context(Judge(recipe, own["verifier"]) if "verifier" in own else Judge(recipe))
+        all_pools = [*merged(given_pools, recipe.pools), *(rows for rows in added if not is_stored(rows))]
+        if not all_pools:
+            raise PassbandError("Name a pool: passband build POOL --eval SUITE --model NAME --out DIR")
+        sources = all_pools, merged(given_suites, recipe.eval)
+        built = _build(recipe, *sources, judge, policy, own.get("encoder"), progress, stack)
+    if not built.counts.buckets["prompts"] and not built.projection:
+        raise EmptySet(built)
+    return built
+
+
+def _build(
+    recipe: Recipe, pools: list[SourceLike], eval: list[SourceLike], judge: Judge,
+    own_policy: Policy | None, encoder: Encoder | None, show: bool, stack: ExitStack,
+) -> Built:  # fmt: skip
+    started = datetime.now(UTC)
+    pool, suites = stack.enter_context(read_pools(pools, recipe)), read_suites(eval, recipe)
+    origins = [suite.origin for suite in suites]
+    policy = stack.enter_context(Connection(recipe, own_policy))
+    describing.check_facts(recipe, pool.origins, origins, policy)
+
+    out = Path(recipe.out or "")
+    stack.enter_context(locked(out))
+    previous, earlier = previous_build(out, recipe), rebanding.earlier_build(recipe, policy.key)
+    ledger = stack.enter_context(Ledger.open(out, write=True))
+
+    log.info("Read %s rows. Screening, decontaminating and deduplicating.", f"{len(pool):,}")
+    sieve = sifting.Sieve(pool, {})
+    left = {"screened": sieve.remove(sifting.screened(sieve.left, recipe, judge, policy))}
+    leaks, leak_record = sifting.leaked(sieve.left, suites, recipe, encoder)
+    left["decontaminated"] = sieve.remove(leaks)
+    left["deduplicated"] = sieve.remove(sifting.duplicated(sieve.left, recipe, judge))
+
+    log.info("Measuring %s prompts.", f"{left['deduplicated']:,}")
+    prompts = stack.enter_context(Pool.of(as_trained(prompt, recipe) for prompt in sieve.left))
+    cases, prior = Cases(prompts, policy.key, judge), rebanding.aligned(earlier, prompts)
+    placed, spent = measure(cases, recipe, policy, judge, ledger, earlier=prior, previous=previous, show=show)
+
+    cost = Cost(
+        rollouts=spent.rollouts, tokens=spent.tokens, probes=policy.engine.probes, seconds=spent.seconds
+    )
+    facts = {
+        **describing.declared_facts(recipe),
+        **describing.software_facts(policy),
+        "sources": [describing.source_facts(origin, recipe, pool=True) for origin in pool.origins],
+        "suites": [describing.source_facts(origin, recipe, pool=False) for origin in origins],
+        "decontamination": observed(leak_record),
+        "policy": describing.policy_facts(recipe, policy),
+        "verifier": observed(judge.describe()),
+        "measuring": observed(placed.placements.record),
+        "counts": left,
+        "chain": rebanding.chain_of(earlier, out),
+        "movement": rebanding.movement_of(placed),
+        "cost": cost,
+        "started": observed(started),
+        "finished": observed(datetime.now(UTC)),
+        "recipe": recipe,
+    }
+    record = write(out, sieve, placed, facts, ledger, previous)
+    return Built(out, record, cost, placed.placements.record.projection)

@@ -1,0 +1,52 @@
+"""Putting the recipe's system prompt, instruction and examples around a prompt."""
+
+from dataclasses import replace
+
+from passband.recipe import Recipe
+from passband.records.rows import prompt_of, row_of
+from passband.types import Content, Message, Prompt, as_messages, as_text
+
+
+def as_trained(prompt: Prompt, recipe: Recipe) -> Prompt:
+    """The prompt exactly as its output row will hold it, so that what is measured is what is trained on."""
+    return prompt_of(row_of(replace(with_columns(prompt, recipe), prompt=framed(prompt.prompt, recipe))))
+
+
+def with_columns(prompt: Prompt, recipe: Recipe) -> Prompt:
+    if recipe.columns is None:
+        return prompt
+    wanted = (*recipe.columns, recipe.prior_column)
+    return replace(prompt, columns={name: value for name, value in prompt.columns.items() if name in wanted})
+
+
+def framed(content: Content, recipe: Recipe) -> Content:
+    if recipe.system or recipe.instruction or recipe.examples:
+        content = _frame(as_messages(content), recipe)
+    return as_text(content) if recipe.api == "completions" else content
+
+
+def _frame(messages: list[Message], recipe: Recipe) -> list[Message]:
+    system = [message for message in messages if message["role"] == "system"]
+    if recipe.system:
+        system = [{"role": "system", "content": recipe.system}]
+    shots: list[Message] = []
+    for example in recipe.examples:
+        shots.append({"role": "user", "content": _instructed(example.prompt, recipe.instruction)})
+        shots.append({"role": "assistant", "content": example.response})
+    turns = [message for message in messages if message["role"] != "system"]
+    for i in reversed(range(len(turns))):
+        if turns[i]["role"] == "user":
+            turns[i] = {**turns[i], "content": _instructed(turns[i]["content"], recipe.instruction)}
+            break
+    return [*system, *shots, *turns]
+
+
+def _instructed(question: str, instruction: str | None) -> str:
+    if not instruction:
+        return question
+    # Not str.format: instructions hold LaTeX, such as \boxed{}.
+    return (
+        instruction.replace("{prompt}", question)
+        if "{prompt}" in instruction
+        else f"{question}\n\n{instruction}"
+    )

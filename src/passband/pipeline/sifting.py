@@ -1,0 +1,83 @@
+"""Everything that sets a row aside before a rollout is spent on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from passband.contamination import Encoder, LeakRecord, copies_of, find_duplicates, find_leaks
+from passband.errors import PassbandError
+from passband.measuring.connection import Connection
+from passband.pipeline.framing import framed
+from passband.pools import Pool, screen
+from passband.recipe import Recipe
+from passband.types import Origin, Prompt, Removal, Suite
+from passband.verifiers import Judge, same_answer
+
+COPIES = ("duplicate", "conflicting_gold")
+
+
+@dataclass
+class Sieve:
+    """The pool, less what has been set aside so far."""
+
+    pool: Pool
+    removed: dict[int, Removal]
+    """By position in the pool."""
+
+    def __post_init__(self) -> None:
+        self._left = [position for position in range(len(self.pool)) if position not in self.removed]
+
+    @property
+    def left(self) -> Sequence[Prompt]:
+        return self.pool.view(self._left)
+
+    def remove(self, removals: dict[int, Removal]) -> int:
+        """Set rows aside by their position in `left`. Returns how many remain."""
+        self.removed.update((self._left[position], removal) for position, removal in removals.items())
+        self._left = [at for position, at in enumerate(self._left) if position not in removals]
+        return len(self._left)
+
+
+def screened(
+    prompts: Sequence[Prompt], recipe: Recipe, judge: Judge, policy: Connection
+) -> dict[int, Removal]:
+    """Rows that cannot be checked, that the policy cannot hold, or whose answer the recipe's examples show."""
+    removed = copies_of(prompts, [_examples(recipe)]) if recipe.examples else {}
+    removed = {position: Removal("example", "it is one of the recipe's examples") for position in removed}
+    for position, prompt in enumerate(prompts):
+        removal = screen(prompt) or judge.screen(prompt)
+        if not removal and (why := policy.engine.too_long(policy.request(framed(prompt.prompt, recipe)))):
+            removal = Removal("too_long", why)
+        if removal:
+            removed[position] = removal
+    return removed
+
+
+def leaked(
+    prompts: Sequence[Prompt], suites: Sequence[Suite], recipe: Recipe, encoder: Encoder | None
+) -> tuple[dict[int, Removal], LeakRecord | None]:
+    if not suites:
+        return {}, None
+    if recipe.examples:
+        for position, removal in find_leaks(
+            _examples(recipe).items, suites, recipe, encoder=encoder
+        ).removed.items():
+            match = removal.match or {}
+            raise PassbandError(
+                f"Example {position + 1} of the recipe matches item {match.get('id')} of the eval suite "
+                f"{match.get('suite')}, and would put it in every training prompt. Use another example."
+            )
+    leaks = find_leaks(prompts, suites, recipe, encoder=encoder)
+    return leaks.removed, leaks.record
+
+
+def duplicated(prompts: Sequence[Prompt], recipe: Recipe, judge: Judge) -> dict[int, Removal]:
+    def same_gold(a: Prompt, b: Prompt) -> bool:
+        # Two sets of tests for one task do not contradict each other.
+        return judge.name_for(a) == "code" or same_answer(a.gold, b.gold)
+
+    return find_duplicates(prompts, recipe, same_gold)
+
+
+def _examples(recipe: Recipe) -> Suite:
+    items = [Prompt(f"example-{number}", example.prompt) for number, example in enumerate(recipe.examples, 1)]
+    return Suite(Origin("examples", None, len(items), "", {}), items)

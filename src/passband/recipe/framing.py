@@ -1,0 +1,21 @@
+"""Settings for what is added to each prompt."""
+
+from passband.recipe.base import Settings
+
+
+class Example(Settings):
+    """A worked example, shown before each prompt."""
+
+    prompt: str
+    response: str
+
+
+class Framing(Settings):
+    """Text around each prompt. It is measured and exported with the prompt."""
+
+    system: str | None = None
+    """A system prompt. It takes the place of one that the pool has."""
+    instruction: str | None = None
+    """Text after each question, or around it if it holds `{prompt}`."""
+    examples: tuple[Example, ...] = ()
+    """Worked examples: `[[examples]]` tables with `prompt` and `response`, or one JSON object per flag."""

@@ -1,0 +1,110 @@
+"""Reading a build folder."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+from pydantic import ValidationError
+
+from passband.errors import PassbandError, refuse_newer
+from passband.files import sha256_of
+from passband.records import provenance
+from passband.records.decisions import Decisions
+from passband.records.keys import prompt_key
+from passband.records.ledger import Ledger, Sample
+from passband.records.provenance import Provenance
+from passband.types import Bucket, Rollout
+
+HISTORY = "history"
+
+
+def file_of(bucket: Bucket) -> str:
+    return f"{bucket}.jsonl"
+
+
+class Folder:
+    """A finished build, or an earlier one under its `history/`. Use it in a `with` block to read rollouts."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self.provenance = _load(self.path / provenance.FILE)
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self.__dict__.pop("ledger", None)
+        self._open.__exit__(*error)
+
+    def rows(self, bucket: Bucket) -> Iterator[dict[str, Any]]:
+        path = self.path / file_of(bucket)
+        if path.name not in self.provenance.outputs:
+            return
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    yield orjson.loads(line)
+                except orjson.JSONDecodeError:
+                    raise PassbandError(
+                        f"{path}, line {number}, is damaged. Run the build again to rewrite it."
+                    ) from None
+
+    def intact(self, bucket: Bucket) -> bool:
+        """Whether the bucket's file is the one that the provenance describes."""
+        path = self.path / file_of(bucket)
+        output = self.provenance.outputs.get(path.name)
+        return (sha256_of(path) if path.is_file() else None) == (output.sha256 if output else None)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        above = self.path.resolve().parent
+        return self._open.enter_context(Ledger.open(above.parent if above.name == HISTORY else self.path))
+
+    @cached_property
+    def decisions(self) -> Decisions:
+        return Decisions.load(self.ledger, self.provenance.decisions_sha256)
+
+    def stored(self, row: Mapping[str, Any]) -> list[Rollout]:
+        """All of a row's rollouts in index order. There may be more than its placement rests on."""
+        prompt = self._find(row)
+        return [] if prompt is None else list(self.ledger.rollouts(prompt).values())
+
+    def samples(self, row: Mapping[str, Any]) -> list[Sample]:
+        """The same without their text, and with this build's verdicts where it gave one."""
+        prompt, judge = self._find(row), self._judges.get(row["id"])
+        return [] if prompt is None or judge is None else self.ledger.samples(prompt, judge, 0, 2**31)
+
+    def lengths(self, row: Mapping[str, Any]) -> list[tuple[int, bool]]:
+        """Tokens and whether solved, for each rollout that a row's placement rests on."""
+        return [(s.tokens, s.outcome == "solved") for s in self.samples(row)[: row.get("rollouts", 0)]]
+
+    def _find(self, row: Mapping[str, Any]) -> int | None:
+        return self.ledger.find(prompt_key(self.provenance.policy.key, row["prompt"]))
+
+    @cached_property
+    def _judges(self) -> dict[str, int]:
+        return dict(zip(self.decisions.ids, self.decisions.judges.tolist(), strict=True))
+
+
+def _load(path: Path) -> Provenance:
+    if not path.is_file():
+        raise PassbandError(
+            f"{path.parent} holds no finished build: it has no {path.name}. `passband build` writes one."
+        )
+    try:
+        document = orjson.loads(path.read_bytes())
+        if isinstance(document, dict) and isinstance(version := document.get("schema_version"), int):
+            refuse_newer(path, version, provenance.VERSION)
+        return Provenance.model_validate(document)
+    except orjson.JSONDecodeError as error:
+        cause = str(error)
+    except ValidationError as error:
+        cause = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:3])
+    raise PassbandError(
+        f"{path} is damaged ({cause}). Move it away and run the build again; no rollout is lost."
+    )

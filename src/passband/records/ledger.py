@@ -1,0 +1,207 @@
+"""Every rollout and verdict, in SQLite."""
+
+import hashlib
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import zstandard
+
+from passband.errors import PassbandError, refuse_newer
+from passband.types import Outcome, Rollout, Verdict
+
+FILE = "ledger.sqlite"
+VERSION = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE runs (id INTEGER PRIMARY KEY, started TEXT NOT NULL, asked TEXT NOT NULL, policy TEXT NOT NULL);
+CREATE TABLE prompts (id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, refusal TEXT, refused_context INTEGER);
+CREATE TABLE rollouts (
+    prompt INTEGER NOT NULL, sample INTEGER NOT NULL, run INTEGER NOT NULL, seed INTEGER NOT NULL,
+    tokens INTEGER NOT NULL, truncated INTEGER NOT NULL, text BLOB NOT NULL, UNIQUE (prompt, sample)
+);
+CREATE TABLE verdicts (
+    prompt INTEGER, judge INTEGER, sample INTEGER, outcome TEXT NOT NULL, answer TEXT,
+    PRIMARY KEY (prompt, judge, sample)
+) WITHOUT ROWID;
+CREATE TABLE top_ups (prompt INTEGER PRIMARY KEY, rollouts INTEGER NOT NULL);
+CREATE TABLE decisions (sha256 TEXT PRIMARY KEY, record BLOB NOT NULL);
+PRAGMA user_version = {VERSION};
+COMMIT;
+"""
+_LONGEST_ANSWER = 500
+
+
+class Sample(NamedTuple):
+    """A stored rollout without its text. `outcome` is None until this judge has seen it."""
+
+    sample: int
+    tokens: int
+    outcome: Outcome | None
+    answer: str | None
+
+
+class Ledger:
+    """Rollouts and verdicts are only ever added. Writes reach the file at `commit`."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._db = connection
+        self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+
+    @classmethod
+    @contextmanager
+    def open(cls, folder: Path, *, write: bool = False) -> Iterator["Ledger"]:
+        path = folder / FILE
+        if not write and not path.is_file():
+            raise PassbandError(f"{path} is missing. It holds the build's rollouts; restore it from a copy.")
+        try:
+            db = _connect(path, write)
+            try:
+                yield cls(db)
+            finally:
+                try:
+                    db.commit()
+                finally:
+                    db.close()
+        except (sqlite3.Error, zstandard.ZstdError) as error:
+            raise PassbandError(_explain(path, error)) from error
+
+    def commit(self) -> None:
+        self._db.commit()
+
+    def check(self) -> list[str]:
+        """SQLite's own complaints about the file."""
+        return [line for (line,) in self._db.execute("PRAGMA quick_check(5)") if line != "ok"]
+
+    def start_run(self, asked: str, policy: str) -> int:
+        """Note which policy answered to what was `asked` for. Each rollout points to its run."""
+        started = datetime.now(UTC).isoformat(timespec="seconds")
+        return self._insert("INSERT INTO runs VALUES (NULL, ?, ?, ?)", started, asked, policy)
+
+    def last_policy(self, asked: str) -> str | None:
+        found = self._db.execute(
+            "SELECT policy FROM runs WHERE asked = ? ORDER BY id DESC", (asked,)
+        ).fetchone()
+        return found[0] if found else None
+
+    def find(self, key: bytes) -> int | None:
+        found = self._db.execute("SELECT id FROM prompts WHERE key = ?", (key,)).fetchone()
+        return found[0] if found else None
+
+    def enter(self, key: bytes) -> int:
+        return self._insert("INSERT INTO prompts (key) VALUES (?)", key)
+
+    def refuse(self, prompt: int, why: str, context: int | None) -> None:
+        self._db.execute(
+            "UPDATE prompts SET refusal = ?, refused_context = ? WHERE id = ?", (why, context, prompt)
+        )
+
+    def refusal(self, prompt: int, context: int | None) -> str | None:
+        """Why a policy with this context refused the prompt as too long, if it did."""
+        query = "SELECT refusal FROM prompts WHERE id = ? AND refused_context IS ?"
+        found = self._db.execute(query, (prompt, context)).fetchone()
+        return found[0] if found else None
+
+    def add_rollouts(self, prompt: int, start: int, rollouts: Sequence[Rollout], run: int, seed: int) -> None:
+        """Store samples `start`, `start + 1`, ... Sample i was drawn with `seed + i`."""
+        self._db.executemany(
+            "INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?)",
+            [
+                (prompt, i, run, seed + i, tokens, truncated, self._compress(text.encode(errors="replace")))
+                for i, (text, tokens, truncated) in enumerate(rollouts, start)
+            ],
+        )
+
+    def add_verdicts(self, prompt: int, judge: int, verdicts: Sequence[tuple[int, Verdict]]) -> None:
+        self._db.executemany(
+            "INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?)",
+            [(prompt, judge, i, verdict.outcome, _shortened(verdict.answer)) for i, verdict in verdicts],
+        )
+
+    def samples(self, prompt: int, judge: int, start: int, stop: int) -> list[Sample]:
+        """The stored ones among these samples, in order."""
+        query = """
+            SELECT r.sample, r.tokens, v.outcome, v.answer FROM rollouts r
+            LEFT JOIN verdicts v ON v.prompt = r.prompt AND v.judge = ? AND v.sample = r.sample
+            WHERE r.prompt = ? AND r.sample >= ? AND r.sample < ? ORDER BY r.sample"""
+        return list(map(Sample._make, self._db.execute(query, (judge, prompt, start, stop))))
+
+    def rollouts(self, prompt: int, start: int = 0, stop: int = 2**31) -> dict[int, Rollout]:
+        """The stored ones among these samples, by index and in order."""
+        query = """
+            SELECT sample, text, tokens, truncated FROM rollouts
+            WHERE prompt = ? AND sample >= ? AND sample < ? ORDER BY sample"""
+        return {
+            sample: Rollout(zstandard.decompress(text).decode(), tokens, bool(truncated))
+            for sample, text, tokens, truncated in self._db.execute(query, (prompt, start, stop))
+        }
+
+    def add_top_up(self, prompt: int, rollouts: int) -> None:
+        """Have later builds place this prompt on at least so many rollouts."""
+        query = "INSERT INTO top_ups VALUES (?1, ?2) ON CONFLICT DO UPDATE SET rollouts = max(rollouts, ?2)"
+        self._db.execute(query, (prompt, rollouts))
+
+    def top_ups(self) -> dict[bytes, int]:
+        return dict(self._db.execute("SELECT key, rollouts FROM top_ups JOIN prompts ON id = prompt"))
+
+    def add_decisions(self, record: bytes) -> str:
+        digest = hashlib.sha256(record).hexdigest()
+        self._db.execute("INSERT OR REPLACE INTO decisions VALUES (?, ?)", (digest, record))
+        return digest
+
+    def decisions(self, digest: str) -> bytes | None:
+        """The record with this hash, if it is there and unchanged."""
+        found = self._db.execute("SELECT record FROM decisions WHERE sha256 = ?", (digest,)).fetchone()
+        return found[0] if found and hashlib.sha256(found[0]).hexdigest() == digest else None
+
+    def _insert(self, query: str, *values: object) -> int:
+        return self._db.execute(query, values).lastrowid or 0
+
+
+def _shortened(answer: str | None) -> str | None:
+    return answer and answer[:_LONGEST_ANSWER].encode(errors="replace").decode()
+
+
+def _connect(path: Path, write: bool) -> sqlite3.Connection:
+    mode = "rwc" if write else "rw"
+    # A reader must be able to replay the log that a killed build left. An archived, read-only folder has none.
+    if not write and not os.access(path.parent, os.W_OK) and not path.with_name(f"{FILE}-wal").exists():
+        mode = "ro&immutable=1"
+    db = sqlite3.connect(
+        f"{path.resolve().as_uri()}?mode={mode}", uri=True, check_same_thread=False, timeout=30
+    )
+    try:
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+        refuse_newer(path, version, VERSION)
+        if write:
+            db.execute("PRAGMA journal_mode = WAL")
+            # In WAL mode this survives a killed process whole, and a power cut without corruption.
+            db.execute("PRAGMA synchronous = NORMAL")
+            db.execute("PRAGMA wal_autocheckpoint = 8000")
+            if version == 0:
+                db.executescript(_SCHEMA)
+        else:
+            db.execute("PRAGMA query_only = ON")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _explain(path: Path, error: Exception) -> str:
+    code = getattr(error, "sqlite_errorname", "")
+    if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+        return (
+            f"Cannot write {path}: {error}. The disk may be full. What was stored is safe: "
+            "free some space, then run the same command again."
+        )
+    if code.startswith(("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
+        return f"Cannot use {path}: {error}. Check its permissions, and that no other program has it open."
+    return (
+        f"{path} is damaged ({error}), and was left as it is. Restore it from a copy, or save what can be read with "
+        f"`sqlite3 {FILE} .recover | sqlite3 recovered.sqlite`, or move it away to measure afresh."
+    )

@@ -1,0 +1,170 @@
+"""The schema of `provenance.json`."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from passband.contamination.record import LeakRecord
+from passband.difficulty.record import MeasuringRecord
+from passband.recipe import Recipe
+from passband.types import Bucket
+
+FILE = "provenance.json"
+VERSION = 1
+T = TypeVar("T")
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Fact(Record, Generic[T]):
+    """A value, and how it is known: passband saw it, the user stated it, or nothing could reveal it."""
+
+    value: T | None
+    status: Literal["observed", "declared", "not_measurable"]
+
+
+def observed(value: Any) -> Any:
+    """A fact that passband looked for. It is not measurable if nothing was found."""
+    return {"value": value, "status": "not_measurable" if value is None else "observed"}
+
+
+def declared(value: Any) -> Any:
+    return {"value": value, "status": "declared"}
+
+
+class SourceFacts(Record):
+    """A pool or a suite."""
+
+    name: str
+    location: str | None
+    revision: Fact[str]
+    """The Hub's commit, else what the user declared, else the hash."""
+    sha256: Fact[str]
+    config: Fact[str]
+    split: Fact[str]
+    license: Fact[str]
+    rows: Fact[int]
+    mapping: dict[str, str]
+
+
+class PolicyFacts(Record):
+    model: Fact[str]
+    checkpoint: Fact[str]
+    """The hash of the weights where they could be read, else the user's `--checkpoint`."""
+    revision: Fact[str]
+    endpoints: Fact[list[str]]
+    server: Fact[str]
+    server_version: Fact[str]
+    context: Fact[int]
+    device: Fact[str]
+    gpu_driver: Fact[str]
+    sampling: Fact[dict[str, Any]]
+    unsent: list[str]
+    """Sampling settings that the server cannot be told, so that its own values applied."""
+    prompt_template: Fact[dict[str, Any]]
+    chat_template: Fact[str]
+    key: str
+    """Joins this policy to its rollouts in the ledger."""
+
+
+class Counts(Record):
+    """Rows at each stage, and the rollouts that the placements rest on."""
+
+    read: int
+    screened: int
+    """Rows left after screening. The next two are likewise what is left."""
+    decontaminated: int
+    deduplicated: int
+    measured: int
+    buckets: dict[Bucket, int]
+    reasons: dict[Bucket, dict[str, int]]
+    rollouts: int
+    tokens: int
+    outcomes: dict[str, int]
+
+
+class Cost(Record):
+    """What the run that wrote these outputs paid. Rollouts that it found in the ledger are not counted."""
+
+    rollouts: int = 0
+    tokens: int = 0
+    probes: int = 0
+    seconds: float = 0.0
+
+
+class Output(Record):
+    sha256: str
+    rows: int
+
+
+class Measurement(Record):
+    """An earlier build that this one descends from through `--from`."""
+
+    name: str
+    location: str
+    provenance_sha256: str
+    model: str
+    checkpoint: str
+    sampling: dict[str, Any]
+    band: tuple[float, float]
+    finished: datetime
+    buckets: dict[Bucket, int]
+    rollouts: int
+
+
+class Movement(Record):
+    """What moved since the build named by `--from`."""
+
+    moves: dict[str, dict[str, int]]
+    """Prompts by earlier bucket (or `new`), then by their bucket now (or `not_measured`)."""
+    rechecked: int
+    """Prompts of the always-solved archive that were measured again."""
+    regressed: int
+    """Those of them that this policy failed, and that are no longer above the band."""
+    regressions: list[dict[str, Any]]
+    """The worst of those, with both counts."""
+
+
+class Correction(Record):
+    """A reviewer's verdict that changed a row."""
+
+    id: str
+    verdict: str
+    gold: str
+    corrected_gold: str | None = None
+    """None where the row was set aside."""
+    note: str = ""
+    reviewer: str
+    reviewed: datetime
+
+
+class Provenance(Record):
+    schema_version: int = VERSION
+    name: Fact[str]
+    sources: list[SourceFacts]
+    suites: list[SourceFacts]
+    no_eval: bool
+    """The user declared that there is no eval suite, so nothing was decontaminated."""
+    decontamination: Fact[LeakRecord]
+    policy: PolicyFacts
+    verifier: Fact[dict[str, Any]]
+    band: Fact[tuple[float, float]]
+    seed: Fact[int]
+    measuring: Fact[MeasuringRecord]
+    counts: Counts
+    corrections: list[Correction] = Field(default_factory=list)
+    chain: list[Measurement] = Field(default_factory=list)
+    """Earlier measurements, oldest first."""
+    movement: Movement | None = None
+    cost: Cost
+    started: Fact[datetime]
+    finished: Fact[datetime]
+    machine: Fact[dict[str, Any]]
+    packages: Fact[dict[str, str]]
+    outputs: dict[str, Output]
+    decisions_sha256: str
+    """Of the ledger's record that `audit` replays."""
+    recipe: Recipe
