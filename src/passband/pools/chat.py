@@ -1,10 +1,9 @@
 """Conversations, in the shapes that they are published in."""
 
-import ast
 import re
 from typing import Any, NamedTuple
 
-from passband.pools.values import BadRow, parsed, spelling
+from passband.pools.values import BadRow, listed, spelling
 from passband.types import Message
 
 IMAGE = "<image>"
@@ -20,20 +19,6 @@ class Conversation(NamedTuple):
     reply: Any
     """What the source's own assistant answered. It is never sent."""
     media: bool
-
-
-def listed(value: Any) -> Any:
-    """The list or object in a cell, written as JSON or, as pandas does, as Python."""
-    value = parsed(value)
-    if not isinstance(value, str) or not value.startswith(("[", "{")) or len(value) > 2**20:
-        return value
-    # NumPy prints no commas, and Python would join the neighbouring strings into one.
-    if re.search(r"""['"]\s+['"]""", value) and not re.search(r"""['"],\s+['"]""", value):
-        return value
-    try:
-        return ast.literal_eval(re.sub(r"\}\n \{", "}, {", value))
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return value
 
 
 def turns_in(value: Any) -> list[dict[str, Any]] | None:

@@ -8,17 +8,16 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from passband.pools import names
-from passband.pools.chat import listed
 from passband.pools.columns import Column, Sample
 from passband.pools.golds import bare
-from passband.pools.values import BadRow, Row, spelling
+from passband.pools.values import BadRow, Row, listed, spelling
 from passband.recipe import Source
 
 Options = list[tuple[str, str]]
 """Each option's own label, or an empty one, and its text."""
 
 _LABEL = re.compile(r"\(?([A-Za-z]) ?[).:]\s*")
-_INLINE = re.compile(r"(?:^|[,;\n]|\s)\s*\(?([A-Za-z]) ?[).]\s")
+_INLINE = re.compile(r"(?:^|[,;\s])\(?([A-Za-z]) ?[).]\s")
 _SPREAD = ("{}", "option{}", "choice{}", "answer{}", "op{}")
 
 
@@ -40,7 +39,10 @@ class Choices:
         if len(options) > len(LETTERS):
             raise BadRow(f"it has {len(options)} options, and there are letters for {len(LETTERS)}.")
         lines = [f"{letter}) {text}" for letter, (_, text) in zip(LETTERS, options, strict=False)]
-        if question and not _already_lists(question, options):
+        cell = spelling(row.get(self.keys[0])) if len(self.keys) == 1 else ""
+        if cell.startswith(("[", "{")) and cell in question:  # a template put the bare list there
+            question = question.replace(cell, "\n".join(lines))
+        elif question and not _already_lists(question, options):
             question = "\n".join([question.rstrip(), *lines])
         return question, self._letter(gold, options)
 
@@ -70,8 +72,10 @@ def find_choices(sample: Sample, source: Source, gold: Column | None) -> Choices
     choices = _listed_in(sample, source) or _spread_over(sample) or _right_and_wrong(sample, gold)
     if not choices or not gold:
         return choices
-    cases = [(gold.get(row), options) for row in sample.rows if (options := choices.options(row))]
-    cases = [(value, options) for value, options in cases if bare(value)]
+    answered = [row for row in sample.rows if bare(gold.get(row))]
+    if not source.choices and not _fits(choices, answered, gold):
+        return None
+    cases = [(gold.get(row), options) for row in answered if (options := choices.options(row))]
     in_texts = sum(bare(value) in [text for _, text in options] for value, options in cases)
     in_labels = all(bare(value) in [label for label, _ in options] for value, options in cases)
     numbers = [(n, len(options)) for value, options in cases if (n := _whole(bare(value))) is not None]
@@ -79,11 +83,32 @@ def find_choices(sample: Sample, source: Source, gold: Column | None) -> Choices
     by_text = in_texts == len(cases)
     if source.index_base is not None:
         return replace(choices, base=source.index_base)
-    # Where a gold could be an option's number or its text, a JSON integer is the number.
-    if counting and (not by_text or all(type(value) is int for value, _ in cases)):
+    # Where a gold could be an option's number or its text, an integer beside strings is the number.
+    cells = (listed(row.get(key)) for row in answered[:1] for key in choices.keys[:1])
+    worded = all(
+        isinstance(cell[0] if isinstance(cell, list) and cell else cell, str | dict) for cell in cells
+    )
+    if counting and (not by_text or (worded and all(type(value) is int for value, _ in cases))):
         from_one = all(n != 0 for n, _ in numbers) and any(n == size for n, size in numbers)
         return replace(choices, base=int(from_one))
     return replace(choices, by_text=by_text)
+
+
+def _fits(choices: Choices, rows: list[Row], gold: Column) -> bool:
+    """Whether most golds could name an option. A column called `options` may hold something else."""
+    fitting = []
+    for row in rows:
+        answer = bare(gold.get(row))
+        is_letter = re.match(r"\(?[A-Za-z](?:[).:]|$)", answer) is not None
+        try:
+            texts = [text for _, text in choices.options(row)]
+        except BadRow:
+            fitting.append(is_letter)
+            continue
+        number = _whole(answer)
+        if texts:
+            fitting.append(is_letter or answer in texts or (number is not None and number <= len(texts)))
+    return 2 * sum(fitting) >= len(fitting)
 
 
 def _whole(text: str) -> int | None:
@@ -117,7 +142,7 @@ def _options(value: Any) -> Options:
             labels = value.get("label") or [""] * len(value["text"])
             return list(zip(map(spelling, labels), map(spelling, value["text"]), strict=False))
         return [(spelling(label), spelling(text)) for label, text in value.items() if text is not None]
-    if not isinstance(value, list | tuple):
+    if not isinstance(value, list):
         return []
     if all(isinstance(item, dict) and "text" in item for item in value):
         return [(spelling(item.get("label")), spelling(item["text"])) for item in value]
@@ -167,7 +192,7 @@ def _spread_over(sample: Sample) -> Choices | None:
 
 def _answered_by_letter(sample: Sample) -> bool:
     gold = sample.first(names.GOLD)
-    return bool(sample.find("d")) or (
+    return "D" in sample.keys or (
         gold is not None and all(len(text := bare(v)) == 1 and text.isalpha() for v in sample.values(gold))
     )
 

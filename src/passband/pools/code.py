@@ -3,16 +3,16 @@
 import ast
 import base64
 import binascii
+import builtins
 import pickletools
 import re
 import zlib
 from collections.abc import Sequence
 from typing import Any
 
-from passband.pools.chat import listed
-from passband.pools.values import DECODER, MAX_ROW_BYTES, TOO_LARGE, BadRow, Row, parsed, spelling
+from passband.pools.values import DECODER, MAX_ROW_BYTES, TOO_LARGE, BadRow, Row, listed, parsed, spelling
 
-_CHECKS = re.compile(r"^\s*assert\b|\.assert\w+\(|\bdef check\(", re.MULTILINE)
+_CHECKS = re.compile(r"^[ \t]*assert\b|\.assert\w+\(|\bdef check\(", re.MULTILINE)
 _OWN_IMPORT = re.compile(r"^from solution import .*$", re.MULTILINE)
 _RUN_UNITTEST = """
 _outcome = __import__("unittest").TestResult()
@@ -52,8 +52,9 @@ def completed(question: str, gold: str, row: Row) -> str:
         return f"{question}\nName the function `{name[1]}`." if name and name[1] not in question else question
     # One test shows the name and the arguments. With all of them, a response could just list the results.
     if example := re.search(r"^assert\b.*", gold, re.MULTILINE):
-        called = re.findall(r"(\w+) *\(", example[0].removeprefix("assert"))
-        if not any(f"{name}(" in question or f"`{name}`" in question for name in called):
+        called = re.findall(r"\b(\w+) ?\(", example[0].removeprefix("assert"))
+        own = "|".join([name for name in called if not hasattr(builtins, name)] or called)
+        if not re.search(rf"\b(?:{own})[(`]|(?:function|named|called) ['\"]?(?:{own})\b", question):
             return f"{question.rstrip()}\nYour code should pass this test:\n{example[0].rstrip()}"
     return question
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from passband.pools import names
-from passband.pools.values import Row, parsed, spelling
+from passband.pools.values import Row, listed, spelling
 
 _NAME = r"[^\W\d][\w. -]*"
 # A LaTeX command's arguments are text; so is a subscript or a power, unless it names a column.
@@ -97,7 +97,7 @@ class Sample:
 
 def _descend(value: Any, path: Sequence[str]) -> Any:
     for step in path:
-        value = parsed(value)
+        value = listed(value)
         if isinstance(value, dict):
             alike = (item for key, item in value.items() if names.folded(key) == names.folded(step))
             value = value[step] if step in value else next(alike, None)

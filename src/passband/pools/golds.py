@@ -8,8 +8,8 @@ from passband.pools.values import parsed, spelling
 _BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?![A-Za-z])\s*")
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _UNBRACED = re.compile(r"-?\d+(?:\.\d+)?|\w")
-_BETWEEN_BOXES = re.compile(r"(?:[\s$,;]|\\[()\[\], ]|\\q?quad|\\text\{|\}|and|or){0,20}")
-_HASHES = re.compile(r"(?:^|\s)#### *([^\n#]+)(?:\nThe answer is[^\n]*)?\Z")
+_BETWEEN_BOXES = re.compile(r"(?:[\s$,;}]|\\[()\[\], ]|\\q?quad|\\text\{|and|or){0,20}")
+_HASHES = re.compile(r"(?<!\S)#### *([^\n#]+)(?:\nThe answer is[^\n]*)?\Z")
 _STATED = re.compile(r"(?:The (?:final )?answer is|(?:^|\n)(?:Final )?[Aa]nswer:):? *([^\n]{1,80}?)\.?\Z")
 _ANSWER_KEYS = ("target", "answer", "final_answer", "ground_truth", "value", "text")
 
@@ -37,7 +37,8 @@ def bare(value: Any, *, parts: bool = False) -> str:
 
 def marked(text: str, *, stated: bool = False) -> str | None:
     """The answer after a closing `####`, or in the last box. If `stated`, also after "The answer is"."""
-    if "####" in text and (found := _HASHES.search(text[-400:])) and not _BOX.search(found[1]):
+    at = text.rfind("####")
+    if at >= 0 and (found := _HASHES.match(text, at)) and "\\box" not in found[1]:
         return found[1].strip()
     if "box" in text and (boxes := _last_boxes(text)) is not None:
         return boxes

@@ -34,7 +34,7 @@ class Layout:
     choices: Choices | None = None
     tests: tuple[Column, ...] = ()
     literal: bool = False
-    """Whether the user's template gives the whole prompt, so that nothing is added to it."""
+    """Whether the user's template gives the prompt, so that no test or starter code is added to it."""
     used: frozenset[str] = frozenset()
     """The keys that the parts replace."""
 
@@ -114,11 +114,11 @@ class Layout:
         gold = code.gold_from_tests([column.get(row) for column in self.tests] or [value], row, question)
         if gold is None:
             return None
-        return self._asking(prompt, question and code.completed(question, gold, row)), gold
+        if question and self.tests and not self.literal:
+            prompt = self._asking(prompt, code.completed(question, gold, row))
+        return prompt, gold
 
     def _asking(self, prompt: Content, question: str) -> Content:
-        if self.literal:
-            return prompt
         if isinstance(prompt, str):
             return question
         last: Message = {**prompt[-1], "content": question}

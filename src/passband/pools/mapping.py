@@ -1,5 +1,6 @@
 """Turning a source's rows into the parts of prompts."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Literal
@@ -8,7 +9,7 @@ from passband.errors import PassbandError
 from passband.pools.columns import NoColumn, Sample
 from passband.pools.layout import Layout, Parts
 from passband.pools.recognition import Unclear, recognise
-from passband.pools.values import Row
+from passband.pools.values import BadRow, Row
 from passband.recipe import Source
 
 Role = Literal["pool", "suite"]
@@ -17,38 +18,51 @@ SAMPLE_ROWS = 256
 """How many rows the columns are recognised from."""
 
 
+def _some(rows: Iterator[Row]) -> list[Row]:
+    """A sample's worth of rows, or fewer if they are very long."""
+    taken, size = [], 0
+    for row in islice(rows, SAMPLE_ROWS):
+        taken.append(row)
+        size += len(str(row))
+        if size > 2**23:
+            break
+    return taken
+
+
 class Mapper:
     """Maps one source. Rows with other keys than the first ones, as in joined files, are recognised anew."""
 
     def __init__(self, source: Source, role: Role, need_gold: bool) -> None:
         self.source, self.role, self.need_gold = source, role, need_gold
         self.mapping: dict[str, str] = {}
-        self._layouts: dict[tuple[str, ...], Layout] = {}
 
     def parts(self, rows: Iterator[Row]) -> Iterator[Parts]:
-        head = list(islice(rows, SAMPLE_ROWS))
+        head = _some(rows)
         if not head:
             return
         sample = Sample(head)
         main = self._recognised(sample)
-        layouts = self._layouts
+        usual_keys = {key for row in head if main.prompt.get(row) for key in row}
+        layouts: dict[tuple[str, ...], Layout] = {}
         rows = chain(head, rows)
         for row in rows:
             if layout := layouts.get(tuple(row)):
                 yield layout.parts(row)
                 continue
-            ahead = [row, *islice(rows, SAMPLE_ROWS - 1)]
+            ahead = [row, *_some(rows)]
+            shapes = defaultdict(list)
+            for each in ahead:
+                shapes[tuple(each)].append(each)
             if len(layouts) > 4096:
                 layouts.clear()
             for each in ahead:
                 if (keys := tuple(each)) not in layouts:
-                    alike = Sample([other for other in ahead if tuple(other) == keys])
-                    layouts[keys] = self._for_shape(alike, main, sample)
+                    layouts[keys] = self._for_shape(Sample(shapes[keys]), main, usual_keys)
                     self._note(layouts[keys])
                 yield layouts[keys].parts(each)
 
-    def _for_shape(self, alike: Sample, main: Layout, sample: Sample) -> Layout:
-        familiar = set(alike.keys) <= set(sample.keys)
+    def _for_shape(self, alike: Sample, main: Layout, usual_keys: set[str]) -> Layout:
+        familiar = usual_keys.issuperset(alike.keys)
         has_prompt = bool(alike.values(main.prompt))
         has_gold = not main.gold or bool(alike.values(main.gold))
         if familiar and has_prompt and (has_gold or (main.gold and main.gold.key in alike.keys)):
@@ -77,6 +91,8 @@ class Mapper:
         except NoColumn as error:
             hint = "Name one of them. A dot reaches into a nested column, and a template has {braces}."
             raise self._refusal(f"there is no column {str(error)!r}", sample, hint) from None
+        except BadRow as error:
+            raise PassbandError(f"{self.source.path}, in one of the first rows: {error}") from None
         except Unclear as error:
             raise self._refusal(str(error), sample, self._hint(error.part)) from None
         if self.need_gold and not layout.has_gold:

@@ -35,7 +35,7 @@ TESTS = _names(
     "test_list tests test test_cases unit_tests test_code input_output public_test_cases private_test_cases "
     "public_tests private_tests verification_info"
 )
-CHOICES = _names("choices options answer_choices endings")
+CHOICES = _names("choices options answer_choices endings question.choices")
 
 ID = _names("id unique_id task_id problem_id question_id prompt_id record_id uuid uid qid extra_info.id")
 # Under these names a whole number is the row's number, which moves when the file is edited.

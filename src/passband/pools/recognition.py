@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from passband.pools import chat, code, golds, names
-from passband.pools.choices import find_choices
+from passband.pools.choices import Choices, find_choices
 from passband.pools.columns import Column, Sample
 from passband.pools.layout import GoldKind, Layout
-from passband.pools.values import Row, spelling
+from passband.pools.values import Row, listed, spelling
 from passband.recipe import Source
 
 # What a build measured belongs to that build's policy, not to the prompt.
-_MEASURED = ("source", "reason", "detail", "match", "successes", "rollouts", "p_hat", "interval", "confirmed")
+_MEASURED = ("pool", "reason", "detail", "match", "successes", "rollouts", "p_hat", "interval", "confirmed")
 _WRITTEN = frozenset((*_MEASURED, "truncated", "no_answer", "verifying"))
 
 
@@ -34,11 +34,9 @@ def recognise(sample: Sample, source: Source) -> Layout:
     gold, kind = _gold(sample, source, prompt, bool(tests))
     replies = [] if gold or tests else _replies(sample, prompt)
     reply_kind = _kind_of_solutions(replies)
-    # With a template, the user has said where the options go.
-    literal = bool(source.prompt and not source.choices and not sample.find(source.prompt))
     choices = None if ours else find_choices(sample, source, gold)
-    if choices and literal and not any(key.casefold() in prompt.label.casefold() for key in choices.keys):
-        literal = False
+    if choices and _posed_by_template(sample, choices, prompt):
+        choices = None
     own_id = sample.named(source.id) if source.id else _id(sample)
     subjects = names.SUBJECT[:1] if ours else names.SUBJECT
     subject = sample.named(source.subject) if source.subject else sample.first(subjects)
@@ -58,15 +56,21 @@ def recognise(sample: Sample, source: Source) -> Layout:
         system=system,
         choices=choices,
         tests=tests,
-        literal=literal,
+        literal=bool(source.prompt and not sample.find(source.prompt)),
         used=frozenset(filter(None, used)),
     )
 
 
+def _posed_by_template(sample: Sample, choices: Choices, prompt: Column) -> bool:
+    """Whether the user's template writes out the options, with labels of its own."""
+    placed = [key for key in choices.keys if names.folded(f"{{{key}}}") in names.folded(prompt.label)]
+    return bool(placed) and not isinstance(listed(sample.rows[0].get(placed[0])), list | dict)
+
+
 def _written_by_passband(sample: Sample) -> bool:
     keys = set(sample.keys)
-    built = {"id", "prompt", "gold", "verifier"} <= keys and not keys.isdisjoint(("reason", "verifying"))
-    return built or sample.find("extra_info.verifying") is not None
+    built = {"id", "prompt", "gold"} <= keys and ("pool" in keys or {"verifier", "reason"} <= keys)
+    return built or "verifying" in keys or sample.find("extra_info.verifying") is not None
 
 
 def _is_wording(value: Any) -> bool:
@@ -92,13 +96,10 @@ def _prompt(sample: Sample, source: Source, ours: bool) -> tuple[Column, set[str
     name = names.folded(best.label)
     if name == "instruction" and (given := sample.find("input")):
         return _joined(best, given, "\n\n"), {best.key, given.key}
-    if (
-        len(worded) > 1
-        and len(sample.rows) > 2
-        and len(_texts(sample, best)) == 1 < len(_texts(sample, worded[1]))
-    ):
-        # The same in every row: an instruction for the problem in the next column.
-        return _joined(best, worded[1], "\n\n"), {best.key, worded[1].key}
+    other = by_name.get("problem") or by_name.get("question")
+    if name == "prompt" and other and len(_texts(sample, best)) == 1 < len(_texts(sample, other)):
+        # The same in every row: an instruction for the problem beside it.
+        return _joined(best, other, "\n\n"), {best.key, other.key}
     if name == "problem" and (other := by_name.get("question")) and not _agree(sample, best, other):
         raise Unclear("prompt", f"{best.label} and {other.label} differ, and either could be the prompt")
     context = sample.first(names.CONTEXT)

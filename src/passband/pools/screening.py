@@ -11,33 +11,39 @@ _NO_ANSWER = re.compile(
     r"|证明|证明见解析|略|\\(?:black)?square)\.?\s*\}?",
     re.IGNORECASE,
 )
-# An order to prove opens a sentence or a clause: "the records show that" is none.
+# An order to show opens a sentence or a clause: "the records show that" is none.
 _PROVE = re.compile(
     r"(?:^|[.?!:;,)\]$\n]|\b(?:then|and|hence|please))\s{0,9}[*_]{0,2}"
-    r"(?:prove\b(?! or disprove)|(?:show|demonstrate|verify) that\b|give a proof\b)|求证|证明[:：]|докажите",
-    re.IGNORECASE,
+    r"(?:prove\b|(?:show|demonstrate|verify) that\b|give a proof\b)"
+    r"|(?<!to )(?<!can )(?<!not )\bprove that\b|求证|证明[:：]|докажите"
 )
+# "One can find" is part of a claim, and "solve the following problem" stands before any row of some pools.
 _ASKS = re.compile(
-    r"\?|？|\b(?:find|determine|compute|calculate|evaluate|solve|simplify|express|count|what|which of"
-    r"|how (?:many|much)|give (?:its|the)|state the|write (?:down|a function|a program)"
-    r"|or (?:prove|show|disprove))\b|求(?!证)|найдите",
-    re.IGNORECASE,
+    r"[?？]|(?<!can )(?<!always )(?<!possible to )\b(?:find|determine|compute|calculate|evaluate|simplify"
+    r"|solve(?! (?:this|it|the following (?:math )?problem))|express|count|what|which of|how (?:many|much)"
+    r"|give (?:its|the)|state the|write (?:down|a function|a program)"
+    r"|build|construct|or (?:prove|show|disprove))\b|求(?!证)|найдите"
 )
+_MATHS = re.compile(r"[\d$\\=]|triangle|integer|number|polygon|circle")
 _CUES = ("prove", "show that", "demonstrate that", "verify that", "a proof", "证", "докажите")
 
 
-def screen(prompt: Prompt) -> Removal | None:
-    """Why this row cannot be measured, if that shows without a verifier."""
+def screen(prompt: Prompt, verifier: str | None = None) -> Removal | None:
+    """Why this row cannot be measured, if that shows without running a verifier.
+
+    `verifier` is the one that the row will get, if not its own. A user's verifier may check proofs.
+    """
     question = question_of(prompt.prompt) if prompt.prompt else ""
     gold = prompt.gold.strip()
     if not question or question.isspace():
         return Removal("empty_prompt", "the prompt is empty")
     if IMAGE in question and (prompt.columns.get("images") or prompt.columns.get("image")):
         return Removal("needs_image", "the prompt has an image, and only text is sent to the policy")
-    if prompt.verifier in (None, "math", "math-verify"):
+    if (verifier or prompt.verifier) in (None, "math", "math-verify"):
         if _asks_only_for_proof(question):
             return Removal("unverifiable", "the prompt asks for a proof, which has no final answer to check")
-        if _NO_ANSWER.fullmatch(gold) and _is_about_proof(question, prompt):
+        # In a quiz on words, "proof" may be the answer.
+        if _NO_ANSWER.fullmatch(gold) and (_MATHS.search(question) or not question.rstrip().endswith("?")):
             return Removal("unverifiable", f"the gold {gold!r} stands for a proof or a missing answer")
     return None if gold else Removal("unverifiable", "the gold is empty")
 
@@ -48,9 +54,3 @@ def _asks_only_for_proof(question: str) -> bool:
     if not any(cue in lowered for cue in _CUES):
         return False
     return bool(_PROVE.search(lowered)) and not _ASKS.search(lowered)
-
-
-def _is_about_proof(question: str, prompt: Prompt) -> bool:
-    """ "Proof" is a real answer to a question about words, such as "What follows a theorem?"."""
-    is_word = prompt.gold.strip().lower() == "proof"
-    return not (is_word and question.rstrip().endswith("?") and not re.search(r"[\d$\\=]", question))

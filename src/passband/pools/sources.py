@@ -3,14 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from passband.errors import PassbandError
 from passband.pools import folders, formats
 from passband.pools.formats.jsonfile import unwrapped
-from passband.pools.values import Row, plain
+from passband.pools.values import BadRow, Row, plain
 from passband.recipe import Source
 from passband.types import Origin, Prompt
 
@@ -26,7 +26,13 @@ def is_stored(value: Any) -> bool:
 
 
 def as_sources(value: Any) -> list[SourceLike]:
-    """One source or several, as a list. A list of rows is one source."""
+    """One source or several, as a list. A list of rows is one source; a dict of options is a `Source`."""
+    return [
+        Source.parse(each) if isinstance(each, dict) and is_stored(each) else each for each in _listed(value)
+    ]
+
+
+def _listed(value: Any) -> list[SourceLike]:
     if value is None:
         return []
     if isinstance(value, Iterator):
@@ -87,6 +93,7 @@ def rows_in_memory(value: Any, source: Source, role: str) -> Iterator[Row]:
         splits = folders.pick_splits(list(value), source, role)
         return chain.from_iterable(rows_in_memory(value[split], source, role) for split in splits)
     if hasattr(value, "itertuples"):  # pandas: Arrow would refuse a column of mixed types
+        value = value.reset_index() if value.index.name and value.index.name not in value else value
         columns = [value.iloc[:, at].array for at in range(value.shape[1])]
         return (plain(dict(zip(value.columns, cells, strict=True))) for cells in zip(*columns, strict=True))
     if hasattr(value, "with_format") or hasattr(value, "__arrow_c_stream__"):
@@ -102,16 +109,19 @@ def rows_in_memory(value: Any, source: Source, role: str) -> Iterator[Row]:
         return iter(unwrapped(plain(value)))
     if not isinstance(value, Iterable) or isinstance(value, bytes):
         raise PassbandError(f"Cannot read rows from {type(value).__name__}. Pass a path, dicts or a table.")
-    return map(_row, value)
+    return starmap(_row, enumerate(value, 1))
 
 
-def _row(item: Any) -> Row:
+def _row(number: int, item: Any) -> Row:
     if isinstance(item, Prompt):
         parts = {"id": item.id, "prompt": item.prompt, "gold": item.gold, "subject": item.subject}
         item = {**item.columns, **parts, "verifier": item.verifier, "reason": None}
     elif isinstance(item, str):
         item = {"prompt": item}
     elif not isinstance(item, Mapping):
-        raise PassbandError(f"A row must be a dict, not {type(item).__name__}: {item!r:.60}")
-    row: Row = plain(item)
+        raise PassbandError(f"Row {number} must be a dict, not {type(item).__name__}: {item!r:.60}")
+    try:
+        row: Row = plain(item)
+    except BadRow as error:
+        raise PassbandError(f"Row {number}: {error}") from None
     return row

@@ -1,9 +1,12 @@
 """A source's values as JSON, and as the text that the source wrote."""
 
+import ast
 import base64
 import json
 import math
 import numbers
+import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, time
@@ -61,6 +64,21 @@ def parsed(value: Any) -> Any:
         return value
     check_depth(inner)
     return inner
+
+
+def listed(value: Any) -> Any:
+    """The list or object in a cell, written as JSON or, as pandas does, as Python."""
+    value = parsed(value)
+    if not isinstance(value, str) or not value.startswith(("['", '["', "[{", "{'")) or len(value) > 2**20:
+        return value
+    # NumPy prints no commas, and Python would join the neighbouring strings into one.
+    if re.search(r"""['"]\s+['"]""", value) and not re.search(r"""['"],\s+['"]""", value):
+        return value
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about LaTeX's backslashes
+            return plain(ast.literal_eval(value.replace("}\n {", "}, {")))
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return value
 
 
 def check_depth(value: Any) -> None:

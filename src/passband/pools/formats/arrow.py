@@ -17,7 +17,7 @@ _BATCH_BYTES = 2**23
 def file_rows(file: IO[bytes], path: Path, *, parquet: bool) -> Iterator[Row]:
     try:
         yield from batch_rows(_parquet_batches(file) if parquet else _ipc_batches(file))
-    except pa.ArrowException as error:
+    except (pa.ArrowException, OverflowError) as error:
         kind = "Parquet" if parquet else "Arrow"
         raise PassbandError(
             f"{path} is not a readable {kind} file. Fetch or write it again. {error}"
@@ -59,7 +59,7 @@ def _values(column: Any) -> list[Any]:
     if pa.types.is_float32(kind):
         # Through text, since the float32 nearest to 3.1 is 3.0999999046325684 as a double.
         column = column.cast(pa.string()).cast(pa.float64())
-    elif pa.types.is_temporal(kind) and getattr(kind, "unit", "") == "ns":
+    elif (pa.types.is_timestamp(kind) or pa.types.is_time(kind)) and kind.unit == "ns":
         column = column.cast(pa.string())  # Python's times stop at microseconds
     if _is_json(kind):
         return list(column.to_pylist())

@@ -20,10 +20,15 @@ from passband.pools.values import (
     check_depth,
 )
 
+_BOXES = frozenset((dict, list))
 _CHUNK = 2**20
 # Files joined with `cat` have byte-order marks between rows.
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
 _CONVERSATION = re.compile(r'\[\s*\{\s*"(?:role|from|content|value)"')
+
+
+def _may_nest(value: Any) -> bool:
+    return not _BOXES.isdisjoint(map(type, value.values())) if type(value) is dict else type(value) is list
 
 
 class _Cursor:
@@ -58,10 +63,7 @@ class _Cursor:
             text, start = self.text, self.at
             try:
                 value, end = DECODER.raw_decode(text, start)
-                if (
-                    text.count("{", start, end) + text.count("[", start, end) > MAX_DEPTH
-                    and text[start] != '"'
-                ):
+                if _may_nest(value) and text.count("{", start, end) + text.count("[", start, end) > MAX_DEPTH:
                     check_depth(value)
             except JSONDecodeError as error:
                 cut_off = error.pos > len(text) - 16 or error.msg.startswith("Unterminated")

@@ -30,15 +30,18 @@ def asked_for(*options: str | None) -> set[str]:
 def find_header(head: Sequence[Sequence[Any]], source: Source) -> tuple[int, int]:
     """The header's position, and how many known columns it names.
 
-    It is the row that names the most. Only narrower rows, such as a title, can stand above it.
+    It is the first row to name a prompt and another known column, or else the row that names the most.
     """
     known = names.KNOWN | asked_for(source.prompt, source.gold, source.id, source.subject, source.choices)
+    prompts = asked_for(source.prompt) or set(names.PROMPT)
     best, most, widest = 0, 0, 0
     for position, cells in enumerate(head):
         filled = [names.folded(str(cell)) for cell in cells if cell not in (None, "")]
         count = len(known.intersection(filled))
         if count > most and (len(filled) > widest or count > 1):
             best, most = position, count
+        if most > 1 and not prompts.isdisjoint(filled):
+            break
         widest = max(widest, len(filled))
     return best, most
 
@@ -94,9 +97,9 @@ def delimited_rows(file: IO[str], path: Path, source: Source, *, tabs: bool) -> 
                 yield dict(zip(columns, cells, strict=True))
             elif any(cells[width:]) or any(columns[len(cells) :]):
                 raise PassbandError(
-                    f"{path}, line {line}: the row has {len(cells)} cells and the header has {width} "
+                    f"{path}, line {line}: cells do not line up: {len(cells)} here, {width} in the header "
                     f"({', '.join(columns)[:200]}). Put double quotes around a cell that holds {delimiter!r} "
-                    "or a line break, and remove lines that are not rows."
+                    "or a line break, and remove a title or other lines that are not rows."
                 )
             else:
                 yield row_from(columns, cells)

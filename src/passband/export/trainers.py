@@ -1,0 +1,137 @@
+"""Each trainer's rows, and its names for the settings that keep a measurement valid."""
+
+import json
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from passband.recipe import Sampling
+from passband.types import Prompt, as_messages
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the trainer has to reproduce."""
+
+    file: Path
+    sampling: Sampling
+    context: int | None
+    prompt_tokens: int
+    """No exported prompt is longer."""
+
+    @property
+    def max_tokens(self) -> int | None:
+        room = self.context - self.prompt_tokens if self.context else None
+        return self.sampling.max_tokens or room
+
+    def unmatched(self, trainer: str, *names: str) -> list[str]:
+        """A warning for each of these settings that the build used, since the trainer lacks them."""
+        used = self.sampling.model_dump(include=set(names), exclude_defaults=True)
+        fix = "so pass rates will differ in training. Build without it to match."
+        return [f"# {trainer} has no option for {name}={value!r}, {fix}" for name, value in used.items()]
+
+
+class Trainer(NamedTuple):
+    suffixes: tuple[str, ...]
+    row: Callable[[Prompt, dict[str, str], int], dict[str, Any]]
+    """From a prompt, what its reward function needs besides the gold, and its position."""
+    settings: Callable[[Run], list[str]]
+
+
+_NO_LIMIT = "# The build set no token limit and the context is unknown: allow the whole context."
+
+
+def _trl_row(prompt: Prompt, judging: dict[str, str], position: int) -> dict[str, Any]:
+    return {"id": prompt.id, "prompt": prompt.prompt, "gold": prompt.gold, **judging}
+
+
+def _trl_settings(run: Run) -> list[str]:
+    sampling = run.sampling
+    options = sampling.model_dump(include={"temperature", "top_p", "top_k", "min_p", "repetition_penalty"})
+    options |= {"max_completion_length": run.max_tokens, "shuffle_dataset": False}
+    if sampling.chat_template_kwargs:
+        options["chat_template_kwargs"] = sampling.chat_template_kwargs
+    notes = [] if run.max_tokens else [_NO_LIMIT]
+    if sampling.stop:
+        options["generation_kwargs"] = {"stop": list(sampling.stop)}
+        notes.append("# `stop` is vLLM's name, so it needs use_vllm=True.")
+    loader = "parquet" if run.file.suffix.lower() == ".parquet" else "json"
+    return [
+        "from datasets import load_dataset",
+        "from trl import GRPOConfig",
+        "from passband.verifiers.rewards import trl_reward",
+        "",
+        f"train_dataset = load_dataset({loader!r}, data_files={str(run.file)!r}, split='train')",
+        "reward_funcs = [trl_reward]",
+        *notes,
+        "args = GRPOConfig(",
+        *(f"    {name}={value!r}," for name, value in options.items()),
+        ")",
+    ]
+
+
+def _verl_row(prompt: Prompt, judging: dict[str, str], position: int) -> dict[str, Any]:
+    return {
+        "data_source": prompt.source,
+        "prompt": as_messages(prompt.prompt),  # verl takes no plain text
+        "ability": prompt.verifier or "",
+        "reward_model": {"style": "rule", "ground_truth": prompt.gold},
+        "extra_info": {"index": position, "id": prompt.id, **judging},
+    }
+
+
+def _verl_settings(run: Run) -> list[str]:
+    sampling = run.sampling
+    options: dict[str, Any] = {
+        "data.train_files": json.dumps(str(run.file), ensure_ascii=False),
+        "data.shuffle": False,
+        "data.max_prompt_length": run.prompt_tokens,
+        "data.max_response_length": run.max_tokens,
+        "actor_rollout_ref.rollout.temperature": sampling.temperature,
+        "actor_rollout_ref.rollout.top_p": sampling.top_p,
+        "actor_rollout_ref.rollout.top_k": sampling.top_k or -1,
+        "reward.custom_reward_function.path": "pkg://passband.verifiers.rewards",
+        "reward.custom_reward_function.name": "compute_score",
+    }
+    for name, value in sampling.chat_template_kwargs.items():
+        options[f"+data.apply_chat_template_kwargs.{name}"] = json.dumps(value, ensure_ascii=False)
+    if sampling.api == "completions":
+        options["actor_rollout_ref.model.custom_chat_template"] = '"{{ messages[0].content }}"'
+    lines = [shlex.quote(f"{name}={value}") for name, value in options.items() if value is not None]
+    lines += run.unmatched("verl", "min_p", "repetition_penalty", "stop")
+    return lines if run.max_tokens else [*lines, _NO_LIMIT]
+
+
+def _openrlhf_row(prompt: Prompt, judging: dict[str, str], position: int) -> dict[str, Any]:
+    return {"id": prompt.id, "prompt": prompt.prompt, "label": prompt.gold, **judging}
+
+
+def _openrlhf_settings(run: Run) -> list[str]:
+    sampling, rewards = run.sampling, find_spec("passband.verifiers.rewards")
+    limit = sampling.max_tokens
+    options = {
+        "data.prompt_dataset": run.file,
+        "data.input_key": "prompt",
+        "data.label_key": "label",
+        "data.max_len": run.prompt_tokens + limit if limit else run.context,
+        "rollout.max_new_tokens": limit,
+        "rollout.temperature": sampling.temperature,
+        "rollout.top_p": sampling.top_p,
+        "reward.remote_url": rewards and rewards.origin,
+    }
+    lines = [f"--{name} {shlex.quote(str(value))}" for name, value in options.items() if value is not None]
+    if sampling.api == "chat":
+        lines.append("--data.apply_chat_template")
+    lines += run.unmatched("OpenRLHF", "top_k", "min_p", "repetition_penalty", "stop", "chat_template_kwargs")
+    lines.append("# OpenRLHF always shuffles, so the set's order is not kept in training.")
+    return lines if run.max_tokens else [*lines, _NO_LIMIT]
+
+
+TRAINERS = {
+    "trl": Trainer((".jsonl", ".json", ".parquet"), _trl_row, _trl_settings),
+    "verl": Trainer((".parquet",), _verl_row, _verl_settings),
+    "openrlhf": Trainer((".jsonl", ".json", ".parquet"), _openrlhf_row, _openrlhf_settings),
+}

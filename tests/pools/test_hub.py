@@ -1,0 +1,134 @@
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+import pytest
+import yaml
+
+CARD = {
+    "license": "cc-by-4.0",
+    "configs": [
+        {
+            "config_name": name,
+            "data_files": [{"split": split, "path": f"{name}/{split}.csv"} for split in ("train", "test")],
+        }
+        for name in ("easy", "hard")
+    ],
+}
+BRANCHES = {"main": "a" * 40, "old": "b" * 40}
+
+
+def files_at(commit):
+    files = {"README.md": f"---\n{yaml.safe_dump(CARD)}---\n# Sums\n"}
+    for name in ("easy/train", "easy/test", "hard/train", "hard/test"):
+        files[f"{name}.csv"] = f"question,answer\n{name} at {commit[0]}?,007\n"
+    return {name: text.encode() for name, text in files.items()}
+
+
+class StandInHub(BaseHTTPRequestHandler):
+    """The part of the Hub's HTTP API that serves one dataset, lab/sums."""
+
+    def answer(self):
+        prefix, found, rest = unquote(urlsplit(self.path).path).partition("/datasets/lab/sums")
+        action, revision, name = [*rest.strip("/").split("/", 2), "", ""][:3]
+        commit = BRANCHES.get(revision or "main", revision)
+        asked = unquote(self.rfile.read(int(self.headers.get("Content-Length", 0))).decode())
+        if not found or commit not in BRANCHES.values():
+            return self.send(404, b"{}", {"X-Error-Code": "RevisionNotFound" if found else "RepoNotFound"})
+        files = files_at(commit)
+        entries = [
+            {"type": "file", "path": path, "size": len(data), "oid": "0"} for path, data in files.items()
+        ]
+        entries += [{"type": "directory", "path": path, "oid": "0"} for path in ("easy", "hard")]
+        if not prefix and name in files:
+            tag = hashlib.sha1(files[name]).hexdigest()
+            return self.send(200, files[name], {"X-Repo-Commit": commit, "ETag": f'"{tag}"'})
+        if action == "paths-info":
+            body = [entry for entry in entries if f"paths={entry['path']}&" in f"{asked}&"]
+        elif action == "tree" and name in ("", "easy", "hard"):
+            deep = "recursive=true" in self.path.lower()
+            body = [e for e in entries if e["path"].rpartition("/")[0] == name or (deep and not name)]
+        elif prefix and action in ("", "revision"):
+            body = {
+                "id": "lab/sums",
+                "sha": commit,
+                "cardData": CARD,
+                "siblings": [{"rfilename": f} for f in files],
+            }
+        else:
+            return self.send(404, b"{}", {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": commit})
+        return self.send(200, json.dumps(body).encode(), {})
+
+    def send(self, status, body, headers):
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    do_GET = do_HEAD = do_POST = answer
+
+    def log_message(self, *_):
+        pass
+
+
+# The Hub's libraries read their address as they are imported, so one fresh process reads every case.
+SCRIPT = """
+import json, sys
+from passband import PassbandError
+from passband.pools import read_pools, read_suites
+from passband.recipe import Reading
+found = {}
+for source in sys.argv[1:]:
+    try:
+        pool, [suite] = read_pools([source], Reading()), read_suites([source], Reading())
+        facts = ("location", "revision", "config", "split", "card_license")
+        found[source] = [pool[0].prompt, pool[0].gold, suite.items[0].prompt]
+        found[source] += [getattr(pool.origins[0], name) for name in facts]
+    except PassbandError as error:
+        found[source] = str(error)
+print(json.dumps(found))
+"""
+MAIN, OLD = "hf:lab/sums::config=easy", "hf:lab/sums@old::config=hard::split=test"
+MISTAKES = {
+    "hf:lab/sums": "'easy', 'hard'",
+    "hf:lab/sums::config=easy::split=dev": "train, test",
+    "hf:lab/sums::config=easy::revision=gone": "Revision Not Found",
+    "hf:lab/nothing": "Check the name",
+}
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    with ThreadingHTTPServer(("127.0.0.1", 0), StandInHub) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
+        environment |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
+        environment |= {"HF_HOME": str(tmp_path_factory.mktemp("hub")), "HF_HUB_DISABLE_TELEMETRY": "1"}
+        environment["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
+        command = [sys.executable, "-c", SCRIPT, MAIN, OLD, *MISTAKES]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        server.shutdown()
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def test_a_branch_is_pinned_to_its_commit_and_the_licence_comes_from_the_card(results):
+    facts = ["hf:lab/sums", BRANCHES["main"], "easy", "train", "cc-by-4.0"]
+    assert results[MAIN] == ["easy/train at a?", "007", "easy/test at a?", *facts]
+
+
+def test_revision_config_and_split_choose_the_rows(results):
+    facts = ["hf:lab/sums", BRANCHES["old"], "hard", "test", "cc-by-4.0"]
+    assert results[OLD] == ["hard/test at b?", "007", "hard/test at b?", *facts]
+
+
+@pytest.mark.parametrize(("source", "message"), MISTAKES.items())
+def test_a_mistake_names_what_the_hub_has(results, source, message):
+    assert message in results[source]
