@@ -1,28 +1,155 @@
 """Prompts that a pool, or several pools, hold more than once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from fractions import Fraction
+from functools import cache as remembered
+from functools import lru_cache
+from re import fullmatch
+from typing import Any, TypeAlias
 
-from passband.contamination.text import digest, normalized_form
+import numpy as np
+from numpy.typing import NDArray
+
+from passband.contamination import cache
+from passband.contamination.corpus import Corpus, sample_of
+from passband.contamination.fingerprints import Fingerprints, Parts
+from passband.contamination.passages import gold_key
+from passband.contamination.sameness import sameness
+from passband.contamination.workers import Mapper, over_rows
 from passband.recipe.matching import Overlap
 from passband.types import Prompt, Removal
 
+SameGold: TypeAlias = Callable[[Prompt, Prompt], bool]
+
+NEIGHBOURS = 6
+"""Rows that each is compared with among those with its gold and numbers. It bounds the work per row."""
+
+_MEMBER = np.dtype([("row", "<i8"), ("group", "<i8"), ("score", "<f8")])
+
 
 def find_duplicates(
-    prompts: Sequence[Prompt], settings: Overlap, same_gold: Callable[[Prompt, Prompt], bool] | None = None
+    prompts: Sequence[Prompt],
+    settings: Overlap | None = None,
+    same_gold: SameGold | None = None,
+    *,
+    mapper: Mapper | None = None,
 ) -> dict[int, Removal]:
-    """By position: every copy but the first, and all the copies of a prompt whose golds disagree."""
-    groups: dict[int, list[int]] = {}
-    for position, prompt in enumerate(prompts):
-        groups.setdefault(digest(normalized_form(prompt.text) or prompt.text), []).append(position)
-    removed = {}
-    for first, *rest in (group for group in groups.values() if len(group) > 1):
-        kept = prompts[first]
-        agree = all(
-            len({normalized_form(kept.gold), normalized_form(other.gold)} - {""}) < 2
-            or (same_gold is not None and same_gold(kept, other))
-            for other in map(prompts.__getitem__, rest)
+    """By position: every copy of a prompt but the first, and all its copies if their golds disagree.
+
+    Golds agree if they differ only in formatting, are equal numbers, or `same_gold` says so. No setting
+    changes what a duplicate is.
+    """
+    return Duplicates(prompts, mapper).removed(same_gold)
+
+
+class Duplicates:
+    """The groups of rows that are one prompt."""
+
+    def __init__(self, prompts: Sequence[Prompt], mapper: Mapper | None = None) -> None:
+        self.prompts = prompts
+        results, key = cache.results(), cache.key_of(["duplicates"], prompts)
+        stored = results.get([key]).get(key)
+        if stored is None:
+            stored = _members(prompts, mapper).tobytes() if len(prompts) > 1 else b""
+            results.put({key: stored})
+        self._members = np.frombuffer(stored, _MEMBER)
+
+    def removed(self, same_gold: SameGold | None = None, gone: Collection[int] = ()) -> dict[int, Removal]:
+        """What to set aside among the rows that are not `gone` already."""
+        members = self._members[~np.isin(self._members["row"], list(gone))]
+        removed: dict[int, Removal] = {}
+        for group in np.split(members, np.flatnonzero(np.diff(members["group"])) + 1):
+            if len(group) > 1:
+                removed.update(self._settle(group["row"].tolist(), group["score"].tolist(), same_gold))
+        return dict(sorted(removed.items()))
+
+    def _settle(
+        self, rows: list[int], scores: list[float], same_gold: SameGold | None
+    ) -> Iterator[tuple[int, Removal]]:
+        # The first row with a gold is kept, so a pool that is added later changes nothing.
+        keep = next((row for row in rows if self.prompts[row].gold.strip()), rows[0])
+        kept = self.prompts[keep]
+        agreeing: dict[str, bool] = {}
+        odd = None
+        for other in map(self.prompts.__getitem__, rows):
+            if other.gold not in agreeing:
+                agreeing[other.gold] = _agree(kept, other, same_gold)
+            if not agreeing[other.gold]:
+                odd = other
+                break
+
+        @remembered
+        def removal(score: float, differs: bool) -> Removal:
+            other = kept if odd is None or differs else odd
+            match = {"id": other.id, "pool": other.source, "score": score}
+            if odd is None:
+                return Removal("duplicate", f"repeats {kept.id}", match)
+            detail = f"copies of this prompt have different golds: see {kept.id} and {odd.id}"
+            return Removal("conflicting_gold", detail, match | {"gold": other.gold})
+
+        for row, score in zip(rows, scores, strict=True):
+            if odd is not None:
+                yield row, removal(score, not agreeing.get(self.prompts[row].gold, False))
+            elif row != keep:
+                yield row, removal(score, False)
+
+
+def _agree(first: Prompt, second: Prompt, same_gold: SameGold | None) -> bool:
+    # A program's gold is its tests, and two sets of tests can both be right.
+    if not second.gold.strip() or first.gold == second.gold or first.verifier == second.verifier == "code":
+        return True
+    return _value(first.gold) == _value(second.gold) or (same_gold is not None and same_gold(first, second))
+
+
+def _value(gold: str) -> Fraction | str:
+    key = gold_key(gold) or gold.strip()
+    plain = fullmatch(r"(- )?(\d{1,50}\.\d{1,50}|\d{1,50}( / [1-9]\d{0,50})?)", key)
+    return Fraction(key.replace(" ", "")) if plain else key
+
+
+def _members(prompts: Sequence[Prompt], mapper: Mapper | None) -> NDArray[np.void]:
+    """The rows that have a duplicate, by group and position, each with its score against an earlier one."""
+    corpus = Corpus(sample_of(prompts))
+    prints = np.concatenate([chunk for _, chunk in over_rows(Fingerprints(corpus), prompts, mapper)])
+    _, firsts, copy_of = np.unique(prints["copy"], return_index=True, return_inverse=True)
+
+    @lru_cache(maxsize=1024)
+    def parts(row: int) -> Parts:
+        prompt = prompts[row]
+        return Parts(prompt.prompt, prompt.gold, corpus)
+
+    roots, scores = np.arange(len(prints)), np.ones(len(prints))
+    for later, earlier in _suspects(prints, np.sort(firsts)):
+        # Comparing with the group's first row keeps a chain of small changes from becoming one group.
+        root = int(roots[earlier])
+        if roots[later] == later and (score := sameness(parts(root), parts(later), corpus)):
+            roots[later], scores[later] = root, score
+    members = np.empty(len(prints), _MEMBER)
+    members["row"], members["group"] = np.arange(len(prints)), roots[firsts[copy_of]]
+    members["score"] = scores[firsts[copy_of]]
+    members = members[np.bincount(members["group"])[members["group"]] > 1]
+    grouped: NDArray[np.void] = members[members["group"].argsort(kind="stable")]
+    return grouped
+
+
+def _suspects(prints: Any, rows: NDArray[np.intp]) -> list[list[int]]:
+    """Sorted pairs of a later and an earlier row: with one core, or with the same givens and like words."""
+    pairs = [np.zeros((0, 2), np.intp)]
+    by_core = rows[prints["core"][rows].argsort(kind="stable")]
+    cores = prints["core"][by_core]
+    for step in (1, 2):
+        pairs.append(np.column_stack([by_core[step:], by_core[:-step]])[cores[step:] == cores[:-step]])
+
+    rows = rows[prints["givens"][rows] != 0]
+    rows = rows[np.lexsort((prints["rarest"][rows], prints["givens"][rows]))]
+    givens = prints["givens"][rows]
+    for step in range(1, NEIGHBOURS + 1):
+        near = np.column_stack([rows[step:], rows[:-step]])[givens[step:] == givens[:-step]]
+        ours, theirs = prints["words"][near[:, 0]], prints["words"][near[:, 1]]
+        both, either = (
+            np.bitwise_count(ours & theirs).sum(axis=1),
+            np.bitwise_count(ours | theirs).sum(axis=1),
         )
-        for position in rest if agree else [first, *rest]:
-            match = {"id": prompts[rest[0] if position == first else first].id, "score": 1.0}
-            removed[position] = Removal("duplicate" if agree else "conflicting_gold", match=match)
-    return removed
+        pairs.append(near[(both >= 3) & (4 * both >= either)])
+    found: list[list[int]] = np.unique(np.sort(np.concatenate(pairs))[:, ::-1], axis=0).tolist()
+    return found

@@ -1,20 +1,24 @@
 """Finding eval items in a pool, and deciding what to remove."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cache as remembered
 from functools import cached_property
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from passband.contamination import cache
+from passband.contamination import cache, scorer
 from passband.contamination.copies import Copies
 from passband.contamination.encoder import Embeddings, Encoder
 from passband.contamination.findings import FINDING, Findings, Table, joined, table_of
+from passband.contamination.plain import match_plainly
 from passband.contamination.record import LAYERS, LeakRecord, NearMiss, SuiteLeaks
+from passband.contamination.weighing import match_on_evidence
 from passband.contamination.workers import Mapper, over_rows
 from passband.errors import PassbandError
+from passband.files import sha256_of
 from passband.recipe.matching import THRESHOLDS, Overlap
 from passband.types import Prompt, Removal, Suite, question_of
 
@@ -49,12 +53,13 @@ class Leaks:
         """By position. A row is credited to the first layer that removes it, and to its best item there."""
         hits = self._hits
         best = _first_per_row(hits[np.lexsort((hits["item"], -hits["score"], hits["layer"]))])
-        return {row: self._removal(item, layer, score) for row, item, layer, score in np.sort(best).tolist()}
+        removal = remembered(self._removal)
+        return {row: removal(item, layer, score) for row, item, layer, score in np.sort(best).tolist()}
 
-    def nearest_kept(self, count: int = NEAREST) -> list[NearMiss]:
-        """The rows that came closest to being removed, closest first."""
+    def nearest_kept(self, count: int = NEAREST, gone: Collection[int] = ()) -> list[NearMiss]:
+        """The rows that came closest to being removed, closest first, less any that are `gone`."""
         table = self.findings.table
-        table = table[~np.isin(table["row"], self._hits["row"])]
+        table = table[~np.isin(table["row"], [*self._hits["row"].tolist(), *gone])]
         gaps = self._thresholds[table["layer"]] - table["score"]
         nearest: dict[str, NearMiss] = {}
         for row, number, layer, score in map(
@@ -88,7 +93,7 @@ class Leaks:
         return LeakRecord(
             method=self.settings.matcher,
             thresholds=dict(zip(LAYERS[2:], self._thresholds[2:].tolist(), strict=True)),
-            scorer=None,
+            scorer=sha256_of(scorer.PATH) if self.settings.matcher == "evidence" else None,
             encoder=self.encoder,
             encoder_revision=self.encoder_revision,
             rows=len(self.prompts),
@@ -144,9 +149,10 @@ def find_leaks(
             findings = Findings(np.frombuffer(body, FINDING), embedded)
             return Leaks(prompts, suites, settings, findings, embeddings.name, revision)
 
-    from passband.contamination.plain import match_plainly
-
-    findings = match_plainly(prompts, items, [len(suite.items) for suite in suites], embeddings, mapper)
+    if settings.matcher == "plain":
+        findings = match_plainly(prompts, items, [len(suite.items) for suite in suites], embeddings, mapper)
+    else:
+        findings = match_on_evidence(prompts, items, embeddings, mapper)
     revision = embeddings.revision if findings.embedded else None
     if revision or not findings.embedded:
         results.put({key: orjson.dumps([findings.embedded, revision]) + b"\n" + findings.table.tobytes()})

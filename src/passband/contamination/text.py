@@ -25,7 +25,7 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("‐‑‒–−", "-")
     | {"⁄": "/"}
 )
-_SENTENCE_END = re.compile(r"([.?!][\"')$]*)[^\S\n]+|(。|[?!](?=[^\x00-\x7f]))")
+_SENTENCE_END = re.compile(r"([.?!][\"')$]*)[^\S\n]+|(。|[?!](?=[<\[]|[^\x00-\x7f])|\.(?=<))")
 _LAYOUT = re.compile(
     r"\\(?:begin|end)\{(?![pbv]matrix)[a-z*]+\}(?:\{[lcr|]+\})?|<\|[a-z_]+\|>|</?(?:br|p|em|strong) ?/?>"
 )
@@ -129,8 +129,12 @@ def sentence_lines(text: str) -> str:
 def tokens_of(text: str) -> list[str]:
     """Words, numbers and symbols in one spelling each, and a token for each line break."""
     text = _unicode_form(text).casefold()
-    if "\\" in text or "<" in text or "{" in text:
+    if "\\" in text or "<" in text or "{" in text or "}" in text:
         text = _GROUPED_DIGITS.sub(",", _BARE_FRACTION.sub(r"frac{\1}{\2}", _LAYOUT.sub(" ", text)))
+        if "\\" in text or "^" in text or "_{" in text:
+            text = text.replace("_{}", "").replace("^{}", "")
+        else:
+            text = text.replace("{", "⦃").replace("}", "⦄")
         text = text.replace("^\\circ", "°").replace("^{\\circ}", "°")
         text = text.replace("\\\\", " ⏎ " if "matrix}" in text else " ")
     if "**" in text:
@@ -179,9 +183,13 @@ def _regrouped(tokens: list[str]) -> list[str]:
             out.append("(")
             command = ""
         elif token in (")", "}"):
-            if opened:
+            if not opened:
+                # The option "A)" is the option "(A)".
+                out.append("" if out and len(out[-1]) == 1 and out[-1].isalpha() else ")")
+            else:
                 start, owner = opened.pop()
-                if owner == "\\font" or len(out) - start <= 2:
+                inside = len(out) - start - 1
+                if owner == "\\font" or inside == 1 or (inside == 0 and token == "}"):
                     out[start] = ""
                 else:
                     out.append(")")

@@ -1,0 +1,53 @@
+"""`passband decontaminate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from passband.cli.options import given
+from passband.recipe import Reading
+from passband.recipe.matching import Overlap
+
+
+def decontaminate(
+    *pools: str,
+    out: Path,
+    eval: tuple[str, ...] = (),
+    no_eval: Annotated[bool, Parameter(negative=())] = False,
+    keep_duplicates: Annotated[bool, Parameter(negative=())] = False,
+    overlap: Annotated[Overlap | None, Parameter(name="*", group="Overlap")] = None,
+    reading: Annotated[Reading | None, Parameter(name="*", group="Reading")] = None,
+) -> None:
+    """Remove eval items and duplicates from pools. Golds help, but are not needed.
+
+    Run it again with another threshold to get a stricter or looser result from the stored scores.
+
+    Parameters
+    ----------
+    pools
+        Files, folders or hf:NAME. Of a prompt's copies, the first is kept.
+    out
+        The folder for kept.jsonl, removed.jsonl and decontamination.json.
+    eval
+        An eval suite to keep out. Repeat for several.
+    no_eval
+        Remove only duplicates.
+    keep_duplicates
+        Remove only eval items.
+    """
+    from passband import decontamination
+    from passband.recipe import Source
+
+    result = decontamination.decontaminate(
+        [Source.parse(pool) for pool in pools],
+        [Source.parse(suite) for suite in eval],
+        out,
+        no_eval=no_eval,
+        keep_duplicates=keep_duplicates,
+        **given(overlap) | given(reading),
+    )
+    print(result)
+    print(f"\nKept rows: {out / decontamination.KEPT}")
+    print(f"Removed rows, with what each matched: {out / decontamination.REMOVED}")
+    print(f"Counts, thresholds and more of the closest rows: {out / decontamination.REPORT}")

@@ -1,0 +1,205 @@
+"""The evidence that a row and an eval item, in one language, are the same problem."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from math import fsum, inf
+from typing import NamedTuple, TypeVar
+
+from rapidfuzz.distance import Indel, LCSseq
+
+from passband.contamination import lexicon
+from passband.contamination.corpus import CODE, SHORT, Corpus
+from passband.contamination.passages import OPERATORS, Passage, Span
+
+K = TypeVar("K")
+
+STRAY = 0.2
+"""What a term that the item lacks costs a sentence, against 1 for a term that it has."""
+
+GENERIC = 27.0
+"""A short item whose words are worth fewer nats than this, about five rare ones, could be anybody's template."""
+
+_LONGEST = 4000
+
+
+class Evidence(NamedTuple):
+    """Shares are weighted by rarity. The *window* is the run of the row's sentences most like the item."""
+
+    item_words: float
+    """Share of the item's words that are in the window."""
+    window_words: float
+    """Share of the window's words that are in the item."""
+    row_words: float
+    """The same for all of the row but its frame."""
+    shared_nats: float
+    """Rarity of the shared words, summed."""
+    missing_nats: float
+    """Rarity of the item's other words, summed."""
+    rare_words: float
+    """Count of shared words that are in under 0.3% of the prompts."""
+    stressed: float
+    """Share of the item's terms that are in the window, with more weight on words that the item repeats."""
+    item_pairs: float
+    """Share of the item's pairs of adjacent terms, with numbers masked, that are in the window."""
+    literal_pairs: float
+    """The same with numbers, unweighted."""
+    item_order: float
+    """Longest common subsequence, with numbers masked, over the item's length."""
+    window_order: float
+    """The same over the window's length."""
+    item_numbers: float
+    window_numbers: float
+    number_nats: float
+    number_order: float
+    """Longest common subsequence of the numbers, over the longer list."""
+    question: float
+    """Share of the item's last sentence that is in the window."""
+    described: float
+    """For a documented function: the cosine between the words of the two descriptions. Otherwise 0."""
+    described_order: float
+    """For a documented function: the descriptions' longest common subsequence, over their mean length."""
+    lead: float
+    """The item's retrieval score over that of the row's fourth best. It is near 1 for a house style."""
+    equal_gold: float
+    """The gold's rarity if the two are equal, -1 if they differ, and 0 if either has none."""
+    symbols: float
+    """Share of the item's terms that are operators or variables."""
+    code: float
+    """Share of the item's terms that are a program's keywords."""
+    length: float
+    """The item's terms."""
+    known: float
+    """How many prompts the rarities are taken from."""
+
+
+class Target:
+    """An eval item, ready to be compared with many rows."""
+
+    def __init__(self, passage: Passage, corpus: Corpus) -> None:
+        core = corpus.core(passage)
+        self.passage = passage
+        self.text = " ".join(passage.lines[at].strip() for at in core)
+        self.span = span = Span([passage.sentences[at] for at in core])
+        self.terms = set(span.terms)
+        self.numbers = set(span.numbers)
+        self.stressed = {
+            term: corpus.weights[term] * (min(count, 4) ** 0.5 if len(term) > 2 else 1)
+            for term, count in Counter(span.terms).items()
+        }
+        self.stressed_nats = fsum(self.stressed.values())
+        self.pair_weights = {pair: corpus.pair_weight(pair) for pair in span.pairs}
+        self.pair_nats = fsum(self.pair_weights.values())
+        self.word_nats = _nats(span.words, corpus.weights)
+        self.generated = corpus.is_generated(passage)
+        symbols = sum(term in OPERATORS or (len(term) == 1 and "b" <= term <= "z") for term in span.terms)
+        self.description = passage.description(core) if passage.is_function else None
+        self.code = _share(sum(map(CODE.__contains__, span.terms)), len(span.terms))
+        self.symbols = _share(symbols, len(span.terms))
+
+
+class Comparison(NamedTuple):
+    evidence: Evidence
+    texts: tuple[str, str]
+    """The parts of the row and the item that an encoder should read."""
+    variant: bool
+    """The two share only a generic template, and fill it differently."""
+
+
+def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparison:
+    weights = corpus.weights
+    core = corpus.core(row)
+    window = _window(row, item.terms, weights)
+    ours, theirs = Span(row.sentences[window.start : window.stop]), item.span
+    shared = ours.words & theirs.words
+    shared_nats = _nats(shared, weights)
+    whole = set(ours.terms).union(*(row.sentences[at] for at in core))
+    numbers = set(ours.numbers)
+    number_nats = _nats(numbers & item.numbers, weights)
+    in_order = LCSseq.similarity(ours.template[:_LONGEST], theirs.template[:_LONGEST])
+    numbers_in_order = LCSseq.similarity(ours.numbers[:_LONGEST], theirs.numbers[:_LONGEST])
+    described = described_order = 0.0
+    texts = " ".join(row.lines[at].strip() for at in window), item.text
+    if item.description and len(item.description.terms) >= 4:
+        said, asked = row.description(core), item.description
+        sizes = _nats(set(said.terms), weights) * _nats(set(asked.terms), weights)
+        described = _share(_nats(set(said.terms).intersection(asked.terms), weights), sizes**0.5)
+        described_order = Indel.normalized_similarity(said.terms, asked.terms)
+        if described:
+            texts = said.text, asked.text
+    evidence = Evidence(
+        item_words=_share(shared_nats, item.word_nats),
+        window_words=_share(shared_nats, _nats(ours.words, weights)),
+        row_words=_share(_nats(whole & item.terms, weights), _nats(whole, weights)),
+        shared_nats=shared_nats,
+        missing_nats=item.word_nats - shared_nats,
+        rare_words=sum(weights[word] > 5.6 for word in shared),
+        stressed=_share(_nats(item.terms.intersection(ours.terms), item.stressed), item.stressed_nats),
+        item_pairs=_share(_nats(ours.pairs & theirs.pairs, item.pair_weights), item.pair_nats),
+        literal_pairs=_share(len(ours.literal_pairs & theirs.literal_pairs), len(theirs.literal_pairs)),
+        item_order=_share(in_order, min(len(theirs.terms), _LONGEST)),
+        window_order=_share(in_order, min(len(ours.terms), _LONGEST)),
+        # With no numbers on either side, the shares are a half.
+        item_numbers=(number_nats + 0.5) / (_nats(item.numbers, weights) + 1),
+        window_numbers=(number_nats + 0.5) / (_nats(numbers, weights) + 1),
+        number_nats=number_nats,
+        number_order=(numbers_in_order + 0.25) / (max(len(ours.numbers), len(theirs.numbers)) + 0.5),
+        question=_share(_nats(theirs.last.intersection(ours.terms), weights), _nats(theirs.last, weights)),
+        described=described,
+        described_order=described_order,
+        lead=lead,
+        equal_gold=equal_gold(row, item.passage, corpus),
+        symbols=item.symbols,
+        code=item.code,
+        known=min(corpus.size, 1000),
+        length=len(theirs.terms),
+    )
+    generic = item.generated or (
+        len(theirs.terms) <= SHORT and _nats(theirs.words - lexicon.FUNCTION, weights) < GENERIC
+    )
+    return Comparison(evidence, texts, generic and _filled_differently(ours, theirs, evidence))
+
+
+def equal_gold(row: Passage, item: Passage, corpus: Corpus) -> float:
+    if not row.gold or not item.gold:
+        return 0.0
+    return corpus.gold_weight(row.gold) if row.gold == item.gold else -1.0
+
+
+def _window(row: Passage, terms: set[str], weights: Mapping[str, float]) -> range:
+    """The run of sentences with the greatest sum of rarity in the item, less `STRAY` times the rest."""
+    if len(row.sentences) == 1:
+        return range(1)
+    best, most, start, run = range(0), -inf, 0, 0.0
+    for at, sentence in enumerate(row.sentences):
+        if run <= 0:
+            start, run = at, 0.0
+        own = set(sentence)
+        run += (1 + STRAY) * _nats(own & terms, weights) - STRAY * _nats(own, weights)
+        if run > most:
+            best, most = range(start, at + 1), run
+    return best
+
+
+def _filled_differently(ours: Span, theirs: Span, evidence: Evidence) -> bool:
+    """Other numbers or operators; or, unless the golds are equal, another order or one word for another."""
+    if set(theirs.numbers) - set(ours.numbers) and set(ours.numbers) - set(theirs.numbers):
+        return True
+    if ours.operators - theirs.operators and theirs.operators - ours.operators:
+        return True
+    if min(evidence.item_order, evidence.window_order) < 0.7 or ours.terms == theirs.terms:
+        return False
+    if sorted(ours.numbers) != sorted(theirs.numbers) or ours.operators != theirs.operators:
+        return True
+    if evidence.equal_gold > 2:
+        return False
+    changed = (ours.words ^ theirs.words) - lexicon.FUNCTION or "not" in ours.words ^ theirs.words
+    return evidence.equal_gold < 0 or bool(changed) or ours.numbers != theirs.numbers
+
+
+def _nats(keys: Iterable[K], weights: Mapping[K, float]) -> float:
+    # Unlike `sum`, this does not depend on a set's order, which differs between processes.
+    return fsum(map(weights.__getitem__, keys))
+
+
+def _share(part: float, whole: float) -> float:
+    return part / whole if whole > 0 else 0.0

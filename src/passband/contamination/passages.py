@@ -1,0 +1,162 @@
+"""A prompt as the evidence matcher reads it: sentences of terms."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import NamedTuple, TypeAlias
+
+from passband.contamination import lexicon
+from passband.contamination.text import Memo, normalized_form, sentence_lines, tokens_of
+
+Sentence: TypeAlias = tuple[str, ...]
+
+NUMBER = "#"
+"""Stands for any number in a template."""
+
+DESCRIBED = 80
+"""Words of a program's description that are compared. The task comes first, and notes after it."""
+
+OPERATORS = frozenset(["+", "-", "*", "/", "^", "=", "<", ">", "<=", ">=", "!=", "!", "%", "sqrt"])
+_GROUPING = frozenset("()[]⦃⦄_#⏎")
+_CAMEL = re.compile(r"([A-Z])(?<=[a-z]{2}[A-Z])(?=[a-z])")
+_ENDING = re.compile(r"(?<=.{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
+_SIGNATURE = re.compile(r"^\W*(?:def|function|func|fn|public)\b[\w <>\[\],]{1,120}\(")
+_COMMENT = re.compile(r"\"{3}|'{3}|/\*|^\s*// ")
+_STATEMENT = re.compile(
+    r">>>|==|=>|->|[;{}]\s*$|^\s*[\w.,\[\] ]{1,30}[-+*/]?= |^\s*(?:import|from|return|for|while|if|elif|def)\b"
+)
+_NUMERAL = re.compile("[二两三四五六七八九]?十[一二三四五六七八九]?|[二两三四五六七八九]")
+_NUMERALS = {numeral: value for value, numeral in enumerate("一二三四五六七八九", 1)} | {"两": 2}
+
+
+def _term(token: str) -> str:
+    if token in _GROUPING:
+        return ""
+    if token in lexicon.ENGLISH_NUMBERS:
+        return lexicon.ENGLISH_NUMBERS[token]
+    if token in lexicon.FUNCTION or not token.isalpha():
+        return token
+    return _ENDING.sub("", lexicon.SYNONYMS.get(token, token))[:7]
+
+
+TERMS = Memo(_term)
+"""A token's term: a word's stem, or the digits of a number word. Brackets have none."""
+
+MASKED = Memo(lambda term: NUMBER if term[0].isdecimal() else term)
+
+_STRONG_CUES = {TERMS[word] for word in lexicon.STRONG_CUES}
+_CUES = {TERMS[word] for word in lexicon.CUES} | _STRONG_CUES
+_INSTRUCTION = {TERMS[word] for word in lexicon.INSTRUCTION}
+
+
+def has_cue(terms: Iterable[str]) -> bool:
+    return not _CUES.isdisjoint(terms)
+
+
+def is_instruction(sentence: Sentence, *, frequent: bool = False) -> bool:
+    """Whether a sentence says how to answer, and nothing about what is asked."""
+    if frequent and not _STRONG_CUES.isdisjoint(sentence):
+        return NUMBER not in template_of(sentence)
+    return _INSTRUCTION.issuperset(sentence) and has_cue(sentence)
+
+
+def template_of(terms: Sentence) -> Sentence:
+    return tuple(map(MASKED.__getitem__, terms))
+
+
+def with_digits(text: str) -> str:
+    """Chinese numerals from 2 to 99 as digits. 一 alone is mostly an article."""
+
+    def digits(numeral: re.Match[str]) -> str:
+        tens, ten, ones = numeral[0].rpartition("十")
+        return f" {10 * _NUMERALS.get(tens, len(ten)) + _NUMERALS.get(ones, 0)} "
+
+    return text if text.isascii() else _NUMERAL.sub(digits, text)
+
+
+def gold_key(gold: str) -> str:
+    """Equal for golds that differ only in formatting."""
+    return normalized_form(gold).removeprefix("boxed ")
+
+
+class Description(NamedTuple):
+    terms: Sentence
+    text: str
+
+
+class Passage:
+    """`lines`, `tokens` and `sentences` hold the same sentences as typed, normalized, and as terms."""
+
+    def __init__(self, text: str, gold: str = "") -> None:
+        text = sentence_lines(text)
+        tokens = " ".join(tokens_of(with_digits(_CAMEL.sub(r" \1", text)))).split("\n")
+        self.gold = gold_key(gold) if gold else ""
+        self.lines: list[str] = []
+        self.tokens: list[list[str]] = []
+        self.sentences: list[Sentence] = []
+        for line, spaced in zip(text.split("\n"), tokens, strict=True):
+            words = spaced.split()
+            if words:
+                sentence = tuple(filter(None, map(TERMS.__getitem__, words))) or tuple(words)
+                self.lines.append(line)
+                self.tokens.append(words)
+                self.sentences.append(sentence)
+        self.terms: Sentence = tuple(chain.from_iterable(self.sentences))
+
+    def holds(self, other: "Passage") -> bool:
+        """Whether the other's normalized form stands in this one, as a problem and not as part of a formula."""
+        if len(other.terms) < 3 or f" {other.form} " not in f" {self.form} ":
+            return False
+        text, size, end = f" {self.form}", len(other.form) + 1, 0
+        starts = {0}
+        for tokens in self.tokens:
+            end += sum(map(len, tokens)) + len(tokens)
+            starts.add(end)
+            start = end - size
+            if start >= 0 and text.startswith(f" {other.form}", start):
+                # A label such as "Problem:" or "<task>" may stand before it.
+                label = text[start - 1].isalpha() or text[start - 1] == ">"
+                if start in starts or (label and other.form[0].isalpha()):
+                    return True
+        return False
+
+    @cached_property
+    def is_function(self) -> bool:
+        """Whether this is a function's signature with a docstring or a comment that says what it does."""
+        return any(map(_SIGNATURE.match, self.lines)) and any(map(_COMMENT.search, self.lines))
+
+    def description(self, places: Iterable[int]) -> "Description":
+        """What these sentences say that a function does. A rewrite changes the code and examples freely."""
+        said = [
+            at
+            for at in places
+            if sum(len(term) > 2 and term.isalpha() for term in self.sentences[at]) >= 3
+            and not lexicon.ENGLISH.isdisjoint(self.sentences[at])
+            and not _STATEMENT.search(self.lines[at])
+        ]
+        terms = [term for at in said for term in self.sentences[at] if term.isalpha()][:DESCRIBED]
+        words = [word for at in said for word in self.lines[at].split() if word not in ("*", "//", "/*", "#")]
+        return Description(tuple(terms), " ".join(words[:DESCRIBED]).replace('"""', ""))
+
+    @cached_property
+    def form(self) -> str:
+        return " ".join(chain.from_iterable(self.tokens))
+
+
+class Span:
+    """Some of a passage's sentences, in the shapes that they are compared in."""
+
+    def __init__(self, sentences: list[Sentence]) -> None:
+        self.terms = terms = tuple(chain.from_iterable(sentences))
+        self.template = template = template_of(terms)
+        self.numbers = [term for term, mask in zip(terms, template, strict=True) if mask == NUMBER]
+        self.words = set(template) - {NUMBER}
+        self.pairs = set(pairwise(template))
+        self.literal_pairs = set(pairwise(terms))
+        self.last = set(sentences[-1]) if sentences else set()
+
+    @cached_property
+    def operators(self) -> Counter[str]:
+        return Counter(filter(OPERATORS.__contains__, self.terms))

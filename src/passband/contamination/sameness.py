@@ -1,0 +1,60 @@
+"""Whether two prompts that are not copies are still the same problem.
+
+This is stricter than a leak. A leak gives an answer away, whereas a changed number or word makes a new prompt
+that is worth training on.
+"""
+
+from rapidfuzz.distance import Indel
+
+from passband.contamination import lexicon
+from passband.contamination.corpus import Corpus
+from passband.contamination.evidence import Target, compare, equal_gold
+from passband.contamination.fingerprints import Parts
+from passband.contamination.passages import OPERATORS, Span, has_cue
+from passband.contamination.scorer import fitted, probability
+
+SURE = 0.8
+"""The score, in both directions, from which a rewording with the same numbers and gold is a duplicate."""
+
+FEW = 2
+"""A change of up to this many words is taken to be meant: "largest" for "smallest", or an added "not"."""
+
+
+def sameness(first: Parts, second: Parts, corpus: Corpus) -> float:
+    """The pair's score if it is one problem, and 0 otherwise."""
+    gold = equal_gold(first.passage, second.passage, corpus)
+    if gold < 0 or not _frames_agree(first, second):
+        return 0.0
+    if first.wording(first.own) == second.wording(second.own):
+        return 1.0
+    ours, theirs = (Span([parts.passage.sentences[at] for at in parts.own]) for parts in (first, second))
+    if gold <= 2 or set(ours.numbers) != set(theirs.numbers):
+        return 0.0
+    if ours.operators - theirs.operators and theirs.operators - ours.operators:
+        return 0.0
+    added, lost = (
+        a.words - b.words - lexicon.FUNCTION - OPERATORS for a, b in [(ours, theirs), (theirs, ours)]
+    )
+    if max(len(added), len(lost)) <= FEW and _facts(ours) != _facts(theirs):
+        return 0.0
+    both = [
+        compare(a.passage, Target(b.passage, corpus), corpus, 2)
+        for a, b in [(first, second), (second, first)]
+    ]
+    if any(comparison.variant for comparison in both) or min(c.evidence.question for c in both) < 0.25:
+        return 0.0
+    scores = probability(fitted().words([comparison.evidence for comparison in both]))
+    return round(float(scores.min()), 4) if scores.min() >= SURE else 0.0
+
+
+def _frames_agree(first: Parts, second: Parts) -> bool:
+    """A shared sentence may be the question itself: "Find the area." on one, "Find the volume." on the other."""
+    frames = [[parts.passage.sentences[at] for at in parts.shared] for parts in (first, second)]
+    ours, theirs = ([term for s in a if s not in b for term in s] for a, b in (frames, frames[::-1]))
+    if not ours or not theirs:
+        return "not" not in ours + theirs or has_cue(ours + theirs)
+    return has_cue(ours) and has_cue(theirs) and Indel.normalized_similarity(ours, theirs) < 0.5
+
+
+def _facts(span: Span) -> list[str]:
+    return [term for term in span.terms if term not in lexicon.IDLE]

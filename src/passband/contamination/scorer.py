@@ -1,0 +1,86 @@
+"""The fitted part of the evidence matcher. `python -m benchmarks.contamination_fit` writes scorer.json."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from passband.contamination.evidence import Evidence
+from passband.errors import PassbandError
+
+PATH = Path(__file__).with_name("scorer.json")
+VERSION = 1
+
+Floats: TypeAlias = NDArray[np.float64]
+Tree: TypeAlias = "float | list[Any]"
+"""A leaf's log-odds, or [feature, limit, tree for values up to the limit, tree for those above]."""
+
+
+class SecondLook(NamedTuple):
+    """The evidence on a pair that the words left open."""
+
+    log_odds: float
+    cosine: float
+    docstring: float
+    """1 if the texts are descriptions of functions. The rest is 0 unless they are."""
+    docstring_cosine: float
+    docstring_order: float
+
+    @classmethod
+    def of(cls, log_odds: float, cosine: float, evidence: Evidence) -> "SecondLook":
+        docstring = float(evidence.described > 0)
+        return cls(log_odds, cosine, docstring, docstring * cosine, evidence.described_order)
+
+
+@dataclass(frozen=True)
+class Model:
+    """Log-odds of a leak = bias + Σ weight · feature + Σ trees."""
+
+    bias: float
+    weights: Mapping[str, float]
+    trees: Sequence[Tree]
+
+    def __call__(self, pairs: Sequence[NamedTuple]) -> Floats:
+        total = np.full(len(pairs), self.bias)
+        if pairs:
+            # Rounding hides the last digits of logarithms, which differ between machines.
+            table = np.array(pairs, dtype=np.float64).round(6).T.copy()
+            features = dict(zip(pairs[0]._fields, table, strict=True))
+            for name, weight in self.weights.items():
+                total += weight * features[name]
+            for tree in self.trees:
+                total += _leaves(tree, features)
+        return total
+
+
+class Scorer(NamedTuple):
+    words: Model
+    """On `Evidence`."""
+    translation: Model
+    """On `Echoes`."""
+    second_look: Model
+    """On `SecondLook`."""
+
+
+@cache
+def fitted() -> Scorer:
+    stored = json.loads(PATH.read_bytes())
+    if stored["version"] != VERSION:
+        raise PassbandError(f"{PATH} is from another version of passband. Install passband again.")
+    return Scorer(*(Model(**stored[name]) for name in Scorer._fields))
+
+
+def probability(log_odds: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-log_odds.clip(-30, 30))))
+
+
+def _leaves(tree: Tree, features: Mapping[str, Floats]) -> Floats | float:
+    if not isinstance(tree, list):
+        return tree
+    name, limit, below, above = tree
+    return np.where(features[name] <= limit, _leaves(below, features), _leaves(above, features))

@@ -1,0 +1,133 @@
+"""The evidence matcher: retrieve a few items for each row, score each pair, and embed the doubtful ones."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from passband.contamination.candidates import Candidates, Translations
+from passband.contamination.copies import Copies, questions_of
+from passband.contamination.corpus import Corpus, sample_of
+from passband.contamination.encoder import Embeddings
+from passband.contamination.evidence import Comparison, Evidence, compare
+from passband.contamination.findings import EMBEDDING, NGRAM, Findings, Table, joined, table_of
+from passband.contamination.passages import Passage
+from passband.contamination.scorer import Floats, SecondLook, fitted, probability
+from passband.contamination.workers import Mapper, Row, over_rows
+from passband.types import Prompt, as_text
+
+DOUBT = (0.03, 0.8)
+"""A row whose best score from the words is in this range goes to the encoder."""
+
+VARIANT = 0.1
+"""Scales the score of a row that fills an item's generic template differently."""
+
+_FAINT = 0.001
+
+
+class Doubt(NamedTuple):
+    """A pair that the words leave open, and the parts of its texts that were compared."""
+
+    row: int
+    item: int
+    log_odds: float
+    evidence: Evidence
+    row_text: str
+    item_text: str
+
+
+class Weigher:
+    """Scores a chunk of rows on all but embeddings. It is pure, so that workers can share out the chunks."""
+
+    def __init__(self, prompts: Sequence[Prompt], items: Sequence[Prompt]) -> None:
+        passages = [Passage(text, item.gold) for text, item in zip(questions_of(items), items, strict=True)]
+        self.corpus = Corpus(sample_of(prompts), passages)
+        self.copies = Copies(items)
+        self.candidates = Candidates(passages, self.corpus)
+        self.translations = Translations(passages, self.corpus)
+
+    def __call__(self, chunk: list[Row]) -> tuple[Table, list[Doubt]]:
+        rows = [Passage(as_text(content), gold) for content, gold in chunk]
+        copies = self.copies(chunk)
+        found, compared = [], []
+        for row, item, comparison in self.comparisons(rows):
+            if comparison is None:
+                found.append((row, item, NGRAM, 1.0))
+            else:
+                compared.append((row, item, comparison))
+        translated = list(self.translations(rows))
+        scores = probability(fitted().translation([echoes for _, _, echoes in translated]))
+        found += [(row, item, NGRAM, score) for (row, item, _), score in zip(translated, scores, strict=True)]
+
+        log_odds = fitted().words([comparison.evidence for _, _, comparison in compared])
+        scores = probability(log_odds) * [VARIANT if each.variant else 1 for _, _, each in compared]
+        settled = {*copies["row"].tolist(), *(row for row, _, _, score in found if score >= DOUBT[1])}
+        doubts = []
+        for at in np.argsort(-scores, kind="stable").tolist():
+            row, item, comparison = compared[at]
+            if row not in settled and not comparison.variant and is_doubtful(scores[at], comparison.evidence):
+                doubts.append(Doubt(row, item, log_odds[at], comparison.evidence, *comparison.texts))
+            else:
+                found.append((row, item, NGRAM, scores[at]))
+            if not comparison.variant:
+                settled.add(row)
+        return joined([(0, copies), (0, table_of(each for each in found if each[3] >= _FAINT))]), doubts
+
+    def comparisons(self, rows: Sequence[Passage]) -> Iterator[tuple[int, int, Comparison | None]]:
+        """Each row with each of its candidates. There is nothing to weigh if the row holds the whole item."""
+        for row, item, lead in self.candidates(rows):
+            target = self.candidates.targets[item]
+            yield (
+                row,
+                item,
+                None if rows[row].holds(target.passage) else compare(rows[row], target, self.corpus, lead),
+            )
+
+
+def is_doubtful(score: float, evidence: Evidence) -> bool:
+    # A docstring says little, so its words can all but miss a rewrite.
+    return (DOUBT[0] / 10 if evidence.described else DOUBT[0]) <= score < DOUBT[1]
+
+
+def match_on_evidence(
+    prompts: Sequence[Prompt], items: Sequence[Prompt], embeddings: Embeddings, mapper: Mapper | None
+) -> Findings:
+    parts, embedded = [], 0
+    for start, (table, doubts) in over_rows(Weigher(prompts, items), prompts, mapper):
+        readable = [d for d in doubts if embeddings.can_read(d.row_text) and embeddings.can_read(d.item_text)]
+        cosines = cosines_of([d.row_text for d in readable], [d.item_text for d in readable], embeddings)
+        looks = [
+            SecondLook.of(d.log_odds, cosine, d.evidence) for d, cosine in zip(readable, cosines, strict=True)
+        ]
+        second = dict(zip(readable, probability(fitted().second_look(looks)), strict=True))
+        first = probability(np.array([doubt.log_odds for doubt in doubts]))
+        scored = table_of(
+            (d.row, d.item, EMBEDDING, second[d]) if d in second else (d.row, d.item, NGRAM, score)
+            for d, score in zip(doubts, first, strict=True)
+        )
+        parts += [(start, table), (start, scored)]
+        embedded += len(readable)
+    table = joined(parts)
+    table["score"] = table["score"].round(4)
+    return Findings(table, embedded)
+
+
+def cosines_of(rows: list[str], items: list[str], embeddings: Embeddings) -> Floats:
+    """(c - b) / (1 - b) for each pair's cosine c, where b is the encoder's mean for unrelated texts.
+
+    Encoders differ most in b (0.05 for MiniLM, 0.75 for E5), so this lets one fitted scorer serve them all.
+    """
+    if not rows:
+        return np.zeros(0)
+    ours, theirs, unrelated = np.split(embeddings([*rows, *items, *_UNRELATED]), [len(rows), 2 * len(rows)])
+    base = min(0.999, (unrelated @ unrelated.T)[np.triu_indices(len(unrelated), 1)].mean())
+    return np.asarray(((ours * theirs).sum(axis=1) - base) / (1 - base))
+
+
+_UNRELATED = (
+    "A baker fills 6 trays with 14 rolls each. How many rolls is that?",
+    "Which organ of the body makes insulin?",
+    "Write a function that reverses a linked list.",
+    "Find the radius of the circle inscribed in the triangle.",
+    "In what year was the treaty signed, and by whom?",
+)
