@@ -233,7 +233,9 @@ class StandIn:
         if (refusal := self._refusal(body, n, room)) is not None:
             return refusal
 
-        default = 16 if not chat and self.flavour != "llama" and "max_tokens" not in body else None
+        default = (
+            16 if not chat and self.flavour not in ("llama", "ollama") and "max_tokens" not in body else None
+        )
         limit = max(1, min(room, body.get("max_tokens") or default or room))
         rollouts = [self._sample(prompt, seed, limit) for seed in self._seeds(request)]
         self.in_flight += n

@@ -59,6 +59,7 @@ class Decoder:
             if not unfinished:
                 return
             if len(unfinished) < len(running):
+                unfinished = _fill_gaps(unfinished)
                 batch.select(unfinished)
                 tokens, running = tokens[unfinished], [running[line] for line in unfinished]
             batch.step(tokens)
@@ -99,6 +100,8 @@ class _Batch:
         self._cache: Any = DynamicCache(config=model.config)
         self._cache_name = next((n for n in ("cache", "cache_params") if n in accepts), "past_key_values")
         self._plain = "position_ids" in accepts and all(type(x) is DynamicLayer for x in self._cache.layers)
+        if self._plain:
+            self._cache.layers = [_RoomyLayer() for _ in self._cache.layers]
         # With plain attention the padding may stand in the middle, so a common start, such as worked
         # examples, is computed once for all prompts.
         common = os.path.commonprefix([prompt[:-1] for prompt in prompts])  # noqa: RUF071
@@ -146,6 +149,51 @@ class _Batch:
             **{name: value for name, value in optional.items() if name in self._accepts},
         )
         self.logits = output.logits[:, -1].to(self.tokens.device)
+
+
+class _RoomyLayer(DynamicLayer):
+    """A layer's cache with room to grow. The stock one copies itself for every token and every dropped row."""
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._stores: list[torch.Tensor] = []
+
+    def update(self, key_states: Any, value_states: Any, *args: Any, **kwargs: Any) -> Any:
+        start = self.get_seq_length()
+        end = start + key_states.shape[2]
+        if not self._stores or end > self._stores[0].shape[2]:
+            length = end + max(64, end // 8)
+            grown = [x.new_empty(*x.shape[:2], length, x.shape[3]) for x in (key_states, value_states)]
+            for new, old in zip(grown, self._stores, strict=False):
+                new[:, :, :start] = old[:, :, :start]
+            self._stores, self.is_initialized = grown, True
+        for store, states in zip(self._stores, (key_states, value_states), strict=True):
+            store[:, :, start:end] = states
+        return self._expose(end)
+
+    def reorder_cache(self, beam_idx: Any) -> None:
+        if not self._stores:
+            return
+        index, count = beam_idx.to(self._stores[0].device), len(beam_idx)
+        if count > len(self._stores[0]):
+            self._stores = [store.index_select(0, index) for store in self._stores]
+        else:
+            moved = (index != torch.arange(count, device=index.device)).nonzero()[:, 0]
+            for store in self._stores:
+                store.index_copy_(0, moved, store.index_select(0, index[moved]))
+            self._stores = [store[:count] for store in self._stores]
+        self._expose(self.get_seq_length())
+
+    def _expose(self, length: int) -> Any:
+        self.keys, self.values = (store[:, :, :length] for store in self._stores)
+        return self.keys, self.values
+
+
+def _fill_gaps(lines: list[int]) -> list[int]:
+    """The same lines, ordered so that as few as possible move."""
+    kept = set(lines)
+    last = (line for line in lines if line >= len(lines))
+    return [line if line in kept else next(last) for line in range(len(lines))]
 
 
 def _processors(settings: Sampling) -> Any:

@@ -14,6 +14,12 @@ UNKNOWN_SERVER = "openai-compatible"
 OLLAMA_UNSENT = ("top_k", "min_p", "repetition_penalty")
 
 
+class NotServed(PassbandError):
+    def __init__(self, url: str, served: str, model: str) -> None:
+        super().__init__(f"{url} serves {served}, not {model}. Correct --model or --endpoint.")
+        self.how = f"{served} instead of {model}"
+
+
 @dataclass
 class Description:
     model: str
@@ -37,7 +43,8 @@ class Description:
             weights_sha256=self.weights_sha256,
             revision=self.revision,
             chat_template=self.chat_template,
-            context=self.context,
+            # Ollama tells its context only while the model is loaded, and an identity must not come and go.
+            context=None if self.server == "ollama" else self.context,
             unsent=OLLAMA_UNSENT if self.server == "ollama" else (),
         )
 
@@ -64,7 +71,7 @@ class Description:
 
 
 async def describe(client: Client, model: str | None) -> Description:
-    """Raises `Fault` if the server does not answer, and `PassbandError` if it does not serve `model`."""
+    """Raises `Fault` if the server does not answer, and `NotServed` if it does not serve `model`."""
     cards = [card for card in _field(await _listing(client), list, "data") or [] if _field(card, str, "id")]
     card = _card_for(model, cards, client.url)
     root = _field(card, str, "root")
@@ -124,7 +131,7 @@ def _card_for(model: str | None, cards: list[dict[str, Any]], url: str) -> dict[
     served = printable(", ".join(card["id"] for card in cards)) or "models that it does not list"
     if not model:
         raise PassbandError(f"{url} serves {served}. Name the policy with --model.")
-    raise PassbandError(f"{url} serves {served}, not {model}. Correct --model or --endpoint.")
+    raise NotServed(url, served, model)
 
 
 async def _add_own_pages(found: Description, client: Client, owner: Any) -> None:

@@ -17,8 +17,9 @@ log = logging.getLogger("passband")
 
 LARGEST_GROUP = 16
 LONG_TOKENS = 2000
-LONG_SECONDS = 20.0
-"""Past either, one request a rollout costs little, gives exact lengths, and loses less when interrupted."""
+REQUESTS_PER_SECOND = 64
+"""Choices are grouped only above this rate. One a request gives exact lengths and loses less in flight."""
+QUICK_SECONDS = 0.2
 UNKNOWN_CONTEXT = 131_072
 DEFAULT_COMPLETION_TOKENS = 16
 
@@ -57,12 +58,14 @@ class Endpoint:
     @property
     def group(self) -> int:
         """How many choices to put in a request."""
-        if not 0 < self._mean_tokens <= LONG_TOKENS or self._mean_seconds > LONG_SECONDS:
+        if not 0 < self._mean_tokens <= LONG_TOKENS:
             return 1
-        # A request holds its share of a fixed cap until its last choice ends, while the server's slots idle.
-        if self.settings.concurrency and self._mean_seconds > 0.25:
+        # A request lasts until its longest choice ends. That idles slots under a cap, and slows the search.
+        if (self.settings.concurrency or self.throttle.searching) and self._mean_seconds > QUICK_SECONDS:
             return 1
-        return max(1, min(self.most_choices, self.throttle.capacity // 4))
+        capacity = self.throttle.capacity
+        rate = capacity / max(self._mean_seconds, 1e-6)
+        return max(1, min(self.most_choices, capacity // 4, int(rate / REQUESTS_PER_SECOND)))
 
     async def generate(self, prompt: Content, seeds: range, hangs: int = 0) -> list[Rollout]:
         """One attempt. `hangs` is how often this request has been given up on: it then gets longer."""

@@ -79,6 +79,9 @@ class ServedEngine(Engine):
                 self._waiting.append(asyncio.get_running_loop().create_future())
                 await self._waiting[-1]
             supervisor, endpoint = free
+            if supervisor.was_left_alone(endpoint):
+                supervisor.check()
+                continue
             count = min(len(seeds), endpoint.group, endpoint.throttle.capacity - endpoint.in_flight)
             if retry:
                 count = min(count, retry.choices)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from passband.errors import PassbandError, PolicyUnreachable, PromptTooLong
 from passband.policies.base import require_room
-from passband.policies.describe import UNKNOWN_SERVER, Description, describe, hash_weights
+from passband.policies.describe import UNKNOWN_SERVER, Description, NotServed, describe, hash_weights
 from passband.policies.endpoint import Changed, Endpoint
 from passband.policies.http import Client, Fault, backoff
 from passband.policies.preflight import preflight
@@ -15,6 +15,9 @@ from passband.recipe.policy import Serving
 from passband.types import Content
 
 log = logging.getLogger("passband")
+
+LONGEST_GAP = 1.0
+"""Seconds with no request in flight after which a server may have been restarted unnoticed."""
 
 
 class Supervisor:
@@ -30,6 +33,7 @@ class Supervisor:
         self._prompts: Sequence[Content] = ()
         self._verdict: asyncio.Future[bool] | None = None
         self._wants_completion = False
+        self._checked_at = 0.0
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def open(self) -> None:
@@ -78,6 +82,10 @@ class Supervisor:
             self._on_change()
         return self._verdict
 
+    def was_left_alone(self, endpoint: Endpoint) -> bool:
+        heard_at = max(endpoint.answered_at, self._checked_at)
+        return not endpoint.in_flight and time.monotonic() - heard_at > LONGEST_GAP
+
     def changed(self, error: PassbandError) -> None:
         self._lose(error)
         self.check(completion=True)
@@ -116,6 +124,7 @@ class Supervisor:
                 verdict.set_result(False)
             failures += 1
             await asyncio.sleep(wait)
+        self._checked_at = time.monotonic()
         if self.lost:
             log.info(f"{self.url} is back.")
         if not verdict.done():
@@ -143,7 +152,10 @@ class Supervisor:
             await self.endpoint.probe(self.endpoint.canary, 1, 1)
 
     async def _confirm_identity(self, endpoint: Endpoint, *, weights: bool) -> None:
-        found = await describe(self.client, endpoint.description.model)
+        try:
+            found = await describe(self.client, endpoint.description.model)
+        except NotServed as error:
+            raise Changed(self.url, error.how) from None
         if weights:
             await hash_weights(found, self.client)
         self._compare(endpoint.description, found, restarted=True)

@@ -1,11 +1,34 @@
 """How much to keep in flight on one endpoint, and how long to wait for it. No I/O and no clock."""
 
+import math
+from dataclasses import dataclass
+
 FIRST_LEVEL = 32
 LEAST_LEVEL = 4
 MOST_LEVEL = 4096
 WORTHWHILE = 1.15
 """The gain in throughput that justifies twice as many completions in flight."""
 LONGEST_REST = 64
+FIRST_REQUESTS = 4
+_OPENING = -1
+
+
+@dataclass(slots=True)
+class _Tally:
+    seconds: float = 1e-9
+    tokens: int = 0
+    requests: int = 0
+    completions: int = 0
+
+    def add(self, seconds: float, completions: int, tokens: int) -> None:
+        self.seconds += seconds * completions
+        self.tokens += tokens + completions  # Even an empty completion is work.
+        self.requests += 1
+        self.completions += completions
+
+    @property
+    def pace(self) -> float:
+        return self.seconds / self.tokens
 
 
 class Search:
@@ -19,59 +42,82 @@ class Search:
 
     def __init__(self) -> None:
         self.level = FIRST_LEVEL
-        self.round = 0
+        self._round = self._sent = 0
+        self._first, self._current = _Tally(), _Tally()
         self._paces: dict[int, float] = {}
         self._unqueued_pace: float | None = None
         self._rest, self._next_rest = 0, 2
-        self._seconds, self._tokens, self._requests, self._completions = 0.0, 0, 0, 0
 
-    def observe(self, seconds: float, completions: int, tokens: int) -> None:
-        """A request that was sent in this round, with the level about reached, has returned."""
-        self._seconds += seconds * completions
-        self._tokens += tokens + completions
-        self._requests += 1
-        self._completions += completions
-        share = self._rest or (0.25 if self._unqueued_pace is None else 1)
-        if self._completions >= share * self.level and self._requests >= (16 if self._rest else 4):
-            self._paces[self.level] = max(self._seconds, 1e-9) / self._tokens
-            self._seconds, self._tokens, self._requests, self._completions = 0.0, 0, 0, 0
-            self._rest = 0
-            self.round += 1
+    @property
+    def settled(self) -> bool:
+        return self._unqueued_pace is not None
+
+    def ticket(self, *, full: bool) -> int | None:
+        """Marks a request that is sent now. One sent well below the level says nothing about the level."""
+        self._sent += 1
+        return _OPENING if self._sent <= FIRST_REQUESTS else self._round if full else None
+
+    def observe(self, ticket: int | None, seconds: float, completions: int, tokens: int) -> None:
+        if ticket == _OPENING:
+            self._first.add(seconds, completions, tokens)
+        if ticket != self._round:
+            return
+        tally = self._current
+        tally.add(seconds, completions, tokens)
+        share, requests = (self._rest or 1, 48) if self.settled else (0.25, 6)
+        if tally.completions >= share * self.level and tally.requests >= requests:
+            self._paces[self.level] = tally.pace
+            self._current, self._rest = _Tally(), 0
+            self._round += 1
             self.level = self._next_level()
 
     def _next_level(self) -> int:
-        paces, unqueued = self._paces, self._unqueued_pace
+        paces = self._paces
         best = max(level / pace for level, pace in paces.items())
         knee = min(level for level, pace in paces.items() if level / pace * WORTHWHILE >= best)
-        if knee == max(paces) and knee < MOST_LEVEL:
+        # The first requests met an empty server. They are few, so only a wide gap shows a queue.
+        piled_up = self._first.requests == FIRST_REQUESTS and paces[knee] > 6 * self._first.pace
+        if knee == max(paces) and knee < MOST_LEVEL and not piled_up:
             return min(2 * knee, MOST_LEVEL)
         lower = [level for level in paces if level < knee]
-        if not lower and knee > LEAST_LEVEL and (unqueued is None or paces[knee] > 2.5 * unqueued):
+        if not lower and knee > LEAST_LEVEL and (piled_up or paces[knee] > 2.5 * (self._unqueued_pace or 0)):
             return max(knee // 2, LEAST_LEVEL)
-        self._unqueued_pace = unqueued = paces[max(lower)] if lower else unqueued or paces[knee]
+        self._unqueued_pace = paces[max(lower)] if lower else self._unqueued_pace or paces[knee]
         self._paces = {}
         self._rest, self._next_rest = self._next_rest, min(2 * self._next_rest, LONGEST_REST)
-        has_queue = paces[knee] > 1.4 * unqueued
+        has_queue = piled_up or paces[knee] > 1.4 * self._unqueued_pace
         return knee if has_queue else min(knee * 3 // 2, MOST_LEVEL)
 
 
 class Throttle:
-    """The capacity: a given or a searched level, lowered while the server turns requests away."""
+    """The capacity: a given or a searched level, lowered while the server turns requests away.
+
+    A request for n choices stays in flight until its longest ends, while the slots of the others are free
+    again. So a searched level is stretched by 1 + log2(n) / 4, about the ratio of longest to mean length.
+    """
 
     def __init__(self, level: int | None) -> None:
         self._search = Search() if level is None else None
         self._level = self.capacity = level or FIRST_LEVEL
-        self._ceiling = float("inf")
+        self._ceiling = math.inf
         self._streak = 0
+        self._stretch = 1.0
+
+    @property
+    def searching(self) -> bool:
+        """Whether the first search is still on."""
+        return self._search is not None and not self._search.settled
 
     def ticket(self, in_flight: int) -> int | None:
-        """Marks a request that is sent now. One sent well below the level says nothing about the level."""
-        return self._search.round if self._search and in_flight >= 0.75 * self._level else None
+        """What to hand to `answered` for a request that is sent now."""
+        return self._search.ticket(full=in_flight >= 0.75 * self._level) if self._search else None
 
     def answered(self, ticket: int | None, seconds: float, completions: int, tokens: int) -> None:
-        if self._search and ticket == self._search.round:
-            self._search.observe(seconds, completions, tokens)
-            self._level = self._search.level
+        if search := self._search:
+            weight = min(1.0, completions / self._level)
+            self._stretch += weight * (1 + math.log2(completions) / 4 - self._stretch)
+            search.observe(ticket, seconds / self._stretch, completions, tokens)
+            self._level = min(round(search.level * self._stretch), MOST_LEVEL)
         self._streak += 1
         # Creep at first, so that a full server is rarely asked for more; then climb back fast.
         self._ceiling += completions * min(1.0, 0.01 + self._streak / 1000)
@@ -96,7 +142,7 @@ class Patience:
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
-        self._quickest, self._slowest = float("inf"), 0.0
+        self._quickest, self._slowest = math.inf, 0.0
         self._length, self._pace = 0, 0.0
         self._probed_length, self._probed_pace = 0, 0.0
 

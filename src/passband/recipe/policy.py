@@ -77,7 +77,7 @@ class Serving(Sampling):
     @classmethod
     def _names_a_variable(cls, name: str) -> str:
         if not name.isidentifier() or name != name.upper():
-            raise ValueError("give the name of a variable, in capitals, such as OPENAI_API_KEY; not the key")
+            raise ValueError("give a variable's name in capitals, such as OPENAI_API_KEY, not the key")
         return name
 
 
