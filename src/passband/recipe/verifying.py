@@ -16,7 +16,7 @@ class Verifying(Settings):
     """What "solved" means."""
 
     verifier: str | None = None
-    """`math`, `choice`, `code`, `exact`, `math-verify`, `module:function` or `file.py:function`, for every row.
+    """`math`, `choice`, `code`, `exact`, `math-verify`, `module:function` or `file.py:function`.
     Default: what fits each row."""
     row_verifiers: tuple[str, ...] = ()
     """Functions of your own (`module:function`) that a pool's `verifier` column may name."""
@@ -27,7 +27,7 @@ class Verifying(Settings):
     solved_at: float = 1.0
     """The score from which your own verifier's result counts as solved."""
     verifier_timeout: Annotated[float, Field(gt=0, le=3600)] = 10.0
-    """Seconds for one response's code (for each case, where the tests are cases), or one call of your verifier."""
+    """Processor seconds for one run of a response's code, or seconds for one call of your verifier."""
     code_memory: Annotated[int, Field(ge=64, le=1_000_000)] = 1024
     """Megabytes for each process of a response's code."""
 

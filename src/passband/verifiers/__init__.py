@@ -1,5 +1,7 @@
 """What "solved" means."""
 
-from passband.verifiers.judge import Judge, lenient, same_answer, verify
+from passband.verifiers.base import Verifier
+from passband.verifiers.judge import Judge, verify
+from passband.verifiers.second_reading import lenient, same_answer
 
-__all__ = ["Judge", "lenient", "same_answer", "verify"]
+__all__ = ["Judge", "Verifier", "lenient", "same_answer", "verify"]

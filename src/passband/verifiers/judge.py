@@ -1,55 +1,213 @@
-"""The one object that decides whether a rollout is solved."""
+"""The one object that decides whether a rollout is solved, for a build, a review and a trainer."""
 
-import re
+import hashlib
+import json
+import os
+import threading
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any, Self
 
-from passband.recipe.verifying import Verifying
-from passband.types import Content, Prompt, Removal, Rollout, Verdict
+from passband.errors import PassbandError, VerifierFailed
+from passband.recipe.verifying import BUILT_IN, Verifying
+from passband.types import Content, Prompt, Removal, Rollout, Verdict, question_of
+from passband.verifiers.base import Verifier, looks_like_tests
+from passband.verifiers.choice import Choice, letter_of, options_in
+from passband.verifiers.exact import Exact
+from passband.verifiers.maths import Maths
+
+_IN_PROCESS = {"math": Maths, "choice": Choice, "exact": Exact}
+_TRUNCATED = Verdict("truncated", None, "the response was cut off at the token limit")
 
 
 class Judge:
-    workers = 1
+    """Gives each row its verifier. It is thread-safe, and as a context manager it ends its workers.
 
-    def __init__(self, settings: Verifying | None = None) -> None:
+    `verifier`, a function or a `Verifier`, judges every row in place of the settings' choice.
+    """
+
+    def __init__(
+        self, settings: Verifying | None = None, verifier: Verifier | Callable[..., Any] | None = None
+    ) -> None:
         self.settings = settings or Verifying()
+        self.workers = (
+            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        )
+        """How many blocking calls can usefully run at once."""
+        self._verifiers: dict[str, Any] = {}
+        self._lock = threading.Lock()
+        self._for_all = self.settings.verifier
+        self._in_process = set(_IN_PROCESS)
+        if verifier is not None:
+            from passband.verifiers.external import InProcess
+
+            own = InProcess(verifier, self.settings)
+            self._for_all, self._verifiers[own.name] = own.name, own
+            self._in_process.add(own.name)
+        self._settings_key = json.dumps(
+            self.settings.model_dump(include=Verifying.model_fields.keys() - {"verifier", "row_verifiers"}),
+            sort_keys=True,
+        )
 
     def name_for(self, prompt: Prompt) -> str:
-        return self.settings.verifier or prompt.verifier or "math"
+        """The recipe's verifier, else the row's own, else the one that fits its gold."""
+        if name := self._for_all or prompt.verifier:
+            return name
+        gold = prompt.gold
+        if gold[:1].isdigit():
+            return "math"
+        if (letter := letter_of(gold)) and letter in options_in(question_of(prompt.prompt)):
+            return "choice"
+        return "code" if looks_like_tests(gold) else "math"
 
     def screen(self, prompt: Prompt) -> Removal | None:
-        return None if prompt.gold.strip() else Removal("unverifiable", "the gold is empty")
+        """Why the row cannot be verified, if it cannot. Raises if its verifier cannot run at all."""
+        verifier = self._verifier(self.name_for(prompt))
+        objection = verifier.objection(prompt) if hasattr(verifier, "objection") else None
+        return Removal("unverifiable", objection) if objection else None
 
     def judge(self, prompt: Prompt, rollout: Rollout) -> Verdict:
+        """Raises `VerifierFailed` if the verifier crashes or hangs, which is not a wrong answer."""
         if rollout.truncated:
-            return Verdict("truncated", None, "cut off at the token limit")
-        numbers = re.findall(r"-?\d+(?:\.\d+)?", rollout.text[-200:])
-        if not numbers:
-            return Verdict("no_answer", None, "no final answer")
-        return Verdict("solved" if same_answer(numbers[-1], prompt.gold) else "wrong", numbers[-1])
+            return _TRUNCATED
+        name = self.name_for(prompt)
+        verifier = self._verifiers.get(name) or self._verifier(name)
+        try:
+            verdict: Verdict = verifier.check(rollout.text, prompt)
+        except PassbandError:
+            raise
+        except Exception as error:
+            raise VerifierFailed(f"The verifier {name} failed: {type(error).__name__}: {error}") from error
+        return verdict
 
     def blocks(self, prompt: Prompt) -> bool:
-        return False
+        """Whether judging this row waits on another process."""
+        return self.name_for(prompt) not in self._in_process
 
     def fingerprint(self, prompt: Prompt) -> str:
-        return f"0:{self.name_for(prompt)}:{prompt.gold}"
+        """Changes whenever the verdict on a given response could."""
+        name = self.name_for(prompt)
+        parts = [name, _own_code(), self._settings_key, prompt.gold, prompt.text]
+        if name not in (*_IN_PROCESS, "code"):
+            parts.append(self._verifier(name).code)
+        if name not in BUILT_IN:
+            parts.append(
+                json.dumps([prompt.id, prompt.source, dict(prompt.columns)], sort_keys=True, default=str)
+            )
+        return hashlib.blake2b("\0".join(parts).encode(errors="surrogatepass"), digest_size=12).hexdigest()
 
     def describe(self) -> dict[str, Any]:
-        return {"settings": self.settings.model_dump(mode="json")}
+        """For provenance: each verifier used so far with a hash of its code, or its version, and the settings."""
+        code = {
+            name: getattr(verifier, "code", _own_code()) for name, verifier in sorted(self._verifiers.items())
+        }
+        return {
+            "names": list(code),
+            "code": code,
+            "settings": self.settings.model_dump(mode="json", include=set(Verifying.model_fields)),
+        }
+
+    def _verifier(self, name: str) -> Any:
+        with self._lock:
+            if name not in self._verifiers:
+                self._verifiers[name] = self._make(name)
+            return self._verifiers[name]
+
+    def _make(self, name: str) -> Any:
+        if name in _IN_PROCESS:
+            return _IN_PROCESS[name](self.settings)
+        if name == "code":
+            from passband.verifiers.code.verifier import Code
+
+            return Code(self.settings)
+        # A pool is data. If its rows could name any function, reading one would run a stranger's choice of code.
+        if name not in (*BUILT_IN, self.settings.verifier, *self.settings.row_verifiers):
+            raise PassbandError(
+                f"A row asks for the verifier {name!r}. Rows may name only {', '.join(BUILT_IN)}, or a function that "
+                "you allow with --row-verifiers MODULE:FUNCTION. Or set one verifier for all rows with --verifier."
+            )
+        from passband.verifiers.external import Workers
+
+        return Workers(name, self.settings, self.workers)
+
+    def close(self) -> None:
+        for verifier in self._verifiers.values():
+            if hasattr(verifier, "close"):
+                verifier.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        pass
+        self.close()
 
 
-def verify(response: str, gold: str, *, prompt: Content | None = None, truncated: bool = False) -> Verdict:
-    return Judge().judge(Prompt("", prompt or "", gold), Rollout(response, 0, truncated))
+@cache
+def _own_code() -> str:
+    """A hash of this package's source, so that a fix to a verifier never reuses the old verdicts."""
+    files = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def lenient(response: str, gold: str, prompt: Content | None = None) -> Verdict:
-    return verify(response, gold, prompt=prompt)
+@lru_cache(maxsize=16)
+def shared_judge(settings: str = "{}") -> Judge:
+    """The judge for these settings, as JSON. It is kept, so that its workers serve later calls."""
+    return Judge(Verifying.of(**json.loads(settings)))
 
 
-def same_answer(a: str, b: str) -> bool:
-    return a.removesuffix(".0") == b.removesuffix(".0")
+def as_gold(value: Any) -> str:
+    """A gold as text. A list is a list of answers, or of tests, and a mapping holds test cases."""
+    if isinstance(value, str):
+        return value
+    if hasattr(value, "tolist"):
+        return as_gold(value.tolist())
+    if isinstance(value, list | tuple):
+        parts = [as_gold(part) for part in value]
+        return ("\n" if any(map(looks_like_tests, parts)) else ", ").join(parts)
+    return json.dumps(value) if isinstance(value, dict) else "" if value is None else str(value)
+
+
+def as_response(completion: Any) -> str:
+    """The text of a completion, which may be chat messages. Only the assistant's last message counts."""
+    if isinstance(completion, str):
+        return completion
+    if not isinstance(completion, list | dict):
+        return as_gold(completion)
+    messages = completion if isinstance(completion, list) else [completion]
+    if not all(isinstance(message, dict) for message in messages):
+        raise PassbandError("A response must be text, or chat messages with `role` and `content`.")
+    last: dict[str, Any] = next(
+        (m for m in reversed(messages) if m.get("role", "assistant") == "assistant"), {}
+    )
+    content = last.get("content") or ""
+    if not isinstance(content, str):
+        content = "".join(part.get("text", "") for part in content)
+    reasoning = last.get("reasoning_content") or last.get("reasoning") or last.get("thinking")
+    return f"<think>{reasoning}</think>{content}" if reasoning else content
+
+
+def verify(
+    response: Content,
+    gold: Any,
+    *,
+    prompt: Content | None = None,
+    truncated: bool = False,
+    verifier: str | Verifier | Callable[..., Any] | None = None,
+    **settings: Any,
+) -> Verdict:
+    """Whether `response` gives `gold` as its final answer. The verdict is truthy if so, and says what it read.
+
+    `prompt` lets the verifier see a question's options and recognise an echo. `truncated` says that the response
+    was cut off. Other keywords are `Verifying` settings, such as `answer_format="boxed"`.
+    """
+    if verifier is None or isinstance(verifier, str):
+        judge = (
+            shared_judge(json.dumps(settings | {"verifier": verifier})) if settings or verifier else _DEFAULT
+        )
+    else:
+        judge = Judge(Verifying.of(**settings), verifier)
+    return judge.judge(Prompt("", prompt or "", as_gold(gold)), Rollout(as_response(response), 0, truncated))
+
+
+_DEFAULT = Judge()

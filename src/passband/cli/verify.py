@@ -1,0 +1,61 @@
+"""`passband verify`."""
+
+import sys
+from collections import Counter
+from typing import Annotated
+
+from passband.cli.options import FLAGS
+from passband.errors import PassbandError
+from passband.recipe.verifying import Verifying
+
+
+def verify(
+    file: str,
+    *,
+    response_column: str = "response",
+    gold_column: str = "gold",
+    settings: Annotated[Verifying | None, FLAGS] = None,
+) -> None:
+    """Score rows of `response` and `gold`. Prints one JSON line a row, in order.
+
+    Parameters
+    ----------
+    file
+        Rows in any format that a pool may have. `id`, `prompt`, `verifier` and `truncated` are used if present.
+    response_column
+        The column that holds the response.
+    gold_column
+        The column that holds the reference answer.
+    """
+    from passband.files import json_line
+    from passband.pools import read_rows
+    from passband.types import Verdict
+    from passband.verifiers import Judge
+    from passband.verifiers.scoring import score_rows
+
+    outcomes: Counter[str] = Counter()
+    with Judge(settings) as judge:
+        scored = score_rows(read_rows(file), judge, response=response_column, gold=gold_column)
+        for number, (row, verdict) in enumerate(scored, 1):
+            line = {"row": number} | ({"id": row["id"]} if "id" in row else {})
+            if isinstance(verdict, Verdict):
+                line |= {"solved": verdict.solved, **verdict._asdict()}
+            else:
+                line |= {
+                    "solved": None,
+                    "outcome": "failed",
+                    "answer": None,
+                    "reason": str(verdict),
+                    "score": None,
+                }
+            outcomes[line["outcome"]] += 1
+            sys.stdout.buffer.write(json_line(line))
+    sys.stdout.buffer.flush()
+    others = "".join(
+        f", {count:,} {outcome.replace('_', ' ')}"
+        for outcome, count in outcomes.items()
+        if outcome != "solved"
+    )
+    print(f"{outcomes['solved']:,} of {outcomes.total():,} solved{others}", file=sys.stderr)
+    if outcomes["failed"]:
+        raise PassbandError(f"{outcomes['failed']:,} rows have no verdict. Each one's `reason` says why.")

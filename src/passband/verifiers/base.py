@@ -1,0 +1,33 @@
+"""What a verifier is."""
+
+import re
+from typing import Protocol, TypeAlias, runtime_checkable
+
+from passband.types import Prompt, Verdict
+
+Result: TypeAlias = Verdict | bool | float
+"""A verdict, whether the response is solved, or a score that `solved_at` turns into a verdict."""
+
+
+@runtime_checkable
+class Verifier(Protocol):
+    """Decides whether a response solves a prompt. It may be called from several threads at once.
+
+        class Palindrome:
+            def check(self, response: str, prompt: Prompt) -> bool:
+                return response == response[::-1]
+
+    An optional `objection(prompt) -> str | None` says why a row cannot be checked, which sets the row aside.
+    """
+
+    def check(self, response: str, prompt: Prompt) -> Result: ...
+
+
+UNFINISHED = Verdict("no_answer", None, "the reasoning block is unfinished")
+_TESTS = re.compile(
+    r"^[ \t]*assert\b|^check\(\w+\)|\bself\.assert|^[ \t]*\{\s*\"(?:inputs|outputs|fn_name)\"", re.MULTILINE
+)
+
+
+def looks_like_tests(gold: str) -> bool:
+    return ("assert" in gold or "check(" in gold or '"inputs"' in gold) and bool(_TESTS.search(gold))

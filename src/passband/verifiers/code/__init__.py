@@ -1,0 +1,1 @@
+"""The `code` verifier: Python solutions, run against their tests in a sandbox."""

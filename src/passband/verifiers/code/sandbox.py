@@ -1,0 +1,122 @@
+"""Starting the harness under bubblewrap, with nothing of this machine in view but Python itself."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from passband.errors import PassbandError
+from passband.verifiers.child import Child
+
+PACKAGES = ("numpy", "scipy", "mpmath")
+"""What a solution may import besides the standard library. passband depends on these, so every machine has them."""
+
+SCRATCH_BYTES = 64 << 20
+_NOBODY = 65534
+_UNUSED_IDS = range(61184, 65520)
+_ENVIRONMENT = {
+    "HOME": "/tmp",
+    "LANG": "C.UTF-8",
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "PYTHONPATH": "/harness:/packages",
+}
+_ENVIRONMENT |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+class _Launch(NamedTuple):
+    command: tuple[str, ...]
+    user: int | None = None
+    """Who starts bubblewrap, if not the caller."""
+
+
+@contextmanager
+def sandboxed(*messages: Any, launch: _Launch | None = None) -> Iterator[Child]:
+    """The running harness, which has been sent these messages. It ends with the block, with all it started."""
+    command, user = launch or working_launch()
+    identity: dict[str, Any] = {} if user is None else {"user": user, "group": user, "extra_groups": []}
+    # A process limit is counted by user, so each sandbox that root starts takes an id of its own.
+    with Child([*command, str(secrets.choice(_UNUSED_IDS))], env=_ENVIRONMENT, cwd="/", **identity) as child:
+        child.send(*messages)
+        yield child
+
+
+@cache
+def working_launch() -> _Launch:
+    """The first way of starting the sandbox that works on this machine."""
+    program = shutil.which("bwrap")
+    if program is None:
+        raise PassbandError(
+            "The code verifier runs responses in a sandbox, and bubblewrap is not installed. Install it "
+            "(Debian and Ubuntu: apt install bubblewrap; Fedora: dnf install bubblewrap). It needs Linux."
+        )
+    complaint = ""
+    for launch in _launches(program):
+        try:
+            with sandboxed({"kind": "probe", "seconds": 30}, launch=launch) as child:
+                if child.receive(30) == {"ready": True}:
+                    return launch
+                complaint = complaint or child.last_words()
+        except OSError as error:
+            complaint = complaint or str(error)
+    raise PassbandError(
+        f"The code verifier's sandbox, bubblewrap, does not work here: {complaint}\n"
+        "Install a current bubblewrap and allow user namespaces. In Docker, start the container with "
+        "--security-opt seccomp=unconfined --security-opt apparmor=unconfined."
+    )
+
+
+def _launches(program: str) -> list[_Launch]:
+    options = subprocess.run([program, "--help"], capture_output=True, text=True, check=False).stdout
+    scratch = (
+        ["--perms", "1777", "--size", str(SCRATCH_BYTES), "--tmpfs"] if "--size" in options else ["--dir"]
+    )
+    common = [
+        *("--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
+        *("--die-with-parent", "--as-pid-1", "--hostname", "sandbox", "--cap-drop", "ALL"),
+        *(*scratch, "/tmp", *_mounts(), "--dev", "/dev", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp"),
+    ]  # fmt: skip
+    python = [str(_interpreter()), "-S", "-P", "-m", "harness"]
+    own_namespace = ["--unshare-user", "--uid", str(_NOBODY), "--gid", str(_NOBODY)]
+    own_namespace += ["--disable-userns"] * ("--disable-userns" in options)
+    unprivileged = (program, *own_namespace, *common, *python)
+    if os.getuid():
+        return [_Launch(unprivileged)]
+    # The kernel exempts root from the process limit, even in a user namespace. So the harness gives root up,
+    # or, in a container that denies root these namespaces, bubblewrap is started as nobody.
+    dropping = (program, *common, "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", *python)
+    return [_Launch(dropping), _Launch(unprivileged, _NOBODY)]
+
+
+def _interpreter() -> Path:
+    """The interpreter behind a virtual environment, whose own packages stay out of view."""
+    return Path(getattr(sys, "_base_executable", sys.executable)).resolve()
+
+
+def _mounts() -> list[str]:
+    libraries = ["/usr/lib", "/usr/lib64", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives"]
+    home = _interpreter().parent.parent
+    libraries += [str(_interpreter()), str(home / "lib"), str(home / "lib64"), sysconfig.get_path("stdlib")]
+    mounts = {path: path for path in libraries}
+    for script in ("harness.py", "remote.py"):
+        mounts[f"/harness/{script}"] = str(Path(__file__).with_name(script))
+    for name in PACKAGES:
+        if (spec := find_spec(name)) and spec.origin:
+            folder = Path(spec.origin).parent
+            mounts |= {f"/packages/{name}{suffix}": f"{folder}{suffix}" for suffix in ("", ".libs")}
+    arguments = []
+    for inside, outside in mounts.items():
+        # bubblewrap would make the folders above a mount private to root.
+        for folder in reversed(Path(inside).parents[:-1]):
+            if str(folder) not in arguments and not any(folder.is_relative_to(other) for other in mounts):
+                arguments += ["--dir", str(folder)]
+        arguments += ["--ro-bind-try", outside, inside]
+    return arguments

@@ -1,0 +1,97 @@
+"""Calling a user's function in the style that its parameters show, and reading what it returns."""
+
+import asyncio
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from passband.errors import PassbandError, VerifierFailed
+from passband.types import Prompt, Verdict, as_messages
+from passband.verifiers.base import Verifier
+
+Call = Callable[[str, Prompt], Any]
+
+_GOLD_NAMES = ("gold", "answer", "solution", "ground_truth", "target", "label", "reference")
+
+
+def as_call(target: Any) -> Call:
+    """`target` is a `Verifier`, its class, or a function in TRL's, verl's, OpenRLHF's or the plain style."""
+    if isinstance(target, type):
+        target = target()
+    if isinstance(target, Verifier):
+        return target.check
+    if not callable(target):
+        raise PassbandError(
+            f"A verifier must be a function, or an object with a `check` method, not {target!r}."
+        )
+    parameters = inspect.signature(target).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+
+    def call(response: str, prompt: Prompt) -> Any:
+        positional: tuple[Any, ...] = ()
+        row = {
+            **dict.fromkeys(_GOLD_NAMES, prompt.gold),
+            **prompt.columns,
+            "id": prompt.id,
+            "gold": prompt.gold,
+        }
+        if "completions" in parameters:
+            offered = {name: [value] for name, value in row.items()}
+            # An export holds messages, and so TRL passes messages.
+            offered |= {
+                "prompts": [as_messages(prompt.prompt)],
+                "completions": [[{"role": "assistant", "content": response}]],
+            }
+            offered |= dict.fromkeys({"completion_ids", "trainer_state"} & parameters.keys())
+        elif "solution_str" in parameters:
+            extra = prompt.columns.get("extra_info")
+            offered = {
+                "data_source": prompt.columns.get("data_source", prompt.source),
+                "solution_str": response,
+            }
+            offered |= {
+                "ground_truth": prompt.gold,
+                "extra_info": {
+                    **prompt.columns,
+                    "id": prompt.id,
+                    **(extra if isinstance(extra, dict) else {}),
+                },
+            }
+        elif "queries" in parameters:
+            offered = {"queries": [prompt.text + response], "prompts": [prompt.text], "labels": [prompt.gold]}
+        else:
+            positional = (response, prompt.gold)[: len(parameters)]
+            offered = {**prompt.columns, "id": prompt.id, "prompt": prompt.prompt}
+            offered = {name: value for name, value in offered.items() if name not in list(parameters)[:2]}
+        result = target(
+            *positional, **{name: value for name, value in offered.items() if takes_any or name in parameters}
+        )
+        return asyncio.run(result) if inspect.iscoroutine(result) else result
+
+    return call
+
+
+def verdict_of(result: Any, solved_at: float) -> Verdict:
+    """Takes a verdict, a truth value, a score, a batch of one score, or a mapping such as verl's."""
+    if isinstance(result, Verdict):
+        return result
+    value = result
+    if isinstance(value, Mapping):
+        # Where verl's functions give `acc` as well, `score` is the shaped reward.
+        value = next(
+            (value[key] for key in ("acc", "score", "scores", "rewards", "reward") if key in value), None
+        )
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, list | tuple) and len(value) == 1:
+        value = value[0]
+    if isinstance(value, bool):
+        return Verdict("solved" if value else "wrong", None, f"the verifier returned {value}")
+    if not isinstance(value, int | float) or math.isnan(value):
+        raise VerifierFailed(
+            f"The verifier returned {result!r:.200}, which is neither a score nor True or False."
+        )
+    reached = value >= solved_at
+    reason = f"the score {value:g} {'reaches' if reached else 'is below'} {solved_at:g}"
+    return Verdict("solved" if reached else "wrong", None, reason, float(value))

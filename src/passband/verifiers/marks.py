@@ -1,0 +1,110 @@
+"""Finding the answers that a response marks as final: boxes, answer tags and `####` lines."""
+
+import re
+from typing import NamedTuple
+
+from passband.recipe.verifying import AnswerFormat
+
+MAX_MARKS = 24
+"""How many marked answers are read, from the end."""
+
+_WINDOW = 20_000
+_THOUGHT = re.compile(r"<(?:(/)?(?:think(?:ing)?|reasoning)|\|(?:begin|(end))_of_thought\|)>")
+_SPECIAL_TOKEN = re.compile(r"<[|｜][\w▁]{1,30}[|｜]>|</s>|<(?:eos|pad|end_of_turn)>")
+_SIMPLE_BOX = re.compile(r"\s{0,9}\{((?:[^{}\\]|\\.|\{[^{}]*\})*+)\}| +([^\s$]{1,200})", re.DOTALL)
+_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+_HEADING = re.compile(r"\W*(?:\d+[.):]\W* \W*[A-Za-z]|[A-Za-z]{2,}.*[ :]|[A-Za-z]{4,})")
+
+
+class Mark(NamedTuple):
+    start: int
+    end: int
+    text: str | None
+    """None if the mark is never closed."""
+    declared: bool = False
+    """Whether the mark can only mean "this is my answer". A box may also highlight a step."""
+
+
+def after_reasoning(response: str, *, required: bool = False) -> str | None:
+    """What follows the reasoning block, or None if that block is unfinished."""
+    if "THINK]" in response:
+        response = response.replace("[THINK]", "<think>").replace("[/THINK]", "</think>")
+    if "<" not in response:
+        return None if required else response
+    start, unfinished = 0, required
+    for tag in _THOUGHT.finditer(response, response.index("<")):
+        start, unfinished = tag.end(), not tag.lastindex
+    return None if unfinished else _SPECIAL_TOKEN.sub("", response[start:])
+
+
+def find_marks(text: str, answer_format: AnswerFormat) -> list[Mark]:
+    """In order of position. A mark that holds another, as a tag holds a box, yields to it."""
+    if answer_format != "any":
+        return {"boxed": _boxes, "tags": _tags, "hashes": _hashes}[answer_format](text)
+    marks = _boxes(text)
+    if "####" not in text and "<answer>" not in text:
+        return marks
+    for outer in _tags(text) + _hashes(text):
+        inner = [i for i, mark in enumerate(marks) if outer.start <= mark.start < outer.end]
+        if inner:
+            marks[inner[-1]] = marks[inner[-1]]._replace(declared=True)
+        else:
+            marks.append(outer)
+    return sorted(marks, key=lambda mark: mark.start)
+
+
+def _boxes(text: str) -> list[Mark]:
+    command = "\\boxed"
+    start = text.rfind(command)
+    if start < 0 and (start := text.rfind(command := "\\fbox")) < 0:
+        return []
+    marks: list[Mark] = []
+    for _ in range(MAX_MARKS):
+        content, end = _braced(text, start + len(command))
+        # An empty box repeats the instruction to use one.
+        if content is None or content.strip(" ."):
+            marks = [Mark(start, end, content), *(mark for mark in marks if mark.start >= end)]
+        if (start := text.rfind(command, 0, start)) < 0:
+            break
+    return marks
+
+
+def _braced(text: str, at: int) -> tuple[str | None, int]:
+    if simple := _SIMPLE_BOX.match(text, at, at + _WINDOW):
+        return (simple[1] if simple[2] is None else simple[2]).strip(), simple.end()
+    if not text[at : at + 10].lstrip().startswith("{"):
+        return "", at
+    depth = 0
+    for brace in _BRACE.finditer(text, at, at + _WINDOW):
+        if brace[0] in "{}":
+            depth += 1 if brace[0] == "{" else -1
+            if not depth:
+                return text[text.index("{", at) + 1 : brace.start()].strip(), brace.end()
+    return None, at
+
+
+def _tags(text: str) -> list[Mark]:
+    marks: list[Mark] = []
+    limit = len(text)
+    while len(marks) < MAX_MARKS and (start := text.rfind("<answer>", 0, limit)) >= 0:
+        end = text.find("</answer>", start, limit)
+        content = text[start + len("<answer>") : end].strip() if end >= 0 else None
+        marks.append(Mark(start, end + len("</answer>") if end >= 0 else limit, content, True))
+        limit = start
+    return [mark for mark in reversed(marks) if mark.text not in ("", "...")]
+
+
+def _hashes(text: str) -> list[Mark]:
+    marks: list[Mark] = []
+    limit = len(text)
+    for _ in range(MAX_MARKS):
+        if (start := text.rfind("####", 0, limit)) < 0:
+            break
+        line = text[start + 4 : min(limit, start + 500)].lstrip().partition("\n")[0].strip()
+        end = text.find(line, start + 4) + len(line)
+        # Markdown starts a heading in the same way, but a heading is never the last line.
+        is_last = not text[end : end + 100].strip()
+        if line.strip("# ") and not line.endswith(":") and (is_last or not _HEADING.match(line)):
+            marks.append(Mark(start, end, line.strip("# "), True))
+        limit = start
+    return marks[::-1]

@@ -1,0 +1,129 @@
+"""The `math` verifier: numbers, expressions, structures of them, and short answers in words."""
+
+import re
+from functools import lru_cache
+
+from passband.recipe.verifying import Verifying
+from passband.types import Prompt, Verdict, question_of
+from passband.verifiers import choice, phrases
+from passband.verifiers.base import UNFINISHED
+from passband.verifiers.marks import after_reasoning
+from passband.verifiers.notation.compare import equivalent, restates
+from passband.verifiers.notation.grammar import MAX_LENGTH, parse
+from passband.verifiers.notation.names import name_and_value
+from passband.verifiers.notation.tree import symbols, walk
+from passband.verifiers.reading import Reading, read
+from passband.verifiers.sentences import Shape
+
+MAX_GOLD_WORDS = 8
+_MAX_RIVALS = 3
+_NUMBER = re.compile(r"-?[0-9]{1,200}(?:\.[0-9]{1,200})?")
+_ENGLISH = re.compile(r"(?<![\\\w])[^\W\d_]{2,}")
+_POINTER = re.compile(r"\W*(?:see|refer to|answers? (?:may|will) vary|proof|proved|proven)\b", re.IGNORECASE)
+
+
+class Maths:
+    def __init__(self, settings: Verifying) -> None:
+        self.answer_format = settings.answer_format
+        self.thinking = settings.thinking
+        self.choice = choice.Choice(settings)
+
+    def check(self, response: str, prompt: Prompt) -> Verdict:
+        shape = shape_of(prompt.gold)
+        if shape is None:
+            return self.choice.check(response, prompt)
+        text = after_reasoning(response, required=self.thinking)
+        if text is None:
+            return UNFINISHED
+        gold, question = prompt.gold, prompt.prompt
+        if self.answer_format == "any" and len(text) < len(gold) + 9 and text.strip() == gold.strip() != "":
+            return Verdict("solved", gold.strip(), "the response is the gold itself")
+        if not isinstance(question, str):
+            question = question_of(question)
+        reading = read(text, shape, question, self.answer_format)
+        if not reading.answers:
+            return Verdict("no_answer", None, reading.why)
+        if reading.answers == (gold,):
+            return Verdict("solved", gold, f"the {reading.why} answer is the gold")
+        decide = (
+            _decide_cached if len(question) + sum(map(len, reading.answers)) + len(gold) < 4000 else _decide
+        )
+        return decide(reading, gold, question)
+
+    def objection(self, prompt: Prompt) -> str | None:
+        gold = prompt.gold.strip()
+        if _NUMBER.fullmatch(gold):
+            return None
+        if len(gold) > MAX_LENGTH:
+            return f"the gold is longer than {MAX_LENGTH} characters"
+        if parse(gold).kind == "text":
+            if not any(character.isalnum() for character in gold) or _POINTER.match(gold):
+                return "the gold states no answer"
+            if len(_ENGLISH.findall(gold)) > MAX_GOLD_WORDS:
+                return "the gold is prose, which only a reader could judge"
+        response = {"tags": "<answer>{}</answer>", "hashes": "#### {}"}.get(
+            self.answer_format, "\\boxed{{{}}}"
+        )
+        verdict = self.check("</think>" + response.format(" ".join(gold.split())), prompt)
+        return None if verdict else f"the gold fails its own verifier: {verdict.reason}"
+
+
+def shape_of(gold: str) -> Shape | None:
+    """None for an option's letter."""
+    return "number" if _NUMBER.fullmatch(gold) else _shape_of(gold[: MAX_LENGTH + 1])
+
+
+@lru_cache(maxsize=4096)
+def _shape_of(gold: str) -> Shape | None:
+    if choice.letter_of(gold) in choice.USUAL_LETTERS:
+        return None
+    node = parse(gold)
+    if node.kind == "text" or (node.kind == "list" and all(item.kind == "text" for item in node.args)):
+        return "formula" if re.search(r"[-+=^<>(]", node.value) else "words"
+    if node.kind == "set" and not node.args:
+        return "words"
+    if node.kind in ("list", "set", "bracket") or any(part.kind == "pm" for part in walk(node)):
+        return "several"
+    value = name_and_value(node)[1]
+    constant = not symbols(value) and value.kind not in ("union", "matrix", "domain")
+    return (
+        "number"
+        if constant and any(part.kind == "num" or part.value == "π" for part in walk(value))
+        else "formula"
+    )
+
+
+def _decide(reading: Reading, gold: str, question: str) -> Verdict:
+    answers = list(dict.fromkeys(reading.answers))
+    first = answers[0]
+
+    def matches(answer: str) -> bool:
+        if equivalent(answer, gold, question):
+            return True
+        if reading.sentence:
+            return phrases.asserts(answer[:1000], gold, question)
+        value = choice.value_chosen(answer, question)
+        return value is not None and equivalent(value, gold, question)
+
+    if len(answers) == 1:
+        solved = matches(first)
+    else:
+        # Earlier answers come later in the list, except within one sentence.
+        parts = ", ".join(answers[::-1] if reading.why == "marked" else answers)
+        if shape_of(gold) == "several" and equivalent(parts, gold, question):
+            return Verdict("solved", parts, f"the {reading.why} answers together equal the gold")
+        few = len(answers) <= _MAX_RIVALS
+        outcomes = [matches(answer) for answer in answers] if few else [False]
+        if not all(outcomes) and not (
+            few and all(equivalent(other, first) or equivalent(first, other) for other in answers[1:])
+        ):
+            return Verdict("wrong", parts[:MAX_LENGTH], "the response gives several different answers")
+        solved = any(outcomes)
+    if solved and question and restates(first, gold, question):
+        return Verdict("wrong", first, "the answer only repeats the question")
+    if solved:
+        return Verdict("solved", first, f"the {reading.why} answer equals the gold")
+    return Verdict("wrong", first[:MAX_LENGTH], f"the {reading.why} answer differs from the gold")
+
+
+_decide_cached = lru_cache(maxsize=4096)(_decide)

@@ -1,0 +1,1 @@
+"""Reading LaTeX, Unicode and plain-text maths, and comparing it by meaning."""

@@ -1,0 +1,360 @@
+r"""The grammar of whole answers, on top of that of expressions.
+
+answer    = item (("," | ";" | "and" | "or") item)* [condition]
+item      = words | [label (":" | "=" | "is")] relation
+relation  = region (("=" | "≈" | "<" | "≤" | ">" | "≥" | "≠" | "∈" | "∉") region)*
+region    = quantity (("∪" | "∩" | "∖") quantity)*
+quantity  = clock | ["$"] sum (":" sum)* [unit]
+group     = ("(" | "[" | "⟨") answer (")" | "]" | "⟩") | "\{" answer ["|" answer] "\}" | "{" answer "}"
+          | matrix | \mathbb{R} | "∅"
+"""
+
+import re
+from functools import lru_cache
+
+from passband.verifiers.notation.expressions import END, Expressions
+from passband.verifiers.notation.spelled import ORDINALS
+from passband.verifiers.notation.tokens import Token, tokenize
+from passband.verifiers.notation.tree import Node, Unreadable, number
+from passband.verifiers.notation.units import UNITS, conversion, read_unit
+
+MAX_LENGTH = 2000
+"""Characters of an answer that is parsed. A longer one matches only the same text."""
+
+EMPTY = Node("set")
+_RELATIONS = ("=", "≈", "<", "≤", ">", "≥", "≠", "∈", "∉")
+_SET_OPERATIONS = {"∪": "union", "∩": "intersection", "∖": "without"}
+_SEPARATORS = frozenset({",", ";", "and", "or", "\\\\"})
+_CLOSERS = frozenset({"", ")", "]", "}", "\\}", "⟩"})
+_FILLERS = frozenset({"the", "about", "approximately", "exactly", "only", "just", "roughly", "≈", "="})
+_DOUBTS = frozenset(
+    {"not", "no", "never", "maybe", "wrong", "incorrect", "if", "perhaps", "neither", "except"}
+)
+_CURRENCIES = {"$": "dollar", "€": "euro", "£": "sterling", "¥": "yen", "₹": "rupee"}
+_PHRASES = dict.fromkeys(
+    ("nosolution", "nosolutions", "norealsolution", "norealsolutions", "emptyset", "empty"), EMPTY
+)
+_PHRASES |= dict.fromkeys(("allrealnumbers", "allreals", "anyrealnumber"), Node("domain", (), "R"))
+_PHRASES |= {word: number(value) for word, value in ORDINALS.items()}
+_PHRASES |= {
+    "half": Node("div", (number(1), number(2))),
+    "true": Node("text", (), "yes"),
+    "false": Node("text", (), "no"),
+}
+_PHRASES |= {"dne": Node("text", (), "doesnotexist")}
+_CONDITION = re.compile(
+    r"(?:(?:for|where|with) (?=.*\b(?:all|any|some|every|arbitrary|integers?|real|constants?|mathbb)\b)|∀ )"
+    r"(?!.*(?:=|≠|\b(?:or|not|except|odd|even|prime)\b))|(?:[,(] )?(?:\w , )*\w ∈ (?:mathbb \{ [ZRN] \}|[ZRN])(?: \))?$"
+)
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}")
+_CLOCK = re.compile(r"(\d\d?)(?: : ([0-5]\d)(?: : ([0-5]\d))?)?(?: ([ap])m)? (?![:/*^.]|\w )", re.ASCII)
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str, *, thousands: bool = True, letter_units: bool = False) -> Node:
+    """The answer's tree. What the grammar cannot read becomes a `text` node, which matches only its like.
+
+    With `letter_units`, the `m` of `5 m` is metres and not a variable.
+    """
+    if _PLAIN_NUMBER.fullmatch(text):
+        return number(int(text), text.lstrip("-"))
+    if len(text) > MAX_LENGTH:
+        return Node("text", (), "".join(text.split()))
+    tokens = tokenize(text.strip().removeprefix("**").removesuffix("**"), thousands=thousands)
+    while tokens and tokens[-1].text in (".", ",", ";", "。"):
+        tokens.pop()
+    if letter_units:
+        tokens = _with_letter_units(tokens)
+    try:
+        parser = _Answers(_without_condition(tokens))
+        node = parser.answer()
+        return node if parser.peek() is END else _as_text(tokens)
+    except Unreadable:
+        return _as_text(tokens)
+
+
+def spelling(text: str) -> str:
+    """The text with spacing and the choice of notation taken out."""
+    return "".join(token.text for token in tokenize(text) if token.text not in ("{", "}"))
+
+
+def _as_text(tokens: list[Token]) -> Node:
+    if tokens and tokens[0].text == "{" and tokens[-1].text == "}" and all(t.text != "{" for t in tokens[1:]):
+        tokens = tokens[1:-1]
+    if len(tokens) > 1 and tokens[0].text.lower() in ("the", "a", "an") and tokens[1].kind == "word":
+        tokens = tokens[1:]
+    if all(token.kind != "sign" or token.text in ".,-'\"" for token in tokens) and any(
+        t.kind == "word" for t in tokens
+    ):
+        kept = (
+            t.text
+            for t, after in zip(tokens, [*tokens[1:], END], strict=True)
+            if t.kind != "sign" or after.kind == "number"
+        )
+        key = "".join(kept).lower()
+        return _PHRASES.get(key) or Node("text", (), key)
+    # Braces around one token change nothing: x^{2} is x^2.
+    return Node("text", (), re.sub(r"\{ (\S+) \}", r"\1", " ".join(token.text for token in tokens)))
+
+
+def _without_condition(tokens: list[Token]) -> list[Token]:
+    """Drop a closing `for all real x` or `k ∈ ℤ`, which only declares a variable."""
+    for position, token in enumerate(tokens):
+        opens = token.text in ("for", "where", "with", "∀") or (
+            token.text in (",", "(") and "∈" in [each.text for each in tokens[position + 2 : position + 7]]
+        )
+        if opens and position:
+            if any(each.kind == "letter" for each in tokens[:position]) and _CONDITION.match(
+                " ".join(each.text for each in tokens[position:])
+            ):
+                return tokens[: position - (tokens[position - 1].text in (",", "("))]
+            if token.kind == "word":
+                break
+    return tokens
+
+
+def _with_letter_units(tokens: list[Token]) -> list[Token]:
+    for position, token in enumerate(tokens[1:], 1):
+        after_value = tokens[position - 1].kind == "number" or tokens[position - 1].text in ("}", "π", ")")
+        apart = token.spaced or token.text in "mgL"
+        if token.kind == "letter" and after_value and apart and token.text in "mgshLNJVWK":
+            return [*tokens[:position], token._replace(kind="word"), *tokens[position + 1 :]]
+    return tokens
+
+
+class _Answers(Expressions):
+    def answer(self) -> Node:
+        items, joints = [self.item()], set()
+        while self.peek().text in _SEPARATORS:
+            while self.peek().text in _SEPARATORS:
+                joints.add(self.next().text)
+            items.append(self.item())
+        if len(items) == 1:
+            return items[0]
+        return Node("list", tuple(items), "or" if "or" in joints else "and" if "and" in joints else ",")
+
+    def item(self) -> Node:
+        start = end = self.at
+        while self.tokens[end].kind in ("word", "letter", "function") and self.tokens[end].text not in (
+            *_SEPARATORS,
+            "is",
+            "are",
+        ):
+            end += 1
+        words = self.tokens[start:end]
+        if not any(token.kind == "word" for token in words[:1]):
+            after = self.tokens[end].text
+            if len(words) > 1 and after in _SEPARATORS | _CLOSERS and all(t.text.isupper() for t in words):
+                # ABCD names an order of points: it is no product.
+                self.at = end
+                return Node("text", (), "".join(token.text for token in words).lower())
+            return self.relation()
+        if self.tokens[end].text in _SEPARATORS | _CLOSERS:
+            self.at = end
+            return _as_text(words)
+        if (
+            self.tokens[end].kind == "number"
+            and self.tokens[end + 1].text == ":"
+            and words[-1].text not in _FILLERS
+        ):
+            end += 1
+        if self.tokens[end].text in (":", "=", "≈", "is", "are") and _DOUBTS.isdisjoint(
+            t.text.lower() for t in words
+        ):
+            name = " ".join(t.text.lower() for t in self.tokens[start:end] if t.text.lower() not in _FILLERS)
+            self.at = end + 1
+            value = self.relation()
+            return Node("label", (value,), name) if name else value
+        return self.relation()
+
+    def relation(self) -> Node:
+        while self.peek().text.lower() in _FILLERS:
+            self.at += 1
+        sides, signs = [self.region()], []
+        while sign := self.take(*_RELATIONS):
+            signs.append(sign)
+            sides.append(self.region())
+        return Node("relation", tuple(sides), tuple(signs)) if signs else sides[0]
+
+    def region(self) -> Node:
+        depth = self.depth
+        node = self.quantity()
+        while sign := self.take(*_SET_OPERATIONS) or self._plain_union():
+            kind = _SET_OPERATIONS[sign]
+            if node.kind == kind == "union":
+                node = Node(kind, (*node.args, self.quantity()))
+            else:
+                self.deeper()
+                node = Node(kind, (node, self.quantity()))
+        self.depth = depth
+        return node
+
+    def _plain_union(self) -> str:
+        if self.peek().text not in ("U", "u") or self.tokens[self.at - 1].text not in (")", "]", "\\}"):
+            return ""
+        self.at += 1
+        return "∪"
+
+    def _factor_follows(self) -> bool:
+        if self.peek().text in ("U", "u") and self.peek().spaced and self.peek(1).text in ("(", "[", "\\{"):
+            return False
+        if self.tokens[self.at - 1].text == "°" and self.peek().text in ("C", "F"):
+            return False
+        return super()._factor_follows()
+
+    def quantity(self) -> Node:
+        if self.peek(1).text.lower() in (":", "am", "pm") and (clock := self._clock()):
+            return clock
+        if self.peek(1).text in _CURRENCIES and self.peek().text == "-":
+            self.tokens[self.at], self.tokens[self.at + 1] = self.peek(1), self.peek()
+        currency = self.take(*_CURRENCIES)
+        parts = [self.sum()]
+        while self.take(":"):
+            parts.append(self.sum())
+        node = parts[0] if len(parts) == 1 else Node("ratio", tuple(parts))
+        words, aside = self._unit_words()
+        if node.kind == "degrees" and words[:1] in (["c"], ["f"], ["celsius"], ["fahrenheit"]):
+            node, words = node.args[0], ["celsius" if words[0][0] == "c" else "fahrenheit"]
+        if currency:
+            place = int(bool(words) and words[0].endswith(("illion", "thousand")))
+            words = [
+                *words[:place],
+                _CURRENCIES[currency],
+                *(w for w in words[place:] if w not in ("dollars", "usd")),
+            ]
+        if not words:
+            return node
+        return self._with_smaller_units(Node("unit", (node,), read_unit(words, aside=aside)))
+
+    def _with_smaller_units(self, node: Node) -> Node:
+        """`2 hours and 30 minutes` is one quantity."""
+        skip = self.peek().text == "and"
+        count, name = self.peek(skip), self.peek(skip + 1)
+        if not (node.value.powers and count.text.isdigit() and count.kind == "number" and name.text in UNITS):
+            return node
+        factor = conversion(read_unit([name.text]), node.value)
+        if factor is None or factor * int(count.text) >= 1:
+            return node
+        self.at += skip + 2
+        return self._with_smaller_units(
+            node._replace(args=(Node("add", (node.args[0], number(factor * int(count.text)))),))
+        )
+
+    def _unit_words(self) -> tuple[list[str], bool]:
+        words: list[str] = []
+        aside, opened = False, 0
+        while True:
+            token, after = self.peek(), self.peek(1)
+            if token.text in _SEPARATORS and not (opened and token.text == "and"):
+                break
+            if token.kind == "word" or (
+                token.kind in ("letter", "function") and (words or token.text in "CF")
+            ):
+                words += [token.text.lower()] * (token.text != "and")
+            elif token.text in ("(", "{") and after.kind == "word":
+                aside, opened = aside or token.text == "(", opened + 1
+            elif token.text in (")", "}") and opened:
+                opened -= 1
+            elif token.text == "/" and (words or after.kind == "word"):
+                words.append("per")
+            elif token.text == "^" and words:
+                self.at += 1
+                if (
+                    (power := self.exponent()).kind != "num"
+                    or power.value.denominator != 1
+                    or abs(power.value) > 9
+                ):
+                    raise Unreadable
+                words.append(str(power.value))
+                continue
+            elif not (
+                words
+                and token.text in ("-", "*", ".", "'")
+                and (after.kind in ("word", "letter") or token.text == ".")
+            ):
+                break
+            self.at += 1
+        if opened:
+            raise Unreadable
+        return words, aside
+
+    def _clock(self) -> Node | None:
+        """Its value is the seconds since midnight, and whether that tells morning from evening."""
+        ahead = " ".join(token.text.lower() for token in self.tokens[self.at : self.at + 7]) + " "
+        match = _CLOCK.match(ahead)
+        if not match or not (match[2] or match[4]) or int(match[1]) > (12 if match[4] else 23):
+            return None
+        self.at += match[0].count(" ")
+        hours, minutes, seconds = (int(part or 0) for part in match.groups()[:3])
+        parts = tuple(number(int(part)) for part in match.groups()[:3] if part)
+        if match[4]:
+            hours = hours % 12 + 12 * (match[4] == "p")
+        return Node(
+            "clock", parts, (hours * 3600 + minutes * 60 + seconds, bool(match[4]) or not 0 < hours < 13)
+        )
+
+    def group(self) -> Node:
+        if self.take("∅"):
+            return EMPTY
+        if self.take("mathbb"):
+            return Node("domain", (), self._subscript())
+        if self.take("begin"):
+            return self._matrix()
+        opener = self.expect("(", "[", "{", "\\{", "⟨")
+        if opener in ("{", "\\{") and self.take("}" if opener == "{" else "\\}"):
+            return EMPTY
+        bars, self.bars = self.bars, 0
+        node = self._braces(opener) if opener in ("{", "\\{") else self._brackets(opener)
+        self.bars = bars
+        return node
+
+    def _brackets(self, opener: str) -> Node:
+        inner = self.answer()
+        closer = self.expect(")", "]", "⟩")
+        if inner.kind != "list":
+            return Node("paren", (inner,))
+        if inner.value != ",":
+            return inner
+        return Node("bracket", inner.args, "()" if opener == "⟨" else opener + closer)
+
+    def _braces(self, opener: str) -> Node:
+        closer = "}" if opener == "{" else "\\}"
+        head = 6 if self.peek(1).text == "∈" and self.peek(4).text == "R" else 1
+        if (
+            self.peek().kind == "letter"
+            and self.peek(head).text in ("|", ":")
+            and (opener != "{" or self.at == 1)
+        ):
+            self.at += head + 1
+            node = Node("builder", (self.answer(),))
+        elif (node := self.answer()).kind == "list":
+            node = Node("set", node.args)
+        elif opener != "{":
+            node = Node("set", (node,))
+        elif self.take("choose"):
+            node = Node("call", (node, self.sum()), "binom")
+        elif self.take("over"):
+            node = Node("div", (node, self.sum()))
+        self.expect(closer)
+        return node
+
+    def _matrix(self) -> Node:
+        """Its value is the number of columns."""
+        environment = self._subscript()
+        if environment == "array":
+            self._subscript()
+        elif environment not in ("pmatrix", "bmatrix", "matrix", "smallmatrix"):
+            raise Unreadable
+        rows: list[list[Node]] = [[]]
+        while not self.take("end"):
+            rows[-1].append(self.sum())
+            if self.take("\\\\"):
+                self.take("\\\\")
+                rows.append([])
+            elif self.peek().text != "end":
+                self.expect("&")
+        self._subscript()
+        widths = {len(row) for row in rows if row}
+        if len(widths) != 1:
+            raise Unreadable
+        return Node("matrix", tuple(cell for row in rows for cell in row), widths.pop())

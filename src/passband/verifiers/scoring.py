@@ -1,0 +1,61 @@
+"""Scoring a stream of rows, in order, with the rows that wait on other processes overlapped."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from passband.errors import PassbandError, VerifierFailed
+from passband.types import Prompt, Rollout, Verdict
+from passband.verifiers.judge import Judge, as_gold, as_response
+
+Row = Mapping[str, Any]
+Scored = tuple[Row, Verdict | VerifierFailed]
+
+
+def score_rows(
+    rows: Iterable[Row], judge: Judge, *, response: str = "response", gold: str = "gold"
+) -> Iterator[Scored]:
+    """Each row with its verdict, or with the failure that kept it from getting one."""
+
+    def score(row: Row, prompt: Prompt, rollout: Rollout) -> Scored:
+        try:
+            return row, judge.judge(prompt, rollout)
+        except VerifierFailed as failure:
+            return row, failure
+
+    waiting: deque[Future[Scored]] = deque()
+    with ThreadPoolExecutor(judge.workers) as threads:
+        for number, row in enumerate(rows, 1):
+            if missing := [name for name in (response, gold) if name not in row]:
+                raise PassbandError(
+                    f"Row {number} has no `{missing[0]}`. Its columns are: {', '.join(row)}. "
+                    "Name the right ones with --response-column and --gold-column."
+                )
+            task = (row, _prompt_of(row, gold, response), _rollout_of(row, response))
+            if waiting or judge.blocks(task[1]):
+                waiting.append(threads.submit(score, *task))
+            else:
+                yield score(*task)
+            while waiting and (waiting[0].done() or len(waiting) > 4 * judge.workers):
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+def _prompt_of(row: Row, gold: str, response: str) -> Prompt:
+    question = row.get("prompt") or row.get("question") or row.get("problem") or ""
+    columns = {name: value for name, value in row.items() if name not in (gold, response)}
+    content = question if isinstance(question, str | list) else str(question)
+    return Prompt(
+        str(row.get("id", "")),
+        content,
+        as_gold(row[gold]),
+        verifier=row.get("verifier") or None,
+        columns=columns,
+    )
+
+
+def _rollout_of(row: Row, response: str) -> Rollout:
+    truncated = str(row.get("truncated")).lower() in ("true", "1") or row.get("finish_reason") == "length"
+    return Rollout(as_response(row[response]), 0, truncated)

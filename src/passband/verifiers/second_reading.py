@@ -1,0 +1,100 @@
+"""Readings for the review of never-solved prompts. They are never a reward."""
+
+import re
+
+from passband.recipe.verifying import Verifying
+from passband.types import Content, Prompt, Verdict
+from passband.verifiers import choice, phrases, prose
+from passband.verifiers.marks import find_marks
+from passband.verifiers.maths import Maths, shape_of
+from passband.verifiers.notation.arithmetic import (
+    Calculator,
+    OutOfFuel,
+    OutOfReach,
+    Undefined,
+    Value,
+    inexact,
+)
+from passband.verifiers.notation.compare import equivalent
+from passband.verifiers.notation.grammar import MAX_LENGTH, parse, spelling
+from passband.verifiers.notation.scalars import decimal_of, rounds_to
+from passband.verifiers.notation.tree import Node
+from passband.verifiers.sentences import stated_values
+
+_NUMBER = re.compile(r"(?<![\w.^_{/])-?\d+(?:,\d{3})*(?:\.\d+)?(?:/\d+)?(?![\d}^])")
+
+
+def same_answer(a: str, b: str) -> bool:
+    """Whether two final answers mean the same, whichever of them is taken as the gold."""
+    if a == b or ((letter := choice.letter_of(a)) and letter == choice.letter_of(b)):
+        return True
+    return equivalent(a, b) or equivalent(b, a)
+
+
+def lenient(response: str, gold: str, prompt: Content | None = None) -> Verdict:
+    """Solved also where a person might accept what the verifier does not: an answer in the reasoning or among
+    several, rough rounding, other units or brackets. The reason says which allowance was made."""
+    verdict = Maths(Verifying()).check(response, Prompt("", prompt or "", gold))
+    if verdict:
+        return verdict
+    shape = shape_of(gold)
+    marked = [mark.text for mark in find_marks(response, "any")[-4:] if mark.text]
+    candidates = [verdict.answer] if verdict.answer else []
+    candidates += reversed(marked)
+    if not marked or not verdict.answer:
+        last = prose.split_sentences(response[-400:].replace("</think>", "\n"))[-1:]
+        for sentence in [statement.text for statement in prose.statements(response, 2)] + last:
+            candidates += (
+                [sentence]
+                if shape in ("words", None)
+                else [*stated_values(sentence, shape, ""), *_NUMBER.findall(sentence)[-3:]]
+            )
+    for answer in dict.fromkeys(candidate[:MAX_LENGTH] for candidate in candidates):
+        if same_answer(answer, gold):
+            return Verdict("solved", answer, f"the gold is given, but {verdict.reason}")
+        if shape is not None and (allowance := _allowance(answer, gold)):
+            return Verdict("solved", answer, allowance)
+    return verdict
+
+
+def _allowance(answer: str, gold: str) -> str | None:
+    if shape_of(gold) == "words":
+        given, wanted = (
+            {word.lower() for word in phrases.words_of(text)} - {"the", "a"} for text in (answer, gold)
+        )
+        return (
+            "the answer and the gold share their words"
+            if given and (wanted <= given or given <= wanted)
+            else None
+        )
+    if _loosely(answer) == _loosely(gold) != "":
+        return "equal but for brackets, case or punctuation"
+    a, g = _core(parse(answer)), _core(parse(gold))
+    calculator = Calculator()
+    try:
+        x, y = (inexact(calculator.value(node, {})) for node in (a, g))
+        for exact, rounded in ((a, g), (g, a)):
+            decimal = decimal_of(rounded)
+            if (
+                decimal
+                and "." in decimal.written.rstrip("0").rstrip(".")
+                and (rounds_to(calculator, exact, rounded) or _near(x, y))
+            ):
+                return "equal but for rounding"
+    except (Undefined, OutOfReach, OutOfFuel):
+        return None
+    return "equal but for a unit or a label" if x == y else None
+
+
+def _near(x: Value, y: Value) -> bool:
+    return bool(abs(x - y) <= abs(y) / 200)
+
+
+def _core(node: Node) -> Node:
+    while node.kind in ("unit", "percent", "degrees", "label", "base", "paren", "relation"):
+        node = node.args[-1]
+    return node
+
+
+def _loosely(text: str) -> str:
+    return re.sub(r"[()\[\]\\]|\.$", "", spelling(text)).replace(";", ",").lower()

@@ -1,0 +1,311 @@
+"""Which answer a response gives. Each line of a table is `gold :: response`, with ¶ for a line break."""
+
+import pytest
+
+from passband import verify
+
+SOLVED = r"""
+14 :: 14
+14 :: 14.
+14.0 :: There are 14 bottle caps in the box.
+14 :: There are 14 bottle caps in the box
+14 :: She has fourteen bottle caps.
+14 :: She now has 14!
+14 :: 7 + 7 = 14
+14 :: Tom has 7 + 7 = 14 marbles. I hope this helps!
+14 :: He has 6 apples + 8 pears = 14 fruits.
+14 :: After giving away 3, Erin has 14 lollipops left.
+14 :: Erin has 14 lollipops left after giving away 3.
+14 :: Each of the 3 children gets 14 sweets.
+14 :: The 8th grade has 14 seats.
+14 :: The value of 56 coins is 14 dollars.
+14 :: Since x = 7, the perimeter is 14.
+14 :: The minimum is 14 when x = 3.
+14 :: There are 20 in all, so 14 are left.
+14 :: She has 14 left (20 minus 6).
+14 :: It costs $14.
+14 :: It costs $14.00 for 2 tickets.
+14 :: The total is $14$.
+14 :: The total is \(14\) miles.
+14 :: We get¶\[¶7 \times 2 = 14¶\]
+14 :: She buys **14** pens and 2 bags cost nothing.
+14 :: The answer is 14. This is because 20 - 6 leaves that many, and 6 is less than 20.
+14 :: The answer is 14, because 7 is half of it.
+14 :: The answer is 14, not 15.
+14 :: The answer is:¶¶14
+14 :: **Answer:** She needs **14 hours**.
+14 :: ### Final Answer¶14
+14 :: Final Answer: The final answer is $14$. I hope it is correct.
+14 :: 14 is the answer.
+14 :: 2 * 7 = <<2*7=14>>14¶A: 14
+14 :: 2 * 7 = 14¶#### 14
+14 :: #### Step 1: add¶6 + 8¶#### 2. Conclude¶The total is 14.
+14 :: <think>Perhaps 15.</think><answer>14</answer>
+14 :: <answer>She has 14 apples.</answer>
+14 :: <answer>$\boxed{14}$</answer>
+14 :: Maybe \boxed{15}?</think>It is \boxed{14}.
+14 :: \boxed{14}<|im_end|>
+14 :: She has 14 apples.<|im_end|>
+14 :: \boxed 14
+14 :: \fbox{14}
+14 :: \boxed{\boxed{14}}
+14 :: \boxed{\textbf{14}}
+14 :: I will use \boxed{}. It is \boxed{14}, in \boxed{} as asked.
+14 :: \boxed{14}, that is, \boxed{14.0}
+14 :: The width is \boxed{7}. So the total is 2 * 7 = \boxed{14}.
+14 :: The answer is \boxed{15}. Wait, I made a mistake. The answer is \boxed{14}.
+14 :: The answer is 15. Wait, that is wrong. The answer is 14.
+14 :: The answer is \boxed{14}. To check: 14 + 6 = 20.
+-3 :: The temperature is -3 degrees.
+-3 :: So x = −3.
+1200 :: They raised $1,200 in 3 days.
+120 :: It takes \boxed{120} minutes, or 2 hours.
+2 :: It takes 120 minutes, or 2 hours.
+0.75 :: The probability is 3/4, or 75%.
+\frac{20000}{\pi} :: The largest area is 20000/π square meters.
+6\sqrt2 :: So I'm confident the answer is 6√2 cm.
+x^2+1 :: Thus the polynomial is $x^2 + 1$.
+y=2x+3 :: The line is y = 2x + 3.
+2, 3 :: The roots are 3 and 2.
+2, 3 :: So x = 2 or x = 3.
+2, 3 :: The roots are \boxed{2} and \boxed{3}.
+(1,2) :: The vertex is at (1, 2).
+(2,\infty) :: The answer is x > 2.
+4:30 p.m. :: The film ends at 4:30 p.m.
+3:4 :: The ratio is 3:4.
+east :: She ends up facing **east**.
+east :: Thus, the skater is facing east when she finishes.
+Navin :: Therefore, Navin earns more than Luka.
+Navin :: The answer is Navin.
+Mrs. Hilt :: Mrs. Hilt has more money.
+Yes :: Yes, she has enough. She needs 5 and has 7.
+No :: She needs 9 and has 7. The answer is no.
+"""
+
+UNSOLVED = r"""
+14 :: \boxed{15} or \boxed{14}
+14 :: \boxed{14} or \boxed{15}
+14 :: \boxed{12}¶\boxed{13}¶\boxed{14}
+14 :: \boxed{15}, \boxed{14}, \boxed{14}
+14 :: The answer is \boxed{15}. The answer is \boxed{14}.
+14 :: So x = \boxed{15}. Alternatively, x = \boxed{14}.
+14 :: It is \boxed{15}, but the answer could also be \boxed{14}.
+14 :: If n is odd, the answer is \boxed{15}. If it is even, the answer is \boxed{14}.
+14 :: \boxed{14} or 15
+14 :: \boxed{14} (or maybe 15)
+14 :: \boxed{14}. Or perhaps it is 15.
+14 :: \boxed{14}. Actually, the answer is 15.
+14 :: \boxed{14}. Wait, no, it is 15.
+14 :: \boxed{14}. But that is wrong.
+14 :: \boxed{14}. Wait, let me check whether the second
+14 :: The answer is \boxed{14}. Wait, I made a mistake. The answer is \boxed{15}.
+14 :: \boxed{14}. On reflection \boxed{1
+14 :: The answer is not \boxed{14}.
+14 :: <answer>15</answer><answer>14</answer>
+14 :: <answer>15</answer> \boxed{14}
+14 :: <answer>14 or 15</answer>
+14 :: <answer>14
+14 :: #### 15¶#### 14
+14 :: \boxed{14}¶#### 15
+14 :: <think>It is \boxed{14}
+14 :: <think>It is \boxed{14}.</think>
+14 :: It is \boxed{14}.</think>I am not sure.
+14 :: <think>Hm.</think><think>\boxed{14}
+14 :: The answer is 14 or 15.
+14 :: The answer is either 15 or 14.
+14 :: The answer is 14, 15, or 16.
+14 :: The answer is 14, or maybe 15.
+14 :: The answer is 14 (or 15).
+14 :: The answer is 14. Or 15.
+14 :: The answer is 15. The answer is 14.
+14 :: The answer is 14. It could also be 15.
+14 :: The answer is between 14 and 15.
+14 :: The answer is between 13 and 14.
+14 :: The answer is 13-14.
+14 :: The answer is 10 to 14.
+14 :: The answer is not 14.
+14 :: The answer is at least 14.
+14 :: The answer is more than 14.
+14 :: The answer is 14 or more.
+14 :: The answer is 14 squared.
+14 :: The answer is the square root of 14.
+14 :: The answer is negative 14.
+14 :: The answer is minus 14.
+14 :: The answer is -14.
+14 :: The answer is 14 and a half.
+14 :: The answer is 14 thousand.
+14 :: The answer is 14/3.
+14 :: The answer is 14 out of 20.
+14 :: The answer is 3.14.
+14 :: The answer is 14x.
+14 :: The answer is 15, not 14.
+14 :: The answer is 14. No wait, it is 15.
+14 :: If the answer is 14, the sum would be odd.
+14 :: 14 is not the answer.
+14 :: 14 is wrong.
+14 :: It could be 13. It could be 14.
+14 :: It is 13. Maybe it is 14.
+14 :: She has 13 apples or 14 apples.
+14 :: She has 13 apples and 14 pears.
+14 :: She does not have 14 apples.
+14 :: 12 13 14
+14 :: 12, 13, 14
+14 :: 12¶13¶14
+14 :: - 13¶- 14
+14 :: **13** **14**
+14 :: Is it 14?
+14 :: Tom has 14 apples. How many apples does he have?
+14 :: Let me try 14.
+14 :: He starts with 14 apples and eats 3. So he has 11 apples.
+14 :: He has 14 - 3 = 11 apples.
+14 :: We get 14. I cannot finish this, so I give up.
+14 :: First we get 7 + 7 = 14 and then
+14 :: So the total is 14 +
+14 :: I don't know.
+2, 3 :: The roots are 2, 3 and 4.
+2, 3 :: \boxed{2}, \boxed{3}, \boxed{4}
+east :: She faces east or west.
+east :: She is not facing east.
+east :: The answer is west, east, north.
+east :: \boxed{east} or west
+Luka :: Navin earns more than Luka.
+Luka :: Luka earns less than Navin.
+Luka :: Luka and Navin.
+Luka :: Navin¶Luka
+Yes :: Yes and no.
+Yes :: No. Yes.
+No :: There is no way to tell.
+"""
+
+QUESTION = "Which gas do plants take in?\nA) Oxygen\nB) Carbon dioxide\nC) Nitrogen\nD) 0.5 litres of neon"
+
+PICKS_B = r"""
+B
+(B)
+b
+B.
+B) Carbon dioxide
+**B. Carbon dioxide**
+Carbon dioxide
+carbon dioxide.
+\boxed{B}
+\boxed{\text{(B)}}
+\boxed{\text{B) Carbon dioxide}}
+\boxed{\text{carbon dioxide}}
+<answer>B</answer>
+Answer: B
+ANSWER: $B$
+The answer is (B).
+The correct answer is B) Carbon dioxide.
+The correct answer is:¶¶B) Carbon dioxide
+The answer is B because A is what they give off.
+The answer is B, not A.
+The answer is carbon dioxide.
+A plant needs carbon. The correct option is B.
+Option A fails. So I choose B.
+Plants take in carbon dioxide.
+B) Carbon dioxide¶¶Plants use it to make sugar.
+A) Oxygen is given off.¶B) Carbon dioxide is taken in.¶C) Nitrogen is inert.¶The answer is B.
+"""
+
+DOES_NOT_PICK_B = r"""
+A
+A or B
+B or C
+B, C
+\boxed{A, B}
+\boxed{AB}
+\boxed{B} or \boxed{C}
+\boxed{B} or C
+B) Oxygen
+A) Carbon dioxide
+The answer is B or C.
+The answer is (A) and (B).
+The answer is not B.
+The answer is A. The answer is B.
+The answer is A because B is too heavy.
+Option B is wrong.
+Oxygen or carbon dioxide.
+Plants do not take in carbon dioxide.
+A) Oxygen¶B) Carbon dioxide
+A¶B
+B) Carbon dioxide¶¶Actually, it is A.
+Vitamin B helps plants grow.
+<think>The answer is B.
+"""
+
+
+def lines(table):
+    return [line.replace("¶", "\n") for line in table.strip().splitlines()]
+
+
+@pytest.mark.parametrize(("gold", "response"), [line.split(" :: ") for line in lines(SOLVED)])
+def test_one_final_answer_is_read(gold, response):
+    verdict = verify(response, gold)
+    assert verdict, verdict
+
+
+@pytest.mark.parametrize(("gold", "response"), [line.split(" :: ") for line in lines(UNSOLVED)])
+def test_hedges_drafts_and_mentions_are_not_solved(gold, response):
+    verdict = verify(response, gold)
+    assert not verdict, verdict
+
+
+@pytest.mark.parametrize("response", lines(PICKS_B))
+def test_a_choice_is_read(response):
+    verdict = verify(response, "B", prompt=QUESTION)
+    assert verdict.answer == "B" and verdict, verdict
+    assert not verify(response, "A", prompt=QUESTION)
+
+
+@pytest.mark.parametrize("response", [*lines(DOES_NOT_PICK_B), QUESTION])
+def test_another_choice_or_several_are_not_solved(response):
+    verdict = verify(response, "B", prompt=QUESTION)
+    assert not verdict, verdict
+
+
+def test_an_option_is_recognised_by_its_value():
+    question = "What is left?\nA) 1/4\nB) 1/2\nC) 3/4"
+    assert verify("\\boxed{0.5}", "B", prompt=question)
+    assert verify("So 0.5 of the cake is left.", "B", prompt=question)
+    assert not verify("\\boxed{0.75}", "B", prompt=question)
+    assert not verify("It is 1/2 or 3/4.", "B", prompt=question)
+
+
+def test_an_echo_of_the_question_is_no_answer():
+    question = "Tom has 14 apples in a basket. He gives none away. Count his apples"
+    for echo in (question, "Tom has 14 apples in a basket."):
+        assert verify(echo, "14", prompt=question).outcome == "no_answer"
+    assert verify(f"{question}\nHe still has 14.", "14", prompt=question)
+
+
+def test_a_number_from_the_question_yields_to_the_new_one():
+    response = "It will take 5 days to sell 750 kilograms."
+    assert verify(response, "5", prompt="How long does it take to sell 750 kilograms at 150 a day?")
+    assert not verify(response, "750", prompt="How long does it take to sell 750 kilograms at 150 a day?")
+
+
+def test_a_verdict_says_what_it_read_and_why():
+    assert verify("So \\boxed{15}.", "14")[:3] == ("wrong", "15", "the marked answer differs from the gold")
+    assert verify("\\boxed{15} or \\boxed{14}", "14").reason == "the response gives several different answers"
+    assert verify("", "14").outcome == "no_answer"
+    assert verify("\\boxed{14}", "14", truncated=True).outcome == "truncated"
+
+
+@pytest.mark.parametrize("answer_format", ["boxed", "tags", "hashes"])
+def test_a_strict_format_counts_only_that_format(answer_format):
+    responses = {"boxed": "\\boxed{14}", "tags": "<answer>14</answer>", "hashes": "#### 14", "any": "14"}
+    for name, response in responses.items():
+        assert verify(response, "14", answer_format=answer_format).solved is (name == answer_format)
+
+
+def test_a_thinking_policy_must_close_its_reasoning():
+    assert not verify("It is \\boxed{14}.", "14", thinking=True)
+    assert verify("Hm.</think>It is \\boxed{14}.", "14", thinking=True)
+
+
+def test_exact_wants_the_same_characters():
+    for response in ("007", "\\boxed{007}", "The answer is 007.", "<think>7</think> 007\n"):
+        assert verify(response, "007", verifier="exact")
+    for response in ("7", "\\boxed{7}", "\\boxed{7} or \\boxed{007}", "Agent 007 is a spy."):
+        assert not verify(response, "007", verifier="exact")
