@@ -16,3 +16,9 @@ def passband_command():
         return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 
     return run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's cache."""
+    os.environ["PASSBAND_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -12,10 +12,9 @@ from passband.measuring.progress import duration
 from passband.pipeline.sifting import COPIES
 from passband.records.folder import Folder, file_of
 from passband.records.provenance import Cost, Counts, Movement, Provenance
+from passband.report.meaning import caveats, meaning
 from passband.types import Bucket
 
-_HEALTHY_SHARE = 0.3
-_NOTABLE_SHARE = 0.2
 _LABELS = {
     "prompts": "kept",
     "always_solved": "always solved",
@@ -53,7 +52,7 @@ class Built:
 
     def __repr__(self) -> str:
         record, kept = self.provenance, self.counts.buckets["prompts"]
-        lines = [*_funnel(self.counts), "", *_spending(record, self.cost), meaning(record), *_caveats(record)]
+        lines = [*_funnel(self.counts), "", *_spending(record, self.cost), meaning(record), *caveats(record)]
         if record.movement:
             lines += _moves(record.movement)
         if self.projection:
@@ -116,54 +115,6 @@ def _spending(record: Provenance, cost: Cost) -> Iterator[str]:
             if cost.rollouts
             else "All of them came from the ledger."
         )
-
-
-def meaning(record: Provenance) -> str:
-    """What the in-band share says about the pool: too easy, too hard, or cut off."""
-    counts = record.counts
-    if not counts.measured:
-        return "Every row was set aside before it was measured. removed.jsonl gives each one's reason."
-    reserve = counts.reasons["reserve"]
-    in_band = (counts.buckets["prompts"] + reserve.get("over_keep", 0)) / counts.measured
-    easy = (counts.buckets["always_solved"] + reserve.get("too_easy", 0)) / counts.measured
-    hard = (counts.buckets["never_solved"] + reserve.get("too_hard", 0)) / counts.measured
-    cut, answerless = (counts.outcomes[name] / counts.rollouts for name in ("truncated", "no_answer"))
-    low, high = record.recipe.band
-    lead = (
-        f"{in_band:.0%} of the measured prompts are in the band {low:g} to {high:g}; "
-        f"{easy:.0%} are above it and {hard:.0%} below."
-    )
-    if cut >= _NOTABLE_SHARE:
-        advice = (
-            f"{cut:.0%} of rollouts were cut off, so prompts look harder than they are. Raise --max-tokens."
-        )
-    elif answerless >= _NOTABLE_SHARE:
-        advice = f"{answerless:.0%} of rollouts gave no final answer. An --instruction or --examples can ask for one."
-    elif in_band >= _HEALTHY_SHARE:
-        advice = "The pool suits this policy."
-    elif easy > hard:
-        advice = "The pool is mostly too easy for this policy. Add harder prompts."
-    else:
-        advice = (
-            "The pool is mostly too hard for this policy. Add easier prompts; `passband review` checks golds."
-        )
-    return f"{lead}\n{advice}"
-
-
-def _caveats(record: Provenance) -> Iterator[str]:
-    measuring, removed = record.measuring.value, record.counts.reasons["removed"]
-    if measuring and measuring.shortfall:
-        cause = "The budget ran out" if measuring.stopped == "budget" else "The pool ran out"
-        kept = record.counts.buckets["prompts"]
-        yield f"{cause}: {kept:,} prompts were kept, {measuring.shortfall:,} short of --keep {record.recipe.keep}."
-    elif measuring and measuring.stopped == "budget":
-        yield "The budget ran out. What was not measured is in the reserve; a larger --budget goes on from here."
-    if failed := removed.get("policy_error", 0) + removed.get("verifier_error", 0):
-        yield f"{failed:,} prompts kept failing and are in removed.jsonl. The same command tries them again."
-    if record.corrections:
-        yield f"Reviewers' verdicts changed {len(record.corrections):,} rows."
-    if record.no_eval:
-        yield "No eval suite was given, so nothing was decontaminated."
 
 
 def _moves(movement: Movement) -> Iterator[str]:
