@@ -135,15 +135,16 @@ def _label(name: str) -> str:
 
 
 def _forecast(projection: Projection, cost: Cost) -> Iterator[str]:
-    def spread(estimate: Estimate, scale: float = 1, digits: int = 0) -> str:
-        value, low, high = (f"{x * scale:,.{digits}f}" for x in (estimate.value, estimate.low, estimate.high))
-        return f"{value} ({low} to {high})"
+    def spread(estimate: Estimate) -> str:
+        return f"{estimate.value:,.0f} ({estimate.low:,.0f} to {estimate.high:,.0f})"
 
     yield f"From {projection.sampled:,} of {projection.prompts:,} prompts, the full build should give (90% ranges):"
     yield f"  kept prompts  {spread(projection.kept)}"
     yield f"  rollouts      {spread(projection.rollouts)}"
     yield f"  tokens        {spread(projection.tokens)}"
     if cost.rollouts:
-        pace = cost.seconds / cost.rollouts / 3600
-        yield f"  hours         {spread(projection.rollouts, pace, 2)} at this sample's pace; a full server is faster"
+        rollouts, pace = projection.rollouts, cost.seconds / cost.rollouts
+        usual, least, most = (duration(count * pace) for count in (rollouts.value, rollouts.low, rollouts.high))
+        hours = f"{rollouts.value * pace / 3600:.2f}"
+        yield f"  hours         {hours}: {usual} ({least} to {most}) at this sample's pace"
     yield "No prompt set was written. Run the command without --sample; these rollouts are reused."

@@ -1,0 +1,36 @@
+"""`report.html`: one offline page about a build or a training run."""
+
+import os
+from pathlib import Path
+
+from passband.errors import PassbandError
+from passband.files import replacing
+from passband.records import provenance
+from passband.records.publishing import REPORT
+
+__all__ = ["write_report"]
+
+
+def write_report(path: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Path:
+    """Write the report of a build folder, or of a training log or its folder, and return where it is."""
+    from passband.report.page import render
+
+    path = Path(path)
+    if not path.exists():
+        raise PassbandError(
+            f"There is nothing at {path}. Name a build folder, or a training log or its folder."
+        )
+    if out is not None and (Path(out).suffix.lower() not in (".html", ".htm") or Path(out).is_dir()):
+        raise PassbandError(f"--out must name an .html file, not {out}.")
+    if (path / provenance.FILE).is_file():
+        from passband.report.build import build_page
+
+        page, home = build_page(path), path / REPORT
+    else:
+        from passband.report.training import training_page
+
+        page, home = training_page(path)
+    target = home if out is None else Path(out)
+    with replacing(target) as file:
+        file.write(render(page).encode(errors="replace"))
+    return target

@@ -1,0 +1,91 @@
+"""The report of a build."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from passband.records.folder import Folder
+from passband.records.provenance import Provenance
+from passband.report import charts, facts, measurements, removals
+from passband.report.census import Census
+from passband.report.charts import stacked
+from passband.report.meaning import caveats, meaning
+from passband.report.page import Bars, Block, Page, Series
+from passband.report.wording import counted, moment, percent, shortened
+
+_GROUP_SIZE = 8
+
+
+def build_page(path: Path) -> Page:
+    folder = Folder(path)
+    record, census, removed = folder.provenance, Census(folder), removals.Removed(folder)
+    model, checkpoint = (
+        shortened(fact.value or "", 72) for fact in (record.policy.model, record.policy.checkpoint)
+    )
+    return Page(
+        "prompt set report",
+        shortened(record.name.value or path.name),
+        f"Measured with {model}, checkpoint {checkpoint} · {moment(record.finished.value)}",
+        list(_headlines(census, record)),
+        " ".join([meaning(record), *caveats(record)]),
+        {
+            "From raw to kept": chain(_funnel(census, record), removals.reasons(removed, record)),
+            "Pass rates": measurements.pass_rates(census, record),
+            "Rollouts spent and saved": measurements.spending(census, record),
+            "Silent groups": measurements.silent_groups(census, record),
+            "Truncation": measurements.truncation(census, record),
+            "Sources and subjects": measurements.mix(census),
+            "Leaks": removals.leaks(removed, record),
+            "Movement": facts.movement(record),
+            "Review": facts.corrections(record),
+            "Provenance": facts.provenance_of(folder),
+        },
+    )
+
+
+def _headlines(census: Census, record: Provenance) -> Iterator[tuple[str, str]]:
+    counts, measuring, found = record.counts, record.measuring.value, record.decontamination.value
+    yield f"{counts.buckets['prompts']:,}", f"kept, of {counted(counts.read, 'row')} read"
+    if counts.measured and measuring:
+        fixed = measuring.matched * counts.measured
+        saving = f", {1 - counts.rollouts / fixed:.0%} fewer than a fixed {measuring.matched}"
+        yield (
+            f"{counts.rollouts / counts.measured:.1f}",
+            "rollouts per prompt" + saving * (counts.rollouts < fixed),
+        )
+    if counts.buckets["prompts"]:
+        before, after = measurements.silent_before_and_after(census, _GROUP_SIZE)
+        yield f"{before:.0%} → {after:.0%}", f"expected silent groups of {_GROUP_SIZE}, before and after"
+    if found:
+        yield f"{sum(found.removals.values()):,}", "rows removed for matching an eval item"
+    else:
+        yield "Unchecked", "for leaks: no eval suite was given"
+
+
+def _funnel(census: Census, record: Provenance) -> Iterator[Block]:
+    counts = record.counts
+    stages = {
+        "Read": counts.read,
+        "Screened": counts.screened,
+        "Decontaminated" if record.decontamination.value else "Not decontaminated": counts.decontaminated,
+        "Deduplicated": counts.deduplicated,
+        "Measured": counts.measured,
+        "Kept": counts.buckets["prompts"],
+    }
+    places = [
+        (s, n) for s, n in zip(measurements.PLACE_SERIES[:-1], census.total().tolist(), strict=False) if n
+    ]
+    rows, before = [], counts.read
+    for label, left in stages.items():
+        whole = [(Series(label, charts.TEAL if label == "Kept" else charts.GREY), left)]
+        parts = dict(places if label == "Measured" else whole)
+        cells = f"{left:,}", percent(left, counts.read), f"−{before - left:,}" if left < before else ""
+        rows.append(stacked(label, parts, parts.values(), counts.read, *cells))
+        before = left
+    yield Bars(
+        "Rows left after each stage. Screening sets aside rows that cannot be verified or are too long for the "
+        "policy. Only the last two stages cost rollouts; the measured prompts are coloured by where they were placed.",
+        ("Stage", "", "Rows", "Of read", "Change"),
+        rows,
+        [Series(f"{series.label} ({n:,})", series.colour) for series, n in places],
+    )

@@ -1,0 +1,169 @@
+"""The sections of a build's report that restate its provenance."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+import orjson
+
+from passband.files import sha256_of
+from passband.records import provenance
+from passband.records.folder import Folder
+from passband.records.provenance import Fact, Provenance, SourceFacts
+from passband.report import charts
+from passband.report.charts import stacked
+from passband.report.page import MOST_ROWS, Bars, Block, Paragraph, Series, Table
+from passband.report.wording import counted, moment, of_all, percent, shortened, spoken
+
+_BUCKET_SERIES = {
+    "never_solved": Series("never solved", charts.RUST),
+    "prompts": Series("kept", charts.TEAL),
+    "reserve": Series("reserve", charts.GREY),
+    "always_solved": Series("always solved", charts.BLUE),
+    "not_measured": Series("not measured", charts.PALE_GREY),
+}
+_LISTED = 10
+
+
+def plain(value: Any) -> str:
+    """A setting or a fact, as a line of text."""
+    if isinstance(value, datetime):
+        return moment(value)
+    if isinstance(value, Mapping):
+        value = ", ".join(
+            f"{key} = {_json(each)}" for key, each in value.items() if each not in (None, [], {})
+        )
+    return shortened(value if isinstance(value, str) else _json(value), 900) or "none"
+
+
+def _json(value: Any) -> str:
+    return orjson.dumps(value, default=str).decode()
+
+
+def movement(record: Provenance) -> Iterator[Block]:
+    if (moved := record.movement) is None:
+        return
+    after = [name for name in _BUCKET_SERIES if any(name in moves for moves in moved.moves.values())]
+    legend = [_BUCKET_SERIES[name] for name in after]
+    rows = []
+    for before in (*_BUCKET_SERIES, "new"):
+        if before in moved.moves:
+            counts = [moved.moves[before].get(name, 0) for name in after]
+            label = _BUCKET_SERIES[before].label if before in _BUCKET_SERIES else "not in that build"
+            rows.append(stacked(label, legend, counts, sum(counts) or 1, *(f"{n:,}" for n in counts)))
+    yield Bars(
+        "Where the earlier build's prompts are now. Prompts are matched by id and gold, else by their question. Both "
+        "placements rest on few rollouts, so some prompts near the band's ends move even under the same policy.",
+        ("Earlier", "Now", *(series.label.capitalize() for series in legend)),
+        rows,
+        legend,
+    )
+    if moved.rechecked:
+        yield Paragraph(
+            f"Of {counted(moved.rechecked, 'always-solved prompt')} measured again, {moved.regressed:,} "
+            f"({percent(moved.regressed, moved.rechecked)}) regressed: "
+            "they failed at least once, and are no longer above the band."
+        )
+    if worst := moved.regressions[:_LISTED]:
+        yield Table(
+            f"The worst regressions, as successes out of rollouts.{of_all(len(worst), moved.regressed)}",
+            ("Prompt", "Earlier", "Now"),
+            [
+                (
+                    shortened(r["id"]),
+                    "{0} of {0}".format(r["earlier_rollouts"]),
+                    f"{r['successes']} of {r['rollouts']}",
+                )
+                for r in worst
+            ],
+        )
+    links = [(m.checkpoint, m.finished, m.band, m.buckets, m.rollouts) for m in record.chain[-MOST_ROWS:]]
+    counts_now = record.counts.buckets, record.counts.rollouts
+    now = record.policy.checkpoint.value or "", record.finished.value, record.recipe.band, *counts_now
+    yield Table(
+        "The builds that this one descends from, oldest first, and then this one.",
+        ("Checkpoint", "Finished", "Band", "Never solved", "Kept", "Always solved", "Rollouts"),
+        [
+            (
+                *(shortened(checkpoint, 30), moment(finished), f"{low:g} to {high:g}"),
+                *(
+                    f"{n:,}"
+                    for n in (buckets["never_solved"], buckets["prompts"], buckets["always_solved"], rollouts)
+                ),
+            )
+            for checkpoint, finished, (low, high), buckets, rollouts in [*links, now]
+        ],
+        2,
+    )
+
+
+def corrections(record: Provenance) -> Iterator[Block]:
+    if shown := record.corrections[:MOST_ROWS]:
+        yield Table(
+            f"Verdicts of the review that changed a row of this build.{of_all(len(shown), len(record.corrections))}",
+            ("Prompt", "Verdict", "Gold", "Now", "Reviewer"),
+            [
+                [
+                    shortened(cell, 80)
+                    for cell in (c.id, spoken(c.verdict), c.gold, c.corrected_gold or "set aside", c.reviewer)
+                ]
+                for c in shown
+            ],
+            5,
+        )
+
+
+def provenance_of(folder: Folder) -> Iterator[Block]:
+    record = folder.provenance
+    yield Paragraph(
+        "A fact is observed if passband saw it, declared if the user stated it, and not measurable if nothing could "
+        "reveal it. `provenance.json` holds all of them in full, and `passband audit` rechecks the set against it."
+    )
+    sources = [
+        *(("pool", each) for each in record.sources),
+        *(("eval suite", each) for each in record.suites),
+    ]
+    yield Table(
+        f"Pools and eval suites.{of_all(MOST_ROWS, len(sources))}",
+        ("Name", "Origin", "Licence", "Rows"),
+        [_source(role, source) for role, source in sources[:MOST_ROWS]],
+        3,
+    )
+    facts = {name: fact for name, fact in record.policy if isinstance(fact, Fact)}
+    facts |= {
+        name: getattr(record, name)
+        for name in ("verifier", "band", "seed", "started", "finished", "machine", "packages")
+    }
+    rows = [_fact(name, fact) for name, fact in facts.items()]
+    if record.policy.unsent:
+        rows.append(("Left to the server", ", ".join(record.policy.unsent), "observed"))
+    if leaks := record.decontamination.value:
+        rows.append(("Encoder", plain({"name": leaks.encoder, "sha256": leaks.encoder_revision}), "observed"))
+    yield Table("The policy, the verifier and the run.", ("Fact", "Value", "Status"), rows, 3)
+    settings = record.recipe.model_dump(mode="json", exclude_defaults=True, exclude={"pools", "eval"})
+    rows_of_recipe = [(name, plain(value)) for name, value in settings.items()]
+    yield Table(
+        "The recipe's settings that differ from the defaults.", ("Setting", "Value"), rows_of_recipe, 2
+    )
+    files = [(name, output.sha256, f"{output.rows:,}") for name, output in record.outputs.items()]
+    files.append((provenance.FILE, sha256_of(folder.path / provenance.FILE), ""))
+    yield Table("The files that this report describes.", ("File", "SHA-256", "Rows"), files, 2)
+
+
+def _source(role: str, source: SourceFacts) -> tuple[str, ...]:
+    mapping = "; ".join(f"{field}: {column}" for field, column in source.mapping.items())
+    part = ", ".join(filter(None, (source.config.value, source.split.value)))
+    lines = f"{source.location or 'rows in memory'} ({part})", source.revision.value or "", mapping
+    return (
+        f"{shortened(source.name)}\n({role})",
+        "\n".join(shortened(line, 200) for line in lines),
+        f"{shortened(source.license.value or '')}\n({spoken(source.license.status)})".strip(),
+        f"{source.rows.value or 0:,}",
+    )
+
+
+def _fact(name: str, fact: Fact[Any]) -> tuple[str, str, str]:
+    value = "–" if fact.value is None else plain(fact.value)
+    if name == "packages" and fact.value:
+        value = ", ".join(f"{package} {version}" for package, version in fact.value.items())
+    return spoken(name).capitalize().replace("Gpu", "GPU"), value, spoken(fact.status)

@@ -1,0 +1,57 @@
+"""A build's result in a few sentences, for its closing summary and its report."""
+
+from collections.abc import Iterator
+
+from passband.records.provenance import Provenance
+
+_HEALTHY_SHARE = 0.3
+_NOTABLE_SHARE = 0.2
+
+
+def meaning(record: Provenance) -> str:
+    """What the in-band share says about the pool: too easy, too hard, or cut off."""
+    counts = record.counts
+    if not counts.measured:
+        return "Every row was set aside before it was measured. removed.jsonl gives each one's reason."
+    reserve = counts.reasons["reserve"]
+    in_band = (counts.buckets["prompts"] + reserve.get("over_keep", 0)) / counts.measured
+    easy = (counts.buckets["always_solved"] + reserve.get("too_easy", 0)) / counts.measured
+    hard = (counts.buckets["never_solved"] + reserve.get("too_hard", 0)) / counts.measured
+    cut, answerless = (counts.outcomes[name] / counts.rollouts for name in ("truncated", "no_answer"))
+    low, high = record.recipe.band
+    lead = (
+        f"{in_band:.0%} of the measured prompts are in the band {low:g} to {high:g}; "
+        f"{easy:.0%} are above it and {hard:.0%} below."
+    )
+    if cut >= _NOTABLE_SHARE:
+        advice = (
+            f"{cut:.0%} of rollouts were cut off, so prompts look harder than they are. Raise --max-tokens."
+        )
+    elif answerless >= _NOTABLE_SHARE:
+        advice = f"{answerless:.0%} of rollouts gave no final answer. An --instruction or --examples can ask for one."
+    elif in_band >= _HEALTHY_SHARE:
+        advice = "The pool suits this policy."
+    elif easy > hard:
+        advice = "The pool is mostly too easy for this policy. Add harder prompts."
+    else:
+        advice = (
+            "The pool is mostly too hard for this policy. Add easier prompts; `passband review` checks golds."
+        )
+    return f"{lead}\n{advice}"
+
+
+def caveats(record: Provenance) -> Iterator[str]:
+    """What a reader must know before relying on the set."""
+    measuring, removed = record.measuring.value, record.counts.reasons["removed"]
+    if measuring and measuring.shortfall:
+        cause = "The budget ran out" if measuring.stopped == "budget" else "The pool ran out"
+        kept = record.counts.buckets["prompts"]
+        yield f"{cause}: {kept:,} prompts were kept, {measuring.shortfall:,} short of --keep {record.recipe.keep}."
+    elif measuring and measuring.stopped == "budget":
+        yield "The budget ran out. What was not measured is in the reserve; a larger --budget goes on from here."
+    if failed := removed.get("policy_error", 0) + removed.get("verifier_error", 0):
+        yield f"{failed:,} prompts kept failing and are in removed.jsonl. The same command tries them again."
+    if record.corrections:
+        yield f"Reviewers' verdicts changed {len(record.corrections):,} rows."
+    if record.no_eval:
+        yield "No eval suite was given, so nothing was decontaminated."

@@ -1,0 +1,240 @@
+"""The sections of a build's report that come from its rollouts."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from passband.difficulty import silent_share
+from passband.records.provenance import Provenance
+from passband.report import charts
+from passband.report.census import KEPT, NEVER, SPARE, UNMEASURED, Census, Groups
+from passband.report.charts import Axes, stacked
+from passband.report.page import Bars, Block, Paragraph, Series
+from passband.report.wording import counted, percent, shortened
+
+PLACE_SERIES = (
+    Series("never solved", charts.RUST),
+    Series("below the band", charts.SAND),
+    Series("kept", charts.TEAL),
+    Series("in the band, not needed", charts.PALE_TEAL),
+    Series("uncertain", charts.GREY),
+    Series("above the band", charts.PALE_BLUE),
+    Series("always solved", charts.BLUE),
+    Series("not measured", charts.PALE_GREY),
+)
+"""In the order of `census.PLACES`."""
+
+_BINS = 20
+_MOST_EXACT_BINS = 40
+_MOST_GROUPS = 20
+# The sample that `subjects_of` fits its clusters to, so that they are the ones that `replenish` shows.
+_MOST_CLUSTERED = 4096
+_MOST_AVERAGED = 50_000
+_METHODS = {
+    "fixed": "Every measured prompt got exactly {matched} rollouts.",
+    "curtailed": "A prompt was stopped as soon as the verdict of {matched} rollouts was certain.",
+    "adaptive": "Rollouts were allocated adaptively, aiming to misplace no more prompts than {matched} each would.",
+}
+_SOURCES_OF_PRIOR = {
+    "text": "the prompt's text",
+    "column": "the prior column",
+    "earlier": "the earlier build",
+}
+
+
+def pass_rates(census: Census, record: Provenance) -> Iterator[Block]:
+    if not census.measured.any():
+        return
+    (low, high), fixed = record.recipe.band, record.recipe.rollouts
+    rates = census.p_hat.copy()
+    if fixed and fixed <= _MOST_EXACT_BINS:
+        edges, bins = (np.arange(fixed + 2) - 0.5) / fixed, "a column for each count of successes"
+    else:
+        edges, bins = np.linspace(0, 1, _BINS + 1), f"in bins of {1 / _BINS:g}"
+        # A rate on the band's end is in the band, and so belongs in the bin inside it.
+        inside = np.isin(census.place, (KEPT, SPARE))
+        rates[inside] += ((low + high) / 2 - rates[inside]) * 1e-6
+    layers = _by_place(census, rates, edges)
+    axes = Axes("Pass rate", (edges[0], edges[-1]), "Prompts", np.max(sum(layers.values())), rates=True)
+    axes.shade(low, high, f"band {low:g} to {high:g}")
+    axes.columns(edges, layers)
+    estimate = (
+        "A prompt's pass rate is its successes over its rollouts."
+        if fixed
+        else "A prompt's pass rate is the median of its posterior, so one that was never solved lies near 0, not on it."
+    )
+    yield axes.plot(
+        f"Pass rates of the {counted(record.counts.measured, 'measured prompt')}, {bins}. {estimate}"
+    )
+    measuring = record.measuring.value
+    if measuring and measuring.precision is not None and record.counts.buckets["prompts"]:
+        yield Paragraph(
+            f"Under the prior learned from this pool, {percent(measuring.precision)} of the kept prompts are "
+            "expected to have a true pass rate in the band."
+        )
+
+
+def spending(census: Census, record: Provenance) -> Iterator[Block]:
+    counts, measuring, cost = record.counts, record.measuring.value, record.cost
+    if not (counts.measured and measuring):
+        return
+    text = [_METHODS[measuring.method].format(matched=measuring.matched)]
+    if measuring.misplaced is not None and measuring.misplaced_fixed is not None:
+        text.append(
+            f"Under the learned prior, {percent(measuring.misplaced)} of the measured prompts are expected on the "
+            f"wrong side of the band's ends, against {percent(measuring.misplaced_fixed)} "
+            f"with {measuring.matched} rollouts each."
+        )
+    for source, share in measuring.trust.items():
+        if share >= 0.005:
+            text.append(
+                f"Of the variance in difficulty, {_SOURCES_OF_PRIOR.get(source, source)} explained {share:.0%}."
+            )
+    text.append(
+        f"The placements rest on {counted(counts.rollouts, 'rollout')} of {counted(counts.tokens, 'token')} in all. "
+        f"The run that wrote these files drew {counted(cost.rollouts, 'rollout')} in {cost.seconds:,.0f} s"
+        + (", and found the rest in the ledger." if cost.rollouts < counts.rollouts else ".")
+    )
+    yield Paragraph(" ".join(text))
+    if measuring.method == "fixed" and counts.rollouts == measuring.matched * counts.measured:
+        return
+    prompts, spent = census.total()[:UNMEASURED], census.total(census.rollouts)[:UNMEASURED]
+    groups = [(s.label, n, r) for s, n, r in zip(PLACE_SERIES, prompts, spent, strict=False) if n]
+    legend = Series("spent", charts.INK), Series("saved", charts.PALE_GREY)
+    widest = max(measuring.matched, *(rollouts / n for _, n, rollouts in groups))
+    rows = []
+    for label, n, rollouts in [*groups, ("all measured", counts.measured, counts.rollouts)]:
+        saved = measuring.matched * n - rollouts
+        cells = f"{rollouts / n:.1f}", f"{rollouts:,.0f}", f"{saved:,.0f}".replace("-", "−")
+        rows.append(stacked(label, legend, (rollouts / n, max(saved, 0) / n), widest, *cells))
+    yield Bars(
+        f"Rollouts per prompt, by where the prompt was placed. Saved is what {measuring.matched} rollouts for each of "
+        "the same prompts would have taken, less what was spent; it is negative where more were spent.",
+        ("Placed as", "", "Per prompt", "Spent", "Saved"),
+        rows,
+        legend,
+    )
+
+
+def silent_before_and_after(census: Census, group_size: int) -> tuple[float, float]:
+    """The expected share of silent groups over the measured prompts, and over the kept ones."""
+
+    def over(rows: NDArray[np.bool_]) -> float:
+        at = np.flatnonzero(rows)
+        if len(at) > _MOST_AVERAGED:
+            at = np.random.default_rng(0).choice(at, _MOST_AVERAGED, replace=False)
+        return silent_share(census.p_hat[at], census.low[at], census.high[at], group_size)
+
+    return over(census.measured), over(census.place == KEPT)
+
+
+def silent_groups(census: Census, record: Provenance) -> Iterator[Block]:
+    if not record.counts.measured:
+        return
+    legend = Series("before: all measured prompts", charts.GREY), Series("after: kept prompts", charts.TEAL)
+    rows = []
+    for size in (4, 8, 16):
+        for series, share in zip(legend, silent_before_and_after(census, size), strict=True):
+            if not np.isnan(share):
+                label = f"{size} rollouts, {series.label.partition(':')[0]}"
+                gain = f"{1 / (1 - share):.2f}" if share < 0.999 else "–"
+                rows.append(stacked(label, [series], [share], 1, percent(share), gain))
+    sampled = f" A random {_MOST_AVERAGED:,} prompts stand for more." * (
+        record.counts.measured > _MOST_AVERAGED
+    )
+    yield Bars(
+        "The expected share of groups whose rollouts all succeed or all fail, and so give no gradient. For pass rate "
+        "p and G independent rollouts the chance is `p^G + (1 − p)^G`. It is averaged over each prompt's uncertainty, "
+        f"as its median and 90% interval give it, and then over the prompts.{sampled} This is a prediction for the "
+        "measured policy: pass rates move as it trains.",
+        ("Group size", "", "Silent", "Groups per mixed one"),
+        rows,
+        legend,
+    )
+
+
+def truncation(census: Census, record: Provenance) -> Iterator[Block]:
+    counts, limit = record.counts, record.recipe.max_tokens
+    if not counts.measured:
+        return
+    never, outcomes = census.place == NEVER, counts.outcomes
+    text = (
+        f"{percent(outcomes['truncated'], counts.rollouts)} of the rollouts were cut off at "
+        + (f"the limit of {limit:,} tokens" if limit else "the end of the context")
+        + f", and {percent(outcomes['no_answer'], counts.rollouts)} ended without a final answer. Both count as "
+        f"unsolved, as they do in training. The mean rollout has {counts.tokens / counts.rollouts:,.0f} tokens."
+    )
+    if unheard := np.count_nonzero(never & (census.truncated + census.no_answer == census.rollouts)):
+        text += (
+            f" Of the never-solved prompts, {unheard:,} got no finished answer at all, and may not be hard."
+        )
+    yield Paragraph(text)
+    if not outcomes["truncated"] + outcomes["no_answer"]:
+        return
+    legend = (
+        Series("solved", charts.TEAL),
+        Series("wrong", charts.PALE_GREY),
+        Series("no answer", charts.SAND),
+        Series("cut off", charts.PLUM),
+    )
+    sums = (census.total(v) for v in (census.rollouts, census.successes, census.no_answer, census.truncated))
+    rows = [
+        stacked(s.label, legend, (won, n - won - mute - cut, mute, cut), n, percent(mute, n), percent(cut, n))
+        for s, n, won, mute, cut in zip(PLACE_SERIES, *sums, strict=True)
+        if n
+    ]
+    caption = "How rollouts ended, as shares of the rollouts of the prompts in each place."
+    yield Bars(caption, ("Placed as", "", "No answer", "Cut off"), rows, legend)
+
+
+def mix(census: Census) -> Iterator[Block]:
+    if not len(census):
+        return
+    yield _composition("pool", census.by_pool(), "")
+    subjects = census.by_subject(_MOST_CLUSTERED)
+    note = ""
+    if subjects.clustered:
+        note = (
+            " Prompts that have no subject are clustered by their words (spherical k-means on TF-IDF), and each "
+            "cluster is named for its typical words."
+        )
+    if subjects.sampled:
+        note += (
+            f" The clusters' counts are estimates, scaled up from a random {subjects.clustered:,} prompts."
+        )
+    if len(subjects.names) > 1 or not subjects.clustered:
+        yield _composition("subject", subjects, note)
+
+
+def _composition(noun: str, groups: Groups, note: str) -> Bars:
+    counts = groups.counts
+    order = sorted(range(len(counts)), key=lambda at: (-counts[at].sum(), groups.names[at]))
+    shown = order if len(order) <= _MOST_GROUPS else order[: _MOST_GROUPS - 1]
+    lines = [(shortened(groups.names[at], 60), counts[at]) for at in shown]
+    if rest := order[len(shown) :]:
+        lines.append((f"{len(rest):,} smaller {noun}s", counts[rest].sum(axis=0)))
+    everything = counts.sum(axis=0)
+    rows = [
+        stacked(
+            *(name, PLACE_SERIES, row, row.sum()),
+            *(f"{row.sum():,.0f}", percent(row.sum(), everything.sum())),
+            *(f"{row[KEPT]:,.0f}", percent(row[KEPT], everything[KEPT])),
+        )
+        for name, row in lines
+    ]
+    return Bars(
+        f"Where each {noun}'s prompts were placed, after deduplication. The two shares are the {noun}'s part of "
+        f"all those prompts and of the kept set, so their difference is what the band did to the mix.{note}",
+        (noun.capitalize(), "", "Prompts", "Share", "Kept", "Share"),
+        rows,
+        [series for series, count in zip(PLACE_SERIES, everything, strict=True) if count],
+    )
+
+
+def _by_place(census: Census, values: NDArray[Any], edges: NDArray[Any]) -> dict[Series, Any]:
+    return {
+        series: np.histogram(values[(census.place == place) & census.measured], edges)[0]
+        for place, series in enumerate(PLACE_SERIES)
+    }

@@ -1,0 +1,241 @@
+"""The report of a training run."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from passband.curriculum.log import GROUPS
+from passband.files import sha256_of
+from passband.recipe import Measuring
+from passband.records.publishing import REPORT
+from passband.report import charts
+from passband.report.charts import Axes
+from passband.report.facts import plain
+from passband.report.page import MOST_ROWS, Block, Page, Paragraph, Series, Table
+from passband.report.runs import Run, read_run
+from passband.report.wording import counted, of_all, percent, shortened, spoken
+from passband.types import Band
+
+_MOST_SPANS = 100
+_GROUPS_A_SPAN = 64
+_MOST_MARKS = 8
+_NONE, _BELOW, _INSIDE, _ABOVE, _ALL = range(5)
+_KINDS = (
+    Series("none solved", charts.RUST),
+    Series("below the band", charts.SAND),
+    Series("in the band", charts.TEAL),
+    Series("above the band", charts.PALE_BLUE),
+    Series("all solved", charts.BLUE),
+)
+_ALARMS = {"low": "the band is running dry", "dry": "the band has run dry"}
+
+
+def training_page(path: Path) -> tuple[Page, Path]:
+    """The page, and where it belongs."""
+    run = read_run(path)
+    time = _Timeline(run)
+    # Neither another log's report nor a build's is overwritten.
+    own_folder = run.path.name == GROUPS and not run.path.with_name("provenance.json").exists()
+    home = run.path.with_name(REPORT if own_folder else f"{run.path.stem}.{REPORT}")
+    folder = run.path.resolve().parent
+    title = (folder.parent if folder.name == "passband" else folder).name if own_folder else run.path.stem
+    recipe = f"Curriculum recipe {shortened(str(run.record['recipe']))} · " if "recipe" in run.record else ""
+    visits = np.bincount(run.prompt).astype(float)
+    page = Page(
+        "training report",
+        shortened(title),
+        f"{recipe}steps {time.first:,} to {time.last:,}",
+        [
+            (f"{len(run.step):,}", f"groups, of {counted(int(run.rollouts.sum()), 'rollout')}"),
+            (percent(time.silent.mean()), "of groups were silent"),
+            (percent((time.kind == _INSIDE).mean()), "of groups were in the band"),
+            (
+                f"{len(visits):,}",
+                f"prompts drawn, as evenly as {visits.sum() ** 2 / (visits @ visits):,.0f} would be",
+            ),
+        ],
+        _abstract(run, time),
+        {
+            "Silent groups": _silence(run, time),
+            "Band occupancy": _occupancy(run, time),
+            "Prompts and retirements": _prompts(run, time),
+            "Schedule": _schedule(time),
+            "Provenance": _provenance(run),
+        },
+    )
+    return page, home
+
+
+class _Timeline:
+    """The groups, each classed against the band of its step, in spans of equally many steps."""
+
+    def __init__(self, run: Run) -> None:
+        self.first, self.last = int(run.step.min()), int(run.step.max())
+        steps = self.last - self.first + 1
+        self.width = -(-steps // min(max(len(run.step) // _GROUPS_A_SPAN, 10), _MOST_SPANS))
+        self.span = (run.step - self.first) // self.width
+        self.groups = np.bincount(self.span)
+        self.edges = (
+            np.minimum(self.first + self.width * np.arange(len(self.groups) + 1), self.last + 1) - 0.5
+        )
+        self.events = _renumbered(run.record.get("schedule", []))
+        self.stages = [e for e in self.events if e["event"] == "stage" and e.get("band")]
+        rules = run.record.get("rules") or {}
+        self.band = Band(*(rules.get("keep") or rules.get("admit") or Measuring.model_fields["band"].default))
+        bands = np.array([stage["band"] for stage in self.stages] or [self.band])
+        stage_of = np.searchsorted([stage["step"] for stage in self.stages[1:]], run.step, side="right")
+        (low, high), rate = bands[stage_of].T, run.successes / run.rollouts
+        self.kind = np.select(
+            [rate == 0, rate == 1, rate < low, rate > high], [_NONE, _ALL, _BELOW, _ABOVE], _INSIDE
+        )
+        self.silent = np.isin(self.kind, (_NONE, _ALL))
+
+    @property
+    def pooling(self) -> str:
+        return f" Each value pools the groups of {self.width:,} steps." * (self.width > 1)
+
+    def share(self, of: NDArray[Any]) -> NDArray[np.float64]:
+        """The mean in each span; NaN where it has no group."""
+        return np.asarray(np.bincount(self.span, of) / np.where(self.groups, self.groups, np.nan))
+
+    def axes(self, label: str, top: float | None = None) -> Axes:
+        return Axes("Step", (self.edges[0], self.edges[-1]), label, top)
+
+    def draw(self, axes: Axes, series: Series, values: NDArray[Any]) -> None:
+        centres, seen = (self.edges[1:] + self.edges[:-1]) / 2, self.groups > 0
+        axes.line(series, centres[seen].tolist(), values[seen].tolist())
+
+
+def _renumbered(schedule: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A curriculum that was carried into a new run still lists the old run's events. They move to before its start."""
+    events: list[dict[str, Any]] = []
+    for event in schedule:
+        if event["event"] == "renumbered":
+            events = [{**old, "step": old["step"] + event["step"] - event["was"]} for old in events]
+        else:
+            events.append(event)
+    return events
+
+
+def _abstract(run: Run, time: _Timeline) -> str:
+    text = f"{percent(run.rollouts[time.silent].sum(), run.rollouts.sum())} of the rollouts went into silent groups."
+    if (quarter := (time.last - time.first + 1) // 4) > 0:
+        early, late = run.step < time.first + quarter, run.step > time.last - quarter
+        silent = [percent(time.silent[part].mean()) for part in (early, late)]
+        solved = [percent(run.successes[part].sum(), run.rollouts[part].sum()) for part in (early, late)]
+        text += (
+            f" From the first quarter of the run to the last, the silent share went from {silent[0]} to {silent[1]}, "
+            f"and the pass rate of the drawn prompts from {solved[0]} to {solved[1]}."
+        )
+    if alarm := next((event for event in reversed(time.events) if event["event"] in _ALARMS), None):
+        text += f" At step {alarm['step']:,} the curriculum warned that {_ALARMS[alarm['event']]}."
+    if run.from_rewards:
+        text += " The log does not say which rollouts were solved, so a reward of 1 or more counts as solved."
+    return text
+
+
+def _silence(run: Run, time: _Timeline) -> Iterator[Block]:
+    axes = time.axes("Share")
+    time.draw(
+        axes, Series("pass rate of the drawn prompts", charts.GREY), time.share(run.successes / run.rollouts)
+    )
+    if not run.used.all():
+        time.draw(axes, Series("groups left out of the loss", charts.SAND), time.share(1 - run.used))
+    time.draw(axes, Series("silent groups", charts.PLUM), time.share(time.silent))
+    yield axes.plot(
+        "The share of generated groups that were silent: all of their rollouts were solved, or none. The pass rate is "
+        f"that of the prompts that were drawn, so it is no measure of the policy's progress.{time.pooling}"
+    )
+
+
+def _occupancy(run: Run, time: _Timeline) -> Iterator[Block]:
+    axes = time.axes("Share of groups")
+    axes.areas(time.edges, {series: time.share(time.kind == kind) for kind, series in enumerate(_KINDS)})
+    pairs = zip(time.stages, time.stages[1:], strict=False)
+    changes = [
+        new for old, new in pairs if old["band"] != new["band"] and time.first < new["step"] <= time.last
+    ]
+    for stage in changes:
+        axes.mark(stage["step"] - 0.5, _rates(stage["band"]) if len(changes) <= _MOST_MARKS else "")
+    band = _rates(time.stages[0]["band"] if time.stages else time.band)
+    yield axes.plot(
+        f"Groups by their observed pass rate, against the band {band}"
+        + (", and from each dashed line on against the band above it" if changes else "")
+        + ". A group is a small sample: a prompt whose true pass rate is in the band often gives a group outside it."
+        + time.pooling
+    )
+
+
+def _prompts(run: Run, time: _Timeline) -> Iterator[Block]:
+    first_span = np.full(run.prompt.max() + 1, len(time.groups))
+    np.minimum.at(first_span, run.prompt, time.span)
+    curves = {
+        Series("distinct prompts drawn", charts.TEAL): np.bincount(first_span, minlength=len(time.groups))
+    }
+    totals = Counter[str]()
+    for name, series in (
+        ("retired", Series("retirements", charts.BLUE)),
+        ("returned", Series("returns", charts.RUST)),
+    ):
+        if events := [event for event in time.events if event["event"] == name]:
+            spans = (
+                np.clip([event["step"] for event in events], time.first, time.last) - time.first
+            ) // time.width
+            curves[series] = np.bincount(spans, [len(event["ids"]) for event in events], len(time.groups))
+            totals[name] = int(curves[series].sum())
+    visits, pool = np.bincount(run.prompt), run.record.get("prompts")
+    yield Paragraph(
+        f"The run drew {counted(len(visits), 'distinct prompt')}{f' of {pool:,}' if pool else ''}; the median one "
+        f"gave {counted(int(np.median(visits)), 'group')} and the most used one {visits.max():,}. "
+        + (
+            f"The curriculum made {counted(totals['retired'], 'retirement')} of prompts that kept being solved, and "
+            f"undid {totals['returned']:,} after a failure."
+            if totals
+            else "No retirement is recorded."
+        )
+    )
+    axes = time.axes("Prompts so far", max(curve.sum() for curve in curves.values()))
+    for series, curve in curves.items():
+        time.draw(axes, series, curve.cumsum())
+    again = " A prompt whose retirement has run out may be retired, and counted, again." * bool(totals)
+    yield axes.plot(
+        f"Running totals of prompts, by the step in which each was first drawn or was retired.{again}"
+    )
+
+
+def _schedule(time: _Timeline) -> Iterator[Block]:
+    events = [event for event in time.events if "ids" not in event]
+    shown = events if len(events) <= MOST_ROWS else events[: MOST_ROWS // 2] + events[-MOST_ROWS // 2 :]
+    if shown:
+        yield Table(
+            f"Band changes, warnings and changes of settings.{of_all(len(shown), len(events))}",
+            ("Step", "Event"),
+            [(f"{event['step']:,}", _told(event)) for event in shown],
+            2,
+        )
+
+
+def _told(event: dict[str, Any]) -> str:
+    kind = event["event"]
+    if kind == "stage":
+        return f"Stage {event['stage'] + 1} begins" + (
+            f", with the band {_rates(event['band'])}" if event["band"] else ""
+        )
+    if kind in _ALARMS:
+        return f"{_ALARMS[kind].capitalize()}: about {event['supply']:,.0f} prompts would still give a mixed group"
+    return f"{spoken(kind).capitalize()}: {plain({k: v for k, v in event.items() if k not in ('step', 'event')})}"
+
+
+def _provenance(run: Run) -> Iterator[Block]:
+    facts = {"log": str(run.path.resolve()), "SHA-256": sha256_of(run.path)}
+    facts |= {name: value for name, value in run.record.items() if name not in ("schedule", "version")}
+    rows = [(spoken(name), plain(value)) for name, value in facts.items() if value is not None]
+    yield Table("The log, and the curriculum that wrote it.", ("Fact", "Value"), rows[:MOST_ROWS], 2)
+
+
+def _rates(band: Band | list[float]) -> str:
+    return f"{band[0]:g} to {band[1]:g}"

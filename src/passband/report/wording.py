@@ -1,0 +1,36 @@
+"""Numbers and users' text, in the form that a reader sees."""
+
+import math
+from datetime import datetime
+
+
+def percent(part: float, whole: float = 1) -> str:
+    """Never rounded to 0% or 100% unless it is that."""
+    if not whole or math.isnan(part):
+        return "–"
+    share = part / whole
+    if 0 < share < 0.0005:
+        return "<0.1%"
+    return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def shortened(text: str, most: int = 120) -> str:
+    """Both ends of a long text, since what tells it from others may be at either."""
+    return text if len(text) <= most else f"{text[: most * 2 // 3]} […] {text[-(most // 3) :]}"
+
+
+def spoken(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def moment(time: datetime | None) -> str:
+    return f"{time:%Y-%m-%d %H:%M} UTC" if time else "unknown"
+
+
+def of_all(shown: int, total: int) -> str:
+    """The end of a caption, where a table is cut short."""
+    return f" {shown:,} of {total:,} are shown." if shown < total else ""
