@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from passband.recipe import Sampling
-from passband.types import Prompt, as_messages
+from passband.types import Prompt, as_messages, question_of
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,9 @@ class Run:
     sampling: Sampling
     context: int | None
     prompt_tokens: int
-    """No exported prompt is longer."""
+    """A bound on the prompts' length, capped by what the context leaves."""
+    own_verifiers: list[str]
+    """The user's functions. A reward function imports only those that the trainer's settings name."""
 
     @property
     def max_tokens(self) -> int | None:
@@ -36,7 +38,7 @@ class Run:
 
 class Trainer(NamedTuple):
     suffixes: tuple[str, ...]
-    row: Callable[[Prompt, dict[str, str], int], dict[str, Any]]
+    row: Callable[[Prompt, dict[str, Any], int], dict[str, Any]]
     """From a prompt, what its reward function needs besides the gold, and its position."""
     settings: Callable[[Run], list[str]]
 
@@ -44,7 +46,7 @@ class Trainer(NamedTuple):
 _NO_LIMIT = "# The build set no token limit and the context is unknown: allow the whole context."
 
 
-def _trl_row(prompt: Prompt, judging: dict[str, str], position: int) -> dict[str, Any]:
+def _trl_row(prompt: Prompt, judging: dict[str, Any], position: int) -> dict[str, Any]:
     return {"id": prompt.id, "prompt": prompt.prompt, "gold": prompt.gold, **judging}
 
 
@@ -59,13 +61,15 @@ def _trl_settings(run: Run) -> list[str]:
         options["generation_kwargs"] = {"stop": list(sampling.stop)}
         notes.append("# `stop` is vLLM's name, so it needs use_vllm=True.")
     loader = "parquet" if run.file.suffix.lower() == ".parquet" else "json"
+    reward = "make_trl_reward" if run.own_verifiers else "trl_reward"
+    allowed = f"(row_verifiers={run.own_verifiers!r})" if run.own_verifiers else ""
     return [
         "from datasets import load_dataset",
         "from trl import GRPOConfig",
-        "from passband.verifiers.rewards import trl_reward",
+        f"from passband.verifiers.rewards import {reward}",
         "",
         f"train_dataset = load_dataset({loader!r}, data_files={str(run.file)!r}, split='train')",
-        "reward_funcs = [trl_reward]",
+        f"reward_funcs = [{reward}{allowed}]",
         *notes,
         "args = GRPOConfig(",
         *(f"    {name}={value!r}," for name, value in options.items()),
@@ -73,13 +77,13 @@ def _trl_settings(run: Run) -> list[str]:
     ]
 
 
-def _verl_row(prompt: Prompt, judging: dict[str, str], position: int) -> dict[str, Any]:
+def _verl_row(prompt: Prompt, judging: dict[str, Any], position: int) -> dict[str, Any]:
     return {
         "data_source": prompt.source,
         "prompt": as_messages(prompt.prompt),  # verl takes no plain text
-        "ability": prompt.verifier or "",
+        "ability": prompt.verifier,
         "reward_model": {"style": "rule", "ground_truth": prompt.gold},
-        "extra_info": {"index": position, "id": prompt.id, **judging},
+        "extra_info": {**judging, "index": position, "id": prompt.id, "question": question_of(prompt.prompt)},
     }
 
 
@@ -98,6 +102,8 @@ def _verl_settings(run: Run) -> list[str]:
     }
     for name, value in sampling.chat_template_kwargs.items():
         options[f"+data.apply_chat_template_kwargs.{name}"] = json.dumps(value, ensure_ascii=False)
+    if run.own_verifiers:
+        options["+reward.custom_reward_function.reward_kwargs.row_verifiers"] = json.dumps(run.own_verifiers)
     if sampling.api == "completions":
         options["actor_rollout_ref.model.custom_chat_template"] = '"{{ messages[0].content }}"'
     lines = [shlex.quote(f"{name}={value}") for name, value in options.items() if value is not None]
@@ -105,8 +111,11 @@ def _verl_settings(run: Run) -> list[str]:
     return lines if run.max_tokens else [*lines, _NO_LIMIT]
 
 
-def _openrlhf_row(prompt: Prompt, judging: dict[str, str], position: int) -> dict[str, Any]:
-    return {"id": prompt.id, "prompt": prompt.prompt, "label": prompt.gold, **judging}
+def _openrlhf_row(prompt: Prompt, judging: dict[str, Any], position: int) -> dict[str, Any]:
+    # OpenRLHF hands a reward function one column, so that column holds all that a verdict needs.
+    task = json.dumps({"id": prompt.id, "gold": prompt.gold, **judging}, ensure_ascii=False)
+    row = {"id": prompt.id, "prompt": prompt.prompt, "label": prompt.gold, "reward_label": task}
+    return row | {name: judging[name] for name in ("verifier", "verifying")}
 
 
 def _openrlhf_settings(run: Run) -> list[str]:
@@ -115,17 +124,21 @@ def _openrlhf_settings(run: Run) -> list[str]:
     options = {
         "data.prompt_dataset": run.file,
         "data.input_key": "prompt",
-        "data.label_key": "label",
+        "data.label_key": "reward_label",
         "data.max_len": run.prompt_tokens + limit if limit else run.context,
         "rollout.max_new_tokens": limit,
         "rollout.temperature": sampling.temperature,
         "rollout.top_p": sampling.top_p,
-        "reward.remote_url": rewards and rewards.origin,
+        "reward.remote_url": rewards.origin if rewards and not run.own_verifiers else None,
     }
     lines = [f"--{name} {shlex.quote(str(value))}" for name, value in options.items() if value is not None]
     if sampling.api == "chat":
         lines.append("--data.apply_chat_template")
     lines += run.unmatched("OpenRLHF", "top_k", "min_p", "repetition_penalty", "stop", "chat_template_kwargs")
+    if run.own_verifiers:
+        lines.append(
+            f"# Set --reward.remote_url to a file whose reward_func calls {', '.join(run.own_verifiers)}."
+        )
     lines.append("# OpenRLHF always shuffles, so the set's order is not kept in training.")
     return lines if run.max_tokens else [*lines, _NO_LIMIT]
 

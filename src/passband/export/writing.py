@@ -1,13 +1,11 @@
 """Writing a bucket of a build for a trainer."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
-
-import orjson
 
 from passband.errors import PassbandError
 from passband.export.trainers import TRAINERS, Run
@@ -17,7 +15,8 @@ from passband.recipe.verifying import BUILT_IN
 from passband.records.folder import HISTORY, Folder, file_of
 from passband.records.provenance import Provenance
 from passband.records.rows import prompt_of
-from passband.types import BUCKETS, Bucket, as_messages
+from passband.types import BUCKETS, Bucket, Prompt, as_messages
+from passband.verifiers import Judge
 
 _OWN_FILES = {*map(file_of, BUCKETS), "provenance.json"}
 # A chat template's own text: a default system prompt, and the markers around each message.
@@ -49,30 +48,55 @@ def export(
     if path.suffix.lower() not in trainer.suffixes:
         raise PassbandError(f"{format} reads {' or '.join(trainer.suffixes)}. End --out with that suffix.")
     count = _checked_rows(build, bucket)
-    recipe, longest = build.provenance.recipe, 0
+    recipe = build.provenance.recipe
+    run, columns = _survey(build, bucket, path)
     verifying = _only(Verifying, recipe).model_dump_json(exclude={"verifier"}, exclude_defaults=True)
-    own_code = any(row.get("verifier", "math") not in BUILT_IN for row in build.rows(bucket))
+    # With the limit, a reward function can tell that a completion was cut off.
+    shared = {"verifying": verifying, **({"max_tokens": run.max_tokens} if run.max_tokens else {})}
 
     def rows() -> Iterator[dict[str, Any]]:
-        nonlocal longest
-        for position, prompt in enumerate(map(prompt_of, build.rows(bucket))):
-            messages = as_messages(prompt.prompt)
-            # A token is at least one byte, whichever tokenizer the trainer uses.
-            longest = max(longest, sum(len(m["content"].encode()) + _MESSAGE_TOKENS for m in messages))
-            judging = {"verifier": prompt.verifier or "", "verifying": verifying}
-            if own_code:
-                judging["columns"] = orjson.dumps(prompt.columns).decode()
-            # A trainer applies no chat template to a bare string.
-            yield trainer.row(
-                replace(prompt, prompt=messages) if recipe.api == "chat" else prompt, judging, position
-            )
+        for position, prompt in enumerate(_prompts(build, bucket)):
+            if recipe.api == "chat":  # a trainer applies no chat template to a bare string
+                prompt = replace(prompt, prompt=as_messages(prompt.prompt))
+            judging = {name: prompt.columns.get(name) for name in columns}
+            yield trainer.row(prompt, {**judging, "verifier": prompt.verifier, **shared}, position)
 
-    (_write_parquet if path.suffix.lower() == ".parquet" else write_jsonl)(path, rows())
-    context, sampling = build.provenance.policy.context.value, _only(Sampling, recipe)
-    prompt_tokens = longest + _TEMPLATE_TOKENS
+    if path.suffix.lower() == ".parquet":
+        _write_parquet(path, rows, uniform=not columns)
+    else:
+        write_jsonl(path, rows())
+    return Exported(path, count, "\n".join(trainer.settings(run)))
+
+
+def _prompts(build: Folder, bucket: Bucket) -> Iterator[Prompt]:
+    """Each prompt, naming the verifier that measured it."""
+    recipe, judge = build.provenance.recipe, Judge()
+    # A verifier that was passed as an object is in the provenance, and not in the recipe.
+    used = (build.provenance.verifier.value or {}).get("names", ())
+    objects = (name for name in used if name not in (*BUILT_IN, *recipe.row_verifiers))
+    for_all = next(objects, recipe.verifier)
+    for prompt in map(prompt_of, build.rows(bucket)):
+        yield replace(prompt, verifier=for_all or judge.name_for(prompt))
+
+
+def _survey(build: Folder, bucket: Bucket, path: Path) -> tuple[Run, list[str]]:
+    """What the trainer has to reproduce, and the source's columns that a user's verifier may read."""
+    longest, own_verifiers = 0, set()
+    columns: set[str] = set()
+    for prompt in _prompts(build, bucket):
+        # A token is at least one byte, whichever tokenizer the trainer uses.
+        sizes = (len(message["content"].encode()) + _MESSAGE_TOKENS for message in as_messages(prompt.prompt))
+        longest = max(longest, sum(sizes))
+        if prompt.verifier and prompt.verifier not in BUILT_IN:
+            own_verifiers.add(prompt.verifier)
+            columns.update(prompt.columns)
+    context, sampling = build.provenance.policy.context.value, _only(Sampling, build.provenance.recipe)
+    tokens = longest + _TEMPLATE_TOKENS
     if context:
-        prompt_tokens = min(prompt_tokens, max(context - (sampling.max_tokens or context // 2), 1))
-    return Exported(path, count, "\n".join(trainer.settings(Run(path, sampling, context, prompt_tokens))))
+        tokens = min(tokens, max(context - (sampling.max_tokens or context // 2), 1))
+    return Run(path, sampling, context, tokens, sorted(own_verifiers)), sorted(
+        columns - {"id", "prompt", "gold"}
+    )
 
 
 def _only(group: Any, recipe: Recipe) -> Any:
@@ -110,14 +134,23 @@ def _checked_rows(build: Folder, bucket: Bucket) -> int:
     return output.rows
 
 
-def _write_parquet(path: Path, rows: Iterator[dict[str, Any]]) -> None:
+def _write_parquet(path: Path, rows: Callable[[], Iterator[dict[str, Any]]], *, uniform: bool) -> None:
+    """If the rows are `uniform`, the first ones give every column's type. Otherwise that takes a pass."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    # No value is null or an empty list, so the first rows give the whole file's types.
-    tables = map(pa.Table.from_pylist, iter(lambda: list(islice(rows, 4096)), []))
-    first = next(tables)
-    with replacing(path) as file, pq.ParquetWriter(file, first.schema) as writer:
-        writer.write_table(first)
-        for table in tables:
-            writer.write_table(table)
+    def batches() -> Iterator[list[dict[str, Any]]]:
+        stream = rows()
+        return iter(lambda: list(islice(stream, 4096)), [])
+
+    try:
+        schemas = [pa.Table.from_pylist(batch).schema for batch in islice(batches(), 1 if uniform else None)]
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+        with replacing(path) as file, pq.ParquetWriter(file, schema) as writer:
+            for batch in batches():
+                writer.write_table(pa.Table.from_pylist(batch, schema))
+    except (pa.ArrowException, OverflowError) as error:
+        raise PassbandError(
+            f"One of the source's columns does not fit a Parquet type ({error}). "
+            "Build with --columns naming only those that your verifier reads."
+        ) from None
