@@ -52,10 +52,10 @@ def test_placeholders_are_told_from_real_values():
 
 
 def test_each_fact_says_how_it_is_known(lab, tmp_path):
-    suite = write_rows(tmp_path / "suite.jsonl", [lab.rows[0]])
-    lab.build(eval=suite, rollouts=4, matcher="plain", temperature=0.9)
+    suite = write_rows(tmp_path / "suite.jsonl", [{"question": "Which prime follows 89?", "answer": "97"}])
+    lab.build(lab.pool, suite, eval=suite, rollouts=4, matcher="plain", temperature=0.9)
     record = lab.provenance()
-    (source,), policy = record["sources"], record["policy"]
+    source, policy = record["sources"][0], record["policy"]
     assert source["sha256"] == {
         "value": hashlib.sha256(lab.pool.read_bytes()).hexdigest(),
         "status": "observed",

@@ -12,7 +12,6 @@ from passband.errors import PassbandError
 from passband.pipeline.outputs import placed_rows
 from passband.pipeline.placing import Placed, schedule_of
 from passband.pools import Pool
-from passband.recipe.verifying import BUILT_IN
 from passband.records.decisions import by_position
 from passband.records.folder import Folder, file_of
 from passband.records.keys import judge_key, prompt_key
@@ -102,9 +101,11 @@ def _answer(schedule: Schedule, folder: Folder) -> None:
 def check_verdicts(folder: Folder, allowed: str | None, quick: bool) -> Iterator[str]:
     record = folder.provenance
     recipe = record.recipe
-    own = {recipe.verifier or "math", *recipe.row_verifiers} - {*BUILT_IN, *(allowed or "").split(",")}
-    if quick or own:
+    own = set(record.own_verifiers) - set((allowed or "").split(","))
+    if quick or own or record.verifier_object:
         why = f"they came from the builder's own code. To run it, pass --verifier {','.join(sorted(own))}"
+        if record.verifier_object:
+            why = f"they came from an object in the builder's program, {record.verifier_object}"
         yield Unchecked(f"verdicts were taken from the ledger: {'--quick was given' if quick else why}")
         return
     with (

@@ -1,7 +1,8 @@
 """passband build"""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -39,4 +40,14 @@ def build(
 
     groups = building, serving, measuring, framing, verifying, matching, reading
     settings = {name: value for group in groups for name, value in given(group).items()}
+    if options := settings.get("chat_template_kwargs"):
+        settings["chat_template_kwargs"] = {name: _typed(value) for name, value in options.items()}
     print(pipeline.build(*pools, eval=eval, config=config, add=add, **settings))
+
+
+def _typed(value: Any) -> Any:
+    """A template would take the word `false` for true."""
+    try:
+        return json.loads(value.lower() if value in ("True", "False") else value)
+    except (TypeError, ValueError):
+        return value

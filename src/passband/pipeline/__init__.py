@@ -12,6 +12,7 @@ from passband.measuring.cases import Cases
 from passband.measuring.connection import Connection
 from passband.notes import log
 from passband.pipeline import describing, rebanding, sifting
+from passband.pipeline.correcting import corrected
 from passband.pipeline.framing import as_trained
 from passband.pipeline.loading import Config, load_recipe, merged
 from passband.pipeline.placing import measure
@@ -24,6 +25,7 @@ from passband.recipe import Recipe
 from passband.records.ledger import Ledger
 from passband.records.provenance import Cost, observed
 from passband.records.publishing import locked
+from passband.report import write_report
 from passband.verifiers import Judge
 
 __all__ = ["Built", "EmptySet", "build"]
@@ -47,9 +49,9 @@ def build(
     own = {k: settings.pop(k) for k in ("verifier", "encoder") if not isinstance(settings.get(k), str | None)}
     given_pools, given_suites = [s for pool in pools for s in as_sources(pool)], as_sources(eval)
     added = as_sources(add)
-    recipe = load_recipe(config, settings, given_pools, given_suites, added)
+    recipe = load_recipe(config, settings, given_pools, given_suites, added, own_verifier="verifier" in own)
     with notes.shown(progress), ExitStack() as stack:
-        judge = stack.enter_context(Judge(recipe, own["verifier"]) if "verifier" in own else Judge(recipe))
+        judge = stack.enter_context(Judge(recipe, own.get("verifier")))
         all_pools = [*merged(given_pools, recipe.pools), *(rows for rows in added if not is_stored(rows))]
         if not all_pools:
             raise PassbandError("Name a pool: passband build POOL --eval SUITE --model NAME --out DIR")
@@ -76,7 +78,8 @@ def _build(
     ledger = stack.enter_context(Ledger.open(out, write=True))
 
     log.info("Read %s rows. Screening, decontaminating and deduplicating.", f"{len(pool):,}")
-    sieve = sifting.Sieve(pool, {})
+    pool, rejected, corrections = corrected(pool, out, earlier, judge)
+    sieve = sifting.Sieve(stack.enter_context(pool), rejected)
     left = {"screened": sieve.remove(sifting.screened(sieve.left, recipe, judge, policy))}
     leaks, leak_record = sifting.leaked(sieve.left, suites, recipe, encoder)
     left["decontaminated"] = sieve.remove(leaks)
@@ -90,22 +93,16 @@ def _build(
     cost = Cost(
         rollouts=spent.rollouts, tokens=spent.tokens, probes=policy.engine.probes, seconds=spent.seconds
     )
-    facts = {
-        **describing.declared_facts(recipe),
-        **describing.software_facts(policy),
-        "sources": [describing.source_facts(origin, recipe, pool=True) for origin in pool.origins],
-        "suites": [describing.source_facts(origin, recipe, pool=False) for origin in origins],
+    facts = describing.facts_of(recipe, pool.origins, origins, policy, judge, started) | {
         "decontamination": observed(leak_record),
-        "policy": describing.policy_facts(recipe, policy),
-        "verifier": observed(judge.describe()),
         "measuring": observed(placed.placements.record),
         "counts": left,
+        "corrections": corrections,
         "chain": rebanding.chain_of(earlier, out),
         "movement": rebanding.movement_of(placed),
         "cost": cost,
-        "started": observed(started),
-        "finished": observed(datetime.now(UTC)),
-        "recipe": recipe,
     }
     record = write(out, sieve, placed, facts, ledger, previous)
+    if not recipe.sample:
+        write_report(out)
     return Built(out, record, cost, placed.placements.record.projection)

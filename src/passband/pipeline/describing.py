@@ -1,6 +1,7 @@
 """Gathering a build's facts, and refusing to start without the ones that matter."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from passband.recipe import Framing, Recipe, Sampling
 from passband.records import gate, machine
 from passband.records.provenance import declared, observed
 from passband.types import Origin
+from passband.verifiers import Judge
 
 
 def check_facts(
@@ -35,6 +37,29 @@ def check_facts(
     gate.refuse(problems)
 
 
+def facts_of(
+    recipe: Recipe,
+    pools: Sequence[Origin],
+    suites: Sequence[Origin],
+    policy: Connection,
+    judge: Judge,
+    started: datetime,
+) -> dict[str, Any]:
+    """The provenance's account of what went into a build, and of where and when it ran."""
+    in_process = ("torch", "transformers") if policy.identity.device else ()
+    return declared_facts(recipe) | {
+        "sources": [_source_facts(origin, recipe, pool=True) for origin in pools],
+        "suites": [_source_facts(origin, recipe, pool=False) for origin in suites],
+        "policy": _policy_facts(recipe, policy),
+        "verifier": observed(judge.describe()),
+        "started": observed(started),
+        "finished": observed(datetime.now(UTC)),
+        "machine": observed(machine.machine()),
+        "packages": observed(machine.packages(*in_process)),
+        "recipe": recipe,
+    }
+
+
 def declared_facts(recipe: Recipe) -> dict[str, Any]:
     """The provenance's facts that repeat the recipe."""
     return {
@@ -54,7 +79,7 @@ def declared_policy_facts(recipe: Recipe) -> dict[str, Any]:
     }
 
 
-def policy_facts(recipe: Recipe, policy: Connection) -> dict[str, Any]:
+def _policy_facts(recipe: Recipe, policy: Connection) -> dict[str, Any]:
     identity = policy.identity
     weights = identity.weights_sha256
     # A loopback address may be a tunnel. Only a server whose weights are here too is taken to run here.
@@ -75,7 +100,7 @@ def policy_facts(recipe: Recipe, policy: Connection) -> dict[str, Any]:
     }
 
 
-def source_facts(origin: Origin, recipe: Recipe, *, pool: bool) -> dict[str, Any]:
+def _source_facts(origin: Origin, recipe: Recipe, *, pool: bool) -> dict[str, Any]:
     hub = (origin.location or "").startswith("hf:")
     terms, seen = gate.license_of(origin, recipe.license if pool else None)
 
@@ -93,11 +118,6 @@ def source_facts(origin: Origin, recipe: Recipe, *, pool: bool) -> dict[str, Any
         "rows": observed(origin.rows),
         "mapping": dict(origin.mapping),
     }
-
-
-def software_facts(policy: Connection) -> dict[str, Any]:
-    in_process = ("torch", "transformers") if policy.identity.device else ()
-    return {"machine": observed(machine.machine()), "packages": observed(machine.packages(*in_process))}
 
 
 def _is_loopback(url: str) -> bool:

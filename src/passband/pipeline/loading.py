@@ -20,16 +20,19 @@ def load_recipe(
     pools: Sequence[SourceLike],
     suites: Sequence[SourceLike],
     added: Sequence[SourceLike],
+    *,
+    own_verifier: bool,
 ) -> Recipe:
     """The caller's settings override the file's. Paths come out absolute; rows in memory stay out of the recipe."""
     typed = {
         name.removesuffix("_"): os.fspath(value) if isinstance(value, os.PathLike) else value
         for name, value in settings.items()
     }
-    values = {} if config is None else _configured(config)
+    judged = own_verifier or "verifier" in typed
+    values = {} if config is None else _configured(config, judged)
     earlier = typed.get("from", values.get("from"))
     if earlier and not pools and not values.get("pools"):
-        values = _recipe_of(Path(earlier), without={"checkpoint", "name", "from_"}) | values
+        values = _recipe_of(Path(earlier), judged, without={"checkpoint", "name", "from_"}) | values
     if suites or typed.get("no_eval"):
         values.pop("no_eval", None)
         values.pop("eval", None)
@@ -52,12 +55,12 @@ def merged(given: Sequence[SourceLike], named: Sequence[SourceLike]) -> list[Sou
     return [*(next(rest) if is_stored(source) else source for source in given), *rest]
 
 
-def _configured(config: Config) -> dict[str, Any]:
+def _configured(config: Config, judged: bool) -> dict[str, Any]:
     if isinstance(config, Recipe):
         return config.model_dump(exclude_unset=True)
     path = Path(config)
     if path.is_dir():
-        return _recipe_of(path, without=set()) | {"out": str(path)}
+        return _recipe_of(path, judged, without=set()) | {"out": str(path)}
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         recipe = Recipe.of(**{key.replace("-", "_"): value for key, value in values.items()})
@@ -91,11 +94,15 @@ def _refuse_eaten_latex(path: Path, recipe: Recipe) -> None:
             )
 
 
-def _recipe_of(folder: Path, without: set[str]) -> dict[str, Any]:
+def _recipe_of(folder: Path, judged: bool, without: set[str]) -> dict[str, Any]:
     provenance = Folder(folder).provenance
     if any(source.location is None for source in (*provenance.sources, *provenance.suites)):
         raise PassbandError(
             f"{folder} was built from rows in memory, so its recipe is incomplete. Pass the pools again."
+        )
+    if provenance.verifier_object and not judged:
+        raise PassbandError(
+            f"{folder} was judged by the object {provenance.verifier_object}. Pass the verifier again."
         )
     return provenance.recipe.model_dump(exclude_defaults=True, exclude=without | {"out"})
 

@@ -44,7 +44,7 @@ def screened(
     removed = copies_of(prompts, [_examples(recipe)]) if recipe.examples else {}
     removed = {position: Removal("example", "it is one of the recipe's examples") for position in removed}
     for position, prompt in enumerate(prompts):
-        removal = screen(prompt) or judge.screen(prompt)
+        removal = screen(prompt, judge.name_for(prompt)) or judge.screen(prompt)
         if not removal and (why := policy.engine.too_long(policy.request(framed(prompt.prompt, recipe)))):
             removal = Removal("too_long", why)
         if removal:

@@ -144,7 +144,9 @@ def _forecast(projection: Projection, cost: Cost) -> Iterator[str]:
     yield f"  tokens        {spread(projection.tokens)}"
     if cost.rollouts:
         rollouts, pace = projection.rollouts, cost.seconds / cost.rollouts
-        usual, least, most = (duration(count * pace) for count in (rollouts.value, rollouts.low, rollouts.high))
+        usual, least, most = (
+            duration(count * pace) for count in (rollouts.value, rollouts.low, rollouts.high)
+        )
         hours = f"{rollouts.value * pace / 3600:.2f}"
         yield f"  hours         {hours}: {usual} ({least} to {most}) at this sample's pace"
     yield "No prompt set was written. Run the command without --sample; these rollouts are reused."

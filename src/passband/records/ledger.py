@@ -4,10 +4,10 @@ import hashlib
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import zstandard
 
@@ -48,34 +48,32 @@ class Sample(NamedTuple):
 class Ledger:
     """Rollouts and verdicts are only ever added. Writes reach the file at `commit`."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._db = connection
+    def __init__(self, folder: Path, write: bool) -> None:
+        path = folder / FILE
+        if not write and not path.is_file():
+            raise PassbandError(f"{path} is missing. It holds the build's rollouts; restore it from a copy.")
+        self._errors = _Explained(path)
         self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+        with self._errors:
+            self._db = _connect(path, write)
 
     @classmethod
     @contextmanager
     def open(cls, folder: Path, *, write: bool = False) -> Iterator["Ledger"]:
-        path = folder / FILE
-        if not write and not path.is_file():
-            raise PassbandError(f"{path} is missing. It holds the build's rollouts; restore it from a copy.")
-        try:
-            db = _connect(path, write)
+        ledger = cls(folder, write)
+        with closing(ledger._db):
             try:
-                yield cls(db)
+                yield ledger
             finally:
-                try:
-                    db.commit()
-                finally:
-                    db.close()
-        except (sqlite3.Error, zstandard.ZstdError) as error:
-            raise PassbandError(_explain(path, error)) from error
+                ledger.commit()
 
     def commit(self) -> None:
-        self._db.commit()
+        with self._errors:
+            self._db.commit()
 
     def check(self) -> list[str]:
         """SQLite's own complaints about the file."""
-        return [line for (line,) in self._db.execute("PRAGMA quick_check(5)") if line != "ok"]
+        return [line for (line,) in self._all("PRAGMA quick_check(5)") if line != "ok"]
 
     def start_run(self, asked: str, policy: str) -> int:
         """Note which policy answered to what was `asked` for. Each rollout points to its run."""
@@ -83,32 +81,28 @@ class Ledger:
         return self._insert("INSERT INTO runs VALUES (NULL, ?, ?, ?)", started, asked, policy)
 
     def last_policy(self, asked: str) -> str | None:
-        found = self._db.execute(
-            "SELECT policy FROM runs WHERE asked = ? ORDER BY id DESC", (asked,)
-        ).fetchone()
+        found = self._one("SELECT policy FROM runs WHERE asked = ? ORDER BY id DESC LIMIT 1", (asked,))
         return found[0] if found else None
 
     def find(self, key: bytes) -> int | None:
-        found = self._db.execute("SELECT id FROM prompts WHERE key = ?", (key,)).fetchone()
+        found = self._one("SELECT id FROM prompts WHERE key = ?", (key,))
         return found[0] if found else None
 
     def enter(self, key: bytes) -> int:
         return self._insert("INSERT INTO prompts (key) VALUES (?)", key)
 
     def refuse(self, prompt: int, why: str, context: int | None) -> None:
-        self._db.execute(
-            "UPDATE prompts SET refusal = ?, refused_context = ? WHERE id = ?", (why, context, prompt)
-        )
+        self._all("UPDATE prompts SET refusal = ?, refused_context = ? WHERE id = ?", (why, context, prompt))
 
     def refusal(self, prompt: int, context: int | None) -> str | None:
         """Why a policy with this context refused the prompt as too long, if it did."""
         query = "SELECT refusal FROM prompts WHERE id = ? AND refused_context IS ?"
-        found = self._db.execute(query, (prompt, context)).fetchone()
+        found = self._one(query, (prompt, context))
         return found[0] if found else None
 
     def add_rollouts(self, prompt: int, start: int, rollouts: Sequence[Rollout], run: int, seed: int) -> None:
         """Store samples `start`, `start + 1`, ... Sample i was drawn with `seed + i`."""
-        self._db.executemany(
+        self._many(
             "INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?)",
             [
                 (prompt, i, run, seed + i, tokens, truncated, self._compress(text.encode(errors="replace")))
@@ -117,7 +111,7 @@ class Ledger:
         )
 
     def add_verdicts(self, prompt: int, judge: int, verdicts: Sequence[tuple[int, Verdict]]) -> None:
-        self._db.executemany(
+        self._many(
             "INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?)",
             [(prompt, judge, i, verdict.outcome, _shortened(verdict.answer)) for i, verdict in verdicts],
         )
@@ -128,38 +122,67 @@ class Ledger:
             SELECT r.sample, r.tokens, v.outcome, v.answer FROM rollouts r
             LEFT JOIN verdicts v ON v.prompt = r.prompt AND v.judge = ? AND v.sample = r.sample
             WHERE r.prompt = ? AND r.sample >= ? AND r.sample < ? ORDER BY r.sample"""
-        return list(map(Sample._make, self._db.execute(query, (judge, prompt, start, stop))))
+        return list(map(Sample._make, self._all(query, (judge, prompt, start, stop))))
 
     def rollouts(self, prompt: int, start: int = 0, stop: int = 2**31) -> dict[int, Rollout]:
         """The stored ones among these samples, by index and in order."""
         query = """
             SELECT sample, text, tokens, truncated FROM rollouts
             WHERE prompt = ? AND sample >= ? AND sample < ? ORDER BY sample"""
-        return {
-            sample: Rollout(zstandard.decompress(text).decode(), tokens, bool(truncated))
-            for sample, text, tokens, truncated in self._db.execute(query, (prompt, start, stop))
-        }
+        with self._errors:
+            return {
+                sample: Rollout(zstandard.decompress(text).decode(), tokens, bool(truncated))
+                for sample, text, tokens, truncated in self._all(query, (prompt, start, stop))
+            }
 
     def add_top_up(self, prompt: int, rollouts: int) -> None:
         """Have later builds place this prompt on at least so many rollouts."""
-        query = "INSERT INTO top_ups VALUES (?1, ?2) ON CONFLICT DO UPDATE SET rollouts = max(rollouts, ?2)"
-        self._db.execute(query, (prompt, rollouts))
+        query = (
+            "INSERT INTO top_ups VALUES (?, ?) ON CONFLICT (prompt) DO UPDATE SET rollouts = max(rollouts, ?)"
+        )
+        self._all(query, (prompt, rollouts, rollouts))
 
     def top_ups(self) -> dict[bytes, int]:
-        return dict(self._db.execute("SELECT key, rollouts FROM top_ups JOIN prompts ON id = prompt"))
+        return dict(self._all("SELECT key, rollouts FROM top_ups JOIN prompts ON id = prompt"))
 
     def add_decisions(self, record: bytes) -> str:
         digest = hashlib.sha256(record).hexdigest()
-        self._db.execute("INSERT OR REPLACE INTO decisions VALUES (?, ?)", (digest, record))
+        self._all("INSERT OR REPLACE INTO decisions VALUES (?, ?)", (digest, record))
         return digest
 
     def decisions(self, digest: str) -> bytes | None:
         """The record with this hash, if it is there and unchanged."""
-        found = self._db.execute("SELECT record FROM decisions WHERE sha256 = ?", (digest,)).fetchone()
+        found = self._one("SELECT record FROM decisions WHERE sha256 = ?", (digest,))
         return found[0] if found and hashlib.sha256(found[0]).hexdigest() == digest else None
 
+    def _all(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        with self._errors:
+            return self._db.execute(query, values).fetchall()
+
+    def _one(self, query: str, values: Sequence[object]) -> Any:
+        return next(iter(self._all(query, values)), None)
+
+    def _many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
+        with self._errors:
+            self._db.executemany(query, rows)
+
     def _insert(self, query: str, *values: object) -> int:
-        return self._db.execute(query, values).lastrowid or 0
+        with self._errors:
+            return self._db.execute(query, values).lastrowid or 0
+
+
+class _Explained:
+    """Turns the storage libraries' errors into ones that name the cause and the fix."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if error and isinstance(error, sqlite3.Error | zstandard.ZstdError):
+            raise PassbandError(_explain(self._path, error)) from error
 
 
 def _shortened(answer: str | None) -> str | None:

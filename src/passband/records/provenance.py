@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from passband.contamination.record import LeakRecord
 from passband.difficulty.record import MeasuringRecord
 from passband.recipe import Recipe
+from passband.recipe.verifying import BUILT_IN
 from passband.types import Bucket
 
 FILE = "provenance.json"
@@ -168,3 +169,15 @@ class Provenance(Record):
     decisions_sha256: str
     """Of the ledger's record that `audit` replays."""
     recipe: Recipe
+
+    @property
+    def own_verifiers(self) -> list[str]:
+        """The verifiers that were the builder's own code. Those passed as objects are not in the recipe."""
+        used = (self.verifier.value or {}).get("names", ())
+        return sorted({*used, self.recipe.verifier or "math", *self.recipe.row_verifiers} - set(BUILT_IN))
+
+    @property
+    def verifier_object(self) -> str | None:
+        """The name of a verifier that was passed from Python as an object, and judged every row."""
+        named = (self.recipe.verifier, *self.recipe.row_verifiers)
+        return next((name for name in self.own_verifiers if name not in named), None)
