@@ -28,7 +28,7 @@ SOLVED = r"""
 14 :: The total is $14$.
 14 :: The total is \(14\) miles.
 14 :: We get¶\[¶7 \times 2 = 14¶\]
-14 :: She buys **14** pens and 2 bags cost nothing.
+14 :: She packs 2 bags holding **14** pens.
 14 :: The answer is 14. This is because 20 - 6 leaves that many, and 6 is less than 20.
 14 :: The answer is 14, because 7 is half of it.
 14 :: The answer is 14, not 15.

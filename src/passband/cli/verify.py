@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, Any
 
 from passband.cli.options import FLAGS
 from passband.errors import PassbandError
@@ -37,7 +37,7 @@ def verify(
     with Judge(settings) as judge:
         scored = score_rows(read_rows(file), judge, response=response_column, gold=gold_column)
         for number, (row, verdict) in enumerate(scored, 1):
-            line = {"row": number} | ({"id": row["id"]} if "id" in row else {})
+            line: dict[str, Any] = {"row": number} | ({"id": row["id"]} if "id" in row else {})
             if isinstance(verdict, Verdict):
                 line |= {"solved": verdict.solved, **verdict._asdict()}
             else:

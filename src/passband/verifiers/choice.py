@@ -7,13 +7,13 @@ from string import ascii_uppercase
 
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict, question_of
-from passband.verifiers import prose
 from passband.verifiers.base import UNFINISHED
+from passband.verifiers.finding import prose
+from passband.verifiers.finding.reading import NOTHING, read
+from passband.verifiers.finding.sentences import stated_values
 from passband.verifiers.marks import after_reasoning
 from passband.verifiers.notation.compare import equivalent
 from passband.verifiers.notation.grammar import parse
-from passband.verifiers.reading import read
-from passband.verifiers.sentences import stated_values
 
 USUAL_LETTERS = frozenset("ABCDE")
 """The golds that are read as an option's letter even where no options can be seen."""
@@ -27,7 +27,8 @@ _LABELLED = re.compile(
 _OPTION = re.compile(r"\(([A-Z])\)|(?<![\w(])([A-Z])\)|^[ \t]*([A-Z])[.:] ", re.MULTILINE)
 # "A" and "I" are also words, so they count only where no word follows, or a word that an article cannot precede.
 _MENTION = re.compile(
-    r"(?<![\w'’\-/^°=])(?:\(([A-Za-z])\)|([B-HJ-Z])(?![\w'’\-(]| ?=)|([AI])(?![\w'’\-(]| ?=| (?!(?:is|or|and|because|since|as)\b)[a-z\d]))"
+    r"(?<![\w'’\-/^°=])(?:\(([A-Za-z])\)|([B-HJ-Z])(?![\w'’\-(]| ?=)"
+    r"|([AI])(?![\w'’\-(]| ?=| (?!(?:is|or|and|because|since|as)\b)[a-z\d]))"
 )
 _EXPLANATION = re.compile(r"\b(?:because|since|as it|which|while|whereas|rather than|and not|not)\b")
 _CHOOSES = re.compile(
@@ -118,7 +119,7 @@ def _chosen(answer: str, options: Mapping[str, str], *, marked: bool) -> set[str
         named = _by_text(label[4].strip("()."), options) | _by_text(label[4], options)
         if letter in named:
             return {letter}
-        if _REJECTS.match(label[4].lower().removeprefix("is ")):
+        if label[4].startswith("is ") and _REJECTS.match(label[4][3:]):
             return set()
         return {letter} | named | _mentioned(label[4], options)
     mentioned = _mentioned(text, options)
@@ -177,7 +178,7 @@ class Choice:
         picks = [
             _chosen(answer, options, marked=reading.why != "concluding") for answer in reading.answers[:4]
         ]
-        if reading.why in ("concluding", "opening", "no final answer"):
+        if reading.why in ("concluding", "opening", NOTHING.why):
             picks = self._unmarked(
                 text.rpartition(question)[2] if len(question) > 20 else text, options, picks
             )

@@ -3,8 +3,8 @@
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict
 from passband.verifiers.base import UNFINISHED
+from passband.verifiers.finding.reading import read
 from passband.verifiers.marks import after_reasoning
-from passband.verifiers.reading import read
 
 
 class Exact:

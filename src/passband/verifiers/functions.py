@@ -30,6 +30,7 @@ def as_call(target: Any) -> Call:
 
     def call(response: str, prompt: Prompt) -> Any:
         positional: tuple[Any, ...] = ()
+        offered: dict[str, Any]
         row = {
             **dict.fromkeys(_GOLD_NAMES, prompt.gold),
             **prompt.columns,

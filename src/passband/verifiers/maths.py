@@ -5,15 +5,16 @@ from functools import lru_cache
 
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict, question_of
-from passband.verifiers import choice, phrases
+from passband.verifiers import choice
 from passband.verifiers.base import UNFINISHED
+from passband.verifiers.finding import phrases
+from passband.verifiers.finding.reading import Reading, read
+from passband.verifiers.finding.sentences import Shape
 from passband.verifiers.marks import after_reasoning
 from passband.verifiers.notation.compare import equivalent, restates
 from passband.verifiers.notation.grammar import MAX_LENGTH, parse
 from passband.verifiers.notation.names import name_and_value
 from passband.verifiers.notation.tree import symbols, walk
-from passband.verifiers.reading import Reading, read
-from passband.verifiers.sentences import Shape
 
 MAX_GOLD_WORDS = 8
 _MAX_RIVALS = 3
@@ -43,7 +44,7 @@ class Maths:
         reading = read(text, shape, question, self.answer_format)
         if not reading.answers:
             return Verdict("no_answer", None, reading.why)
-        if reading.answers == (gold,):
+        if reading.answers == (gold,) and gold:
             return Verdict("solved", gold, f"the {reading.why} answer is the gold")
         decide = (
             _decide_cached if len(question) + sum(map(len, reading.answers)) + len(gold) < 4000 else _decide

@@ -4,7 +4,9 @@ import re
 
 from passband.recipe.verifying import Verifying
 from passband.types import Content, Prompt, Verdict
-from passband.verifiers import choice, phrases, prose
+from passband.verifiers import choice
+from passband.verifiers.finding import phrases, prose
+from passband.verifiers.finding.sentences import stated_values
 from passband.verifiers.marks import find_marks
 from passband.verifiers.maths import Maths, shape_of
 from passband.verifiers.notation.arithmetic import (
@@ -19,7 +21,6 @@ from passband.verifiers.notation.compare import equivalent
 from passband.verifiers.notation.grammar import MAX_LENGTH, parse, spelling
 from passband.verifiers.notation.scalars import decimal_of, rounds_to
 from passband.verifiers.notation.tree import Node
-from passband.verifiers.sentences import stated_values
 
 _NUMBER = re.compile(r"(?<![\w.^_{/])-?\d+(?:,\d{3})*(?:\.\d+)?(?:/\d+)?(?![\d}^])")
 

@@ -184,15 +184,16 @@ def as_json(value: Any) -> Any:
 
 def run_programs(job: dict[str, Any]) -> None:
     def run() -> None:
-        sys.stdin, sys.stdout = sys.__stdin__, sys.__stdout__ = (
-            open(0, closefd=False),
-            open(1, "w", closefd=False),
-        )  # type: ignore[misc]  # noqa: SIM115
+        sys.stdin, sys.stdout = os.fdopen(0, closefd=False), os.fdopen(1, "w", closefd=False)
+        vars(sys).update(__stdin__=sys.stdin, __stdout__=sys.stdout)
         sys.argv = ["solution.py"]
         new_module("__main__", *job["sources"])
 
     for text in job["inputs"]:
-        with open(os.memfd_create("in"), "w+") as source, open(os.memfd_create("out"), "rb") as sink:
+        with (
+            os.fdopen(os.memfd_create("in"), "w+") as source,
+            os.fdopen(os.memfd_create("out"), "rb") as sink,
+        ):
             source.write(text)
             source.seek(0)
             pid = start_solution(job, run, {0: source.fileno(), 1: sink.fileno()})

@@ -80,7 +80,7 @@ class Link:
         if isinstance(value, int):
             return value if value.bit_length() < 64 else ["int", hex(value)]
         if isinstance(value, Remote):
-            return ["yours", object.__getattribute__(value, "_key")]
+            return ["yours", value._key]
         if isinstance(value, Mapping):
             return ["dict", [[self.encode(key), self.encode(item)] for key, item in value.items()]]
         for name, kind in _CONTAINERS.items():
@@ -169,11 +169,14 @@ class Link:
 
 
 def _forwarded(operation: str) -> Callable[..., Any]:
-    return lambda self, *arguments: object.__getattribute__(self, "_link").ask(operation, self, *arguments)
+    return lambda self, *arguments: self._link.ask(operation, self, *arguments)
 
 
 class Remote:
     """An object of the other side. It equals only an object of the same class with equal attributes."""
+
+    _link: Link
+    _key: int
 
     def __init__(self, link: Link, key: int) -> None:
         vars(self).update(_link=link, _key=key)

@@ -48,6 +48,9 @@ def _context() -> Any:
     return _threads.context
 
 
+_context()  # Making one takes as long as a thousand verdicts, so the importing thread does it now.
+
+
 def inexact(value: Value) -> Value:
     return _context().mpf(value.numerator) / value.denominator if isinstance(value, Fraction) else value
 
@@ -130,6 +133,10 @@ class Calculator:
             for term in values[1:]:
                 first = self._checked(self.add(first, term))
             return first
+        if node.value == "applied":
+            # The unknown f of f(x) stands for a function with no symmetry, not for a factor.
+            name, argument = _alike(*values)
+            return name + 1 / (3 + (argument + name) ** 2)
         if kind == "mul":
             for factor in values[1:]:
                 a, b = _alike(first, factor)

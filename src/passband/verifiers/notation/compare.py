@@ -31,7 +31,11 @@ def equivalent(answer: str, gold: str, prompt: str = "") -> bool:
     a, g = parse(answer), parse(gold)
     if a == g:
         return a.kind != "text" or bool(a.value)
-    if a.kind == g.kind == "num" and "." not in g.written:
+    if (
+        a.kind == g.kind == "num"
+        and (a.value == g.value or len(g.written.partition(".")[2]) < 2)
+        and g.written
+    ):
         return bool(a.value == g.value)
     readings = [(a, g)]
     if (a.kind in _SEQUENCES) != (g.kind in _SEQUENCES) and "," in (gold if a.kind in _SEQUENCES else answer):
@@ -59,7 +63,7 @@ def restates(answer: str, gold: str, prompt: str) -> bool:
     """Whether the answer is the prompt's own expression, left undone: 2^10 for "Compute 2^10"."""
     node = parse(answer)
     if node.kind == "relation" and is_name(node.args[0]):
-        node = node.args[-1]
+        node, answer = node.args[-1], answer.rpartition("=")[2]
     if node.kind not in ("add", "mul", "div", "pow", "call", "relation") or node == parse(gold):
         return False
     if node.kind == "div" and all(part.kind == "num" and part.value.denominator == 1 for part in node.args):
@@ -67,7 +71,7 @@ def restates(answer: str, gold: str, prompt: str) -> bool:
         if bottom > 1 and (top / bottom).denominator == bottom:
             return False
     asked = spelling(prompt[-1500:])
-    given = spelling(answer if node is parse(answer) else answer.rpartition("=")[2])
+    given = spelling(answer)
     lists_candidates = bool(parse(gold).args) and spelling(gold) in asked
     return bool(re.search(rf"(?<![\d.]){re.escape(given)}(?!\d)", asked)) and not lists_candidates
 

@@ -22,7 +22,7 @@ MAX_DEPTH = 30
 
 END = Token("end", "")
 _FENCES = {"|": ("|", "abs"), "⌊": ("⌋", "floor"), "⌈": ("⌉", "ceil")}
-_OPENERS = frozenset({"(", "{", "frac", "binom", "π", "⌊", "⌈", "[", "overline", "∠", "triangle"})
+_OPENERS = frozenset({"(", "{", "frac", "binom", "π", "⌊", "⌈", "[", "overline", "∠", "triangle", "begin"})
 _SIGNED = ("+", "-", "±", "∓")
 _FRACTION = re.compile(r"frac (?:(?:\{ (\d+) \} |(\d) ?)(?:\{ (\d+) \}|(\d))) |(\d+) / (\d+) ", re.ASCII)
 _ARC = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
@@ -221,6 +221,8 @@ class Expressions(ABC):
         ahead = [token.text for token in self.tokens[self.at : self.at + 5]]
         if name == "C" and ahead[::2] == ["(", ",", ")"]:
             return Node("call", self.group().args, "binom")
+        if name == "f" and ahead[0] == "(":
+            return Node("mul", (Node("symbol", (), name), self.group()), "applied")
         return Node("constant" if name in ("e", "i") else "symbol", (), name)
 
     def _subscript(self) -> str:
@@ -259,7 +261,7 @@ class Expressions(ABC):
         if power is not None and power.value == -1 and name in ("sin", "cos", "tan", "cot"):
             name, power = "arc" + name, None
         operand = self._operand()
-        arguments = operand.args if operand.kind in ("bracket", "set") else (operand,)
+        arguments = operand.args if operand.kind in ("bracket", "set") and operand.args else (operand,)
         node = Node("call", (*arguments, *base), name)
         return node if power is None else Node("pow", (node, power))
 

@@ -10,6 +10,7 @@ group     = ("(" | "[" | "⟨") answer (")" | "]" | "⟩") | "\{" answer ["|" an
 """
 
 import re
+from fractions import Fraction
 from functools import lru_cache
 
 from passband.verifiers.notation.expressions import END, Expressions
@@ -46,20 +47,26 @@ _CONDITION = re.compile(
     r"(?:(?:for|where|with) (?=.*\b(?:all|any|some|every|arbitrary|integers?|real|constants?|mathbb)\b)|∀ )"
     r"(?!.*(?:=|≠|\b(?:or|not|except|odd|even|prime)\b))|(?:[,(] )?(?:\w , )*\w ∈ (?:mathbb \{ [ZRN] \}|[ZRN])(?: \))?$"
 )
-_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}")
+_ASIDE = re.compile(r"([-$\d.,/ ]*\d) +\(([A-Za-z .'’/-]*[A-Za-z]{2}[A-Za-z .'’/-]*|[mgL])\)")
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")
 _CLOCK = re.compile(r"(\d\d?)(?: : ([0-5]\d)(?: : ([0-5]\d))?)?(?: ([ap])m)? (?![:/*^.]|\w )", re.ASCII)
 
 
-@lru_cache(maxsize=4096)
 def parse(text: str, *, thousands: bool = True, letter_units: bool = False) -> Node:
     """The answer's tree. What the grammar cannot read becomes a `text` node, which matches only its like.
 
     With `letter_units`, the `m` of `5 m` is metres and not a variable.
     """
+    return (_parse_cached if len(text) < 150 else _parse)(text, thousands, letter_units)
+
+
+def _parse(text: str, thousands: bool, letter_units: bool) -> Node:
     if _PLAIN_NUMBER.fullmatch(text):
-        return number(int(text), text.lstrip("-"))
+        return Node("num", (), Fraction(text if "." in text else int(text)), text.lstrip("-"))
     if len(text) > MAX_LENGTH:
         return Node("text", (), "".join(text.split()))
+    if text.endswith(")") and (aside := _ASIDE.fullmatch(text)) and (node := _with_aside(*aside.groups())):
+        return node
     tokens = tokenize(text.strip().removeprefix("**").removesuffix("**"), thousands=thousands)
     while tokens and tokens[-1].text in (".", ",", ";", "。"):
         tokens.pop()
@@ -71,6 +78,19 @@ def parse(text: str, *, thousands: bool = True, letter_units: bool = False) -> N
         return node if parser.peek() is END else _as_text(tokens)
     except Unreadable:
         return _as_text(tokens)
+
+
+_parse_cached = lru_cache(maxsize=4096)(_parse)
+
+
+def _with_aside(value: str, words: str) -> Node | None:
+    """`9 (apples)` and `45 (ft)`, as word problems write their golds."""
+    node = parse(value)
+    try:
+        unit = read_unit(re.findall("[a-z]+", words.lower().replace("/", " per ")), aside=True)
+    except Unreadable:
+        return None
+    return node if node.kind not in ("num", "div") else Node("unit", (node,), unit)
 
 
 def spelling(text: str) -> str:

@@ -70,7 +70,8 @@ _UNICODE = re.compile(f"([{_RAISED}]+)|([{_LOWERED}]+)|([¼-¾⅐-⅞])|([ℝℤ
 _DECORATION = re.compile(
     r"\\(?:left|right|[bB]igg?[lrm]?|middle|displaystyle|textstyle|limits|boxed|fbox|mathbf|boldsymbol|bm|"
     r"mathit|underline|vec|rm|bf)(?![a-zA-Z])(?:(?<=left|ight)\.)?|\\phantom\s*(?:\{[^{}]*\}|.)|"
-    r"\\color\{\w*\}|\\textcolor\{\w*\}|(?<!\\)\\[()\[\]!]|(?<!\\)\$|\b(?:np|math)\.(?=[a-z])|`"
+    r"\\color\{\w*\}|\\textcolor\{\w*\}|(?<!\\)\\[()\[\]!]|(?<!\\)\$|\b(?:np|math)\.(?=[a-z])|`|(?<=\d)\.(?=[/*)\]])|"
+    r"(?<=\d)\^(?:\{\\\w+\{(?:st|nd|rd|th)\}\}|\{(?:st|nd|rd|th)\})"
 )
 _SPACE = re.compile(r"(?<!\\)\\[,;: ]|~|\\hspace\{[^{}]*\}")
 _DEGREES = re.compile(r"(?:\{\s*\})?\^\s*(?:\{\s*(?:\\circ|o|∘)\s*\}|\\circ|o\b|∘)|\\(?:text)?degree")
@@ -122,14 +123,25 @@ def _cleaned(text: str) -> str:
         text = unicodedata.normalize("NFKC", _UNICODE.sub(_as_latex, text))
     if text.count("$") == 1 and "\\$" not in text:
         text = re.sub(r"\$(?=[\d.])", r"\\$", text)
+    if "\\" in text:
+        text = _with_backslashes_mended(text)
     if "{,}" in text or "\\" in text:
         text = _JOINED_THOUSANDS.sub("", text).replace("{,}", ".")
-    text = _DECORATION.sub("", _DEGREES.sub("°", text))
+    text = _DECORATION.sub("", _DEGREES.sub("°", text.replace("^{\\prime}", "'")))
     if "\\" in text:
         text = _TEXT.sub(rf"{_ENTER}\1{_LEAVE}", _SPACE.sub(" ", text))
         # What is left holds braces of its own, as in \mathrm{m^{2}}.
         text = re.sub(r"\\(?:text[a-z]{0,2}|mathrm|mbox)\s*(?=\{)", " ", text)
     return _TIMES.sub(" * ", in_digits(text))
+
+
+def _with_backslashes_mended(text: str) -> str:
+    r"""Data sets that were escaped once too often, or once too little, have \\frac, or rows that end in one \."""
+    if "matrix}" not in text and "\\begin" not in text:
+        return re.sub(r"\\(?=\\[a-z]{2}|[-\d])", "", text)
+    return (
+        text if "\\\\" in text else re.sub(r"\\(?=[-\d])|(?<=[\d}])(?<!matrix\})(?=\\frac)", r"\\\\ ", text)
+    )
 
 
 def _as_latex(match: re.Match[str]) -> str:

@@ -62,7 +62,7 @@ def asserts(sentence: str, gold: str, prompt: str) -> bool:
             rf"{re.escape(wanted[-1])}\W*[,/;] ?(?!who|which|because|since|as|with|at)\w", sentence.lower()
         )
         return not rival and not listed and (not after or written[start].istitle() or clause_end == 0)
-    listed = re.search(rf"[,/;]\W*{re.escape(wanted[0])}", sentence.lower()) and len(before) < 6
+    listed = re.search(rf"[,/;]\W*{re.escape(wanted[0])}", sentence.lower()) if len(before) < 6 else None
     return (
         clause_end == 0
         and not listed

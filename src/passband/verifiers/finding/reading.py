@@ -1,0 +1,151 @@
+"""Which answers a response stands by when it ends. One is an answer; several different ones are a hedge."""
+
+import re
+from typing import NamedTuple
+
+from passband.recipe.verifying import AnswerFormat
+from passband.verifiers.finding import prose, rivals
+from passband.verifiers.finding.sentences import Shape, stated_values
+from passband.verifiers.marks import Mark, find_marks
+
+_DENIED = re.compile(r"n(?:(?<![a-z]n)ot|'t)(?: be| equal to)?[ $\\(\[*]*$|\\neq? ?$|≠ ?$")
+_STILL_THINKING = re.compile(r"\b(?:let me|let's|hmm|double-check|but)\b")
+_HYPOTHETICAL = re.compile(r"\b(?:if|whether|suppose|assume)\b[^.,\n]*$")
+_PROSE = re.compile(r"(?:^|\s)[A-Za-z]{2,} (?:[A-Za-z]{2,}\b|\W?\d)")
+_PLEASANTRY = re.compile(r"(?!.*(?:\d|\bhow\b|\bwhat\b)).*\b(?:you|let me know)\b")
+_TRAILS_OFF = re.compile(r"[a-z]{3} \S+ \S+ \S+ [a-z]+$")
+_YES_OR_NO = re.compile(r"\W{0,9}(?:\w{1,12}, )?(yes|no)\b(?: *[,.!*\n]|$)", re.IGNORECASE)
+
+
+class Reading(NamedTuple):
+    answers: tuple[str, ...] = ()
+    why: str = ""
+    """How the answers were given (marked, stated, opening or concluding), or why there is none."""
+    sentence: bool = False
+    """Whether the answers may be whole sentences, which still have to be searched for a word."""
+
+
+NOTHING = Reading(why="no final answer")
+
+
+def read(text: str, shape: Shape, prompt: str, answer_format: AnswerFormat = "any") -> Reading:
+    """`text` is the response after its reasoning."""
+    if marks := find_marks(text, answer_format):
+        return _marked(text, marks, shape, prompt)
+    if answer_format != "any":
+        return Reading(why=f"no answer in the required format ({answer_format})")
+    if len(prompt) > 20 and prompt in text:
+        text = text.rpartition(prompt)[2]
+    return _unmarked(text.strip(), shape, prompt)
+
+
+def _marked(text: str, marks: list[Mark], shape: Shape, prompt: str) -> Reading:
+    start, end, answer, declared = marks[-1]
+    if answer is None:
+        return Reading(why="the last answer is never closed")
+    if _DENIED.search(text, start - 20, start):
+        return Reading(why="the response denies its marked answer")
+    others = rivals.standing(text, marks) if len(marks) > 1 else []
+    if (tail := text[end:]).strip(rivals.CLOSING):
+        opening = tail[:300].lower()
+        if prose.retracts(opening):
+            return Reading(why="the response goes back on its marked answer")
+        # A trainer gives no finish reason, and a template may have opened the reasoning without a tag.
+        if (
+            len(tail) > 15
+            and prose.is_open_ended(tail)
+            and (prose.CORRECTION.search(opening) or _STILL_THINKING.search(opening))
+        ):
+            return Reading(why="the response stops while it reconsiders its marked answer")
+        others += rivals.afterthoughts(tail, shape, prompt)
+    if (
+        declared
+        and shape != "words"
+        and _PROSE.search(answer)
+        and (inner := _unmarked(answer, shape, prompt).answers)
+    ):
+        return Reading((*inner, *others), "marked")
+    return Reading((answer, *others), "marked", shape == "words" and (declared or bool(others)))
+
+
+def _unmarked(text: str, shape: Shape, prompt: str) -> Reading:
+    if prose.is_cut_off(text):
+        return Reading(why="the response stops in mid-sentence")
+    stated = [
+        (each, values) for each in prose.statements(text) if (values := rivals.values_of(each, shape, prompt))
+    ]
+    if stated:
+        last, answers = stated.pop()
+        tail = text[last.end :]
+        lead = text[max(0, last.start - 30) : last.start].lower()
+        is_draft = (
+            last.text.endswith("?")
+            or _HYPOTHETICAL.search(lead)
+            or prose.CORRECTION.search(tail[:1500].lower())
+        )
+        if not is_draft:
+            # An earlier "Answer:" that opens a worked solution has given no answer yet.
+            marks = [
+                Mark(each.start, each.end, values[0], True)
+                for each, values in stated
+                if (each.direct or each.text.count(" ") < 4) and not values[0].startswith("not ")
+            ]
+            others = rivals.standing(text, [*marks, Mark(last.start, last.end, answers[0])]) if marks else []
+            if tail:
+                others += [
+                    *rivals.afterthoughts(tail, shape, prompt),
+                    *_later_conclusion(tail, shape, prompt),
+                ]
+            return Reading((*answers, *others), "stated", shape == "words")
+        text = tail.strip()
+    return _concluding_words(text, prompt) if shape == "words" else _concluding_value(text, shape, prompt)
+
+
+def _later_conclusion(tail: str, shape: Shape, prompt: str) -> tuple[str, ...]:
+    """Much work after "the answer is" shows that it was a draft, and then the end of that work counts too."""
+    if len(tail) < 300 or shape == "words":
+        return ()
+    last = prose.last_sentences(tail, 400)[-1:]
+    return stated_values(last[0], shape, prompt) if last and prose.concludes(last[0]) else ()
+
+
+def _concluding_words(text: str, prompt: str) -> Reading:
+    sentences = prose.last_sentences(text, 500)
+    kept = [each for each in sentences if prose.may_conclude(each, prompt)]
+    if (
+        not kept
+        or prose.retracts(sentences[-1].lower())
+        or (len(kept) > 1 and rivals.HEDGE.search(kept[-1].lower()))
+    ):
+        return NOTHING
+    if (opening := _YES_OR_NO.match(text)) and len(kept) > 1 and not _YES_OR_NO.match(kept[-1]):
+        return Reading((opening[1],), "opening", True)
+    one_word_guesses = [each for each in kept[-6:-1] if " " not in each and " " not in kept[-1]]
+    return Reading((kept[-1], *one_word_guesses), "concluding", True)
+
+
+def _concluding_value(text: str, shape: Shape, prompt: str) -> Reading:
+    sentences = prose.last_sentences(text, 200)
+    if (
+        len(text) > 500
+        and text[-1].isalpha()
+        and _TRAILS_OFF.search(text[-60:])
+        and not prose.concludes(sentences[-1])
+    ):
+        return Reading(why="the response stops in mid-sentence")
+    # A few closing words may follow the conclusion, but no more work.
+    for back in range(1, 4):
+        if back == 2:
+            sentences = prose.last_sentences(text, 700)
+        if back > len(sentences) or prose.retracts(lower := (sentence := sentences[-back]).lower()):
+            break
+        if not prose.may_conclude(sentence, prompt):
+            if not _PLEASANTRY.match(lower):
+                break
+        elif values := stated_values(sentence, shape, prompt):
+            if back < len(sentences):
+                values += rivals.guesses_before(sentences[-back - 1], sentence, shape, prompt)
+            return Reading(values, "concluding")
+        elif prose.CORRECTION.search(lower):
+            break
+    return NOTHING
