@@ -1,0 +1,73 @@
+"""Finding a log's files, and the rows in them."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from passband.curriculum.log import FOLDER, GROUPS
+from passband.errors import PassbandError
+from passband.notes import log
+from passband.pools import formats, read_rows
+from passband.pools.values import MAX_ROW_BYTES, TOO_LARGE
+
+_LAYOUTS = (
+    *(GROUPS, f"{FOLDER}/{GROUPS}"),
+    *("completions_[0-9]*.parquet", "completions/completions_[0-9]*.parquet"),
+    *("traces.jsonl", "step_*/train/all/traces.jsonl", "rollouts/step_*/train/all/traces.jsonl"),
+    "[0-9]*.jsonl",
+)
+"""Where each trainer leaves its log. passband's own comes first, since it leaves nothing out."""
+
+
+def files_of(path: Path) -> list[Path]:
+    """The log at `path`, in the order of its steps."""
+    if not path.exists():
+        raise PassbandError(f"{path}: there is no such file or folder. Check the path.")
+    if not path.is_dir():
+        return [path]
+    for layout in _LAYOUTS:
+        if found := list(path.glob(layout)):
+            return sorted(found, key=lambda file: ([*map(int, re.findall(r"\d+", str(file)))], file))
+    raise PassbandError(
+        f"{path} holds no training log: no {GROUPS}, no completions_*.parquet of TRL, no STEP.jsonl of verl and "
+        "no traces.jsonl of verifiers. Name the log's file."
+    )
+
+
+def numbered_rows(path: Path) -> Iterator[tuple[int, Any]]:
+    """A file's rows, numbered from 1. In JSON Lines the number is the line's."""
+    if path.suffix.lower() in (".jsonl", ".ndjson") or formats.split_name(path)[1] not in formats.SUFFIXES:
+        return _lines(path)
+    return enumerate(read_rows(path), 1)
+
+
+def _lines(path: Path) -> Iterator[tuple[int, Any]]:
+    """Unlike a pool, a log may still be growing, so it may end in half a line."""
+    with path.open("rb") as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES + 1), b""), 1):
+            if len(line) > MAX_ROW_BYTES:
+                raise PassbandError(f"{path}, line {number}: {TOO_LARGE}")
+            if line.isspace():
+                continue
+            try:
+                row = _parse(line)
+            except (ValueError, RecursionError):
+                if number == 1 or line.endswith(b"\n"):
+                    raise PassbandError(
+                        f"{path}, line {number}, is not one JSON object in UTF-8. Correct or remove the line."
+                    ) from None
+                log.warning("%s ends in half a line, which is left out.", path)
+            else:
+                yield number, row
+
+
+def _parse(line: bytes) -> Any:
+    try:
+        return orjson.loads(line)
+    except orjson.JSONDecodeError:
+        # Python's own writer, which the trainers use, spells a missing reward NaN. orjson refuses that.
+        return json.loads(line.decode("utf-8-sig"))

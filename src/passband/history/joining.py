@@ -1,0 +1,148 @@
+"""Finding a log's prompts in a pool or a build."""
+
+import os
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from passband.curriculum.evidence import Id
+from passband.errors import PassbandError
+from passband.history.reading import History
+from passband.history.sources import Prompts
+from passband.notes import log
+from passband.types import Content, as_messages, as_text, question_of
+
+_HEAD = 8
+
+
+class Joined(NamedTuple):
+    history: History
+    """With the pool's ids."""
+    positions: list[int | None]
+    """Each prompt's place in the pool."""
+    by: str
+
+
+def join(history: History, pool: Prompts) -> Joined:
+    """Match by the first kind of key that finds any prompt."""
+    by, positions = next(
+        ((by, found) for by, found in _attempts(history, pool) if any(at is not None for at in found)),
+        ("", []),
+    )
+    if not by:
+        fix = (
+            "name its id's column with POOL::id=COLUMN" if history.has_ids else "the build that it came from"
+        )
+        raise PassbandError(
+            f"No prompt of the log, such as {history.ids[0]!r}, is in {pool.name}, whose ids look like "
+            f"{pool.ids[0]!r}. Give --pool the file that the trainer read, or {fix}."
+        )
+    if missing := [id for id, at in zip(history.ids, positions, strict=True) if at is None]:
+        log.warning(
+            f"{len(missing):,} of the log's {len(positions):,} prompts, such as {missing[0]!r}, are left out: they "
+            f"are not in {pool.name}{', or it removed them' * (pool.build is not None)}."
+        )
+    # Where the pool has no ids of its own, the log's are the ones that the user knows.
+    renamed = pool.has_ids or by == "text"
+    numbers: dict[Any, int] = {}
+    ids: list[Id] = []
+    places: list[int | None] = []
+    merged = []
+    for id, at in zip(history.ids, positions, strict=True):
+        merged.append(numbers.setdefault((id,) if at is None else at, len(ids)))
+        if merged[-1] == len(ids):
+            ids.append(pool.ids[at] if at is not None and renamed else id)
+            places.append(at)
+    return Joined(replace(history, ids=ids, texts={}, prompt=np.array(merged)[history.prompt]), places, by)
+
+
+def _attempts(history: History, pool: Prompts) -> Iterator[tuple[str, list[int | None]]]:
+    def by_key(keys: Iterable[Any]) -> list[int | None]:
+        named = [str(key) for key in keys if key is not None]
+        places = {key: at for at, key in enumerate(named)}
+        # verl's index is 0 in every row that lacks one, and starts again in each file.
+        return [places.get(str(id)) for id in history.ids] if len(places) == len(pool.ids) else []
+
+    if history.has_ids:
+        yield "id", by_key(pool.ids)
+    if history.texts:
+        yield "text", _by_text([history.texts.get(id, "") for id in history.ids], pool)
+    # A build numbers its exports afresh, so the numbers in its rows are not the ones that a trainer saw.
+    if history.has_ids and pool.build is None:
+        extras = (row.get("extra_info") for row in pool.rows())
+        yield "extra_info.index", by_key(extra.get("index") for extra in extras if isinstance(extra, dict))
+        if (
+            history.record.get("prompts") == len(pool.ids)
+            and type(history.ids[0]) is int
+            and not pool.has_ids
+        ):
+            yield "row number", by_key(range(len(pool.ids)))
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _by_text(logged: Sequence[Content], pool: Prompts) -> list[int | None]:
+    """A logged prompt is a pool's question inside some template, such as a chat template or an instruction.
+
+    Holding a question is not enough, since it may be a worked example or part of a longer question. The text around
+    it must also be found around another prompt's question.
+    """
+    asked: dict[str, list[int]] = defaultdict(list)
+    for at, row in enumerate(pool.rows()):
+        if question := _plain(question_of(row["prompt"]) if row["prompt"] else ""):
+            asked[question].append(at)
+    texts, finder = [_plain(as_text(content)) for content in logged], _Finder(asked)
+    support: Counter[tuple[str, str]] = Counter()
+    templates = [("", "")]
+
+    def unwrapped(text: str) -> str | None:
+        inners = (
+            text[len(a) : len(text) - len(b)] for a, b in templates if text.startswith(a) and text.endswith(b)
+        )
+        return max((inner for inner in inners if inner in asked), key=len, default=None)
+
+    for text in dict.fromkeys(texts):
+        if unwrapped(text) is None:
+            for start, stop in finder.spans(text):
+                support[template := (text[:start], text[stop:])] += 1
+                if support[template] == min(2, len(texts)):
+                    templates.append(template)
+    return [_closest(asked[inner], text, pool) if (inner := unwrapped(text)) else None for text in texts]
+
+
+def _closest(places: list[int], text: str, pool: Prompts) -> int:
+    """Of the rows that ask one question, the first whose other messages fit the logged text best."""
+
+    def fit(at: int) -> int:
+        parts = [_plain(message["content"]) for message in as_messages(pool.row(at)["prompt"])]
+        return sum(len(part) if part in text else -len(part) for part in parts)
+
+    return places[0] if len(places) == 1 else max(places, key=fit)
+
+
+class _Finder:
+    """Finds which of many strings a text holds, without trying each."""
+
+    def __init__(self, strings: Mapping[str, Any]) -> None:
+        self._sorted = sorted(strings)
+        self._width = min([_HEAD, *map(len, strings)])
+        self._heads = {string[: self._width] for string in strings}
+        self._longest = max(map(len, strings), default=0)
+
+    def spans(self, text: str) -> Iterator[tuple[int, int]]:
+        """At each place where one of them starts, the longest."""
+        for start in range(len(text)):
+            if text[start : start + self._width] not in self._heads:
+                continue
+            rest = text[start : start + self._longest]
+            while rest and (after := bisect_right(self._sorted, rest)):
+                if rest.startswith(before := self._sorted[after - 1]):
+                    yield start, start + len(before)
+                    break
+                rest = os.path.commonprefix([rest, before])  # noqa: RUF071

@@ -1,0 +1,160 @@
+"""Ranking the prompts of a training run or a build."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from passband.curriculum.evidence import Id
+from passband.errors import PassbandError
+from passband.history import scores
+from passband.history.joining import join
+from passband.history.reading import History, LogLike, read_history
+from passband.history.settings import Method, Selecting
+from passband.history.sources import Prompts, is_build
+from passband.notes import log as notes
+from passband.pools import SourceLike
+
+
+@dataclass(frozen=True, repr=False)
+class Selection:
+    """The chosen prompts, best first. Iterating gives the lines that `passband select` prints."""
+
+    ids: list[Id]
+    scores: list[float]
+    prompts: int
+    """How many there were to choose from."""
+    settings: Selecting
+    history: History | None
+    """None where the scores come from a build."""
+    pool: Prompts | None
+    positions: Sequence[int | None]
+    """The chosen prompts' places in `pool`."""
+    method: dict[str, Any] = field(default_factory=dict)
+    """What was worked out rather than set: the epochs, and the key that joined the log to the pool."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        # A hash alone would tell the user nothing.
+        texts = self.history.texts if self.history and not self.history.has_ids else {}
+        for id, score in zip(self.ids, self.scores, strict=True):
+            yield (
+                {"id": id, "score": score, "prompt": texts[id]} if id in texts else {"id": id, "score": score}
+            )
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        """The chosen prompts as rows of a prompt set."""
+        if self.pool is None:
+            raise PassbandError(
+                "A log has no golds. Name the pool or the build that the run used with --pool."
+            )
+        for id, at in zip(self.ids, self.positions, strict=True):
+            if at is not None:
+                yield {**self.pool.row(at), "id": str(id)}
+
+    def __repr__(self) -> str:
+        return f"{len(self):,} of {self.prompts:,} prompts, by {self.settings.by}"
+
+
+def select(
+    log: LogLike | History,
+    by: Method,
+    *,
+    pool: SourceLike = None,
+    out: str | os.PathLike[str] | None = None,
+    **settings: Any,
+) -> Selection:
+    """Rank the prompts of a training log, or for `hardest` and `random` also those of a build.
+
+    `settings` are those of `Selecting`, such as `keep=100` or `keep="10%"`. `pool` is the pool or build that the run
+    trained on: the result then has its ids, and only its prompts. With `out`, it is written there as a prompt set.
+    """
+    from passband.history.sets import write_set
+
+    asked = Selecting.of(by=by, **settings)
+    if is_build(log) and not _holds_a_log(Path(log).expanduser()):  # type: ignore[arg-type]
+        if pool is not None:
+            raise PassbandError(f"{log} is a build, which has its own prompts. Leave out --pool.")
+        selection = _from_build(Prompts(log), asked)
+    else:
+        history = log if isinstance(log, History) else None
+        history = history or read_history(log, solved_by=asked.solved_by, solved_at=asked.solved_at)  # type: ignore[arg-type]
+        if pool is None and out is not None:
+            pool = (history.record.get("source") or {}).get("location")
+        selection = _from_log(history, None if pool is None else Prompts(pool), asked)
+    if (wanted := asked.size(selection.prompts)) and len(selection) < wanted and asked.min_score is None:
+        notes.warning(f"Only {len(selection):,} prompts have a score, fewer than the {wanted:,} to keep.")
+    if out is not None:
+        write_set(selection, Path(out).expanduser())
+    return selection
+
+
+def _holds_a_log(folder: Path) -> bool:
+    return (folder / "passband" / "groups.jsonl").is_file()
+
+
+def _from_log(history: History, pool: Prompts | None, asked: Selecting) -> Selection:
+    if history.leaves_out and (history.format != "trace" or asked.by == "limr"):
+        notes.info(history.leaves_out)
+    if not history.has_ids and pool is None:
+        notes.info(
+            "The log has no ids, so these are hashes of the prompts. --pool gives a pool's or a build's own."
+        )
+    method: dict[str, Any] = {}
+    positions: list[int | None] = [None] * len(history.ids)
+    if pool is not None:
+        history, positions, method["joined_by"] = join(history, pool)
+    if asked.by in ("variance", "limr") and len(history.ids) == len(history.step):
+        raise PassbandError(
+            f"The log has one group for each prompt, and {asked.by} compares a prompt's visits. "
+            "Use --by hardest, or the log of a longer run."
+        )
+    if asked.by == "limr":
+        epochs = scores.find_epochs(history, asked.epoch_steps, asked.epochs)
+        method |= {"epochs": epochs.total, "epoch_rule": epochs.rule}
+        notes.info(f"Epochs scored: {epochs.total:,} ({epochs.rule}).")
+        score = scores.limr(history, epochs)
+    elif asked.by == "random":
+        score = scores.random(history.ids, asked.seed)
+    else:
+        plain = {"variance": scores.variance, "hardest": scores.hardest, "never-solved": scores.never_solved}
+        score = plain[asked.by](history)
+    found = np.array([pool is None or at is not None for at in positions])
+    chosen = scores.best(
+        np.where(found, score, np.nan), asked.size(int(found.sum())), asked.min_score
+    ).tolist()
+    ids, places = [history.ids[at] for at in chosen], [positions[at] for at in chosen]
+    return Selection(ids, score[chosen].tolist(), int(found.sum()), asked, history, pool, places, method)
+
+
+def _from_build(build: Prompts, asked: Selecting) -> Selection:
+    if asked.by in ("variance", "limr"):
+        raise PassbandError(
+            f"{build.name} is a build, which measures one checkpoint, and {asked.by} needs a training log. "
+            "Name the log, or use --by hardest."
+        )
+    measured = [
+        (at, row["successes"], row["rollouts"], row["p_hat"])
+        for at, row in enumerate(build.rows())
+        if row.get("rollouts")
+    ]
+    if not measured:
+        raise PassbandError(f"{build.name} has no measured prompts. Run the build to its end first.")
+    places, successes, rollouts, p_hat = np.array(measured).T
+    positions = places.astype(int).tolist()
+    if asked.by == "random":
+        score = scores.random((build.ids[at] for at in positions), asked.seed)
+    elif asked.by == "hardest":
+        # successes / rollouts is biased where measuring stopped early.
+        score = np.where(successes > 0, np.round(1 - p_hat, 12), np.nan)
+    else:
+        score = np.where(successes == 0, rollouts, np.nan)
+    order = scores.best(score, asked.size(len(positions)), asked.min_score).tolist()
+    chosen = [positions[at] for at in order]
+    ids: list[Id] = [build.ids[at] for at in chosen]
+    return Selection(ids, score[order].tolist(), len(positions), asked, None, build, chosen)
