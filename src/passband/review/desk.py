@@ -1,0 +1,252 @@
+"""One reviewer's work on a build: the queue, the random samples and the verdicts."""
+
+import getpass
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Any, Self
+
+from passband.errors import PassbandError
+from passband.notes import log
+from passband.pipeline.correcting import framing_of
+from passband.pools import SourceLike, read_rows, screen
+from passband.recipe import Verifying
+from passband.recipe.verifying import BUILT_IN
+from passband.records.folder import Folder
+from passband.records.reviews import Draw, Finding, Review, Reviews, Undo, text_key
+from passband.review.estimates import BUCKET_NAMES, counted, draws_of, findings_of
+from passband.review.queue import Item, Queue
+from passband.review.sampling import frame_of, sample_order
+from passband.types import Bucket
+from passband.verifiers import Judge
+
+SAMPLE = 50
+"""The size of a random sample, unless another is asked for."""
+
+LONGEST_ENTRY = 32_000
+"""Characters in a correction, a note or a name: about what a spreadsheet's cell holds."""
+
+_DRAWN_AHEAD = 1000
+
+
+class Desk:
+    """Use it in a `with` block.
+
+    The builder's own verifier is code, so it runs only if `verifier` names it. `second_verifier` looks again at
+    rejected rollouts.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str], *, reviewer: str | None = None, verifier: str | None = None,
+        second_verifier: str | None = None,
+    ) -> None:  # fmt: skip
+        self.reviewer = reviewer or getpass.getuser()
+        self._path, self._allowed, self._second = path, verifier, second_verifier
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self.folder = stack.enter_context(Folder(self._path))
+            self.store = Reviews(self.folder.path)
+            self.judge = self._own_judge()
+            second = Judge(Verifying.of(verifier=self._second)) if self._second else None
+            for judge in filter(None, (self.judge, second)):
+                stack.enter_context(judge)
+            self.queue = Queue(self.folder, self.store, self.judge, second)
+            stack.callback(self.queue.close)
+            self._open = stack.pop_all()
+        self._framing = framing_of(self.folder.provenance.recipe)
+        self._applied = {fix.id: fix for fix in self.folder.provenance.corrections}
+        self.refresh()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._open.__exit__(*error)
+
+    def reopen(self) -> None:
+        """Take in a build that has finished meanwhile."""
+        self._open.close()
+        self.__enter__()
+
+    def refresh(self) -> None:
+        """Take in other reviewers' verdicts."""
+        self.store.refresh()
+        self.reviews = self.store.by_id()
+
+    def reviews_of(self, item: Item) -> list[Review]:
+        """The verdicts that hold for a prompt, newest first. The newest is the one that a build applies."""
+        return [review for review in self.reviews.get(item.id, ()) if self._holds(review, item)]
+
+    def source_gold(self, item: Item) -> str:
+        """The gold before any correction."""
+        return self._applied[item.id].gold if item.id in self._applied else self.queue.prompt(item).gold
+
+    def describe(self, item: Item) -> dict[str, Any]:
+        """A queued prompt with its evidence, as JSON values."""
+        prompt, found, opinion = self.queue.prompt(item), item.suspicion, item.opinion
+        reviews = self.reviews_of(item)
+        optional = {
+            "suggested_gold": found.suggested_gold,
+            "opinion": opinion and opinion.model_dump(include={"model", "answers", "label"}),
+            "review": reviews
+            and reviews[0].model_dump(include={"verdict", "corrected_gold", "note", "reviewer", "at"}),
+        }
+        return {
+            "id": item.id,
+            "suspect": found.suspect,
+            "why": found.why,
+            "doubt": round(found.doubt, 4),
+            "bucket": item.bucket,
+            "successes": item.successes,
+            "rollouts": item.rollouts,
+            "answers": [{"answer": g.answer, "outcome": g.outcome, "count": len(g)} for g in item.groups],
+            "gold": prompt.gold,
+            **{name: value for name, value in optional.items() if value},
+            "prompt": self.queue.question(prompt),
+        }
+
+    def add(self, source: SourceLike) -> int:
+        """Queue the prompts that rows with an `id` name. Returns how many there are."""
+        name = os.path.basename(source) if isinstance(source, str | os.PathLike) else "a list"  # noqa: PTH119
+        ids = []
+        for number, row in enumerate(read_rows(source), 1):
+            if row.get("id") in (None, ""):
+                raise PassbandError(f'{name}, row {number}, has no `id`. Give rows such as {{"id": "a1"}}.')
+            ids.append(str(row["id"]))
+        found = {item.id for item in self.queue.flag(dict.fromkeys(ids), name)}
+        if unknown := [id for id in ids if id not in found]:
+            problem = f"{len(unknown):,} ids of {name}, such as {unknown[0]!r}, name no prompt of this build."
+            if not found:
+                raise PassbandError(f"{problem} Review the build that the training run used.")
+            log.warning(problem)
+        return len(found)
+
+    def verdict(
+        self, item: Item, finding: Finding, corrected_gold: str = "", note: str = "", reviewer: str = ""
+    ) -> Review:
+        """A checked verdict, not yet saved."""
+        prompt, applied = self.queue.prompt(item), self._applied.get(item.id)
+        corrected_gold, note, reviewer = (
+            text.replace("\r\n", "\n").strip() for text in (corrected_gold, note, reviewer)
+        )
+        if max(map(len, (corrected_gold, note, reviewer))) > LONGEST_ENTRY:
+            raise PassbandError(f"An entry is longer than {LONGEST_ENTRY:,} characters. Shorten it.")
+        if corrected_gold:
+            if finding != "wrong_gold":
+                raise PassbandError(
+                    "A correction goes only with “wrong reference”. Change the verdict, or clear it."
+                )
+            self._check(item, corrected_gold)
+        elif finding != "wrong_gold" and applied and applied.corrected_gold:
+            # The reviewer was shown the corrected gold, so it stays.
+            corrected_gold = applied.corrected_gold
+        return Review(
+            id=item.id, verdict=finding, gold=self.source_gold(item),
+            corrected_gold=corrected_gold or None, note=note, reviewer=reviewer or self.reviewer,
+            text=text_key(prompt.prompt), framing=self._framing, judge=item.judge,
+            conflict=item.conflict is not None or any(review.conflict for review in self.reviews_of(item)),
+        )  # fmt: skip
+
+    def save(self, reviews: Iterable[Review]) -> None:
+        self.store.add(reviews)
+        self.refresh()
+
+    def last(self) -> Review | None:
+        """This reviewer's newest standing verdict."""
+        return next((r for r in reversed(self.store.standing()) if r.reviewer == self.reviewer), None)
+
+    def undo(self, review: Review) -> None:
+        """Withdraw a verdict. An earlier one on the same prompt then holds again."""
+        self.store.add([Undo(undoes=review.serial, reviewer=self.reviewer)])
+        self.refresh()
+
+    def sample(
+        self, bucket: Bucket = "never_solved", size: int | None = None, *, redraw: bool = False
+    ) -> list[Item]:
+        """A bucket's random sample, in the order to review it. A larger `size` continues the same sample."""
+        draw = draws_of(self.store, self.folder).get(bucket)
+        if draw is None or redraw or self._outdated(draw):
+            draw = self._draw(bucket, size or SAMPLE)
+            if draw.ids:
+                self.store.add([draw])
+        elif size and (size := min(size, sum(draw.population.values()))) != draw.size:
+            if size > len(draw.ids):
+                raise PassbandError(
+                    f"This sample can grow to {len(draw.ids):,}. For a larger one, add --redraw."
+                )
+            draw = Draw(**draw.model_dump(exclude={"serial", "at", "size"}), size=size)
+            self.store.add([draw])
+        return self.queue.fetch(draw.ids[: draw.size])
+
+    def _outdated(self, draw: Draw) -> bool:
+        """Once a sample gives an estimate it outlives rebuilds, which take its findings out of the bucket."""
+        if draw.built == self.folder.provenance.finished.value:
+            return False
+        same = draw.frame == frame_of(row["id"] for row in self.folder.rows(draw.bucket))
+        return not same and not counted(findings_of(draw, self.reviews), draw.size)
+
+    def _draw(self, bucket: Bucket, size: int) -> Draw:
+        if bucket not in BUCKET_NAMES:
+            raise PassbandError(f"A sample is drawn from {' or '.join(BUCKET_NAMES)}, not from {bucket}.")
+        items, record = self.queue.items, self.folder.provenance
+        ids = (row["id"] for row in self.folder.rows(bucket))
+        strata = {id: items[id].suspicion.suspect if id in items else "none" for id in ids}
+        # The frame is in the salt because a new sample must not begin with the survivors of the last one.
+        frame = frame_of(strata)
+        order = sample_order(strata, f"{record.recipe.seed}:{frame}", max(size, _DRAWN_AHEAD))
+        reviewed = self.queue.fetch([id for id in order if id in self.reviews])
+        return Draw(
+            bucket=bucket, policy=record.policy.key, built=record.finished.value, frame=frame, seed=record.recipe.seed,
+            size=min(size, len(order)), population=Counter(strata.values()), ids=order,
+            strata=[strata[id] for id in order],
+            corrected={id: gold for id in order if id in self._applied and (gold := self._applied[id].corrected_gold)},
+            lapsed=[r.serial for item in reviewed for r in self.reviews[item.id] if not self._holds(r, item)],
+        )  # fmt: skip
+
+    def _holds(self, review: Review, item: Item) -> bool:
+        prompt, applied, record = self.queue.prompt(item), self._applied.get(item.id), self.folder.provenance
+        if review.gold != self.source_gold(item):
+            return False
+        if review.framing == self._framing and review.text != text_key(prompt.prompt):
+            return False
+        # The build saw the source's own text, and the verifier. If it passed over a fix, that fix has lapsed.
+        is_fix = review.verdict != "hard" and review.corrected_gold != review.gold
+        applies = applied is not None and (
+            review.verdict != "verifier_failure" or applied.corrected_gold is None
+        )
+        return applies or not is_fix or record.started.value is None or review.at > record.started.value
+
+    def _check(self, item: Item, gold: str) -> None:
+        prompt = self.queue.prompt(item)
+        if gold == prompt.gold.strip():
+            raise PassbandError(
+                "That is the present reference. Give the right answer, or leave the correction empty."
+            )
+        if self.judge is None:
+            raise PassbandError(f"A correction must be checked before it is saved. {self.no_judge}")
+        mended = replace(prompt, gold=gold)
+        if objection := screen(mended) or self.judge.screen(mended):
+            raise PassbandError(
+                f"The verifier cannot use that answer: {objection.detail}. Give only the final answer."
+            )
+        if self.judge.name_for(prompt) in ("choice", "code") and self.judge.name_for(
+            mended
+        ) != self.judge.name_for(prompt):
+            wanted = "the tests" if self.queue.is_code(prompt) else "the letter of one of the options"
+            raise PassbandError(f"The verifier cannot use that answer. Give {wanted}.")
+
+    def _own_judge(self) -> Judge | None:
+        recipe = self.folder.provenance.recipe
+        used: Sequence[str] = (self.folder.provenance.verifier.value or {}).get("names", ())
+        named = {*filter(None, [recipe.verifier]), *recipe.row_verifiers}
+        own = {*used, *named} - set(BUILT_IN)
+        self.no_judge = (
+            f"The verifier is the builder's own code. To run it, pass --verifier {','.join(sorted(own))}"
+        )
+        if own - set((self._allowed or "").split(",")):
+            return None
+        # A function that was passed from Python is in the provenance, but not in the recipe.
+        passed = own - named
+        return Judge(recipe.model_copy(update={"verifier": passed.pop()}) if passed else recipe)

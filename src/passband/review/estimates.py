@@ -1,0 +1,203 @@
+"""Each verdict's share of a whole bucket, from the reviewed part of a random sample."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv
+
+from passband.records.folder import Folder
+from passband.records.reviews import FINDINGS, Draw, Finding, Review, Reviews
+from passband.types import Bucket
+
+ROUND = 10
+"""A sample counts in whole rounds of this many prompts."""
+
+BUCKET_NAMES = {"never_solved": "never-solved", "prompts": "kept"}
+_LABELS = {
+    "hard": "Genuinely hard",
+    "wrong_gold": "Wrong reference",
+    "ambiguous": "Ambiguous or incomplete",
+    "verifier_failure": "Verifier failure",
+}
+_MARGINS = (0.15, 0.10, 0.05, 0.02)
+_TAIL = 0.025
+
+Floats = NDArray[np.float64]
+
+
+def label(finding: Finding, bucket: Bucket | None = None) -> str:
+    """A verdict in a reviewer's words. A prompt that is often solved, or was never tried, is not "hard"."""
+    return (
+        "Sound" if finding == "hard" and bucket not in (None, "never_solved", "reserve") else _LABELS[finding]
+    )
+
+
+class Share(NamedTuple):
+    share: float
+    low: float
+    high: float
+    """With `low`, a 95% interval."""
+
+
+class Narrowing(NamedTuple):
+    margin: float
+    """Half the width of the widest interval."""
+    reviews: int
+    """How many more reviews of the sample would bring it there."""
+
+
+@dataclass(frozen=True)
+class SampleEstimate:
+    bucket: Bucket
+    population: int
+    """The bucket's size when the sample was drawn, from the build that finished at `built`."""
+    built: datetime | None
+    drawn: int
+    reviewed: int
+    """The verdicts that the shares rest on."""
+    shares: dict[Finding, Share]
+    """Empty until the sample's first round is reviewed."""
+    more: list[Narrowing]
+
+    def __str__(self) -> str:
+        whole = f"{self.population:,} {BUCKET_NAMES[self.bucket]} prompts"
+        if not self.shares:
+            return (
+                f"No estimate yet for the {whole}: review the first {min(ROUND, self.drawn)} of their sample."
+            )
+        lines = [f"Of the {whole}, from {self.reviewed:,} reviewed at random (95% intervals):"]
+        for finding, (share, low, high) in self.shares.items():
+            lines.append(f"  {label(finding, self.bucket):<24}{share:>6.1%}  ({low:.1%} to {high:.1%})")
+        lines += [
+            f"  About {n:,} more reviews would narrow these to ±{100 * m:.0f} points." for m, n in self.more
+        ]
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Estimates:
+    verdicts: dict[Finding, int]
+    """All reviewed prompts. They are no random sample, so shares of these counts would mislead."""
+    reviewers: list[str]
+    samples: list[SampleEstimate]
+
+    def __str__(self) -> str:
+        counts = ", ".join(f"{n:,} {label(finding).lower()}" for finding, n in self.verdicts.items() if n)
+        hint = "For shares of a whole bucket, review its random sample: --sample N."
+        return "\n".join([f"Reviewed: {counts}.", *(map(str, self.samples) if self.samples else [hint])])
+
+
+def estimates_of(folder: Folder) -> Estimates | None:
+    """What the review of a build has found. None while there are no verdicts."""
+    store = Reviews(folder.path)
+    reviews = store.by_id()
+    if not reviews:
+        return None
+    counts = Counter(listed[0].verdict for listed in reviews.values())
+    draws = draws_of(store, folder).values()
+    return Estimates(
+        {finding: counts[finding] for finding in FINDINGS},
+        sorted({review.reviewer for listed in reviews.values() for review in listed}),
+        [estimate(draw, findings_of(draw, reviews)) for draw in draws],
+    )
+
+
+def draws_of(store: Reviews, folder: Folder) -> dict[Bucket, Draw]:
+    """The newest sample of each bucket of this build's policy."""
+    return {draw.bucket: draw for draw in store.of(Draw) if draw.policy == folder.provenance.policy.key}
+
+
+def findings_of(draw: Draw, reviews: Mapping[str, Sequence[Review]]) -> list[Finding | None]:
+    """What was found about each of the sample's prompts, as it was when it was drawn."""
+    lapsed = set(draw.lapsed)
+
+    def finding(id: str) -> Finding | None:
+        review = next((r for r in reviews.get(id, ()) if r.serial not in lapsed), None)
+        if review is None:
+            return None
+        if review.corrected_gold is None:
+            return review.verdict
+        if review.corrected_gold != draw.corrected.get(id, review.gold):
+            return "wrong_gold"
+        return "hard" if review.verdict == "wrong_gold" else review.verdict
+
+    return [finding(id) for id in draw.ids]
+
+
+def counted(findings: Sequence[Finding | None], size: int) -> int:
+    """How much of the sample an estimate may use, whatever else has been reviewed.
+
+    Using every verdict at hand would favour the prompts that were reviewed because they looked suspect. So a
+    prefix counts only when it is whole rounds without a gap, or all that was asked for with nine tenths done.
+    """
+    done = next((at for at, finding in enumerate(findings) if finding is None), len(findings))
+    whole = done if done == len(findings) else done - done % ROUND
+    return max(whole, size) if 10 * findings[:size].count(None) <= size else whole
+
+
+def estimate(draw: Draw, findings: Sequence[Finding | None]) -> SampleEstimate:
+    length = counted(findings, draw.size)
+    names = list(draw.population)
+    sizes = np.array(list(draw.population.values()), float)
+    table = np.zeros((len(FINDINGS) + 1, len(names)))
+    for stratum, finding in zip(draw.strata[:length], findings, strict=False):
+        table[FINDINGS.index(finding) if finding else -1, names.index(stratum)] += 1
+    hits, gaps, taken = table[:-1], table[-1], table.sum(0)
+    shares, more = {}, []
+    if taken.all():
+        # A stratum whose members are all gaps takes the rates of the whole sample.
+        seen = taken - gaps
+        rates = np.where(seen > 0, hits / np.maximum(seen, 1), hits.sum(1, keepdims=True) / seen.sum())
+        for finding, x, rate in zip(FINDINGS, hits, rates, strict=True):
+            # A gap could be anything, so it counts against a verdict at one end and for it at the other.
+            low, high = interval(x, taken, sizes)[0], interval(x + gaps, taken, sizes)[1]
+            shares[finding] = Share(float(rate @ sizes / sizes.sum()), low, high)
+        widest = max(share.high - share.low for share in shares.values()) / 2
+        for margin in [margin for margin in _MARGINS if margin < widest][:2]:
+            needed = max(_needed(rates, sizes, margin), length)
+            more.append(
+                Narrowing(margin, max(1, findings[:needed].count(None) + max(0, needed - len(findings))))
+            )
+    reviewed = int(hits.sum()) if shares else 0
+    return SampleEstimate(
+        draw.bucket, int(sizes.sum()), draw.built, max(draw.size, length), reviewed, shares, more
+    )
+
+
+def interval(hits: Floats, taken: Floats, sizes: Floats) -> tuple[float, float]:
+    """A 95% interval for a share, from x_h hits among n_h drawn without replacement from each stratum's N_h.
+
+    The estimate is p = sum W_h x_h / n_h with W_h = N_h / N. The interval is Korn and Graubard's: Clopper-Pearson
+    at the effective size q (1 - q) / V, where V = sum W_h^2 (1 - n_h / N_h) q_h (1 - q_h) / n_h and q = sum W_h q_h.
+    Taking q_h = (x_h + 1/2) / (n_h + 1) keeps a stratum without hits from claiming certainty. The ends are
+    rounded outwards to whole prompts. It assumes that the verdicts are right.
+    """
+    total = sizes.sum()
+    weights, shrunk = sizes / total, (hits + 0.5) / (taken + 1)
+    share, mean = float(weights @ (hits / taken)), weights @ shrunk
+    variance = (weights**2 * (1 - taken / sizes) * shrunk * (1 - shrunk) / taken).sum()
+    if variance <= 0:
+        return share, share
+    size = mean * (1 - mean) / variance
+    x = share * size
+    low = betaincinv(x, size - x + 1, _TAIL) if hits.any() else 0.0
+    high = betaincinv(x + 1, size - x, 1 - _TAIL) if (hits < taken).any() else 1.0
+    return float(math.floor(low * total) / total), float(math.ceil(high * total) / total)
+
+
+def _needed(rates: Floats, sizes: Floats, margin: float) -> int:
+    """The sample's size at which every interval is within the margin, if the rates seen so far hold."""
+    total = int(sizes.sum())
+    low, high = 0, math.ceil(total / ROUND)
+    while high - low > 1:
+        middle = (low + high) // 2
+        taken = np.maximum(1, sizes * middle * ROUND / total)
+        widest = max(np.ptp(interval(rate * taken, taken, sizes)) for rate in rates)
+        low, high = (low, middle) if widest <= 2 * margin else (middle, high)
+    return min(total, high * ROUND)

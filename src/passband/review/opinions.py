@@ -1,0 +1,60 @@
+"""Asking a stronger model. It sees the prompt alone, so neither the gold nor the policy can sway it."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from passband.errors import PromptFailed, PromptTooLong
+from passband.measuring.connection import Connection
+from passband.notes import log
+from passband.recipe import Serving
+from passband.records.reviews import Opinion, text_key
+from passband.review.desk import Desk
+from passband.review.queue import Item
+from passband.types import Rollout
+from passband.verifiers import verify
+
+ATTEMPTS = 3
+_AT_ONCE = 16
+
+
+def ask_model(desk: Desk, items: Sequence[Item], settings: Serving) -> None:
+    """Store the model's answers to each prompt that it has not seen. A program has no answer to compare."""
+    queue, model = desk.queue, settings.model or ""
+    unasked = [item for item in items if not (item.opinion and item.opinion.model == model)]
+    unasked = [item for item in unasked if not queue.is_code(queue.prompt(item))]
+    if not unasked:
+        return
+    log.info("Asking %s about %s prompts. Its opinions are model-labelled.", model, f"{len(unasked):,}")
+    with Connection(settings) as connection:
+        connection.identify(None)
+        connection.run(connection.ready([queue.prompt(item).prompt for item in unasked[:8]]))
+        connection.run(_ask_all(desk, unasked, connection))
+
+
+async def _ask_all(desk: Desk, items: Sequence[Item], connection: Connection) -> None:
+    waiting = iter(items)
+
+    async def work() -> None:
+        for item in waiting:
+            prompt, drawn = desk.queue.prompt(item), list[Rollout]()
+            with suppress(PromptTooLong, PromptFailed):
+                while len(drawn) < ATTEMPTS:
+                    request = connection.request(prompt.prompt)
+                    drawn += await connection.engine.generate(request, range(len(drawn), ATTEMPTS))
+                answers = [
+                    verify(r.text, prompt.gold, prompt=prompt.prompt, truncated=r.truncated).answer
+                    for r in drawn
+                ]
+                model = connection.settings.model or ""
+                desk.queue.advise(
+                    item, Opinion(id=item.id, text=text_key(prompt.prompt), model=model, answers=answers)
+                )
+
+    workers = [asyncio.create_task(work()) for _ in range(_AT_ONCE)]
+    try:
+        await asyncio.gather(*workers)
+    finally:
+        for worker in workers:
+            worker.cancel()
+        await asyncio.gather(*workers, return_exceptions=True)

@@ -1,0 +1,193 @@
+"""The prompts of a build that deserve a look, each with its evidence."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from passband.pipeline.correcting import SET_ASIDE
+from passband.pipeline.framing import as_trained, framed
+from passband.pools import Pool
+from passband.records.folder import Folder
+from passband.records.keys import prompt_key
+from passband.records.ledger import Sample
+from passband.records.reviews import Flag, Opinion, Reviews, text_key
+from passband.records.rows import prompt_of
+from passband.review.consensus import Ability
+from passband.review.evidence import Group, count, grouped
+from passband.review.triage import RARELY, Suspicion, Triage
+from passband.types import BUCKETS, Bucket, Prompt, Rollout, question_of
+from passband.verifiers import Judge
+
+Row = Mapping[str, Any]
+
+
+@dataclass(slots=True)
+class Item:
+    """A queued prompt. Its text is in `Queue.prompt`."""
+
+    id: str
+    bucket: Bucket
+    key: bytes
+    """Of its rollouts in the ledger."""
+    judge: int | None
+    """Of their verdicts."""
+    conflict: Mapping[str, Any] | None = None
+    """A copy with another gold, for which the build removed this prompt."""
+    groups: list[Group] = field(default_factory=list)
+    opinion: Opinion | None = None
+    suspicion: Suspicion = Suspicion("none", "")  # noqa: RUF009
+
+    @property
+    def rollouts(self) -> int:
+        return sum(map(len, self.groups))
+
+    @property
+    def successes(self) -> int:
+        return count(self.groups, "solved")
+
+
+class Queue:
+    """Triage of a whole build. `judge` is the build's verifier, or None where that may not run."""
+
+    def __init__(
+        self, folder: Folder, store: Reviews, judge: Judge | None, second: Judge | None = None
+    ) -> None:
+        self.folder, self._store, self._judge = folder, store, judge
+        self.items: dict[str, Item] = {}
+        self._texts: dict[str, tuple[Pool, int]] = {}
+        record = folder.provenance
+        self._names = judge or Judge(record.recipe)
+        self._before, _, self._after = question_of(framed("\0", record.recipe)).partition("\0")
+        self._judges = {review.id: review.judge for review in store.standing()}
+        self._judges.update(zip(folder.decisions.ids, folder.decisions.judges.tolist(), strict=True))
+        self._flags = {id: flag.source for flag in store.of(Flag) for id in flag.ids}
+        self._opinions = {opinion.id: opinion for opinion in store.of(Opinion)}
+        self._triage = Triage(self._ability(), record.counts.tokens / max(1, record.counts.rollouts), second)
+        self._keep(self._suspects({*self._flags, *store.by_id()}))
+        self._ranked = set(self.items)
+
+    def ranked(self) -> list[Item]:
+        """Most suspect first."""
+        return sorted(
+            map(self.items.__getitem__, self._ranked), key=lambda item: (item.suspicion.rank, item.id)
+        )
+
+    def prompt(self, item: Item) -> Prompt:
+        pool, position = self._texts[item.id]
+        return pool[position]
+
+    def question(self, prompt: Prompt) -> str:
+        """The problem without what the recipe puts around it."""
+        return question_of(prompt.prompt).removeprefix(self._before).removesuffix(self._after)
+
+    def is_code(self, prompt: Prompt) -> bool:
+        return self._names.name_for(prompt) == "code"
+
+    def rollout(self, item: Item, sample: int) -> Rollout:
+        ledger = self.folder.ledger
+        return ledger.rollouts(ledger.find(item.key) or 0, sample, sample + 1)[sample]
+
+    def fetch(self, ids: Collection[str]) -> list[Item]:
+        """Those of these prompts that the build has, suspect or not."""
+        if wanted := {id for id in ids if id not in self.items}:
+            self._keep(self._item(bucket, row) for bucket, row in self._rows() if row["id"] in wanted)
+        return [self.items[id] for id in ids if id in self.items]
+
+    def flag(self, ids: Collection[str], source: str) -> list[Item]:
+        items = self.fetch(ids)
+        if new := [item.id for item in items if item.id not in self._flags]:
+            self._store.add([Flag(ids=new, source=source)])
+            self._flags.update(dict.fromkeys(new, source))
+        self._ranked.update(item.id for item in items)
+        self.reassess(items)
+        return items
+
+    def advise(self, item: Item, opinion: Opinion) -> None:
+        self._store.add([opinion])
+        self._opinions[item.id] = opinion
+        self.reassess([item])
+
+    def reassess(self, items: Iterable[Item]) -> None:
+        """Look again, as after a top-up."""
+        for item in items:
+            self._assess(item, self.prompt(item))
+
+    def close(self) -> None:
+        for pool in {id(pool): pool for pool, _ in self._texts.values()}.values():
+            pool.close()
+
+    def _rows(self) -> Iterator[tuple[Bucket, Row]]:
+        for bucket in BUCKETS:
+            for row in self.folder.rows(bucket):
+                if bucket != "removed" or row["reason"] in ("conflicting_gold", *SET_ASIDE):
+                    yield bucket, row
+
+    def _ability(self) -> Ability:
+        rows = (row for bucket in BUCKETS[:-1] for row in self.folder.rows(bucket) if row.get("rollouts"))
+        answered = ((r["successes"], r["rollouts"] - r["truncated"] - r["no_answer"]) for r in rows)
+        return Ability.fit(Counter((wins, total - wins) for wins, total in answered))
+
+    def _suspects(self, named: Collection[str]) -> Iterator[tuple[Item, Prompt]]:
+        for bucket, row in self._rows():
+            failures = row.get("rollouts", 0) - row.get("successes", 0)
+            always = bucket == "removed" or row["id"] in named
+            always = always or (failures > 0 and row["successes"] <= RARELY * row["rollouts"])
+            # No kind of suspicion rests on less than a quarter of the rollouts.
+            if always or (failures > 1 and 4 * failures >= row["rollouts"]):
+                item, prompt = self._item(bucket, row)
+                if always or item.suspicion.suspect != "none":
+                    yield item, prompt
+
+    def _keep(self, found: Iterable[tuple[Item, Prompt]]) -> None:
+        items = []
+
+        def prompts() -> Iterator[Prompt]:
+            for item, prompt in found:
+                items.append(item)
+                yield prompt
+
+        pool = Pool.of(prompts())
+        for position, item in enumerate(items):
+            self.items[item.id], self._texts[item.id] = item, (pool, position)
+
+    def _item(self, bucket: Bucket, row: Row) -> tuple[Item, Prompt]:
+        record, prompt = self.folder.provenance, prompt_of(row)
+        if bucket == "removed":
+            prompt = as_trained(prompt, record.recipe)
+        conflict = row.get("match", {}) if row["reason"] == "conflicting_gold" else None
+        key = prompt_key(record.policy.key, prompt.prompt)
+        item = Item(prompt.id, bucket, key, self._judges.get(prompt.id), conflict)
+        self._assess(item, prompt)
+        return item, prompt
+
+    def _assess(self, item: Item, prompt: Prompt) -> None:
+        code, opinion = self.is_code(prompt), self._opinions.get(item.id)
+        item.opinion = opinion if opinion and opinion.text == text_key(prompt.prompt) else None
+        item.groups = grouped(self._samples(item, prompt), answers=not code)
+        if not code:
+            self._triage.read_again(prompt, item.groups, lambda sample: self.rollout(item, sample))
+        choice = self._names.name_for(prompt) == "choice"
+        found = self._triage.suspicion(
+            prompt.gold, self.question(prompt), item.groups, item.opinion, choice=choice
+        )
+        if item.conflict is not None:
+            other = f"“{item.conflict['gold']}”" if item.conflict.get("gold") else "another"
+            why = f"The pool holds this problem again, as {item.conflict.get('id')}, with the reference {other}."
+            found = Suspicion("conflicting_gold", why, 0.0, item.conflict.get("gold"))
+        elif found.suspect == "none" and item.id in self._flags:
+            found = found._replace(
+                suspect="flagged", why=f"It was put in the queue from {self._flags[item.id]}."
+            )
+        item.suspicion = found
+
+    def _samples(self, item: Item, prompt: Prompt) -> list[Sample]:
+        """With the build's verdicts. A rollout that it did not judge, such as a top-up, is judged now."""
+        ledger = self.folder.ledger
+        entry = ledger.find(item.key)
+        samples = ledger.samples(entry, item.judge or 0, 0, 2**31) if entry else []
+        for at, sample in enumerate(samples):
+            if sample.outcome is None and self._judge:
+                verdict = self._judge.judge(prompt, self.rollout(item, sample.sample))
+                samples[at] = sample._replace(outcome=verdict.outcome, answer=verdict.answer)
+        return samples

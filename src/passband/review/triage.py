@@ -1,0 +1,156 @@
+"""What a prompt's rollouts suggest is wrong with it. Triage only suggests: it changes no gold."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from scipy.special import expit
+
+from passband.records.reviews import Opinion
+from passband.review.consensus import Ability
+from passband.review.evidence import Group, count
+from passband.review.figures import missing_figure
+from passband.types import Prompt, Rollout
+from passband.verifiers import Judge, lenient, same_answer
+
+Suspect: TypeAlias = Literal[
+    "wrong_gold",
+    "verifier_failure",
+    "conflicting_gold",
+    "missing_figure",
+    "format",
+    "truncation",
+    "flagged",
+    "none",
+]
+
+RARELY = 1 / 8
+"""Up to this pass rate a prompt is always queued: a wrong gold is often hit now and then."""
+
+_ORDER = (
+    "likely_wrong_gold",
+    "verifier_failure",
+    "conflicting_gold",
+    "missing_figure",
+    "wrong_gold",
+    "flagged",
+)
+_LIKELY = 0.1
+_GROUPS_READ_AGAIN = 4
+_UNANSWERED_READ_AGAIN = 3
+# The weight of a stronger model's answer, in log odds: for the gold, for the policy's answer, or for a third.
+_BACKS_GOLD, _BACKS_POLICY, _BACKS_NEITHER = -3.0, 3.0, 1.5
+
+
+class Suspicion(NamedTuple):
+    suspect: Suspect
+    why: str
+    """In words for a reviewer."""
+    doubt: float = 0.0
+    """The chance that the gold is wrong, under `Ability`'s assumptions. It serves to rank."""
+    suggested_gold: str | None = None
+
+    @property
+    def rank(self) -> tuple[int, float]:
+        """Sorts the most suspect first. A wrong gold leads, since training on it does the most harm."""
+        name = "likely_wrong_gold" if self.suspect == "wrong_gold" and self.doubt >= _LIKELY else self.suspect
+        return _ORDER.index(name) if name in _ORDER else len(_ORDER) + (name == "none"), -self.doubt
+
+
+@dataclass(frozen=True)
+class Triage:
+    ability: Ability
+    usual_tokens: float
+    """The mean length of the build's rollouts."""
+    second: Judge | None = None
+
+    def read_again(self, prompt: Prompt, groups: Sequence[Group], load: Callable[[int], Rollout]) -> None:
+        """Mark the rejected groups that a lenient reading, or the second verifier, accepts."""
+        rejected = [group for group in groups if group.outcome in ("wrong", "no_answer")]
+        often_solved = count(groups, "solved") > RARELY * sum(map(len, groups))
+        for group in rejected[:_GROUPS_READ_AGAIN]:
+            if often_solved and len(group) < 2:
+                break
+            if group.answer:
+                # The last has the rarest spelling. If 0.9 passes for 8/9 but 9/10 does not, neither is right.
+                reason = self._accepts(prompt, load(group.samples[0]))
+                group.accepted = reason and self._accepts(prompt, load(group.samples[-1])) and reason
+            else:
+                reasons = (self._accepts(prompt, load(n)) for n in group.samples[:_UNANSWERED_READ_AGAIN])
+                group.accepted = next(filter(None, reasons), None)
+
+    def suspicion(
+        self, gold: str, question: str, groups: Sequence[Group], opinion: Opinion | None, *, choice: bool
+    ) -> Suspicion:
+        total, solved = sum(map(len, groups)), count(groups, "solved")
+        rarely = solved <= RARELY * total
+        accepted = [group for group in groups if group.accepted]
+        misjudged = sum(map(len, accepted))
+        rivals = [
+            group for group in groups if group.outcome == "wrong" and group.answer and not group.accepted
+        ]
+        agreeing = len(rivals[0]) if rivals else 0
+        odds = self._odds(solved + misjudged, rivals, choice)
+        advised = majority(opinion.answers) if opinion else None
+        disputed = bool(advised and not same_answer(advised, gold))
+        if advised:
+            backs_policy = bool(rivals and same_answer(advised, rivals[0].answer or ""))
+            odds += (_BACKS_POLICY if backs_policy else _BACKS_NEITHER) if disputed else _BACKS_GOLD
+        doubt = float(expit(odds))
+
+        # Agreement among the few rollouts that finished says little while most were cut off.
+        answered = solved + count(groups, "wrong")
+        leads = 2 * agreeing > answered or (agreeing >= 4 and 2 * agreeing == answered)
+        consensus = agreeing >= 2 and leads and 4 * agreeing >= total
+        if accepted and (misjudged >= agreeing or not consensus) and (rarely or 4 * misjudged >= total):
+            return _misjudged(accepted[0], total, doubt)
+        if rarely and (pointer := missing_figure(question)) and not (consensus and doubt >= _LIKELY):
+            why = f"The statement says “{pointer}”, but holds no figure that the policy could read."
+            return Suspicion("missing_figure", why, doubt)
+        if consensus and (disputed or not advised):
+            why = f"{agreeing} of {total} attempts agree on another answer, and {solved or 'none'} gave the reference."
+            return Suspicion("wrong_gold", why, doubt, rivals[0].answer)
+        if disputed:
+            return Suspicion(
+                "wrong_gold", "A second model gives another answer (model-labelled).", doubt, advised
+            )
+        if rarely and (cut := count(groups, "truncated")) and 4 * cut >= 3 * (total - solved):
+            return Suspicion(
+                "truncation", f"{cut} of {total} attempts were cut off at the length limit.", doubt
+            )
+        if rarely and (mute := count(groups, "no_answer")) and 4 * (total - answered) >= 3 * (total - solved):
+            why = f"{mute} of {total} attempts give no final answer in a form that the verifier reads."
+            return Suspicion("format", why, doubt)
+        return Suspicion("none", "", doubt)
+
+    def _odds(self, on_gold: int, rivals: Sequence[Group], choice: bool) -> float:
+        sizes = [len(group) for group in rivals]
+        odds = self.ability.log_odds(on_gold, sizes, few_options=choice)
+        if rivals and rivals[0].tokens and self.usual_tokens:
+            # A policy writes less where it is right, so a quick consensus counts for more than a laboured one.
+            odds -= min(1.5, max(-1.5, math.log(rivals[0].tokens / sizes[0] / self.usual_tokens)))
+        return odds
+
+    def _accepts(self, prompt: Prompt, rollout: Rollout) -> str | None:
+        if self.second and self.second.judge(prompt, rollout):
+            return f"the verifier {self.second.name_for(prompt)} accepts it"
+        verdict = lenient(rollout.text, prompt.gold, prompt.prompt)
+        return f"a lenient reading accepts it ({verdict.reason})" if verdict else None
+
+
+def majority(answers: Sequence[str | None]) -> str | None:
+    """The answer that more than half of them mean."""
+    for answer, _ in Counter(filter(None, answers)).most_common():
+        if 2 * sum(other is not None and same_answer(answer, other) for other in answers) > len(answers):
+            return answer
+    return None
+
+
+def _misjudged(group: Group, total: int, doubt: float) -> Suspicion:
+    if group.outcome == "no_answer":
+        why = f"In {len(group)} of {total} attempts the verifier found no answer. In one at least, {group.accepted}."
+        return Suspicion("format", why, doubt)
+    why = f"The verifier rejected an answer that {len(group)} of {total} attempts gave, but {group.accepted}."
+    return Suspicion("verifier_failure", why, doubt)

@@ -1,0 +1,26 @@
+"""What a reviewer reads, who need not know the project's words."""
+
+OUTCOMES = {
+    "solved": "accepted",
+    "wrong": "marked wrong",
+    "no_answer": "no final answer",
+    "truncated": "cut off before the end",
+}
+
+SUSPECTS = {
+    "wrong_gold": "The reference may be wrong",
+    "verifier_failure": "A right answer may have been marked wrong",
+    "conflicting_gold": "Two references disagree",
+    "missing_figure": "A figure may be missing",
+    "format": "The answer's format may be the only fault",
+    "truncation": "The attempts ran out of room",
+    "flagged": "Put forward for review",
+    "none": "",
+}
+
+MEANINGS = {
+    "hard": "The problem and its reference are right.",
+    "wrong_gold": "The right answer is another one.",
+    "ambiguous": "It cannot be answered as it is stated.",
+    "verifier_failure": "An answer was marked the wrong way.",
+}

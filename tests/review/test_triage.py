@@ -1,0 +1,147 @@
+import json
+from collections import Counter
+
+import pytest
+
+from passband.records.reviews import Opinion, Reviews
+from passband.review.consensus import Ability
+from passband.review.figures import missing_figure
+from tests.review.world import boxed, filler, problems
+from tests.standin import StandIn
+
+
+def test_each_kind_of_trouble_is_named_and_the_wrong_gold_leads(built, listed):
+    queue = listed()
+    assert {id: row["suspect"] for id, row in queue.items() if not id.startswith("kept")} == {
+        "wrong": "wrong_gold",
+        "rounded": "verifier_failure",
+        "figure": "missing_figure",
+        "cut": "truncation",
+        "mute": "format",
+        "hard": "none",
+    }
+    assert list(queue)[:3] == ["wrong", "rounded", "figure"]
+
+
+def test_spellings_of_one_answer_are_counted_together(built, listed):
+    row = listed()["wrong"]
+    assert [group["count"] for group in row["answers"]] == [16]
+    assert row["suggested_gold"] in (r"\frac{9}{10}", "0.9")
+
+
+def test_triage_changes_no_output(built, listed):
+    before = built.rows()
+    listed()
+    assert built.rows() == before
+
+
+def test_rarely_solved_and_kept_prompts_are_suspected_too(world, listed):
+    def sometimes(one_in):
+        return lambda seed: boxed("5" if seed % one_in == 0 else "6")(seed)
+
+    more = {
+        "rare": ("How many faces has a cube?", "5", sometimes(16)),
+        "often": ("How many edges has a tetrahedron?", "5", sometimes(4)),
+        "easy": filler(50, 1),
+    }
+    world.use(problems() | more).build(rollouts=16)
+    queue = listed()
+    assert [(queue[id]["bucket"], queue[id]["suspect"]) for id in ("rare", "often")] == [
+        ("reserve", "wrong_gold"),
+        ("prompts", "wrong_gold"),
+    ]
+    assert queue["rare"]["doubt"] > queue["often"]["doubt"]
+    assert not {"easy", "kept1", "kept2"} & queue.keys()
+
+
+def test_a_right_answer_in_the_wrong_format_is_no_wrong_gold(world, listed):
+    unboxed = {"plain": ("What is half of eighteen?", "9", lambda seed: "The answer is 9.")}
+    world.use(problems() | unboxed).build(answer_format="boxed")
+    assert listed()["plain"]["suspect"] == "format"
+
+
+def test_an_exact_verifier_that_rejects_an_equal_answer_is_suspected(world, listed):
+    world.use(problems() | {"half": ("Halve one.", "1/2", boxed("0.5"))}).build(verifier="exact")
+    assert listed()["half"]["suspect"] == "verifier_failure"
+
+
+def test_a_second_verifier_looks_at_rejected_rollouts(built, listed):
+    (built.home / "kind.py").write_text("def check(response, gold):\n    return gold == '267'\n")
+    row = listed("--second-verifier", f"{built.home / 'kind.py'}:check")["hard"]
+    assert row["suspect"] == "verifier_failure"
+    assert "kind.py:check accepts" in row["why"]
+
+
+def test_copies_with_different_golds_are_queued(world, listed):
+    twin = {"id": "twin", "question": problems()["kept1"][0], "answer": "48"}
+    world.use(problems(), [twin]).build()
+    queue = listed()
+    assert [(queue[id]["suspect"], queue[id]["suggested_gold"]) for id in ("kept1", "twin")] == [
+        ("conflicting_gold", "48"),
+        ("conflicting_gold", "47"),
+    ]
+
+
+def test_ids_from_a_file_join_the_queue_and_stay(world, listed, review):
+    world.use(problems() | {"easy": filler(50, 1)}).build()
+    ids = world.home / "stuck.jsonl"
+    ids.write_text('{"id": "easy", "score": 0}\n{"id": "stranger", "score": 0}\n')
+    assert listed("--add", ids)["easy"]["suspect"] == "flagged"
+    assert "stuck.jsonl" in listed()["easy"]["why"]
+    ids.write_text('{"id": "stranger"}\n')
+    with pytest.raises(SystemExit, match="name no prompt of this build"):
+        review("--list", "--add", ids)
+
+
+def test_a_reviewed_prompt_leaves_the_list(built, listed):
+    built.say("hard", "hard", note="checked")
+    assert "hard" not in listed()
+    assert listed("--reviewed")["hard"]["review"]["note"] == "checked"
+
+
+def test_a_stronger_model_moves_the_ranking_and_is_marked_and_paid_once(built, listed):
+    def wise(prompt, seed):
+        return boxed(r"\frac{8}{9}" if "sum" in prompt else "268" if "groups" in prompt else seed)(seed)
+
+    before = listed()
+    with StandIn(wise, model="wise") as adviser:
+        asking = "--ask-model", "wise", "--ask-endpoint", adviser.url
+        after = listed(*asking)
+        paid = adviser.completions
+        assert listed(*asking) == after == listed()
+        assert adviser.completions == paid
+        assert not any("267" in json.dumps(request.body["messages"]) for request in adviser.log)
+    assert after["wrong"]["doubt"] < before["wrong"]["doubt"]
+    assert (after["hard"]["suspect"], after["hard"]["suggested_gold"]) == ("wrong_gold", "268")
+    assert after["hard"]["opinion"] == {"model": "wise", "answers": ["268"] * 3, "label": "model-labelled"}
+    assert Reviews(built.out).of(Opinion)
+    built.build()
+    assert built.rows()["hard"]["gold"] == "267"
+
+
+def test_agreement_counts_for_more_with_more_rollouts_and_a_stronger_policy():
+    strong = Ability.fit(Counter({(16, 0): 450, (8, 8): 35, (0, 16): 15}))
+    weak = Ability.fit(Counter({(16, 0): 10, (3, 13): 190, (0, 16): 300}))
+    assert strong.log_odds(0, [16]) > strong.log_odds(0, [3]) > strong.log_odds(0, [1, 1, 1])
+    assert strong.log_odds(0, [16]) > strong.log_odds(5, [11])
+    assert strong.log_odds(0, [16]) > weak.log_odds(0, [16])
+    assert strong.log_odds(0, [16]) > strong.log_odds(0, [16], few_options=True)
+
+
+@pytest.mark.parametrize(
+    ("question", "missing"),
+    [
+        ("In the figure, AB = 3. Find CD.", True),
+        ("The bar graph below shows sales. Which month was best?", True),
+        ("Find the area of the shaded region.", True),
+        ("What is x? ![](cdn/a.png)", True),
+        ("如图，求角A的度数。", True),
+        ("In the figure, find x. [asy]draw((0,0)--(1,1));[/asy]", False),
+        ("The table below gives ages. \\begin{tabular}{cc}1&2\\end{tabular} Find the mean.", False),
+        ("Figure out how many apples are left.", False),
+        ("The graph of y = x^2 lies above the x-axis. Find its vertex.", False),
+        ("Find the image of (1, 2) under the reflection.", False),
+    ],
+)
+def test_a_figure_is_missing_only_if_it_is_pointed_to_and_absent(question, missing):
+    assert bool(missing_figure(question)) == missing
