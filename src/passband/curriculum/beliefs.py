@@ -13,11 +13,13 @@ _EVEN_WEIGHT = 4
 _RIDGE = 30.0
 _FLOOR = 0.02
 _ROUNDS = 3
+_KNOTS = np.linspace(-2, 2, 7, dtype=np.float32)
 
 
-def chance_mixed(group_size: int) -> Floats:
-    """1 - p^G - (1 - p)^G at each rate, for G independent rollouts."""
-    chance: Floats = 1 - RATES**group_size - (1 - RATES) ** group_size
+def chance_mixed(group_size: int, gain: float = 0) -> Floats:
+    """1 - p^G - (1 - p)^G at each rate, for G independent rollouts, once the log-odds rise by `gain`."""
+    rates = RATES / (RATES + (1 - RATES) * np.exp(-gain))
+    chance: Floats = 1 - rates**group_size - (1 - rates) ** group_size
     return chance
 
 
@@ -33,33 +35,71 @@ def _normalized(weights: Floats) -> Floats:
     return scaled
 
 
+class _Ridge:
+    """Weighted ridge regression on features of about unit variance, with a free intercept."""
+
+    def __init__(self, features: Floats, weights: Floats) -> None:
+        self.centre = weights @ features / weights.sum()
+        self.centred = features - self.centre
+        weighted = self.centred * weights[:, None]
+        penalty = _RIDGE * np.eye(features.shape[1], dtype=np.float32)
+        self.solver = weighted @ np.linalg.inv(weighted.T @ self.centred + penalty)
+        """Targets, one for each prompt, times this are the slopes."""
+
+
+class _Ease:
+    """Adds to the features a prompt's place on the one line along which pass rates rise.
+
+    Mixed groups lie in the middle of that line, where a regression on the line itself cannot put them.
+    """
+
+    def __init__(self, features: Floats, weights: Floats, log_odds: Floats) -> None:
+        ridge = _Ridge(features, weights)
+        log_odds = log_odds - weights @ log_odds / weights.sum()
+        self._centre, self._slopes = ridge.centre, log_odds @ ridge.solver
+        # Each prompt's score as if it had been left out of the fit, since an unseen prompt's will be.
+        leverage = np.einsum("ij,ij->i", ridge.solver, ridge.centred)
+        scores = (ridge.centred @ self._slopes - leverage * log_odds) / (1 - np.minimum(leverage, 0.9))
+        self._spread = max(float(np.sqrt(weights @ scores**2 / weights.sum())), 1e-6)
+        self.fitted = self._joined(features, scores)
+
+    def added_to(self, features: Floats) -> Floats:
+        return self._joined(features, features @ self._slopes - self._centre @ self._slopes)
+
+    def _joined(self, features: Floats, scores: Floats) -> Floats:
+        places = np.clip(scores / self._spread, _KNOTS[0], _KNOTS[-1])
+        nearness = np.maximum(1 - np.abs(places - _KNOTS[:, None]) / (_KNOTS[1] - _KNOTS[0]), 0)
+        return np.hstack([features, 4 * nearness.T])
+
+
 class Prior:
     """The distribution of pass rates among prompts with given features, fitted by a few rounds of EM.
 
     E step: belief = prior * likelihood, normalized. M step: the prior is the weighted mean belief, plus a
-    ridge regression of the beliefs on the features. Fitting likelihoods, not observed rates, keeps it fair
-    although the prompts that did well were rolled out more. Assumes features of about unit variance.
+    ridge regression of the beliefs on the features. Assumes that prompts were chosen on what had been seen
+    of them, which leaves their likelihoods as they are.
     """
 
     def __init__(self, likelihoods: Floats, weights: Floats, features: Floats | None) -> None:
         weights = weights.astype(np.float32)
         self._mean: Floats = _EVEN
-        self._slopes: Floats | None = None
+        self._ease: _Ease | None = None
         for _ in range(_ROUNDS):
-            total = _normalized(self._mean * likelihoods) @ weights[:, None]
-            self._mean = (total + _EVEN_WEIGHT * _EVEN) / (weights.sum() + _EVEN_WEIGHT)
+            beliefs = _normalized(self._mean * likelihoods)
+            self._mean = (beliefs @ weights[:, None] + _EVEN_WEIGHT * _EVEN) / (weights.sum() + _EVEN_WEIGHT)
         if features is None or not len(weights):
             return
-        self._centre = weights @ features / weights.sum()
-        centred = features - self._centre
-        weighted = centred * weights[:, None]
-        inverse = np.linalg.inv(weighted.T @ centred + _RIDGE * np.eye(features.shape[1], dtype=np.float32))
-        for _ in range(_ROUNDS):
-            self._slopes = self.beliefs(likelihoods, features) @ weighted @ inverse
+        self._ease = _Ease(features, weights, (_LOGS[:, 0] - _LOGS[:, 1]) @ beliefs)
+        ridge = _Ridge(self._ease.fitted, weights)
+        self._centre, self._slopes = ridge.centre, beliefs @ ridge.solver
+        for _ in range(_ROUNDS - 1):
+            self._slopes = _normalized(self._prior(ridge.centred) * likelihoods) @ ridge.solver
 
     def beliefs(self, likelihoods: Floats, features: Floats | None) -> Floats:
-        prior = self._mean
-        if self._slopes is not None and features is not None:
-            shift = self._slopes @ features.T - self._slopes @ self._centre[:, None]
-            prior = np.maximum(prior + shift, _FLOOR * prior)
-        return _normalized(prior * likelihoods)
+        if self._ease is None or features is None:
+            return _normalized(self._mean * likelihoods)
+        return _normalized(self._prior(self._ease.added_to(features) - self._centre) * likelihoods)
+
+    def _prior(self, centred: Floats) -> Floats:
+        prior: Floats = np.maximum(self._mean + self._slopes @ centred.T, _FLOOR * self._mean)
+        return prior

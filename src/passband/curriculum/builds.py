@@ -1,14 +1,14 @@
 """A build as the start of a curriculum."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from passband.curriculum.evidence import Id, Measured
 from passband.errors import PassbandError
 from passband.files import sha256_of
 from passband.records import provenance
-from passband.records.folder import Folder
+from passband.records.folder import Folder, file_of
 from passband.types import BUCKETS, Bucket, Content
 
 DEFAULT_BUCKETS: tuple[Bucket, ...] = ("prompts", "reserve")
@@ -23,32 +23,34 @@ class Start(NamedTuple):
     source: dict[str, Any]
 
 
-def training_rows(folder: Folder, buckets: Sequence[Bucket] | None) -> Iterator[dict[str, Any]]:
-    """The rows of the buckets that a curriculum may draw from."""
-    allowed = [bucket for bucket in BUCKETS if bucket != "removed"]
-    if buckets is not None and (not buckets or not set(buckets) <= set(allowed)):
+def filled_buckets(folder: Folder, buckets: Sequence[Bucket] | None) -> list[Bucket]:
+    """Those of the buckets asked for that have rows."""
+    allowed: list[Bucket] = [bucket for bucket in BUCKETS if bucket != "removed"]
+    asked = DEFAULT_BUCKETS if buckets is None else buckets
+    if not asked or not set(asked) <= set(allowed):
         raise PassbandError(f"buckets must be a list of some of {', '.join(allowed)}, not {buckets!r}.")
-    for bucket in dict.fromkeys(buckets or DEFAULT_BUCKETS):
-        yield from folder.rows(bucket)
+    sizes = {name: output.rows for name, output in folder.provenance.outputs.items()}
+    filled = [bucket for bucket in allowed if bucket in asked and sizes.get(file_of(bucket))]
+    if not filled:
+        raise PassbandError(
+            f"{folder.path} has no rows in {' or '.join(asked)}. Name others with buckets=[...]."
+        )
+    return filled
 
 
 def read_build(path: str | os.PathLike[str], buckets: Sequence[Bucket] | None) -> Start:
     folder = Folder(path)
-    start = Start([], [], {}, folder.provenance.recipe.band, {})
-    for row in training_rows(folder, buckets):
-        start.ids.append(row["id"])
-        start.texts.append(row["prompt"])
-        if row.get("rollouts"):
-            start.measured[row["id"]] = Measured(row["successes"], row["rollouts"], row.get("p_hat"))
-    chosen = list(buckets or DEFAULT_BUCKETS)
-    if not start.ids:
-        raise PassbandError(
-            f"{path} has no rows in {' or '.join(chosen)}. Name other buckets with buckets=[...]."
-        )
-    start.source.update(
-        name=folder.provenance.name.value,
-        location=str(folder.path.resolve()),
-        provenance_sha256=sha256_of(folder.path / provenance.FILE),
-        buckets=chosen,
-    )
+    source = {
+        "name": folder.provenance.name.value,
+        "location": str(folder.path.resolve()),
+        "provenance_sha256": sha256_of(folder.path / provenance.FILE),
+        "buckets": (filled := filled_buckets(folder, buckets)),
+    }
+    start = Start([], [], {}, folder.provenance.recipe.band, source)
+    for bucket in filled:
+        for row in folder.rows(bucket):
+            start.ids.append(row["id"])
+            start.texts.append(row["prompt"])
+            if row.get("rollouts"):
+                start.measured[row["id"]] = Measured(row["successes"], row["rollouts"], row.get("p_hat"))
     return start

@@ -12,6 +12,10 @@ from passband.types import Band
 
 CANDIDATES = 8192
 """A draw weighs a random sample of about this many prompts, so its cost hardly grows with the pool."""
+_RESTED_BATCHES = 4
+"""Rest is cut short so that about this many batches of promising prompts are left to choose from."""
+_LONG_RUN = 12
+"""Typical visits from which the cost of a visit falls."""
 
 
 class Choice(NamedTuple):
@@ -21,6 +25,8 @@ class Choice(NamedTuple):
     """Prompts that are neither retired nor left out."""
     supply: float
     """How many of those would be expected to give a mixed group."""
+    expected: float
+    """The share of this batch that is expected to."""
 
 
 class Chooser(NamedTuple):
@@ -53,12 +59,15 @@ class Chooser(NamedTuple):
         # Those not free come last, but they do come: a batch is always filled.
         rank = 2 * free[candidates] + in_use[candidates].astype(int) - np.isin(candidates, in_flight)
         replayed = self._replays(free, round(self.rules.replay * count))
-        if len(replayed):
-            rank[np.isin(candidates, replayed)] = -2
+        reserved = np.concatenate([replayed, self._retries(free, count - len(replayed), replayed)])
+        rank[np.isin(candidates, reserved)] = -2
         lifted = rank * (np.ptp(priority) + 1) + priority
         best = np.argpartition(-lifted, count - 1)[:count]
-        best = best[np.argsort(-lifted[best])][: count - len(replayed)]
-        return Choice(np.concatenate([replayed, candidates[best]]), replayed, int(in_use.sum()), supply)
+        best = best[np.argsort(-lifted[best])][: count - len(reserved)]
+        chosen = np.concatenate([candidates[best], reserved])
+        return Choice(
+            chosen, replayed, int(in_use.sum()), supply, float(mixed[best].sum() / max(len(best), 1))
+        )
 
     def beliefs(self, positions: Positions) -> Floats:
         """These prompts' beliefs, under a prior fitted to the prompts seen last."""
@@ -116,17 +125,39 @@ class Chooser(NamedTuple):
         return positions if len(positions) <= size else self.rng.choice(positions, size, replace=False)
 
     def _promise(self, candidates: Positions, beliefs: Floats, batches_in_supply: float) -> Floats:
-        """Expected worth, times how rested the prompt is, less `breadth` for each earlier use."""
+        """The chance of a mixed group, times how rested the prompt is, less a cost for each earlier use."""
         rules, evidence = self.rules, self.evidence
-        worth = chance_mixed(self.group_size) * (1 - RATES) ** rules.lean
+        worth = chance_mixed(self.group_size, rules.lean)
         if self.band:
             worth = worth * np.exp(-20 * np.abs(RATES - np.clip(RATES, *self.band)))
         promise = worth / worth.max() @ beliefs
-        rest = min(rules.rest, K["rest"] * batches_in_supply)
-        rested = np.minimum((self.step - evidence.drawn_at[candidates]) / max(rest, 1), 1) ** K["pow"]
-        noise = K["noise"] * self.rng.random(len(candidates))
-        scored: Floats = promise * rested - rules.breadth * evidence.visits[candidates] + noise
+        rest = min(rules.rest, batches_in_supply - _RESTED_BATCHES)
+        rested = np.minimum((self.step - evidence.drawn_at[candidates]) / max(rest, 1), 1)
+        # The cost is counted from a typical draw's visits, and flattens as they grow. Otherwise a long run
+        # would come to prefer silent prompts merely for having been used less. Unseen ones do gain that way.
+        visits = evidence.visits[candidates].astype(np.float32)
+        typical = float(visits @ visits) / max(float(visits.sum()), 1)
+        cost = rules.breadth * (visits - typical) / max(typical / _LONG_RUN, 1)
+        unseen = evidence.seen_at[candidates] == NEVER
+        cost = np.where(unseen, rules.breadth * (visits - typical) - K["bonus"] * promise, cost)
+        scored: Floats = (
+            promise * rested ** K["pow"]
+            - cost
+            + (0.005 + K["noise"] * np.clip(batches_in_supply - _RESTED_BATCHES, 0, 40) / 40)
+            * self.rng.random(len(candidates))
+        )
         return scored
+
+    def _retries(self, free: NDArray[np.bool_], places: int, taken: Positions) -> Positions:
+        """The prompts that have waited longest since a group in which nothing was solved."""
+        most = self.rng.binomial(places, self.rules.retry) if self.rules.retry else 0
+        if not most:
+            return np.empty(0, np.intp)
+        evidence = self.evidence
+        waiting = np.flatnonzero(free & (evidence.last_rate == 0))
+        since = np.maximum(evidence.seen_at[waiting], evidence.drawn_at[waiting])
+        due = (since <= self.step - self.rules.retry_after) & ~np.isin(waiting, taken)
+        return _lowest(waiting[due], since[due] + self.rng.random(due.sum()), most)
 
     def _replays(self, free: NDArray[np.bool_], most: int) -> Positions:
         """The rested prompts whose last group was nearest 0.5."""
@@ -136,7 +167,11 @@ class Chooser(NamedTuple):
         due = free & (evidence.drawn_at < self.step - rules.rest) & (evidence.replays < rules.replay_cap)
         near = self._some(due & Band(*rules.replay_band).holds(evidence.last_rate), max(CANDIDATES, most))
         distance = np.abs(evidence.last_rate[near] - 0.5) + 1e-6 * self.rng.random(len(near))
-        return near[np.argsort(distance)[:most]]
+        return _lowest(near, distance, most)
 
 
-K = {"rest": 0.5, "pow": 1, "noise": 0.01}
+def _lowest(positions: Positions, keys: Floats, most: int) -> Positions:
+    return positions if len(positions) <= most else positions[np.argpartition(keys, most)[:most]]
+
+
+K = {"bonus": 0.3, "pow": 1, "noise": 0.2}

@@ -132,7 +132,7 @@ class Curriculum:
         evidence.drawn_at[choice.positions] = step
         evidence.visits[choice.positions] += 1
         evidence.replays[choice.replayed] += 1
-        progress.drew(count, choice.in_use, choice.supply)
+        progress.drew(count, choice.in_use, choice.supply, choice.expected)
         drawn = [self.ids[position] for position in choice.positions.tolist()]
         self._in_flight.update(dict.fromkeys(drawn, step))
         return drawn

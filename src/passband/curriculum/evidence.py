@@ -1,6 +1,7 @@
 """What a curriculum remembers about each prompt."""
 
 from collections.abc import Mapping, Sequence
+from math import exp, lgamma
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,6 +16,7 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 NEVER = -(2**30)
 FOR_GOOD = 2**30
 UNKNOWN = -1.0
+_JUMP = 0.1
 
 
 class Measured(NamedTuple):
@@ -24,6 +26,20 @@ class Measured(NamedTuple):
     rollouts: int
     p_hat: float | None = None
     """Default: successes / rollouts."""
+
+
+def _log_beta(successes: float, failures: float) -> float:
+    return lgamma(successes + 0.5) + lgamma(failures + 0.5) - lgamma(successes + failures + 1)
+
+
+def _unchanged(right: float, wrong: float, successes: int, failures: int) -> float:
+    """The chance that a new group comes from the same pass rate as the earlier counts.
+
+    Assumes that between groups a rate jumps, with odds `_JUMP`, to a fresh draw from Beta(1/2, 1/2). The
+    Bayes factor for a jump is B(earlier) B(new) / (B(both) B(none)), with B the Beta function.
+    """
+    apart = _log_beta(right, wrong) + _log_beta(successes, failures) - _log_beta(0, 0)
+    return 1 / (1 + _JUMP * exp(min(apart - _log_beta(right + successes, wrong + failures), 50)))
 
 
 class Evidence:
@@ -55,10 +71,12 @@ class Evidence:
         self.seen_at[position], self.ever_solved[position] = 0, successes > 0
 
     def add(self, position: int, successes: int, rollouts: int, step: int, rules: Rules) -> None:
-        """Count a group in: counts = carry * 2^(-steps since the last group / half_life) * counts + group."""
-        weight = rules.carry * 0.5 ** ((step - self.seen_at.item(position)) / rules.half_life)
-        self.successes[position] = weight * self.successes.item(position) + successes
-        self.failures[position] = weight * self.failures.item(position) + rollouts - successes
+        """Count a group in, after discounting the earlier counts for their age and for any surprise."""
+        fading = 0.5 ** ((step - self.seen_at.item(position)) / rules.half_life)
+        right, wrong = fading * self.successes.item(position), fading * self.failures.item(position)
+        weight = rules.carry * _unchanged(right, wrong, successes, rollouts - successes)
+        self.successes[position] = weight * right + successes
+        self.failures[position] = weight * wrong + rollouts - successes
         self.seen_at[position] = step
         self.ever_solved[position] |= successes > 0
         rate = self.last_rate[position] = successes / rollouts

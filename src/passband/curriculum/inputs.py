@@ -42,14 +42,14 @@ def read_ids(ids: Iterable[Id]) -> dict[Id, int]:
 
 
 def read_measured(measured: Mapping[Id, Sequence[Any]], positions: Mapping[Id, int]) -> dict[int, Measured]:
-    found = {positions[id]: Measured(*counts) for id, counts in measured.items() if id in positions}
+    found = {}
+    for id, counts in measured.items():
+        if not isinstance(counts, Sequence) or len(counts) not in (2, 3) or not 0 <= counts[0] <= counts[1]:
+            raise PassbandError(f"measured maps an id to (successes, rollouts), which {counts!r} cannot be.")
+        if id in positions:
+            found[positions[id]] = Measured(*counts)
     if measured and not found:
         raise PassbandError(f"No key of measured, such as {next(iter(measured))!r}, is among the ids.")
-    for counts in found.values():
-        if not 0 <= counts.successes <= counts.rollouts:
-            raise PassbandError(
-                f"measured maps an id to (successes, rollouts), which {counts[:2]} cannot be."
-            )
     return {position: counts for position, counts in found.items() if counts.rollouts}
 
 
@@ -85,6 +85,8 @@ def read_features(ids: Sequence[Id], texts: Any, numbers: Any) -> Floats | None:
 
 def counted(outcomes: Iterable[bool | float | None]) -> tuple[int, int]:
     """A group's successes and known outcomes."""
+    if not isinstance(outcomes, Iterable):
+        raise PassbandError(f"Give a group's outcomes as a list, one for each rollout, not {outcomes!r}.")
     # NaN, which is how a tensor says "missing", is the one value unequal to itself.
     known = [outcome for outcome in _plain(outcomes) if outcome is not None and outcome == outcome]
     known = [getattr(outcome, "solved", outcome) for outcome in known]

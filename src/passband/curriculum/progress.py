@@ -7,8 +7,9 @@ from typing import Any
 from passband.curriculum.evidence import Id
 from passband.curriculum.rules import Rules
 
-LOW_BATCHES = 8
-"""The band is low once it holds fewer batches than this, and less than half of what it once held."""
+LOW_BATCHES = 16
+"""The band is low under this many batches once it has halved, at a tenth of its peak, or under two batches."""
+_RECENT = 5
 
 _ADVICE = "Add prompts of the right difficulty (see `passband replenish`), or end the run soon."
 
@@ -29,6 +30,11 @@ class Progress:
     groups: int = 0
     silent: int = 0
     rollouts: int = 0
+    recent_mixed: float = 1.0
+    """A moving average of whether a group was mixed, over about `_RECENT` batches."""
+    recent_expected: float = 1.0
+    """The same average of what was expected."""
+    expected: float = 1.0
     in_use: int = 0
     supply: float = 0.0
     peak_supply: float = 0.0
@@ -50,11 +56,13 @@ class Progress:
         self.stage, self.stage_began, self.stage_draws = self.stage + 1, step, 0
         return True
 
-    def drew(self, count: int, in_use: int, supply: float) -> None:
+    def drew(self, count: int, in_use: int, supply: float, expected: float) -> None:
         if not self.stage_draws:
             self.stage_size = in_use
         self.stage_draws += count
-        self.in_use, self.supply = in_use, supply
+        # Beliefs lag behind a policy that learns fast, so they are scaled by how they have lately fared.
+        supply *= min(self.recent_mixed / max(self.recent_expected, 1e-9), 1)
+        self.in_use, self.supply, self.expected = in_use, supply, expected
         # Until two batches are in, the supply is mostly a guess.
         if self.groups >= 2 * self.batch or in_use < self.batch:
             self.peak_supply = max(self.peak_supply, supply)
@@ -64,6 +72,9 @@ class Progress:
         self.groups += 1
         self.silent += successes in (0, rollouts)
         self.rollouts += rollouts
+        weight = 1 / max(_RECENT * self.batch, 100)
+        self.recent_mixed += weight * ((0 < successes < rollouts) - self.recent_mixed)
+        self.recent_expected += weight * (self.expected - self.recent_expected)
 
     def note(self, event: str, **details: Any) -> None:
         self.schedule.append({"step": self.step, "event": event, **details})
@@ -84,7 +95,8 @@ class Progress:
 
     def _watch_supply(self) -> None:
         batches = self.supply / self.batch
-        low = max(2, min(LOW_BATCHES, self.peak_supply / self.batch / 2))
+        peak = self.peak_supply / self.batch
+        low = max(2, min(LOW_BATCHES, peak / 2), peak / 10)
         alarm = 2 if batches < 1 else 1 if batches < low else 0
         if alarm > self.alarm:
             self.alarm = alarm

@@ -24,13 +24,17 @@ class Rules(Settings):
     """`promise`: the prompts most likely to give a mixed group. `shuffle`: each once a pass, at random."""
     rest: int = Field(40, ge=0)
     """Steps for which a prompt is held back after use. Shortened when too few others are promising."""
-    breadth: float = Field(0.03, ge=0)
+    breadth: float = Field(0.025, ge=0)
     """What each earlier use takes off a prompt's promise."""
-    lean: float = Field(0.0, ge=0)
-    """How strongly the harder of the promising prompts are preferred."""
+    lean: float = Field(0.2, ge=-5, le=5)
+    """The rise in log-odds that a prompt is assumed to have made since it was seen. More favours harder ones."""
+    retry: float = Field(0.05, ge=0, le=1)
+    """The most of the draws that goes to giving unsolved prompts another chance, longest waiting first."""
+    retry_after: int = Field(50, ge=1)
+    """Steps that such a prompt waits at least."""
     half_life: float = Field(200, gt=0)
     """Steps after which a rollout counts half."""
-    carry: float = Field(0.8, ge=0, le=1)
+    carry: float = Field(0.7, ge=0, le=1)
     """The weight that a prompt's earlier rollouts keep when a new group arrives."""
 
     keep: Rates | None = None
@@ -64,7 +68,7 @@ class Rules(Settings):
     """At the end of each stage, retire the prompts that it always solved."""
 
 
-_PLAIN: dict[str, Any] = {"order": "shuffle", "retire_at": None, "retire_for": None}
+_PLAIN: dict[str, Any] = {"order": "shuffle", "retry": 0, "retire_at": None, "retire_for": None}
 
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {},

@@ -1,0 +1,131 @@
+"""The curriculum on a replay of a real GRPO run, beside published samplers, and its speed on a large pool.
+
+python -m benchmarks.curriculum DATA_DIR [CHART.png]
+"""
+
+import json
+import logging
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from benchmarks.training.peers import DPS, GRESO, MoPPS
+from passband import Curriculum
+
+ROUNDS, BATCH, GROUP, SEEDS = 44, 151, 8, 10
+OUTCOMES = [[True] * solved + [False] * (GROUP - solved) for solved in range(GROUP + 1)]
+BREADTHS = (0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.06, 0.1)
+
+
+def read_trace(folder):
+    """Each prompt's successes at each visit, and its text."""
+    trace = json.loads((folder / "trace.json").read_text())
+    rows = pq.read_table(folder / "prompts.parquet").to_pylist()
+    texts = {str(row["extra_info"]["index"]): row["prompt"] for row in rows}
+    successes = np.rint([[GROUP * rate for rate in rates[:ROUNDS]] for rates in trace.values()]).astype(int)
+    return successes, [texts[id] for id in trace]
+
+
+def replay(make, successes):
+    """For each seed, the percentage of silent groups and the effective prompts."""
+    results = []
+    for seed in range(SEEDS):
+        sampler, visits, silent = make(seed), np.zeros(len(successes)), 0
+        for visit in range(ROUNDS):
+            for id in sampler.sample(BATCH):
+                sampler.observe(id, OUTCOMES[successes[id, visit]])
+                visits[id] += 1
+                silent += successes[id, visit] in (0, GROUP)
+        results.append((100 * silent / visits.sum(), visits.sum() ** 2 / (visits @ visits)))
+    return np.array(results)
+
+
+def chart(points, frontier, path):
+    import matplotlib.pyplot as plt
+
+    figure, axes = plt.subplots(figsize=(7, 4.2), layout="constrained")
+    axes.plot(frontier[:, 1], frontier[:, 0], ".-", color="C0", label="passband, with `breadth` varied")
+    for name, results in points.items():
+        silent, effective = results.mean(axis=0)
+        ours = name.startswith("passband")
+        axes.plot(effective, silent, "o", color="C0" if ours else "0.3", markersize=8)
+        offset = (9, -11) if ours else (-7, 7)
+        axes.annotate(
+            name, (effective, silent), offset, textcoords="offset points", ha="left" if ours else "right"
+        )
+    axes.set(
+        xlabel="Effective prompts (more is broader)", ylabel="Silent groups, %", xlim=(0, 1209), ylim=(0, 55)
+    )
+    axes.set_title("Waste against breadth in a replayed GRPO run")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="upper left")
+    figure.savefig(path, dpi=110)
+
+
+def compare(folder, picture):
+    successes, texts = read_trace(folder)
+    size = len(successes)
+
+    def ours(**options):
+        return lambda seed: Curriculum(range(size), GROUP, seed, **options)
+
+    samplers = {
+        "Uniform": ours(recipe="uniform"),
+        "GRESO": lambda seed: GRESO(size, GROUP, seed),
+        "MoPPS, λ = 0.5": lambda seed: MoPPS(size, GROUP, seed, 0.5),
+        "MoPPS, λ = 1": lambda seed: MoPPS(size, GROUP, seed, 1),
+        "DPS": lambda seed: DPS(size, GROUP, seed),
+        "passband": ours(),
+        "passband, given the text": ours(texts=texts),
+    }
+    points = {name: replay(make, successes) for name, make in samplers.items()}
+    print("| Sampler | Silent groups | Effective prompts |\n|---|---|---|")
+    for name, results in points.items():
+        (silent, effective), (spread, breadth) = results.mean(axis=0), results.std(axis=0, ddof=1)
+        print(f"| {name} | {silent:.1f}% ± {spread:.1f} | {effective:,.0f} ± {breadth:.0f} |")
+    frontier = np.array([replay(ours(breadth=breadth), successes).mean(axis=0) for breadth in BREADTHS])
+    print("\n| `breadth` |", " | ".join(map(str, BREADTHS)), "|\n|---|" + "---|" * len(BREADTHS))
+    print("| Silent groups |", " | ".join(f"{silent:.1f}%" for silent in frontier[:, 0]), "|")
+    print("| Effective prompts |", " | ".join(f"{effective:.0f}" for effective in frontier[:, 1]), "|")
+    if picture:
+        del points["passband, given the text"]
+        chart(points, frontier, picture)
+    return texts
+
+
+def speed(texts, size=1_000_000, batch=512, steps=120):
+    rng = np.random.default_rng(0)
+    successes = rng.binomial(GROUP, rng.beta(0.5, 0.5, size)).tolist()
+
+    def measured():
+        return {id: (count, GROUP) for id, count in enumerate(successes)}
+
+    samplers = {
+        "passband, cold": lambda: Curriculum(range(size)),
+        "passband, all measured, with text": lambda: Curriculum(
+            range(size), measured=measured(), texts=[texts[id % len(texts)] for id in range(size)]
+        ),
+        "passband, `replay` recipe": lambda: Curriculum(range(size), recipe="replay"),
+        "MoPPS": lambda: MoPPS(size),
+    }
+    print(f"\n| {size:,} prompts | Start | Draw and observe {batch}: median | Slowest |\n|---|---|---|---|")
+    for name, make in samplers.items():
+        times = [time.process_time()]
+        sampler = make()
+        for _ in range(steps):
+            times.append(time.process_time())
+            for id in sampler.sample(batch):
+                sampler.observe(id, OUTCOMES[successes[id]])
+        start, *rest = np.diff([*times, time.process_time()])
+        print(
+            f"| {name} | {start:.1f} s | {1000 * np.median(rest):.0f} ms | {1000 * max(rest):.0f} ms |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    speed(compare(Path(sys.argv[1]) / "training", sys.argv[2] if sys.argv[2:] else None))

@@ -1,0 +1,1 @@
+"""Real GRPO runs of a tiny transformer, with each way of choosing prompts."""

@@ -1,0 +1,55 @@
+"""Real GRPO runs through the TRL adapter, with each way of choosing prompts.
+
+python -m benchmarks.training SCRATCH_DIR [--task sorting] [--bases 1 2 3] [--tuning-seeds 3] [--chart FILE]
+
+Each run's result is kept in SCRATCH_DIR, so the command carries on where it stopped.
+"""
+
+import argparse
+import logging
+from pathlib import Path
+
+import torch
+
+from benchmarks.training import summary
+from benchmarks.training.run import result
+from benchmarks.training.tasks import TASKS
+
+RATES, SEEDS = (5e-5, 1e-4, 3e-4), 3
+
+
+def compare(run, bases, tuning_seeds):
+    """Each arm's best learning rate over the first seeds, and its runs at that rate over all of them."""
+
+    def runs(arm, rate, seeds):
+        return {(base, seed): run(base, arm, rate, seed) for base in bases for seed in range(seeds)}
+
+    chosen, target = {}, None
+    for arm in summary.NAMES:
+        rate = summary.best_rate({rate: runs(arm, rate, tuning_seeds) for rate in RATES}, target)
+        chosen[arm] = rate, runs(arm, rate, SEEDS)
+        target = summary.targets(chosen["uniform"][1])
+    return chosen
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("--task", choices=TASKS, default="addition")
+    parser.add_argument("--bases", type=int, nargs="+", default=[1, 2, 3], help="the base models' seeds")
+    parser.add_argument("--tuning-seeds", type=int, default=SEEDS, help="seeds on which every rate is tried")
+    parser.add_argument("--chart", type=Path)
+    options = parser.parse_args()
+    options.scratch.mkdir(parents=True, exist_ok=True)
+    torch.set_num_threads(1)
+    logging.disable(logging.WARNING)
+    chosen = compare(
+        lambda *run: result(options.task, *run, options.scratch), options.bases, options.tuning_seeds
+    )
+    print(summary.table(chosen))
+    if options.chart:
+        summary.chart(options.task, chosen, options.chart)
+
+
+if __name__ == "__main__":
+    main()

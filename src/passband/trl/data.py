@@ -1,0 +1,81 @@
+"""Joining a curriculum's ids to the rows of a training dataset."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from datasets import Dataset
+
+from passband.curriculum import Curriculum, Id
+from passband.curriculum.builds import filled_buckets
+from passband.errors import PassbandError
+from passband.export import export
+from passband.records.folder import Folder
+from passband.types import Bucket
+
+log = logging.getLogger("passband")
+
+
+def dataset(build: str | os.PathLike[str], *, buckets: Sequence[Bucket] | None = None) -> Dataset:
+    """The rows that `Curriculum.load(build, buckets=buckets)` draws from, as `passband export` shapes them."""
+    tables = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for bucket in filled_buckets(Folder(build), buckets):
+            path = export(build, format="trl", out=Path(scratch, f"{bucket}.parquet"), bucket=bucket).path
+            tables.append(pq.read_table(path))
+    return Dataset(pa.concat_tables(tables, promote_options="permissive"))
+
+
+def _column(data: Dataset, name: str) -> list[Any]:
+    values: list[Any] = data.with_format(None).select_columns(name)[:][name]
+    return values
+
+
+def _ids(data: Dataset) -> Sequence[Id]:
+    """The `id` column, or else row numbers."""
+    return _column(data, "id") if "id" in data.column_names else range(len(data))
+
+
+def _text(prompt: Any) -> str:
+    """A prompt's words, without its images."""
+    if isinstance(prompt, list):
+        return "\n\n".join(map(_text, prompt))
+    if isinstance(prompt, dict):
+        return _text(prompt.get("content") or prompt.get("text"))
+    return prompt or ""
+
+
+def curriculum_for(data: Dataset, recipe: str, group_size: int, seed: int) -> Curriculum:
+    """A cold start over all of a dataset's rows, with their text."""
+    texts = [_text(prompt) for prompt in _column(data, "prompt")] if "prompt" in data.column_names else None
+    return Curriculum(_ids(data), group_size, seed, recipe=recipe, texts=texts)
+
+
+def rows_of(curriculum: Curriculum, data: Dataset) -> dict[Id, int]:
+    """The row that each of the curriculum's ids stands for."""
+    ids = _ids(data)
+    rows = {str(id): row for row, id in enumerate(ids)}
+    if len(rows) < len(ids):
+        twice = next(id for row, id in enumerate(ids) if rows[str(id)] != row)
+        raise PassbandError(
+            f"train_dataset has the id {twice!r} more than once. Give each row an id of its own."
+        )
+    if missing := [id for id in curriculum.ids if str(id) not in rows]:
+        if curriculum.source:
+            fix = f"Use train_dataset=passband.trl.dataset({curriculum.source['location']!r})."
+        else:
+            fix = "A curriculum's ids are those in the dataset's `id` column, or row numbers if it has none."
+        raise PassbandError(
+            f"train_dataset lacks {len(missing)} of the curriculum's prompts, such as {missing[0]!r}. {fix}"
+        )
+    if len(rows) > len(curriculum):
+        log.warning(
+            "%d rows of train_dataset are not in the curriculum and will not be used.",
+            len(rows) - len(curriculum),
+        )
+    return {id: rows[str(id)] for id in curriculum.ids}
