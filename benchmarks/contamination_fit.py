@@ -7,6 +7,7 @@ the scorer relies on none of those. Each model's bias is then set from out-of-fo
 
 import json
 import random
+import re
 import sys
 from collections import Counter
 from dataclasses import replace
@@ -26,7 +27,10 @@ from passband.contamination.weighing import DOUBT, Weigher, cosines_of, is_doubt
 from passband.recipe.matching import MINILM
 
 FOLDS = 4
-CLEAN_REMOVED = 0.0008
+NOTES = 300
+TREES = 0.7
+"""The trees' share of the log-odds. The rest is linear, and carries on where they have seen no rows."""
+CLEAN_REMOVED = 0.0009
 """Share of clean rows that may reach a score of 0.5."""
 FOREIGN_REMOVED = 0.002
 """The same for rows in another language than the suites, where the evidence is thinner."""
@@ -59,8 +63,8 @@ def pairs_of(view, rows, items, weigher=None):
     """Rows with their candidates. A leak is no leak of the other items."""
     weigher = weigher or Weigher(rows, items)
     passages = [Passage(row.text, row.gold) for row in rows]
-    compared = list(weigher.comparisons(passages))
-    held = {at for at, _, comparison in compared if comparison is None}
+    compared, found = weigher.weigh(passages)
+    held = {at for at, _, _, score in found if score == 1}
     for at, number, comparison in compared:
         row, item = rows[at], items[number]
         leak = row.columns["leak_of"] == item.id
@@ -78,7 +82,27 @@ def wrapped(rows, rng):
         yield replace(row, prompt=rng.choice(OPENERS) + text + rng.choice(CLOSERS))
 
 
-def in_small_pools(pairs, rows, dressed, items, rng):
+def retold(prompts, rng, shuffle):
+    """Without numbers, as questions of most subjects are; or with the clauses in another order."""
+    for prompt in prompts:
+        if shuffle:
+            clauses = re.split(r"(?<=[.,?]) +", prompt.text)
+            yield replace(prompt, prompt=" ".join(rng.sample(clauses, len(clauses))))
+        else:
+            yield replace(prompt, prompt=re.sub(r"\$?\d[\d.,/%]*(?<![.,])", "", prompt.text))
+
+
+def with_stock_notes(rows, rng):
+    """Different problems that end in the same note, as a definition or a list of options would be."""
+    clean = [row for row in rows if not row.columns["leak_of"] and 60 < len(row.text) < 300]
+    for _ in range(NOTES):
+        row, item, other, *rest = rng.sample(clean, 12)
+        note = other.text[: int(rng.uniform(0.4, 1.2) * len(item.text))].rpartition(" ")[0]
+        row, item = (replace(each, prompt=f"{each.text} ({note}.)") for each in (row, item))
+        yield from pairs_of("notes", without_golds([row, *rest[2:]]), [item, *rest[:2]])
+
+
+def in_small_pools(pairs, rows, dressed, items, rng, view="small"):
     """Each row's closest pair again, among a few others, where the pool's statistics say next to nothing."""
     by_id = [{prompt.id: prompt for prompt in prompts} for prompts in (rows, dressed, items)]
     closest = sorted(pairs, key=lambda pair: (pair.leak, pair.features.stressed))
@@ -89,7 +113,7 @@ def in_small_pools(pairs, rows, dressed, items, rng):
         chosen, left = left[:size], left[size:]
         pool = [by_id[rng.random() < 0.3][pair.row] for pair in chosen]
         suite = list({pair.item: by_id[2][pair.item] for pair in chosen}.values())
-        yield from pairs_of("small", pool if rng.random() < 0.5 else without_golds(pool), suite)
+        yield from pairs_of(view, pool if rng.random() < 0.5 else without_golds(pool), suite)
 
 
 def translation_pairs(view, rows, weigher, items, rng):
@@ -109,7 +133,7 @@ def translation_pairs(view, rows, weigher, items, rng):
 
 def boosted(features, labels):
     """More of any evidence can only raise the score, which keeps the trees sane on unfamiliar text."""
-    signs = {"missing_nats": -1, "symbols": 0, "code": 0, "length": 0, "known": 0}
+    signs = {"missing_nats": -1, "stray_numbers": -1, "symbols": 0, "code": 0, "length": 0, "known": 0}
     booster = HistGradientBoostingClassifier(
         max_iter=160,
         learning_rate=0.12,
@@ -125,16 +149,18 @@ def boosted(features, labels):
     def tree(nodes, at=0):
         node = nodes[at]
         if node["is_leaf"]:
-            return round(float(node["value"]), 3)
+            return round(TREES * float(node["value"]), 3)
         name, limit = Evidence._fields[node["feature_idx"]], round(float(node["num_threshold"]), 4)
         return [name, limit, tree(nodes, node["left"]), tree(nodes, node["right"])]
 
     trees = [tree(predictor.nodes) for (predictor,) in booster._predictors]
-    return scorer.Model(booster._baseline_prediction.item(), {}, trees)
+    linear = logistic(features, labels)
+    bias = TREES * booster._baseline_prediction.item() + (1 - TREES) * linear.bias
+    return scorer.Model(bias, {name: round((1 - TREES) * w, 3) for name, w in linear.weights.items()}, trees)
 
 
 def logistic(features, labels):
-    model = LogisticRegression(C=10, max_iter=5000).fit(np.array(features, dtype=float), labels)
+    model = LogisticRegression(C=10, solver="newton-cholesky").fit(np.array(features, dtype=float), labels)
     weights = dict(zip(features[0]._fields, model.coef_[0].round(3).tolist(), strict=True))
     return scorer.Model(model.intercept_.item(), weights, [])
 
@@ -178,7 +204,15 @@ def gather(rows, items):
     dressed = list(wrapped(rows, rng))
     small = list(in_small_pools(words, rows, dressed, items, rng))
     words += pairs_of("wrapped", dressed[::2] + without_golds(dressed[1::2]), items)
-    return words + small, echoes
+    prose = [row for row in without_golds(rows) if "\\" not in row.text and "\n" not in row.text]
+    words += pairs_of("shuffled", list(retold(prose, rng, shuffle=True)), items)
+    plain_items = list(retold(items, rng, shuffle=False))
+    for shuffle in (False, True):
+        plain_rows = list(retold(retold(prose, rng, False), rng, shuffle))
+        found = list(pairs_of(f"no numbers {shuffle}", plain_rows, plain_items))
+        words += found
+    small += in_small_pools(found, plain_rows, plain_rows, plain_items, rng, "small, no numbers")
+    return [*words, *small, *with_stock_notes(rows, rng)], echoes
 
 
 def fit(rows, words, echoes):
@@ -195,21 +229,26 @@ def fit(rows, words, echoes):
     cosines = cosines_of(
         *map(list, zip(*(words[at].texts for at in doubts), strict=True)), Embeddings(MINILM)
     )
-    looks = [
-        words[at]._replace(features=scorer.SecondLook.of(log_odds[at], cosine, words[at].features))
+    looks = {
+        at: words[at]._replace(features=scorer.look_of(log_odds[at], cosine, words[at].features))
         for at, cosine in zip(doubts, cosines, strict=True)
-    ]
-    second_look, second = cross_fit(logistic, looks)
-    rescored = np.where(scores >= DOUBT[1], 50.0, -50.0)
-    rescored[doubts] = second
-    cut = cut_at(words, rescored, clean, CLEAN_REMOVED)
-    second_look, rescored = shifted(second_look, cut), rescored - cut
+    }
+    rescored, second = np.where(scores >= DOUBT[1], 50.0, -50.0), {}
+    for kind, share in [(scorer.Rewrite, CLEAN_REMOVED / 5), (scorer.SecondLook, CLEAN_REMOVED * 4 / 5)]:
+        places = [at for at, look in looks.items() if isinstance(look.features, kind)]
+        model, rescored[places] = cross_fit(logistic, [looks[at] for at in places])
+        alike = [bool(pair.features.described) == (kind is scorer.Rewrite) for pair in words]
+        cut = cut_at(words, np.where(alike, rescored, -50), clean, share)
+        second[kind] = shifted(model, cut)
+        rescored[places] -= cut
 
     translation, foreign = cross_fit(logistic, echoes)
     cut = cut_at(echoes, foreign, clean, FOREIGN_REMOVED)
     removed = {(pair.view, pair.row) for pair, score in zip(words, rescored, strict=True) if score > 0}
     removed |= {(p.view, p.row) for p, score in zip(echoes, foreign, strict=True) if p.leak and score > cut}
-    return scorer.Scorer(by_words, shifted(translation, cut), second_look), removed
+    return scorer.Scorer(
+        by_words, shifted(translation, cut), second[scorer.SecondLook], second[scorer.Rewrite]
+    ), removed
 
 
 def write(fitted):

@@ -29,7 +29,7 @@ class Candidates:
             features[first, second] = 0.15 * target.pair_weights[MASKED[first], MASKED[second]]
         if target.description:
             # A rewrite keeps the sense of the description, and little else.
-            features.update((term, 2.5 * target.stressed[term]) for term in target.description.terms)
+            features.update((term, 3 * target.stressed[term]) for term in target.description.terms)
         if gold := target.passage.gold:
             features[gold,] = self.corpus.gold_weight(gold)
         return features

@@ -13,11 +13,14 @@ class Copies:
     """Eval items by normalized form. A chat is a copy if all of it is, or one of the user's messages."""
 
     def __init__(self, items: Sequence[Prompt]) -> None:
-        self._items: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        self._exact: dict[str, list[int]] = defaultdict(list)
+        self._normalized: dict[str, list[int]] = defaultdict(list)
         for number, (item, question) in enumerate(zip(items, questions_of(items), strict=True)):
             for text in dict.fromkeys([item.text, question]):
-                if exact := exact_form(text):
-                    self._items[normalized_form(text) or exact].append((number, exact))
+                self._exact[exact_form(text)].append(number)
+                self._normalized[normalized_form(text)].append(number)
+        self._exact.pop("", None)
+        self._normalized.pop("", None)
 
     def __call__(self, rows: Sequence[Row]) -> Table:
         return table_of(
@@ -29,8 +32,8 @@ class Copies:
     def _matches(self, content: Content) -> Iterator[tuple[int, int]]:
         said = [] if isinstance(content, str) else [m["content"] for m in content if m["role"] == "user"]
         for text in dict.fromkeys([as_text(content), *said]):
-            for item, exact in self._items.get(normalized_form(text) or exact_form(text), ()):
-                yield item, EXACT if exact == exact_form(text) else NORMALIZED
+            found = dict.fromkeys(self._normalized.get(normalized_form(text), ()), NORMALIZED)
+            yield from (found | dict.fromkeys(self._exact.get(exact_form(text), ()), EXACT)).items()
 
 
 def questions_of(items: Sequence[Prompt]) -> list[str]:

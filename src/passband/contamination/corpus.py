@@ -6,18 +6,23 @@ from itertools import pairwise
 from math import log
 
 from passband.contamination import lexicon
-from passband.contamination.passages import TERMS, Passage, Sentence, is_instruction, template_of
+from passband.contamination.passages import (
+    NUMBER,
+    TERMS,
+    Passage,
+    Sentence,
+    is_instruction,
+    is_short,
+    template_of,
+)
 from passband.contamination.text import Memo, digest
 from passband.types import Prompt
 
-SAMPLE = 4000
+SAMPLE = 3000
 """Rows that the statistics are taken from."""
 
 PRIOR_ROWS = 100
 """The prior on a term's frequency counts for as much as this many rows."""
-
-SHORT = 30
-"""Terms up to which a template is generic if several rows share it."""
 
 _COMMON = {TERMS[word] for word in lexicon.COMMON}
 CODE = {TERMS[word] for word in lexicon.CODE}
@@ -47,13 +52,16 @@ def prior_of(term: str) -> float:
         if len(term) == 1:
             return 0.25 if term <= "5" else 0.1
         return 0.04 if len(term) == 2 and (digits == 1 or term < "26") else 0.008 if digits <= 2 else 0.001
-    if term in lexicon.FUNCTION:
+    if term in lexicon.FUNCTION or term == NUMBER:
         return 0.6
     if term in _COMMON:
         return 0.08
     if len(term) == 1:
         return 0.03 if term > "\u3000" else 0.15
     return 0.003
+
+
+_PRIORS = Memo(lambda term: min(prior_of(term), 0.3))
 
 
 class Corpus:
@@ -63,16 +71,16 @@ class Corpus:
         everything = list({passage.terms: passage for passage in (*pool, *suite)}.values())
         self.size = len(everything)
         self._terms: Counter[str] = Counter()
-        self._pairs: Counter[tuple[str, str]] = Counter()
+        pairs: Counter[tuple[str, str]] = Counter()
         for passage in everything:
             self._terms.update(set(passage.terms))
-            self._pairs.update(set(pairwise(template_of(passage.terms))))
-        self._pairs = Counter({pair: count for pair, count in self._pairs.items() if count > 2})
+            pairs.update(set(pairwise(template_of(passage.terms))))
+        self._pairs = {pair: count - 2 for pair, count in pairs.items() if count > 2}
         self._golds = Counter(passage.gold for passage in everything)
         self.weights = Memo(self._weight)
         self.frames = _frequent((p.sentences for p in pool), min(10, max(4, len(pool) // 3)))
         self.frames |= _frequent((p.sentences for p in suite), min(5, max(2, len(suite) // 2)))
-        self._templates = _frequent((map(template_of, p.sentences) for p in pool), 6)
+        self._templates = _frequent((map(template_of, p.sentences) for p in pool), 4)
         self._suite_templates = _frequent(([template_of(p.terms)] for p in suite), 2)
 
     def core(self, passage: Passage) -> list[int]:
@@ -90,8 +98,7 @@ class Corpus:
         )
 
     def pair_weight(self, pair: tuple[str, str]) -> float:
-        prior = min(prior_of(pair[0].replace("#", "1")), 0.3) * min(prior_of(pair[1].replace("#", "1")), 0.3)
-        return rarity(max(self._pairs[pair] - 2, 0), self.size, prior)
+        return rarity(self._pairs.get(pair, 0), self.size, _PRIORS[pair[0]] * _PRIORS[pair[1]])
 
     def gold_weight(self, gold: str) -> float:
         """How surprising it is that two prompts have this gold."""
@@ -111,19 +118,8 @@ class Corpus:
 
 
 def _distinct(rows: Iterable[Passage]) -> list[Passage]:
-    """A leak repeated 100 times is not boilerplate, and nor is a long one with 100 sets of numbers.
-
-    A template that most of the pool follows is the pool's task, though, so there every row counts.
-    """
-    variants: dict[Sentence, dict[Sentence, Passage]] = {}
-    for row in rows:
-        variants.setdefault(template_of(row.terms), {}).setdefault(row.terms, row)
-    most = max(5, sum(map(len, variants.values())) // 2)
-    return [
-        row
-        for template, each in variants.items()
-        for row in list(each.values())[: None if len(template) <= SHORT or len(each) > most else 1]
-    ]
+    """A leak repeated 100 times is not boilerplate, and nor is a long one with 100 sets of numbers."""
+    return list({row.terms if is_short(row.terms) else template_of(row.terms): row for row in rows}.values())
 
 
 def _frequent(prompts: Iterable[Iterable[Sentence]], least: int) -> set[Sentence]:

@@ -15,6 +15,7 @@ from passband.contamination.corpus import Corpus, sample_of
 from passband.contamination.fingerprints import Fingerprints, Parts
 from passband.contamination.passages import gold_key
 from passband.contamination.sameness import sameness
+from passband.contamination.text import exact_form
 from passband.contamination.workers import Mapper, over_rows
 from passband.recipe.matching import Overlap
 from passband.types import Prompt, Removal
@@ -102,7 +103,7 @@ def _agree(first: Prompt, second: Prompt, same_gold: SameGold | None) -> bool:
 
 
 def _value(gold: str) -> Fraction | str:
-    key = gold_key(gold) or gold.strip()
+    key = gold_key(gold) or exact_form(gold)
     plain = fullmatch(r"(- )?(\d{1,50}\.\d{1,50}|\d{1,50}( / [1-9]\d{0,50})?)", key)
     return Fraction(key.replace(" ", "")) if plain else key
 

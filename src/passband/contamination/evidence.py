@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from math import fsum, inf
+from math import fsum, inf, log
 from typing import NamedTuple, TypeVar
 
 from rapidfuzz.distance import Indel, LCSseq
 
 from passband.contamination import lexicon
-from passband.contamination.corpus import CODE, SHORT, Corpus
-from passband.contamination.passages import OPERATORS, Passage, Span
+from passband.contamination.corpus import CODE, Corpus
+from passband.contamination.passages import OPERATORS, TERMS, Passage, Span
 
 K = TypeVar("K")
 
@@ -20,10 +20,15 @@ GENERIC = 27.0
 """A short item whose words are worth fewer nats than this, about five rare ones, could be anybody's template."""
 
 _LONGEST = 4000
+_FUNCTION = TERMS["function"]
+_LETTERS = frozenset("abcdefghij")
 
 
 class Evidence(NamedTuple):
-    """Shares are weighted by rarity. The *window* is the run of the row's sentences most like the item."""
+    """The *window* is the run of the row's sentences that is most like the item.
+
+    Shares are weighted by rarity. Sums of rarity are capped and given as their root, and counts as their log.
+    """
 
     item_words: float
     """Share of the item's words that are in the window."""
@@ -50,8 +55,14 @@ class Evidence(NamedTuple):
     item_numbers: float
     window_numbers: float
     number_nats: float
+    stray_numbers: float
+    """Rarity of the numbers that are on one side alone."""
     number_order: float
     """Longest common subsequence of the numbers, over the longer list."""
+    opening: float
+    """Share of the item's first sentence that is in the window."""
+    retold: float
+    """The same for its sentences that the row does not repeat. It is low if all they share is a stock note."""
     question: float
     """Share of the item's last sentence that is in the window."""
     described: float
@@ -79,7 +90,8 @@ class Target:
         core = corpus.core(passage)
         self.passage = passage
         self.text = " ".join(passage.lines[at].strip() for at in core)
-        self.span = span = Span([passage.sentences[at] for at in core])
+        self.sentences = [passage.sentences[at] for at in core]
+        self.span = span = Span(self.sentences)
         self.terms = set(span.terms)
         self.numbers = set(span.numbers)
         self.stressed = {
@@ -105,6 +117,16 @@ class Comparison(NamedTuple):
     """The two share only a generic template, and fill it differently."""
 
 
+def likeness(row: Passage, item: Target, corpus: Corpus) -> float:
+    """A quick bound: the share of the item's terms in the row or, discounted, of the row's in the item."""
+    shared = item.terms.intersection(row.terms)
+    covered = _share(_nats(shared, item.stressed), item.stressed_nats)
+    if item.description:
+        said = set(item.description.terms)
+        covered = max(covered, _share(_nats(said & shared, corpus.weights), _nats(said, corpus.weights)))
+    return max(covered, 0.6 * _share(_nats(shared, corpus.weights), _nats(set(row.terms), corpus.weights)))
+
+
 def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparison:
     weights = corpus.weights
     core = corpus.core(row)
@@ -112,14 +134,17 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
     ours, theirs = Span(row.sentences[window.start : window.stop]), item.span
     shared = ours.words & theirs.words
     shared_nats = _nats(shared, weights)
-    whole = set(ours.terms).union(*(row.sentences[at] for at in core))
+    terms = set(ours.terms)
+    verbatim = set(row.sentences)
+    retold = set().union(*(sentence for sentence in item.sentences if sentence not in verbatim))
+    whole = terms.union(*(row.sentences[at] for at in core))
     numbers = set(ours.numbers)
     number_nats = _nats(numbers & item.numbers, weights)
     in_order = LCSseq.similarity(ours.template[:_LONGEST], theirs.template[:_LONGEST])
     numbers_in_order = LCSseq.similarity(ours.numbers[:_LONGEST], theirs.numbers[:_LONGEST])
     described = described_order = 0.0
     texts = " ".join(row.lines[at].strip() for at in window), item.text
-    if item.description and len(item.description.terms) >= 4:
+    if item.description and len(item.description.terms) >= 3 and (row.has_signature or _FUNCTION in whole):
         said, asked = row.description(core), item.description
         sizes = _nats(set(said.terms), weights) * _nats(set(asked.terms), weights)
         described = _share(_nats(set(said.terms).intersection(asked.terms), weights), sizes**0.5)
@@ -130,10 +155,10 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
         item_words=_share(shared_nats, item.word_nats),
         window_words=_share(shared_nats, _nats(ours.words, weights)),
         row_words=_share(_nats(whole & item.terms, weights), _nats(whole, weights)),
-        shared_nats=shared_nats,
-        missing_nats=item.word_nats - shared_nats,
-        rare_words=sum(weights[word] > 5.6 for word in shared),
-        stressed=_share(_nats(item.terms.intersection(ours.terms), item.stressed), item.stressed_nats),
+        shared_nats=min(shared_nats, 150) ** 0.5,
+        missing_nats=min(max(item.word_nats - shared_nats, 0), 150) ** 0.5,
+        rare_words=min(sum(weights[word] > 5.6 for word in shared), 10),
+        stressed=_share(_nats(item.terms & terms, item.stressed), item.stressed_nats),
         item_pairs=_share(_nats(ours.pairs & theirs.pairs, item.pair_weights), item.pair_nats),
         literal_pairs=_share(len(ours.literal_pairs & theirs.literal_pairs), len(theirs.literal_pairs)),
         item_order=_share(in_order, min(len(theirs.terms), _LONGEST)),
@@ -141,20 +166,24 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
         # With no numbers on either side, the shares are a half.
         item_numbers=(number_nats + 0.5) / (_nats(item.numbers, weights) + 1),
         window_numbers=(number_nats + 0.5) / (_nats(numbers, weights) + 1),
-        number_nats=number_nats,
+        number_nats=min(number_nats, 30) ** 0.5,
+        stray_numbers=min(_nats(numbers ^ item.numbers, weights), 30) ** 0.5,
         number_order=(numbers_in_order + 0.25) / (max(len(ours.numbers), len(theirs.numbers)) + 0.5),
-        question=_share(_nats(theirs.last.intersection(ours.terms), weights), _nats(theirs.last, weights)),
+        opening=_share(_nats(theirs.first & terms, weights), _nats(theirs.first, weights)),
+        retold=(_nats(retold & terms, weights) + 10) / (_nats(retold, weights) + 10),
+        question=_share(_nats(theirs.last & terms, weights), _nats(theirs.last, weights)),
         described=described,
         described_order=described_order,
-        lead=lead,
+        lead=min(lead, 6),
         equal_gold=equal_gold(row, item.passage, corpus),
         symbols=item.symbols,
         code=item.code,
-        known=min(corpus.size, 1000),
-        length=len(theirs.terms),
+        known=log(min(corpus.size, 1000)),
+        length=log(min(len(theirs.terms), 300)),
     )
     generic = item.generated or (
-        len(theirs.terms) <= SHORT and _nats(theirs.words - lexicon.FUNCTION, weights) < GENERIC
+        len(theirs.template) <= (32 if theirs.terms[0] > "\u3000" else 20)
+        and _nats(theirs.words - lexicon.FUNCTION, weights) < GENERIC
     )
     return Comparison(evidence, texts, generic and _filled_differently(ours, theirs, evidence))
 
@@ -162,7 +191,10 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
 def equal_gold(row: Passage, item: Passage, corpus: Corpus) -> float:
     if not row.gold or not item.gold:
         return 0.0
-    return corpus.gold_weight(row.gold) if row.gold == item.gold else -1.0
+    if row.gold == item.gold:
+        return corpus.gold_weight(row.gold)
+    # An option's letter changes when the options are shuffled.
+    return 0.0 if row.gold in _LETTERS and item.gold in _LETTERS else -1.0
 
 
 def _window(row: Passage, terms: set[str], weights: Mapping[str, float]) -> range:

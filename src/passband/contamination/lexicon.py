@@ -82,6 +82,7 @@ SYNONYMS = {
 }
 
 FIND = word_set("find compute calculate determine evaluate")
+OPENERS = FIND | word_set("what which who when where why how solve simplify write name")
 FILLER = FIND | word_set("the please what is value of problem question user")
 """A sentence can open with any run of these and still ask the same."""
 
@@ -118,6 +119,17 @@ ENGLISH_NUMBERS = _counting(
     "fourteen fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty "
     "ninety hundred thousand"
 ) | {"zero": "0"}
+
+PARTS = {
+    "half": "2",
+    "third": "3",
+    "thirds": "3",
+    "quarter": "4",
+    "fourth": "4",
+    "fifth": "5",
+    "decade": "10",
+}
+"""Words that a rewording may put in the place of 1/2, 1/3 and so on."""
 
 FOREIGN_NUMBERS = _counting(
     "zwei/zweimal/doppelt drei/dreimal vier/viermal fünf/fünfmal sechs sieben acht neun zehn elf "

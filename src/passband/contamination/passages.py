@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple, TypeAlias
 
 from passband.contamination import lexicon
-from passband.contamination.text import Memo, normalized_form, sentence_lines, tokens_of
+from passband.contamination.text import Memo, normalized_form, sentences_of, tokens_of
 
 Sentence: TypeAlias = tuple[str, ...]
 
@@ -23,9 +23,9 @@ _GROUPING = frozenset("()[]⦃⦄_#⏎")
 _CAMEL = re.compile(r"([A-Z])(?<=[a-z]{2}[A-Z])(?=[a-z])")
 _ENDING = re.compile(r"(?<=.{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
 _SIGNATURE = re.compile(r"^\W*(?:def|function|func|fn|public)\b[\w <>\[\],]{1,120}\(")
-_COMMENT = re.compile(r"\"{3}|'{3}|/\*|^\s*// ")
+_COMMENT = re.compile(r"\"{3}|'{3}|/\*|// ")
 _STATEMENT = re.compile(
-    r">>>|==|=>|->|[;{}]\s*$|^\s*[\w.,\[\] ]{1,30}[-+*/]?= |^\s*(?:import|from|return|for|while|if|elif|def)\b"
+    r">>>|==|=>|->|[;{}]\s*$|^\s*[\w.,\[\] ]{1,30}[-+*/]?= |^\s*(?:import|from|def)\b|^\s*(?:return|for|while|if|elif)\b.*[(:]"
 )
 _NUMERAL = re.compile("[二两三四五六七八九]?十[一二三四五六七八九]?|[二两三四五六七八九]")
 _NUMERALS = {numeral: value for value, numeral in enumerate("一二三四五六七八九", 1)} | {"两": 2}
@@ -34,8 +34,8 @@ _NUMERALS = {numeral: value for value, numeral in enumerate("一二三四五六�
 def _term(token: str) -> str:
     if token in _GROUPING:
         return ""
-    if token in lexicon.ENGLISH_NUMBERS:
-        return lexicon.ENGLISH_NUMBERS[token]
+    if number := lexicon.ENGLISH_NUMBERS.get(token) or lexicon.PARTS.get(token):
+        return number
     if token in lexicon.FUNCTION or not token.isalpha():
         return token
     return _ENDING.sub("", lexicon.SYNONYMS.get(token, token))[:7]
@@ -62,6 +62,11 @@ def is_instruction(sentence: Sentence, *, frequent: bool = False) -> bool:
     return _INSTRUCTION.issuperset(sentence) and has_cue(sentence)
 
 
+def is_short(terms: Sentence) -> bool:
+    """Whether a text is of about 30 words or fewer. A Chinese word is about two characters."""
+    return len(terms) <= 60 and sum(1 if term > "\u3000" else 2 for term in terms) <= 60
+
+
 def template_of(terms: Sentence) -> Sentence:
     return tuple(map(MASKED.__getitem__, terms))
 
@@ -77,7 +82,9 @@ def with_digits(text: str) -> str:
 
 
 def gold_key(gold: str) -> str:
-    """Equal for golds that differ only in formatting."""
+    """Equal for golds that differ only in formatting. Empty for tests, which two copies need not share."""
+    if not gold or len(gold) > 200 or "assert" in gold:
+        return ""
     return normalized_form(gold).removeprefix("boxed ")
 
 
@@ -90,15 +97,16 @@ class Passage:
     """`lines`, `tokens` and `sentences` hold the same sentences as typed, normalized, and as terms."""
 
     def __init__(self, text: str, gold: str = "") -> None:
-        text = sentence_lines(text)
-        tokens = " ".join(tokens_of(with_digits(_CAMEL.sub(r" \1", text)))).split("\n")
-        self.gold = gold_key(gold) if gold else ""
+        lines, spaced = sentences_of(text)
+        if (parted := with_digits(_CAMEL.sub(r" \1", lines))) != lines:
+            spaced = " ".join(tokens_of(parted))
+        self.gold = gold_key(gold)
+        self._typed = lines
         self.lines: list[str] = []
         self.tokens: list[list[str]] = []
         self.sentences: list[Sentence] = []
-        for line, spaced in zip(text.split("\n"), tokens, strict=True):
-            words = spaced.split()
-            if words:
+        for line, tokens in zip(lines.split("\n"), spaced.split("\n"), strict=True):
+            if words := tokens.split():
                 sentence = tuple(filter(None, map(TERMS.__getitem__, words))) or tuple(words)
                 self.lines.append(line)
                 self.tokens.append(words)
@@ -116,16 +124,21 @@ class Passage:
             starts.add(end)
             start = end - size
             if start >= 0 and text.startswith(f" {other.form}", start):
-                # A label such as "Problem:" or "<task>" may stand before it.
-                label = text[start - 1].isalpha() or text[start - 1] == ">"
-                if start in starts or (label and other.form[0].isalpha()):
+                # A tag may stand before it. So may words, unless they could change it, as "half of" would.
+                whole = len(other.terms) > 12 or other.tokens[0][0] in lexicon.OPENERS
+                tag = text[start - 1] in ">]" and other.form[0].isalpha()
+                if start in starts or tag or (whole and text[start - 1].isalpha()):
                     return True
         return False
 
     @cached_property
+    def has_signature(self) -> bool:
+        return any(map(_SIGNATURE.match, self.lines))
+
+    @cached_property
     def is_function(self) -> bool:
         """Whether this is a function's signature with a docstring or a comment that says what it does."""
-        return any(map(_SIGNATURE.match, self.lines)) and any(map(_COMMENT.search, self.lines))
+        return self.has_signature and bool(_COMMENT.search(self._typed))
 
     def description(self, places: Iterable[int]) -> "Description":
         """What these sentences say that a function does. A rewrite changes the code and examples freely."""
@@ -155,6 +168,7 @@ class Span:
         self.words = set(template) - {NUMBER}
         self.pairs = set(pairwise(template))
         self.literal_pairs = set(pairwise(terms))
+        self.first = set(sentences[0]) if sentences else set()
         self.last = set(sentences[-1]) if sentences else set()
 
     @cached_property

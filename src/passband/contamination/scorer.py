@@ -26,15 +26,23 @@ class SecondLook(NamedTuple):
 
     log_odds: float
     cosine: float
-    docstring: float
-    """1 if the texts are descriptions of functions. The rest is 0 unless they are."""
-    docstring_cosine: float
-    docstring_order: float
 
-    @classmethod
-    def of(cls, log_odds: float, cosine: float, evidence: Evidence) -> "SecondLook":
-        docstring = float(evidence.described > 0)
-        return cls(log_odds, cosine, docstring, docstring * cosine, evidence.described_order)
+
+class Rewrite(NamedTuple):
+    """The same for a documented function, where the cosine is between the two descriptions."""
+
+    log_odds: float
+    cosine: float
+    described_order: float
+    item_order: float
+    shared_nats: float
+    lead: float
+
+
+def look_of(log_odds: float, cosine: float, evidence: Evidence) -> SecondLook | Rewrite:
+    if not evidence.described:
+        return SecondLook(log_odds, cosine)
+    return Rewrite(log_odds, cosine, *(getattr(evidence, name) for name in Rewrite._fields[2:]))
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,11 @@ class Scorer(NamedTuple):
     """On `Echoes`."""
     second_look: Model
     """On `SecondLook`."""
+    rewrite: Model
+    """On `Rewrite`."""
+
+    def look_again(self, look: SecondLook | Rewrite) -> float:
+        return float((self.rewrite if isinstance(look, Rewrite) else self.second_look)([look])[0])
 
 
 @cache

@@ -60,7 +60,7 @@ class Index:
         close = np.flatnonzero((scores >= self._least) | (shares >= 0.7))
         row, item, scores, shares = shared.row[close], shared.col[close], scores[close], shares[close]
         ranks, best = _ranks(row, item, scores)
-        chosen = (ranks < CANDIDATES) & (scores >= 0.7 * best)
+        chosen = (ranks < CANDIDATES) & (scores >= 0.65 * best)
         covered = np.flatnonzero(shares >= 0.7)
         chosen[covered[_ranks(row[covered], item[covered], shares[covered])[0] < CANDIDATES]] = True
         background = np.full(len(rows), self._least)

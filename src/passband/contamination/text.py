@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
 from hashlib import blake2b
 from typing import TypeVar
 
@@ -25,7 +26,14 @@ _TYPOGRAPHY = str.maketrans(
     | dict.fromkeys("‐‑‒–−", "-")
     | {"⁄": "/"}
 )
-_SENTENCE_END = re.compile(r"([.?!][\"')$]*)[^\S\n]+|(。|[?!](?=[<\[]|[^\x00-\x7f])|\.(?=<))")
+_SENTENCE_END = re.compile(
+    r"""
+    (?=[.?!:。])
+    (?: ([.?!]["')$]* | :(?<=[^\W\d]:)) [^\S\n]+
+      | (。 | [?!](?=[<\[]|[^\x00-\x7f]) | \.(?=<) | :(?<=[^\x00-\x7f]:)) )
+    """,
+    re.VERBOSE,
+)
 _LAYOUT = re.compile(
     r"\\(?:begin|end)\{(?![pbv]matrix)[a-z*]+\}(?:\{[lcr|]+\})?|<\|[a-z_]+\|>|</?(?:br|p|em|strong) ?/?>"
 )
@@ -118,17 +126,26 @@ def exact_form(text: str) -> str:
 
 def normalized_form(text: str) -> str:
     """The text without case, punctuation or formatting. Signs, operators and brackets stay."""
-    return " ".join(token for token in tokens_of(text) if token != "\n")
+    return " ".join(sentences_of(text)[1].split())
 
 
-def sentence_lines(text: str) -> str:
-    """The text with one sentence on each line."""
-    return _SENTENCE_END.sub(lambda end: (end[1] or end[2]) + "\n", _unicode_form(text))
+def sentences_of(text: str) -> tuple[str, str]:
+    """The text with one sentence on each line, and the same lines as tokens with spaces between them."""
+    # Several stages read each row. Long texts would make the cache too large.
+    return _recent_sentences(text) if len(text) < 2000 else _sentences(text)
+
+
+def _sentences(text: str) -> tuple[str, str]:
+    lines = _SENTENCE_END.sub(lambda end: (end[1] or end[2]) + "\n", _unicode_form(text))
+    return lines, " ".join(tokens_of(lines))
+
+
+_recent_sentences = lru_cache(maxsize=40_000)(_sentences)
 
 
 def tokens_of(text: str) -> list[str]:
-    """Words, numbers and symbols in one spelling each, and a token for each line break."""
-    text = _unicode_form(text).casefold()
+    """The words, numbers, symbols and line breaks of a text in Unicode's normal form, in one spelling each."""
+    text = text.casefold()
     if "\\" in text or "<" in text or "{" in text or "}" in text:
         text = _GROUPED_DIGITS.sub(",", _BARE_FRACTION.sub(r"frac{\1}{\2}", _LAYOUT.sub(" ", text)))
         if "\\" in text or "^" in text or "_{" in text:

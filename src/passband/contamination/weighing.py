@@ -1,6 +1,6 @@
 """The evidence matcher: retrieve a few items for each row, score each pair, and embed the doubtful ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,20 +9,24 @@ from passband.contamination.candidates import Candidates, Translations
 from passband.contamination.copies import Copies, questions_of
 from passband.contamination.corpus import Corpus, sample_of
 from passband.contamination.encoder import Embeddings
-from passband.contamination.evidence import Comparison, Evidence, compare
+from passband.contamination.evidence import Comparison, Evidence, compare, likeness
 from passband.contamination.findings import EMBEDDING, NGRAM, Findings, Table, joined, table_of
 from passband.contamination.passages import Passage
-from passband.contamination.scorer import Floats, SecondLook, fitted, probability
+from passband.contamination.scorer import Floats, fitted, look_of, probability
 from passband.contamination.workers import Mapper, Row, over_rows
 from passband.types import Prompt, as_text
 
-DOUBT = (0.03, 0.8)
+DOUBT = (0.05, 0.8)
 """A row whose best score from the words is in this range goes to the encoder."""
 
 VARIANT = 0.1
 """Scales the score of a row that fills an item's generic template differently."""
 
-_FAINT = 0.001
+UNLIKE = 0.32
+"""A pair with less `likeness` than this is not compared, and scores next to nothing."""
+
+_READ = 320
+"""Characters that the encoder reads. Its time grows with them, and the start tells it enough."""
 
 
 class Doubt(NamedTuple):
@@ -49,12 +53,7 @@ class Weigher:
     def __call__(self, chunk: list[Row]) -> tuple[Table, list[Doubt]]:
         rows = [Passage(as_text(content), gold) for content, gold in chunk]
         copies = self.copies(chunk)
-        found, compared = [], []
-        for row, item, comparison in self.comparisons(rows):
-            if comparison is None:
-                found.append((row, item, NGRAM, 1.0))
-            else:
-                compared.append((row, item, comparison))
+        compared, found = self.weigh(rows)
         translated = list(self.translations(rows))
         scores = probability(fitted().translation([echoes for _, _, echoes in translated]))
         found += [(row, item, NGRAM, score) for (row, item, _), score in zip(translated, scores, strict=True)]
@@ -71,22 +70,28 @@ class Weigher:
                 found.append((row, item, NGRAM, scores[at]))
             if not comparison.variant:
                 settled.add(row)
-        return joined([(0, copies), (0, table_of(each for each in found if each[3] >= _FAINT))]), doubts
+        return joined([(0, copies), (0, table_of(found))]), doubts
 
-    def comparisons(self, rows: Sequence[Passage]) -> Iterator[tuple[int, int, Comparison | None]]:
-        """Each row with each of its candidates. There is nothing to weigh if the row holds the whole item."""
+    def weigh(
+        self, rows: Sequence[Passage]
+    ) -> tuple[list[tuple[int, int, Comparison]], list[tuple[int, int, int, float]]]:
+        """The pairs of row and item that need a score, and findings for those that need none."""
+        compared, found = [], []
         for row, item, lead in self.candidates(rows):
             target = self.candidates.targets[item]
-            yield (
-                row,
-                item,
-                None if rows[row].holds(target.passage) else compare(rows[row], target, self.corpus, lead),
-            )
+            alike = likeness(rows[row], target, self.corpus)
+            if alike < UNLIKE:
+                found.append((row, item, NGRAM, alike / 1000))
+            elif alike > 0.999 and rows[row].holds(target.passage):
+                found.append((row, item, NGRAM, 1.0))
+            else:
+                compared.append((row, item, compare(rows[row], target, self.corpus, lead)))
+        return compared, found
 
 
 def is_doubtful(score: float, evidence: Evidence) -> bool:
     # A docstring says little, so its words can all but miss a rewrite.
-    return (DOUBT[0] / 10 if evidence.described else DOUBT[0]) <= score < DOUBT[1]
+    return (DOUBT[0] / 8 if evidence.described else DOUBT[0]) <= score < DOUBT[1]
 
 
 def match_on_evidence(
@@ -96,19 +101,18 @@ def match_on_evidence(
     for start, (table, doubts) in over_rows(Weigher(prompts, items), prompts, mapper):
         readable = [d for d in doubts if embeddings.can_read(d.row_text) and embeddings.can_read(d.item_text)]
         cosines = cosines_of([d.row_text for d in readable], [d.item_text for d in readable], embeddings)
-        looks = [
-            SecondLook.of(d.log_odds, cosine, d.evidence) for d, cosine in zip(readable, cosines, strict=True)
-        ]
-        second = dict(zip(readable, probability(fitted().second_look(looks)), strict=True))
-        first = probability(np.array([doubt.log_odds for doubt in doubts]))
+        again = {
+            d: fitted().look_again(look_of(d.log_odds, cosine, d.evidence))
+            for d, cosine in zip(readable, cosines, strict=True)
+        }
         scored = table_of(
-            (d.row, d.item, EMBEDDING, second[d]) if d in second else (d.row, d.item, NGRAM, score)
-            for d, score in zip(doubts, first, strict=True)
+            (d.row, d.item, EMBEDDING if d in again else NGRAM, again.get(d, d.log_odds)) for d in doubts
         )
+        scored["score"] = probability(scored["score"])
         parts += [(start, table), (start, scored)]
         embedded += len(readable)
     table = joined(parts)
-    table["score"] = table["score"].round(4)
+    table["score"] = table["score"].round(6)
     return Findings(table, embedded)
 
 
@@ -119,7 +123,8 @@ def cosines_of(rows: list[str], items: list[str], embeddings: Embeddings) -> Flo
     """
     if not rows:
         return np.zeros(0)
-    ours, theirs, unrelated = np.split(embeddings([*rows, *items, *_UNRELATED]), [len(rows), 2 * len(rows)])
+    texts = [text[:_READ] for text in (*rows, *items, *_UNRELATED)]
+    ours, theirs, unrelated = np.split(embeddings(texts), [len(rows), 2 * len(rows)])
     base = min(0.999, (unrelated @ unrelated.T)[np.triu_indices(len(unrelated), 1)].mean())
     return np.asarray(((ours * theirs).sum(axis=1) - base) / (1 - base))
 
