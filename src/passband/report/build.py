@@ -6,7 +6,7 @@ from pathlib import Path
 
 from passband.records.folder import Folder
 from passband.records.provenance import Provenance
-from passband.report import charts, facts, measurements, removals
+from passband.report import charts, facts, measurements, removals, reviews
 from passband.report.census import Census
 from passband.report.charts import stacked
 from passband.report.meaning import caveats, meaning
@@ -37,7 +37,7 @@ def build_page(path: Path) -> Page:
             "Sources and subjects": measurements.mix(census),
             "Leaks": removals.leaks(removed, record),
             "Movement": facts.movement(record),
-            "Review": facts.corrections(record),
+            "Review": reviews.review(folder),
             "Provenance": facts.provenance_of(folder),
         },
     )

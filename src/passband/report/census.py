@@ -54,7 +54,7 @@ class Census:
         ]
         self._pools: dict[str, int] = {}
         self._subjects: dict[str, int] = {}
-        self._unnamed_ids: list[str] = []
+        self.ids: list[str] = []
         labels, numbers = array("q"), array("d")
         for number, path in enumerate(self._files):
             try:
@@ -77,11 +77,8 @@ class Census:
         with path.open("rb") as file:
             for line in file:
                 row = orjson.loads(line)
-                if name := row.get("subject"):
-                    subject = subjects.setdefault(name, len(subjects))
-                else:
-                    subject = -1
-                    self._unnamed_ids.append(row["id"])
+                self.ids.append(row["id"])
+                subject = subjects.setdefault(name, len(subjects)) if (name := row.get("subject")) else -1
                 pool = pools.setdefault(row.get("pool", ""), len(pools))
                 labels.extend((number, offset, places[row["reason"]], pool, subject))
                 numbers.extend((*row["interval"], *_measured(row)) if "rollouts" in row else _UNMEASURED)
@@ -121,7 +118,8 @@ class Census:
         subject, weights = self._subject.copy(), np.ones(len(self))
         chosen = unnamed = np.flatnonzero(subject < 0)
         if most_clustered and len(unnamed) > most_clustered:
-            chosen = np.sort(unnamed[seeded_order(self._unnamed_ids, seed)[:most_clustered]])
+            order = seeded_order((self.ids[at] for at in unnamed.tolist()), seed)
+            chosen = np.sort(unnamed[order[:most_clustered]])
             weights[unnamed] = len(unnamed) / len(chosen)
         if len(chosen):
             titles = subjects_of(_Prompts(self, chosen.tolist()), seed)

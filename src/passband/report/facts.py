@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-import orjson
-
 from passband.files import sha256_of
 from passband.records import provenance
 from passband.records.folder import Folder
@@ -29,15 +27,17 @@ def plain(value: Any) -> str:
     """A setting or a fact, as a line of text."""
     if isinstance(value, datetime):
         return moment(value)
+    return shortened(_spelled(value), 900) or "none"
+
+
+def _spelled(value: Any, nested: bool = False) -> str:
     if isinstance(value, Mapping):
-        value = ", ".join(
-            f"{key} = {_json(each)}" for key, each in value.items() if each not in (None, [], {})
-        )
-    return shortened(value if isinstance(value, str) else _json(value), 900) or "none"
-
-
-def _json(value: Any) -> str:
-    return orjson.dumps(value, default=str).decode()
+        text = "; ".join(f"{k}: {_spelled(v, True)}" for k, v in value.items() if v not in (None, [], {}))
+    elif isinstance(value, list | tuple):
+        text = ", ".join(_spelled(each, True) for each in value)
+    else:
+        return str(value).lower() if isinstance(value, bool) else str(value)
+    return f"({text})" if nested else text
 
 
 def movement(record: Provenance) -> Iterator[Block]:
@@ -95,22 +95,6 @@ def movement(record: Provenance) -> Iterator[Block]:
         ],
         2,
     )
-
-
-def corrections(record: Provenance) -> Iterator[Block]:
-    if shown := record.corrections[:MOST_ROWS]:
-        yield Table(
-            f"Verdicts of the review that changed a row of this build.{of_all(len(shown), len(record.corrections))}",
-            ("Prompt", "Verdict", "Gold", "Now", "Reviewer"),
-            [
-                [
-                    shortened(cell, 80)
-                    for cell in (c.id, spoken(c.verdict), c.gold, c.corrected_gold or "set aside", c.reviewer)
-                ]
-                for c in shown
-            ],
-            5,
-        )
 
 
 def provenance_of(folder: Folder) -> Iterator[Block]:

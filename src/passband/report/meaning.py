@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from passband.records.provenance import Provenance
 
-_HEALTHY_SHARE = 0.3
+HEALTHY_SHARE = 0.3
 _NOTABLE_SHARE = 0.2
 
 
@@ -29,7 +29,7 @@ def meaning(record: Provenance) -> str:
         )
     elif answerless >= _NOTABLE_SHARE:
         advice = f"{answerless:.0%} of rollouts gave no final answer. An --instruction or --examples can ask for one."
-    elif in_band >= _HEALTHY_SHARE:
+    elif in_band >= HEALTHY_SHARE:
         advice = "The pool suits this policy."
     elif easy > hard:
         advice = "The pool is mostly too easy for this policy. Add harder prompts."

@@ -16,7 +16,7 @@ from passband.types import question_of
 _PER_LAYER = 4
 _NEAREST = 4
 _CHARACTERS = 480
-_TOKEN = re.compile(r"\s+|[^\W\u2e80-\u9fff]+|.", re.DOTALL)
+_TOKEN = re.compile(r"(?:[^\W\u2e80-\u9fff]+|.)\s*", re.DOTALL)
 
 Row = dict[str, Any]
 
@@ -64,9 +64,10 @@ def leaks(removed: Removed, record: Provenance) -> Iterator[Block]:
         return
     total = sum(found.removals.values())
     layers = ", ".join(f"{n:,} {layer}" for layer, n in found.removals.items() if n)
+    items = counted(sum(suite.items for suite in found.suites), "eval item")
     thresholds = " and ".join(f"{value:g} ({layer})" for layer, value in found.thresholds.items())
     yield Paragraph(
-        f"{counted(found.rows, 'row')} were compared with {counted(sum(s.items for s in found.suites), 'eval item')} "
+        f"The build compared {counted(found.rows, 'row')} with {items} "
         f"by the `{found.method}` matcher, which removes exact and normalized copies, and rows that score from "
         f"{thresholds}. " + (f"It removed {total:,}: {layers}." if total else "It found no leak.")
     )
@@ -107,7 +108,7 @@ def _pair(
     layer: str, score: float, name: str, text: str, item: str, item_text: str
 ) -> tuple[str, Side, Side]:
     ours, theirs = (_TOKEN.findall(shortened(each.strip(), _CHARACTERS)) for each in (text, item_text))
-    changes = SequenceMatcher(str.isspace, ours, theirs, autojunk=False).get_opcodes()
+    changes = SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
     return (
         f"{layer}\n{score:.2f}",
         Side(

@@ -44,7 +44,7 @@ def training_page(path: Path) -> tuple[Page, Path]:
     folder = run.path.resolve().parent
     title = (folder.parent if folder.name == "passband" else folder).name if own_folder else run.path.stem
     recipe = f"Curriculum recipe {shortened(str(run.record['recipe']))} · " if "recipe" in run.record else ""
-    visits = np.bincount(run.prompt).astype(float)
+    visits = np.bincount(run.prompt)
     page = Page(
         "training report",
         shortened(title),
@@ -55,7 +55,7 @@ def training_page(path: Path) -> tuple[Page, Path]:
             (percent((time.kind == _INSIDE).mean()), "of groups were in the band"),
             (
                 f"{len(visits):,}",
-                f"prompts drawn, as evenly as {visits.sum() ** 2 / (visits @ visits):,.0f} would be",
+                "distinct prompts drawn",
             ),
         ],
         _abstract(run, time),
@@ -164,7 +164,7 @@ def _occupancy(run: Run, time: _Timeline) -> Iterator[Block]:
     band = _rates(time.stages[0]["band"] if time.stages else time.band)
     yield axes.plot(
         f"Groups by their observed pass rate, against the band {band}"
-        + (", and from each dashed line on against the band above it" if changes else "")
+        + (", and from each dashed line on against the one named there" if changes else "")
         + ". A group is a small sample: a prompt whose true pass rate is in the band often gives a group outside it."
         + time.pooling
     )
@@ -191,6 +191,7 @@ def _prompts(run: Run, time: _Timeline) -> Iterator[Block]:
     yield Paragraph(
         f"The run drew {counted(len(visits), 'distinct prompt')}{f' of {pool:,}' if pool else ''}; the median one "
         f"gave {counted(int(np.median(visits)), 'group')} and the most used one {visits.max():,}. "
+        f"The effective number of prompts, (Σ groups)² / Σ groups², is {visits.sum() ** 2 / (visits @ visits):,.0f}. "
         + (
             f"The curriculum made {counted(totals['retired'], 'retirement')} of prompts that kept being solved, and "
             f"undid {totals['returned']:,} after a failure."

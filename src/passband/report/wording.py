@@ -23,6 +23,11 @@ def shortened(text: str, most: int = 120) -> str:
     return text if len(text) <= most else f"{text[: most * 2 // 3]} […] {text[-(most // 3) :]}"
 
 
+def one_line(text: str, most: int) -> str:
+    """With no line break, and nothing that a terminal would act on."""
+    return " ".join("".join(c if c.isprintable() else " " for c in shortened(text, most)).split())
+
+
 def spoken(name: str) -> str:
     return name.replace("_", " ")
 

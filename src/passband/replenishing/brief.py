@@ -1,0 +1,114 @@
+"""The brief for problem authors, in Markdown."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from passband.pipeline.framing import framed
+from passband.recipe import Recipe
+from passband.replenishing.outlook import ABOVE, BELOW, INSIDE, SOLVED, UNSOLVED, Outlook, Supply
+from passband.report.census import Census, Ints
+from passband.report.wording import counted, one_line, shortened
+from passband.types import question_of
+
+_EXAMPLES = 3
+_CHARACTERS = 3000
+_SPECIAL = re.compile(r"[\\`*_\[\]<>#|~&$!:@]|(?<=www)\.")
+
+
+def brief(census: Census, outlook: Outlook) -> str:
+    return "\n\n".join(_parts(census, outlook)) + "\n"
+
+
+def _parts(census: Census, outlook: Outlook) -> Iterator[str]:
+    record = census.folder.provenance
+    low, high = record.recipe.band
+    wanted = [supply for supply in outlook.subjects if supply.short]
+    yield f"# New problems for {_inline(record.name.value or '')}"
+    yield (
+        f"Please write **{counted(sum(supply.write for supply in wanted), 'problem')}**. They will train the model "
+        f"{_inline(record.policy.model.value or '')}, which learns from problems that it solves in {low:.0%} to "
+        f"{high:.0%} of its attempts. Not every problem will land there, and the counts allow for that."
+    )
+    lines = [
+        "| Subject | Write | Should land in that range | Compared with most of ours |",
+        "|---|--:|--:|---|",
+    ]
+    lines += [f"| {_inline(s.subject)} | {s.write:,} | {s.short:,} | {s.aim} |" for s in wanted]
+    yield "\n".join(lines)
+    yield "## What makes a problem usable"
+    yield (
+        "- It has one answer that a program can check, in the form that the examples show. A proof has none.\n"
+        "- It is complete as text, with no figure to look at.\n"
+        "- Its answer is hard to guess, and someone else has checked it. A wrong answer teaches the wrong thing.\n"
+        "- It is new. Copies of our problems and of benchmark problems are removed."
+    )
+    yield (
+        "Send a spreadsheet, a CSV file or JSON Lines with the columns `prompt`, `gold` (the answer alone) and "
+        "`subject`. In a spreadsheet, format the answers as text first, so that `1/2` does not become a date."
+    )
+    for supply in wanted:
+        yield from _subject(census, outlook, supply)
+
+
+def _subject(census: Census, outlook: Outlook, supply: Supply) -> Iterator[str]:
+    rows = outlook.rows[supply.subject]
+    yield f"## {_inline(supply.subject)}: {counted(supply.write, 'problem')}"
+    yield (
+        f"Of our {counted(supply.prompts, 'problem')}, about {supply.in_band:,} are in the range now, and "
+        f"{supply.forecast:,} should be after more training. We need {supply.target:,}, and expect "
+        f"{supply.expected_yield:.0%} of new ones to land in the range."
+    )
+    # A prompt that failed by running out of tokens or by giving no answer is no example of a hard one.
+    heard = 2 * (census.truncated + census.no_answer)[rows] <= (census.rollouts - census.successes)[rows]
+    rows = rows[heard]
+    grades, rates = outlook.grades[rows], census.p_hat[rows]
+
+    def of(grade: int, *, hardest: bool) -> Ints:
+        chosen = grades == grade
+        return np.take(rows[chosen], np.argsort(rates[chosen] * (1 if hardest else -1), kind="stable"))
+
+    # Never-solved prompts come last, since that is where the wrong golds are.
+    choices = {
+        "Aim here: just above the model's reach": of(BELOW, hardest=False),
+        "Aim here, or a little harder: the hardest that are in the range": of(INSIDE, hardest=True),
+        "Write harder ones than these, the hardest that we have": np.r_[
+            of(ABOVE, hardest=True), of(SOLVED, hardest=True)
+        ],
+        "Write easier ones than these, which were never solved": of(UNSOLVED, hardest=False),
+    }
+    titles = [title for title, found in choices.items() if len(found)]
+    left = _EXAMPLES
+    for title in titles:
+        if left == _EXAMPLES or (left and title.startswith("Aim")):
+            yield f"### {title}"
+            for at in choices[title][:left].tolist():
+                yield from _example(census, at)
+                left -= 1
+    if titles and titles[0].startswith("Aim") and len(easy := of(SOLVED, hardest=False)):
+        yield "### Too easy, for comparison"
+        yield from _example(census, int(easy[0]))
+
+
+def _example(census: Census, at: int) -> Iterator[str]:
+    row = census.row(at)
+    question = _unframed(question_of(row["prompt"]), census.folder.provenance.recipe)
+    yield f"Solved in {row['successes']} of {row['rollouts']} attempts:"
+    gold = "Tests" if row.get("verifier") == "code" else "Answer"
+    yield _fenced(f"{shortened(question, _CHARACTERS)}\n\n{gold}: {shortened(row['gold'], _CHARACTERS // 5)}")
+
+
+def _unframed(question: str, recipe: Recipe) -> str:
+    """Without the recipe's instruction, which authors would copy, and the build would then add a second time."""
+    before, _, after = question_of(framed("\0", recipe)).partition("\0")
+    return question.removeprefix(before).removesuffix(after).strip()
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}text\n{text}\n{fence}"
+
+
+def _inline(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", one_line(text, 80))

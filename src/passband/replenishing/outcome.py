@@ -1,0 +1,97 @@
+"""`replenish`: the outlook, the brief and the generated batches of one build."""
+
+import itertools
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from passband import notes
+from passband.files import json_line, replacing
+from passband.policies.base import Policy
+from passband.records.folder import Folder
+from passband.replenishing import summary
+from passband.replenishing.batches import Batch, answer_request, find_rung, fresh_rows
+from passband.replenishing.brief import brief
+from passband.replenishing.generating import Generators
+from passband.replenishing.outlook import Outlook, outlook_of
+from passband.replenishing.probing import probing
+from passband.replenishing.settings import MOST_DRAWN, Replenishing
+from passband.report.census import Census
+
+_LEAST_IN_BAND = 100
+
+
+@dataclass(frozen=True, repr=False)
+class Replenished:
+    """What `replenish` returns. Printing it gives the command's output."""
+
+    folder: Folder
+    settings: Replenishing
+    outlook: Outlook
+    brief: Path | None
+    """None if no subject is short."""
+    batches: list[Batch]
+    rollouts: int
+    """What the search paid. Rollouts found in the ledger are free."""
+
+    @property
+    def command(self) -> list[str] | None:
+        """The command that has the generated batches join the build."""
+        return summary.joining(self.folder, self.batches, self.settings.endpoint)
+
+    def __repr__(self) -> str:
+        lines = [*summary.supply(self.folder, self.outlook, self.settings, self.brief)]
+        lines += summary.generated(self.folder, self.batches, self.rollouts, self.command)
+        return "\n".join(lines)
+
+
+def replenish(
+    build: str | os.PathLike[str], *, policy: Policy | None = None, progress: bool = True, **settings: Any
+) -> Replenished:
+    """Say which subjects of a build are running out of in-band prompts, and write a brief for problem authors.
+
+    `settings` are the fields of `Replenishing`. With `generator`, it also draws fresh prompts; `policy` is then the
+    object that the build was given, if it was given one. The build's outputs are never changed.
+    """
+    wishes = Replenishing.of(
+        **{k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
+    )
+    with notes.shown(progress), Folder(build) as folder:
+        out = Path(wishes.out or folder.path / "replenish")
+        census = Census(folder)
+        outlook = outlook_of(census, wishes)
+        batches, rollouts = _generate(census, outlook, wishes, policy, out) if wishes.generator else ([], 0)
+        written = _save(out / "brief.md", brief(census, outlook).encode()) if outlook.short else None
+        return Replenished(folder, wishes, outlook, written, batches, rollouts)
+
+
+def _generate(
+    census: Census, outlook: Outlook, wishes: Replenishing, policy: Policy | None, out: Path
+) -> tuple[list[Batch], int]:
+    folder, record = census.folder, census.folder.provenance
+    # Another checkpoint may have been trained on the last search's prompts, so it is tried on others.
+    salt = f"{record.recipe.seed} {record.policy.key}"
+    with Generators(salt, answer_request(record.recipe)) as generators:
+        batches = [Batch(name, generators.ladder(name)) for name in dict.fromkeys(wishes.generator)]
+        with probing(folder, wishes.endpoint, policy) as prober:
+            for batch in batches:
+                find_rung(batch, generators, prober)
+        taken = {*census.ids, *(row["id"] for row in folder.rows("removed"))}
+        suited = [batch for batch in batches if batch.rung is not None]
+        for batch in suited:
+            share = (outlook.short_overall or _LEAST_IN_BAND) / len(suited)
+            wanted = wishes.count or min(math.ceil(share / batch.expected_yield), MOST_DRAWN)
+            if rows := fresh_rows(batch, generators, wanted, taken):
+                batch.path = _save(out / f"{batch.generator}.jsonl", b"".join(map(json_line, rows)))
+    return batches, prober.drawn
+
+
+def _save(first: Path, content: bytes) -> Path:
+    """Under a numbered name if need be: an earlier batch is a build's source, and a brief may have been edited."""
+    numbered = (first.with_stem(f"{first.stem}-{number}") for number in itertools.count(2))
+    path = next(p for p in itertools.chain([first], numbered) if not p.exists() or p.read_bytes() == content)
+    with replacing(path) as file:
+        file.write(content)
+    return path

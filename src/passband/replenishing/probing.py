@@ -1,0 +1,88 @@
+"""Trying rows on a build's policy, through the build's ledger."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from passband.difficulty import make_schedule
+from passband.errors import PassbandError
+from passband.measuring.cases import Cases
+from passband.measuring.connection import Connection
+from passband.measuring.loop import Loop
+from passband.pipeline.describing import _is_loopback
+from passband.pipeline.framing import as_trained
+from passband.policies.base import Policy
+from passband.pools import Pool, read_pools
+from passband.recipe import Measuring, Reading, Recipe, Serving
+from passband.records import ledger as ledgers
+from passband.records.folder import Folder
+from passband.records.ledger import Ledger
+from passband.records.publishing import locked
+from passband.replenishing.rows import SCORER
+from passband.replenishing.search import Trial
+from passband.verifiers import Judge
+
+
+@dataclass
+class Prober:
+    recipe: Recipe
+    connection: Connection
+    judge: Judge
+    ledger: Ledger
+    drawn: int = 0
+    """Rollouts that were not in the ledger."""
+
+    def trial(self, rows: Sequence[dict[str, Any]], rollouts: int) -> Trial | str:
+        """The rows are read and framed as a build would, so it finds these rollouts. A text says why most failed."""
+        recipe, policy = self.recipe, self.connection
+        with read_pools([rows], Reading()) as read, Pool.of(as_trained(p, recipe) for p in read) as prompts:
+            schedule = make_schedule(prompts, Measuring(rollouts=rollouts, band=(0, 1)))
+            cases = Cases(prompts, policy.key, self.judge)
+            loop = Loop(cases, schedule, policy, self.judge, self.ledger, seed=recipe.seed)
+            policy.run(loop.run())
+        self.drawn += loop.spent.rollouts
+        if 2 * len(loop.dropped) >= len(rows):
+            return f"its prompts cannot be measured ({next(iter(loop.dropped.values())).detail})"
+        placed = schedule.result()
+        return Trial(placed.successes[placed.rollouts == rollouts], rollouts)
+
+
+@contextmanager
+def probing(folder: Folder, endpoint: Sequence[str], own: Policy | None) -> Iterator[Prober]:
+    record = folder.provenance
+    if not (folder.path / ledgers.FILE).is_file():
+        raise PassbandError(
+            f"{folder.path} has no {ledgers.FILE} to keep rollouts in. Name the current build's folder."
+        )
+    serving = Serving.of(
+        **record.recipe.model_dump(include=set(Serving.model_fields)) | _moved(folder, endpoint, own)
+    )
+    recipe = record.recipe.model_copy(update={"verifier": None, "row_verifiers": (SCORER,), "columns": None})
+    with ExitStack() as stack:
+        stack.enter_context(locked(folder.path))
+        connection = stack.enter_context(Connection(serving, own))
+        connection.identify(folder.path)
+        if connection.key != record.policy.key:
+            raise PassbandError(
+                "The policy that answers is not the build's: its weights, chat template or context differ. Name the "
+                "right server with --endpoint, or first measure the new policy with `passband build --from`."
+            )
+        ledger = stack.enter_context(Ledger.open(folder.path, write=True))
+        yield Prober(recipe, connection, stack.enter_context(Judge(recipe)), ledger)
+
+
+def _moved(folder: Folder, endpoint: Sequence[str], own: Policy | None) -> dict[str, Any]:
+    record = folder.provenance
+    if endpoint or own is not None:
+        return {"endpoint": endpoint}
+    if record.policy.server.value == "custom":
+        raise PassbandError("The build's policy was an object passed from Python. Pass it again, as policy=.")
+    # The folder may be a stranger's, and must not choose the host that a secret is sent to.
+    if not all(map(_is_loopback, record.recipe.endpoint)):
+        flags = " ".join(f"--endpoint {url}" for url in record.recipe.endpoint)
+        raise PassbandError(
+            f"The search needs the build's policy, on another machine. If it may be sent the key in "
+            f"{record.recipe.api_key_env}, name it: {flags}"
+        )
+    return {}

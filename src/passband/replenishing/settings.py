@@ -1,0 +1,60 @@
+"""How many in-band prompts are wanted, and where they may come from."""
+
+import math
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
+
+from passband.recipe.base import Settings
+
+MOST_DRAWN = 100_000
+
+
+class Replenishing(Settings):
+    """What `replenish` aims for."""
+
+    keep: int | None = Field(None, gt=0, le=10**9)
+    """In-band prompts wanted in all. Default: the build's own --keep, else 30% of its prompts."""
+    steps: int | None = Field(None, gt=0, le=10**9)
+    """Training steps to supply, in place of --keep."""
+    batch_size: int | None = Field(None, gt=0, le=10**6)
+    """Prompts in each of those steps."""
+    epochs: float = Field(1.0, ge=0.01)
+    """How often each prompt may be used in those steps."""
+    author_yield: float | None = Field(None, ge=0.001, le=1)
+    """The share of new problems expected to land in the band. Default: the subject's share so far, at least 0.25."""
+    generator: tuple[str, ...] = ()
+    """A reasoning-gym generator, such as chain_sum, to draw fresh prompts from. Repeat for several."""
+    count: int | None = Field(None, gt=0, le=MOST_DRAWN)
+    """Prompts to draw from each generator. Default: as many as should make up the shortfall between them."""
+    endpoint: tuple[str, ...] = ()
+    """Where the build's policy is served now, for the search. Default: the build's own, if it is on this machine."""
+    out: str | None = None
+    """The folder for the brief and the batches. Default: replenish/ in the build folder."""
+
+    @field_validator("generator", "endpoint", mode="before")
+    @classmethod
+    def _one_is_a_list(cls, value: object) -> object:
+        return (value,) if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.steps is None) != (self.batch_size is None):
+            raise ValueError("A training budget needs both --steps and --batch-size.")
+        if self.steps and self.keep:
+            raise ValueError("Give --keep or a training budget, not both.")
+        if self.epochs != 1 and not self.steps:
+            raise ValueError("--epochs belongs to a training budget. Give --steps and --batch-size too.")
+        if (self.count or self.endpoint) and not self.generator:
+            raise ValueError(
+                "--count and --endpoint are for drawing prompts. Name a --generator, such as chain_sum."
+            )
+        return self
+
+    @property
+    def target(self) -> int | None:
+        return (
+            math.ceil(self.steps * self.batch_size / self.epochs)
+            if self.steps and self.batch_size
+            else self.keep
+        )

@@ -1,0 +1,152 @@
+"""What `passband replenish` prints."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from passband.records.folder import Folder
+from passband.replenishing.batches import Batch
+from passband.replenishing.outlook import ODDS, Outlook
+from passband.replenishing.rows import COLUMN, SCORER
+from passband.replenishing.search import LOOK
+from passband.replenishing.settings import Replenishing
+from passband.report.meaning import HEALTHY_SHARE
+from passband.report.wording import counted, one_line
+from passband.types import Band
+
+_LICENSE = "Apache-2.0"
+
+
+def supply(folder: Folder, outlook: Outlook, settings: Replenishing, brief: Path | None) -> Iterator[str]:
+    record, subjects = folder.provenance, outlook.subjects
+    names = ("prompts", "in_band", "just_above", "forecast", "target", "short", "write")
+    numbers = [[getattr(subject, name) for name in names] for subject in subjects]
+    lines = [(one_line(s.subject, 40), row, s.status) for s, row in zip(subjects, numbers, strict=True)]
+    totals = [sum(column) for column in zip(*numbers, strict=True)]
+    if len(subjects) > 1:
+        lines.append(("total", totals, ""))
+    head = (
+        "subject",
+        "prompts",
+        "in band",
+        "share",
+        "just above",
+        "next stage",
+        "target",
+        "short",
+        "write",
+        "",
+    )
+    yield from _table(
+        head,
+        [
+            (name, f"{size:,}", f"{inside:,}", f"{inside / size:.0%}", *(f"{n:,}" for n in rest), status)
+            for name, (size, inside, *rest), status in lines
+        ],
+    )
+    yield ""
+    yield "just above  solved now and then, but below the band: the next to enter it"
+    if outlook.basis == "movement":
+        yield f"next stage  in the band if prompts move as they did since {one_line(record.chain[-1].checkpoint, 40)}"
+    else:
+        yield f"next stage  in the band if each prompt's odds grow {ODDS}-fold (a guess; --from builds measure it)"
+    given = "as asked" if settings.target else "the build's --keep" if record.recipe.keep else None
+    why = given or f"{HEALTHY_SHARE:.0%} of the prompts (--keep or --steps fixes it)"
+    yield f"target      {totals[4]:,} in all, {why}, shared by the subjects' sizes"
+    if unmeasured := sum(subject.prompts - subject.measured for subject in subjects):
+        yield (
+            f"\n{counted(unmeasured, 'prompt')} without rollouts are counted at an estimate, which errs high if the "
+            "likeliest were measured first."
+        )
+    if brief is None:
+        yield "\nNo subject is short, so no brief was written."
+    else:
+        yield f"\nThe brief for authors: {brief}"
+        yield f"Their batch joins with: {shlex.join(_adding(folder, [_batch(folder, 'FILE')]))}"
+
+
+def generated(
+    folder: Folder, batches: Sequence[Batch], rollouts: int, command: list[str] | None
+) -> Iterator[str]:
+    band = Band(*folder.provenance.recipe.band)
+    for batch in batches:
+        yield f"\n{batch.generator}, {counted(len(batch.ladder), 'rung')} from easy to hard:"
+        rows = [
+            (
+                *(str(rung + 1), f"{len(trial.successes) * trial.rollouts:,}", f"{trial.pass_rate:.0%}"),
+                f"{trial.in_band(band)} of {len(trial.successes)}" if trial.rollouts == LOOK else "",
+                ", ".join(f"{key} {level}" for key, level in batch.ladder[rung].items())
+                + " <-" * (rung == batch.rung),
+            )
+            for rung, trial in batch.trials.items()
+        ]
+        if rows:
+            yield from _table(("rung", "rollouts", "solved", "in band", "levels"), rows)
+        if batch.path:
+            fresh = counted(batch.prompts, "fresh prompt")
+            yield f"{fresh}, about {batch.expected_yield:.0%} of them in the band: {batch.path}"
+        if batch.note:
+            yield batch.note
+    if batches:
+        yield f"\nThe search drew {counted(rollouts, 'rollout')}. All of its rollouts are in the ledger."
+    if command:
+        yield (
+            "This build has one verifier for all rows, so the generated prompts make a set of their own:"
+            if _has_one_verifier(folder)
+            else "The generated prompts join the build with:"
+        )
+        yield f"  {shlex.join(command)}"
+
+
+def joining(folder: Folder, batches: Sequence[Batch], endpoint: Sequence[str]) -> list[str] | None:
+    recipe = folder.provenance.recipe
+    paths = [batch.path for batch in batches if batch.path]
+    if not paths:
+        return None
+    sources = [f"{_batch(folder, str(path), 'id')}::license={_LICENSE}" for path in paths]
+    if _has_one_verifier(folder):
+        out = paths[0].with_suffix("")
+        command = [
+            "passband",
+            "build",
+            *sources,
+            "--config",
+            str(folder.path),
+            "--out",
+            str(out),
+            "--verifier",
+            SCORER,
+        ]
+    else:
+        command = _adding(folder, sources)
+        if SCORER not in recipe.row_verifiers:
+            command += _flags("--row-verifiers", [*recipe.row_verifiers, SCORER])
+    if recipe.columns is not None and COLUMN not in recipe.columns:
+        command += _flags("--columns", [*recipe.columns, COLUMN])
+    return command + _flags("--endpoint", endpoint)
+
+
+def _has_one_verifier(folder: Folder) -> bool:
+    return folder.provenance.recipe.verifier not in (None, SCORER)
+
+
+def _adding(folder: Folder, sources: Sequence[str]) -> list[str]:
+    return ["passband", "build", "--config", str(folder.path), *_flags("--add", sources)]
+
+
+def _batch(folder: Folder, path: str, *more: str) -> str:
+    """A batch as a source. It names its own columns where the recipe names others for every pool."""
+    recipe = folder.provenance.recipe
+    parts = ("prompt", "gold", "subject", *more)
+    return path + "".join(f"::{part}={part}" for part in parts if getattr(recipe, f"{part}_column"))
+
+
+def _flags(flag: str, values: Sequence[str]) -> list[str]:
+    return [word for value in values for word in (flag, value)]
+
+
+def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """The first and the last column hold text, and the others numbers."""
+    widths = [max(map(len, column)) for column in zip(head, *rows, strict=True)]
+    for first, *middle, last in (head, *rows):
+        yield "  ".join([first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last]).rstrip()

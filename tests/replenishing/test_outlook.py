@@ -1,0 +1,159 @@
+import csv
+import math
+import shlex
+
+import pytest
+from markdown_it import MarkdownIt
+
+import passband
+from passband import PassbandError
+from passband.replenishing import replenish
+from tests.report.made_up import build, pass_rate, policy, problems, write
+from tests.standin import StandIn, by_pass_rate
+
+ROWS = problems(500)
+
+
+@pytest.fixture(scope="module")
+def first(tmp_path_factory):
+    with StandIn(policy(ROWS)) as server:
+        return build(server, tmp_path_factory.mktemp("first"), ROWS, instruction="Box the answer.")
+
+
+def remeasured(first, out, skill):
+    with StandIn(policy(ROWS, skill)) as server:
+        return build(server, out, ROWS, from_=first.path, checkpoint="later", instruction="Box the answer.")
+
+
+def by_subject(result):
+    return {supply.subject: supply for supply in result.outlook.subjects}
+
+
+def truly_in_band(skill, subject=None):
+    return sum(0.2 <= pass_rate(row, skill) <= 0.8 for row in ROWS if subject in (None, row["subject"]))
+
+
+def test_the_easy_subject_is_running_out_and_the_hard_one_is_filling(first, tmp_path):
+    result = replenish(first.path, out=tmp_path)
+    easy, hard = result.outlook.subjects[0], by_subject(result)["counting"]
+    assert (easy.subject, easy.status, easy.aim) == ("arithmetic", "running out", "harder")
+    assert easy.in_band == sum(row["subject"] == "arithmetic" for row in first.prompts)
+    assert easy.forecast == pytest.approx(truly_in_band(math.log(3), "arithmetic"), abs=10)
+    assert hard.forecast > hard.in_band
+
+
+def test_the_forecast_follows_the_movement_since_an_earlier_build(first, tmp_path):
+    outlook = replenish(remeasured(first, tmp_path, 1.5).path).outlook
+    assert outlook.basis == "movement"
+    assert sum(s.forecast for s in outlook.subjects) == pytest.approx(truly_in_band(3), rel=0.3)
+
+
+def test_noise_between_two_builds_forecasts_no_change(first, tmp_path):
+    subjects = replenish(remeasured(first, tmp_path, 0.001).path).outlook.subjects
+    assert sum(s.forecast for s in subjects) == pytest.approx(sum(s.in_band for s in subjects), rel=0.08)
+
+
+def test_a_training_budget_sets_the_target_and_the_count_allows_for_the_yield(first, tmp_path):
+    subjects = replenish(
+        first.path, steps=100, batch_size=20, epochs=2, author_yield=0.5, out=tmp_path
+    ).outlook.subjects
+    assert sum(s.target for s in subjects) == 1000
+    for s in subjects:
+        assert s.target == 2 * s.prompts
+        assert s.write == 2 * (s.target - min(s.in_band, s.forecast))
+
+
+def test_no_brief_is_written_when_nothing_is_short(first, tmp_path):
+    result = replenish(first.path, keep=10, out=tmp_path)
+    assert "No subject is short" in str(result)
+    assert not list(tmp_path.iterdir())
+
+
+def test_prompts_that_were_not_measured_count_as_supply(tmp_path):
+    with StandIn(policy(ROWS)) as server:
+        build(server, tmp_path, ROWS, rollouts=8, budget=1600)
+    result = replenish(tmp_path)
+    assert sum(s.measured for s in result.outlook.subjects) == 200
+    assert sum(s.in_band for s in result.outlook.subjects) == pytest.approx(truly_in_band(0), rel=0.25)
+
+
+def test_the_briefs_examples_are_just_above_reach_and_carry_no_instruction(first, tmp_path):
+    result = replenish(first.path, out=tmp_path)
+    text = result.brief.read_text()
+    assert f"## arithmetic: {by_subject(result)['arithmetic'].write} problems" in text
+    example = text.partition("just above the model's reach")[2].split("```text\n")[1].splitlines()[0]
+    row = next(row for row in first.rows("reserve") if row["prompt"][0]["content"].startswith(example))
+    assert (row["reason"], row["subject"]) == ("too_hard", "arithmetic")
+    assert "Box the answer" not in text
+
+
+@pytest.mark.parametrize(("skill", "aim"), [(30, "harder"), (-30, "easier")])
+def test_a_pool_with_nothing_in_the_band_says_which_way_to_aim(tmp_path, skill, aim):
+    with StandIn(policy(ROWS, skill)) as server:
+        build(server, tmp_path, ROWS[:60], rollouts=4)
+    result = replenish(tmp_path)
+    assert {(s.status, s.aim) for s in result.outlook.subjects} == {("dry", aim)}
+    assert f"### Write {aim} ones than these" in result.brief.read_text()
+
+
+def test_small_subjects_are_taken_together(tmp_path):
+    rows = [row | {"subject": "large" if n < 30 else f"topic {n}"} for n, row in enumerate(ROWS[:80])]
+    with StandIn(policy(ROWS)) as server:
+        build(server, tmp_path, rows, rollouts=2)
+    sizes = {name: supply.prompts for name, supply in by_subject(replenish(tmp_path)).items()}
+    assert sizes == {"large": 30, "50 small subjects together": 50}
+
+
+def test_pool_text_stays_text_in_the_brief_and_on_the_terminal(tmp_path):
+    subject = "a | <b>b</b>\n# [c](d) \x1b[2J"
+    rows = [
+        {"question": f"```\n<img src=x>\n# Add {n} and 1.", "answer": str(n + 1), "subject": subject}
+        for n in range(12)
+    ]
+    with StandIn(by_pass_rate({row["question"]: (row["answer"], 0.5) for row in rows})) as server:
+        build(server, tmp_path, rows, rollouts=4)
+    result = replenish(tmp_path, keep=100)
+    html = MarkdownIt().enable("table").render(result.brief.read_text())
+    assert "&lt;img src=x&gt;" in html
+    assert [html.count(tag) for tag in ("<img", "<b>", "<a ", "<h1>", "<td")] == [0, 0, 0, 1, 4]
+    assert "\x1b" not in str(result)
+
+
+def test_an_edited_brief_is_not_overwritten(first, tmp_path):
+    path = replenish(first.path, out=tmp_path).brief
+    assert replenish(first.path, out=tmp_path).brief == path
+    path.write_text("mine")
+    assert replenish(first.path, out=tmp_path).brief == tmp_path / "brief-2.md"
+    assert path.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [({"steps": 5}, "needs both"), ({"keep": 0}, "greater than 0"), ({"count": 5}, "Name a --generator")],
+)
+def test_settings_that_cannot_hold_are_refused(first, settings, said):
+    with pytest.raises(PassbandError, match=said):
+        replenish(first.path, **settings)
+
+
+def test_a_batch_joins_through_the_same_gates_and_only_it_costs_rollouts(tmp_path, passband_command):
+    old, new, held_out = ROWS[:80], ROWS[80:110], ROWS[110:112]
+    with (tmp_path / "new.csv").open("w", newline="") as file:
+        batch = ([row["question"], row["answer"], row["subject"]] for row in [*new, old[0], held_out[0]])
+        csv.writer(file).writerows([["prompt", "gold", "subject"], *batch])
+    with StandIn(policy(ROWS)) as server:
+        pool, suite = write(tmp_path / "old.jsonl", old), write(tmp_path / "eval.jsonl", held_out)
+        before = build(
+            server, tmp_path / "set", pool, eval=suite, prompt_column="question", gold_column="answer"
+        )
+        kept = {row["id"] for row in before.prompts}
+        printed = passband_command("replenish", before.path, "--keep", 100).stdout
+        command = printed.partition("joins with: ")[2].strip().replace("FILE", str(tmp_path / "new.csv"))
+        server.log.clear()
+        assert passband_command(*shlex.split(command)[1:]).returncode == 0
+    asked = {request.prompt for request in server.log} & {row["question"] for row in ROWS}
+    assert asked == {row["question"] for row in new}
+    after = passband.Folder(before.path)
+    assert after.provenance.counts.reasons["removed"] == {"duplicate": 1, "exact": 1}
+    assert kept < {row["id"] for row in after.rows("prompts")}
+    assert passband.audit(before.path)
