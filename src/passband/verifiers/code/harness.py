@@ -186,7 +186,6 @@ def run_programs(job: dict[str, Any]) -> None:
     def run() -> None:
         sys.stdin, sys.stdout = os.fdopen(0, closefd=False), os.fdopen(1, "w", closefd=False)
         vars(sys).update(__stdin__=sys.stdin, __stdout__=sys.stdout)
-        sys.argv = ["solution.py"]
         new_module("__main__", *job["sources"])
 
     for text in job["inputs"]:
@@ -233,6 +232,7 @@ def main() -> None:
     os.dup2(null, 2)
     limit(resource.RLIMIT_CORE, 0)
     limit(resource.RLIMIT_AS, (job["memory"] + 1024) << 20)
+    sys.argv = ["solution.py"]
     sys.setrecursionlimit(10_000)
     sys.set_int_max_str_digits(0)
     vars(builtins).update(exit=sys.exit, quit=sys.exit)

@@ -23,6 +23,7 @@ _CONTAINERS: dict[str, Any] = {
     "frozenset": frozenset,
     "deque": deque,
 }
+_TYPES = {kind.__name__: kind for kind in (bool, int, float, complex, str, bytes, list, tuple, set, dict)}
 _NUMBERS = {"Fraction": "fractions", "Decimal": "decimal"}
 _OPERATIONS: dict[str, Callable[..., Any]] = {
     "getattr": getattr, "setattr": setattr, "iter": iter, "next": next, "len": len, "bool": bool, "str": str,
@@ -36,7 +37,7 @@ class Broken(BaseException):
 
 
 def framed(message: Any) -> bytes:
-    body = json.dumps(message).encode()
+    body = json.dumps(message, default=str).encode()
     return len(body).to_bytes(HEADER) + body
 
 
@@ -91,6 +92,8 @@ class Link:
         if isinstance(value, complex):
             return ["complex", [value.real, value.imag]]
         kind = type(value)
+        if kind is type and value in _TYPES.values():
+            return ["type", value.__name__]
         if kind is range:
             return ["range", [value.start, value.stop, value.step]]
         if _NUMBERS.get(kind.__name__) == kind.__module__:
@@ -116,6 +119,8 @@ class Link:
             return self.borrowed.setdefault(content, Remote(self, content))
         if tag in _NUMBERS:
             return getattr(import_module(_NUMBERS[tag]), tag)(content)
+        if tag == "type":
+            return _TYPES[content]
         if tag == "array":
             return import_module("numpy").array(self.decode(content))
         if tag in ("complex", "range"):
@@ -134,6 +139,8 @@ class Link:
             raise
         if outcome == "raised":
             kind = getattr(builtins, result[0], None)
+            # A StopIteration from a call would quietly end a test's `all(map(...))`, and so pass it.
+            kind = RuntimeError if kind is StopIteration and operation != "next" else kind
             raise (kind if isinstance(kind, type) and issubclass(kind, Exception) else Exception)(result[1])
         return result
 

@@ -1,17 +1,18 @@
 """Starting the harness under bubblewrap, with nothing of this machine in view but Python itself."""
 
 import os
+import re
 import secrets
 import shutil
 import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from passband.errors import PassbandError
 from passband.verifiers.child import Child
@@ -20,6 +21,7 @@ PACKAGES = ("numpy", "scipy", "mpmath")
 """What a solution may import besides the standard library. passband depends on these, so every machine has them."""
 
 SCRATCH_BYTES = 64 << 20
+_CHILD_PID = re.compile(rb'"child-pid": (\d+)')
 _NOBODY = 65534
 _UNUSED_IDS = range(61184, 65520)
 _ENVIRONMENT = {
@@ -34,19 +36,41 @@ _ENVIRONMENT |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONDON
 
 class _Launch(NamedTuple):
     command: tuple[str, ...]
-    user: int | None = None
-    """Who starts bubblewrap, if not the caller."""
+    maps_ids: bool = False
+    """Whether the sandbox has a user namespace whose ids we must map ourselves."""
 
 
 @contextmanager
 def sandboxed(*messages: Any, launch: _Launch | None = None) -> Iterator[Child]:
     """The running harness, which has been sent these messages. It ends with the block, with all it started."""
-    command, user = launch or working_launch()
-    identity: dict[str, Any] = {} if user is None else {"user": user, "group": user, "extra_groups": []}
+    (program, *arguments), maps_ids = launch or working_launch()
     # A process limit is counted by user, so each sandbox that root starts takes an id of its own.
-    with Child([*command, str(secrets.choice(_UNUSED_IDS))], env=_ENVIRONMENT, cwd="/", **identity) as child:
+    user = secrets.choice(_UNUSED_IDS)
+    with ExitStack() as stack:
+        (news, their_news), (their_signal, signal) = (
+            [stack.enter_context(end) for end in _pipe()] for _ in range(2)
+        )
+        theirs = (their_news.fileno(), their_signal.fileno()) if maps_ids else ()
+        options = (
+            ["--unshare-user", "--info-fd", str(theirs[0]), "--userns-block-fd", str(theirs[1])]
+            if theirs
+            else []
+        )
+        child = stack.enter_context(
+            Child([program, *options, *arguments, str(user)], env=_ENVIRONMENT, cwd="/", pass_fds=theirs)
+        )
+        their_news.close()
+        if maps_ids and (pid := next(filter(None, map(_CHILD_PID.search, news)), None)):
+            for table in ("uid_map", "gid_map"):
+                Path("/proc", pid[1].decode(), table).write_text(f"0 0 1\n{user} {user} 1\n")
+            signal.write(b"1")
         child.send(*messages)
         yield child
+
+
+def _pipe() -> tuple[IO[bytes], IO[bytes]]:
+    source, sink = os.pipe()
+    return os.fdopen(source, "rb", 0), os.fdopen(sink, "wb", 0)
 
 
 @cache
@@ -82,7 +106,8 @@ def _launches(program: str) -> list[_Launch]:
     common = [
         *("--unshare-net", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"),
         *("--die-with-parent", "--as-pid-1", "--hostname", "sandbox", "--cap-drop", "ALL"),
-        *(*scratch, "/tmp", *_mounts(), "--dev", "/dev", "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp"),
+        *(*scratch, "/tmp", *_mounts(), "--dev", "/dev"),
+        *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp"),
     ]  # fmt: skip
     python = [str(_interpreter()), "-S", "-P", "-m", "harness"]
     own_namespace = ["--unshare-user", "--uid", str(_NOBODY), "--gid", str(_NOBODY)]
@@ -90,10 +115,10 @@ def _launches(program: str) -> list[_Launch]:
     unprivileged = (program, *own_namespace, *common, *python)
     if os.getuid():
         return [_Launch(unprivileged)]
-    # The kernel exempts root from the process limit, even in a user namespace. So the harness gives root up,
-    # or, in a container that denies root these namespaces, bubblewrap is started as nobody.
+    # The kernel exempts root from the process limit, even in a user namespace. So the harness gives root up.
+    # A container's root may not make namespaces outside a user namespace, which must then hold both ids.
     dropping = (program, *common, "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID", *python)
-    return [_Launch(dropping), _Launch(unprivileged, _NOBODY)]
+    return [_Launch(dropping), _Launch(dropping, maps_ids=True)]
 
 
 def _interpreter() -> Path:

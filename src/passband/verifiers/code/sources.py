@@ -6,6 +6,7 @@ import json
 import re
 import sys
 import textwrap
+import threading
 import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -20,6 +21,8 @@ _FENCE = re.compile(
     re.MULTILINE | re.IGNORECASE,
 )
 _STARTER = re.compile(r"^(?:from \S+ import |import |def |class ).*(?:\"\"\"|''')", re.MULTILINE | re.DOTALL)
+_CODE_LIKE = re.compile(r"[=(]|\b(?:return|pass|raise|import)\b")
+_FILTERS = threading.Lock()
 _MODULES = {name: name for name in (*sys.stdlib_module_names, *PACKAGES)} | {"np": "numpy"}
 
 
@@ -44,7 +47,7 @@ class Asserts(NamedTuple):
 
 def _parsed(source: str) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _FILTERS, warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
@@ -121,6 +124,8 @@ def _asserts(gold: str) -> Asserts:
         and node.name not in used
         and not node.args.args
     ]
+    if "TestCase" in gold and "main(" not in gold:
+        uncalled.append('__import__("unittest").main')
     return Asserts(gold + "".join(f"\n{name}()" for name in uncalled), sorted(free | modules.keys()), modules)
 
 
@@ -176,7 +181,10 @@ def solution_in(text: str, wanted: list[str], starter: str) -> str | None:
     blocks = list(_blocks(text)) if "```" in text else []
     if not blocks:
         # A base model goes on from inside the prompt's fence, and closes it.
-        blocks = [text.partition("\n```")[0]] if not text.lstrip().startswith("```") else []
+        bare, fence, rest = text.partition("```")
+        if not _CODE_LIKE.search(bare) or (fence and (rest[:1].isalpha() or not bare.strip())):
+            return None
+        blocks = [bare]
     names = "|".join(map(re.escape, wanted))
     sign = re.compile(
         rf"\b(?:def|class) +(?:{names})\b|^(?:{names}) *=" if wanted else r"\b(?:input|stdin|open|read)\b",

@@ -32,7 +32,8 @@ _ANY_ANSWER = re.compile(r"(?:\b(?:[Ee]ach|every|per|an?) (?:correct |right )?|(
 _SHORT_LABELS = ("A", "Ans", "Result", "Final result")
 _OPENS_WORK = re.compile(
     r"\W*(?:let|suppose|assume|try|first|we (?:want|are given)|i (?:need|will|'ll)|hmm|wait|check|find|compute|"
-    r"determine|evaluate|solve|what|how|(to (?:find|solve|get)|next|step \d+|calculate|simplify|we (?:need|must|know)))\b"
+    r"determine|evaluate|solve|what|how|"
+    r"(to (?:find|solve|get)|next|step \d+|calculate|simplify|we (?:need|must|know)))\b"
 )
 _RESULT = re.compile(r"(?:=| is| get) [^a-z]*\d")
 _LINKING = (
