@@ -88,6 +88,18 @@ def test_patience_covers_the_longest_completion_at_the_servers_pace():
 
 
 @in_event_loop
+async def test_a_sample_that_llama_server_cannot_encode_is_drawn_again_and_the_same_every_time():
+    def unencodable(request):
+        return error(500, "Failed to parse input at pos 0: \ufffd") if 3 in request.seeds else None
+
+    with StandIn(echo, flavour="llama", faults=unencodable) as server:
+        async with ready(server) as engine:
+            first = await draw(engine, ["Hello"], 8)
+            assert await draw(engine, ["Hello"], 8) == first
+    assert len(set(first["Hello"])) == 8
+
+
+@in_event_loop
 async def test_retry_after_is_waited_for():
     arrivals = []
 

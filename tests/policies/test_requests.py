@@ -62,9 +62,11 @@ async def test_transformers_serve_is_told_to_sample_through_its_generation_confi
         async with ready(server, max_tokens=50, top_k=7) as engine:
             assert len(set((await draw(engine, ["Hello"], 5))["Hello"])) == 5
         assert json.loads(server.log[-1].body["generation_config"])["top_k"] == 7
-        with pytest.raises(PassbandError, match="Set --max-tokens"):
-            async with ready(server):
-                pass
+        server.respond = lambda prompt, seed: Rollout(str(seed), 1024, truncated=prompt == "Ramble")
+        async with ready(server) as engine:
+            assert await engine.generate("Hello", range(1))
+            with pytest.raises(PassbandError, match="Set --max-tokens"):
+                await engine.generate("Ramble", range(1))
 
 
 @in_event_loop

@@ -1,6 +1,5 @@
 """What a server reveals about itself without generating."""
 
-import asyncio
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
@@ -93,7 +92,7 @@ async def hash_weights(found: Description, client: Client) -> None:
     paths = [weights.find_served(s, on_this_machine=client.on_this_machine) for s in found.sources]
     readable = [path for path in paths if path]
     if paths and readable == paths:
-        found.weights_sha256 = await asyncio.to_thread(weights.checkpoint_sha256, readable)
+        found.weights_sha256 = await weights.checkpoint_sha256(readable)
         found.revision = weights.hub_revision(readable[0])
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from typing import Any
 
 from passband.errors import PassbandError, PromptTooLong
 from passband.policies.base import overflow
@@ -20,6 +21,7 @@ LONG_TOKENS = 2000
 REQUESTS_PER_SECOND = 64
 """Choices are grouped only above this rate. One a request gives exact lengths and loses less in flight."""
 QUICK_SECONDS = 0.2
+REDRAWS = 3
 UNKNOWN_CONTEXT = 131_072
 DEFAULT_COMPLETION_TOKENS = 16
 
@@ -72,7 +74,7 @@ class Endpoint:
         limit, count = self.settings.max_tokens, len(seeds)
         self.in_flight += count
         try:
-            if limit is None and self.dialect.needs_limit:
+            if limit is None and self.dialect.needs_limit and self.description.context:
                 limit = await self._room_after(prompt)
             ticket, sent = self.throttle.ticket(self.in_flight), time.monotonic()
             answer = await self._post(prompt, seeds, limit, hangs=hangs)
@@ -134,7 +136,7 @@ class Endpoint:
         try:
             async with timeout:
                 self._waiting[timeout] = (sent, limit or self.description.context or UNKNOWN_CONTEXT, hangs)
-                reply = await self.client.complete(body)
+                reply = await self._complete(body)
         except TimeoutError:
             raise Fault("hung", f"no answer after {time.monotonic() - sent:.0f} s") from None
         except Fault as fault:
@@ -150,6 +152,20 @@ class Endpoint:
             self._check_name(answer.model)
         self.answered_at = time.monotonic()
         return answer
+
+    async def _complete(self, body: dict[str, Any]) -> Any:
+        """llama-server fails on a completion that is not valid UTF-8, and would on every retry of its seed.
+
+        Such a sample is drawn again with a seed that follows from its own, above the 31 bits that others use.
+        """
+        for _ in range(REDRAWS):
+            try:
+                return await self.client.complete(body)
+            except Fault as fault:
+                if not (fault.status == 500 and "Failed to parse input" in str(fault) and "seed" in body):
+                    raise
+                body["seed"] = 2**31 + (body["seed"] + 2**24) % (2**31 - 1)
+        return await self.client.complete(body)
 
     def _check_name(self, name: str) -> None:
         model = self.description.model
@@ -185,7 +201,8 @@ class Endpoint:
         """A completion was cut off, but not at the limit that was sent."""
         context = self.description.context
         if limit is None:
-            if tokens == DEFAULT_COMPLETION_TOKENS and self.settings.api == "completions":
+            at_default = tokens == DEFAULT_COMPLETION_TOKENS and self.settings.api == "completions"
+            if at_default or self.dialect.needs_limit:
                 self.require_context()
                 self.dialect.needs_limit = True
                 raise Fault("failed", "the server applied its default length")

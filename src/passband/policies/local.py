@@ -15,6 +15,7 @@ from jinja2 import TemplateError
 
 from passband.errors import PassbandError, PromptFailed, PromptTooLong
 from passband.policies import weights
+from passband.policies.background import abandonable
 from passband.policies.base import Engine, Identity, overflow, require_room
 from passband.policies.decoding import Decoder, Row
 from passband.policies.loading import context_of, download, load_model, pick_device, rows_that_fit
@@ -57,7 +58,7 @@ class LocalEngine(Engine):
         if settings.top_k == 1:
             raise PassbandError("--top-k 1 samples greedily: every pass rate would be 0 or 1. Leave it out.")
         with self._loading():
-            self._folders = download(self._name)
+            self._folders = await abandonable(download, self._name)
             own = [folder for folder in self._folders if any(folder.glob("tokenizer*"))]
             self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
                 (own or self._folders)[0], trust_remote_code=False
@@ -76,7 +77,7 @@ class LocalEngine(Engine):
             server="transformers",
             model=self._name,
             server_version=transformers.__version__,
-            weights_sha256=await asyncio.to_thread(weights.checkpoint_sha256, self._folders),
+            weights_sha256=await weights.checkpoint_sha256(self._folders),
             revision=weights.hub_revision(self._folders[0]),
             chat_template=self._tokenizer.get_chat_template() if settings.api == "chat" else None,
             context=self._context,

@@ -29,7 +29,8 @@ async def preflight(endpoint: Endpoint, prompts: Sequence[Content]) -> None:
     if found.server == "ollama":  # Its context is known only once the model is loaded.
         found.context = (await describe(endpoint.client, found.model)).context
         require_room(settings.max_tokens, found.context)
-    if settings.max_tokens is None and endpoint.dialect.needs_limit:
+    # A chat's default length is usually enough, so there the refusal waits until a completion is cut off.
+    if settings.max_tokens is None and endpoint.dialect.needs_limit and settings.api == "completions":
         endpoint.require_context()
     endpoint.most_choices = await _check_sampling(endpoint, [OPEN_ENDED] * (canary is OPEN_ENDED) + real)
     endpoint.canary = canary

@@ -63,9 +63,9 @@ class Supervisor:
             except PolicyUnreachable as error:
                 self.lost = error
         self._tasks.add(asyncio.create_task(self._watch_identity()))
-        self.serving = self.lost is None
-        if self.lost:
-            self.check()
+        checked = self.check()  # Hours may have passed since `open`.
+        if not self.lost:
+            await asyncio.shield(checked)
 
     def check(self, *, completion: bool = False) -> asyncio.Future[bool]:
         """Send nothing more until the server shows that it is up and the same, by a `completion` if asked.

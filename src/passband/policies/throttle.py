@@ -6,6 +6,7 @@ from dataclasses import dataclass
 FIRST_LEVEL = 32
 LEAST_LEVEL = 4
 MOST_LEVEL = 4096
+LARGEST_LEAP = 256
 WORTHWHILE = 1.15
 """The gain in throughput that justifies twice as many completions in flight."""
 LONGEST_REST = 64
@@ -98,7 +99,7 @@ class Throttle:
 
     def __init__(self, level: int | None) -> None:
         self._search = Search() if level is None else None
-        self._level = self.capacity = level or FIRST_LEVEL
+        self._goal = self._level = self.capacity = level or FIRST_LEVEL
         self._ceiling = math.inf
         self._streak = 0
         self._stretch = 1.0
@@ -110,14 +111,17 @@ class Throttle:
 
     def ticket(self, in_flight: int) -> int | None:
         """What to hand to `answered` for a request that is sent now."""
-        return self._search.ticket(full=in_flight >= 0.75 * self._level) if self._search else None
+        full = self._level == self._goal and in_flight >= 0.8 * self._goal
+        return self._search.ticket(full=full) if self._search else None
 
     def answered(self, ticket: int | None, seconds: float, completions: int, tokens: int) -> None:
         if search := self._search:
             weight = min(1.0, completions / self._level)
             self._stretch += weight * (1 + math.log2(completions) / 4 - self._stretch)
             search.observe(ticket, seconds / self._stretch, completions, tokens)
-            self._level = min(round(search.level * self._stretch), MOST_LEVEL)
+            self._goal = min(round(search.level * self._stretch), MOST_LEVEL)
+            # Opening hundreds of connections at once stalls the client while the server runs dry.
+            self._level = min(self._goal, max(LARGEST_LEAP, self._level + 2 * completions))
         self._streak += 1
         # Creep at first, so that a full server is rarely asked for more; then climb back fast.
         self._ceiling += completions * min(1.0, 0.01 + self._streak / 1000)

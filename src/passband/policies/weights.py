@@ -1,15 +1,17 @@
 """Finding a checkpoint's files on this machine, and hashing them."""
 
+import asyncio
 import contextlib
 import hashlib
 import os
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from passband.files import replacing, sha256_of
+from passband.policies.background import abandonable
 
+_FILES_AT_ONCE = 4
 # What decides a completion besides the tensors. Trainer state and notes in the same folder do not.
 _COMPANIONS = (
     "config.json",
@@ -66,11 +68,13 @@ def hub_revision(path: Path) -> str | None:
     return found[1] if found else None
 
 
-def checkpoint_sha256(paths: Sequence[Path]) -> str:
+async def checkpoint_sha256(paths: Sequence[Path]) -> str:
     """A single file's SHA-256, or else the SHA-256 of the lines that `sha256sum` prints for the files."""
     files = [file for path in paths for file in checkpoint_files(path)]
-    with ThreadPoolExecutor(4) as threads:
-        hashes = list(threads.map(_remembered_sha256, files))
+    hashes: list[str] = []
+    for start in range(0, len(files), _FILES_AT_ONCE):
+        some = files[start : start + _FILES_AT_ONCE]
+        hashes += await asyncio.gather(*(abandonable(_remembered_sha256, file) for file in some))
     if len(hashes) == 1:
         return hashes[0]
     listing = "".join(f"{digest}  {file.name}\n" for digest, file in zip(hashes, files, strict=True))
