@@ -126,13 +126,14 @@ class Reader:
     def _id(self, id: Any, prompt: Any) -> Any:
         """Without an id in the log, the one that a build gives to this prompt if its pool has none."""
         if id is None:
-            self.has_ids, id = False, hashed_id(_content(prompt))
+            self.has_ids, id = False, hashed_id(content_of(prompt))
         if prompt and id not in self.texts:
-            self.texts[id] = _content(prompt)
+            self.texts[id] = content_of(prompt)
         return id
 
 
-def _content(prompt: Any) -> Content:
+def content_of(prompt: Any) -> Content:
+    """A trainer's prompt without its images."""
     if isinstance(prompt, str):
         return prompt
     return [

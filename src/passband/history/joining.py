@@ -16,7 +16,7 @@ from passband.history.sources import Prompts
 from passband.notes import log
 from passband.types import Content, as_messages, as_text, question_of
 
-_HEAD = 8
+_HEAD, _USUAL_TEMPLATES = 8, 32
 
 
 class Joined(NamedTuple):
@@ -93,27 +93,42 @@ def _by_text(logged: Sequence[Content], pool: Prompts) -> list[int | None]:
     Holding a question is not enough, since it may be a worked example or part of a longer question. The text around
     it must also be found around another prompt's question.
     """
+    texts = [_plain(as_text(content)) for content in logged]
+    same: dict[str, int | None] = dict.fromkeys(texts)
     asked: dict[str, list[int]] = defaultdict(list)
     for at, row in enumerate(pool.rows()):
-        if question := _plain(question_of(row["prompt"]) if row["prompt"] else ""):
+        if row["prompt"] and (question := _plain(question_of(row["prompt"]))):
             asked[question].append(at)
-    texts, finder = [_plain(as_text(content)) for content in logged], _Finder(asked)
-    support: Counter[tuple[str, str]] = Counter()
-    templates = [("", "")]
+            if same.get(whole := _plain(as_text(row["prompt"])), 0) is None:
+                same[whole] = at
+    wrapped = [text for text, at in same.items() if at is None]
+    for text, question in _unwrapped(wrapped, asked, support=min(2, len(same))):
+        same[text] = _closest(asked[question], text, pool)
+    return [same[text] for text in texts]
 
-    def unwrapped(text: str) -> str | None:
+
+def _unwrapped(texts: list[str], asked: Mapping[str, Any], support: int) -> Iterator[tuple[str, str]]:
+    """Each text with the longest question that it holds in a template which `support` texts share."""
+    finder = _Finder(asked)
+    seen: Counter[tuple[str, str]] = Counter()
+    usual: list[tuple[str, str]] = []
+    searched = []
+    for text in texts:
+        # Nearly every log has one template or a few, and taking those off is much quicker than a search.
         inners = (
-            text[len(a) : len(text) - len(b)] for a, b in templates if text.startswith(a) and text.endswith(b)
+            text[len(a) : len(text) - len(b)] for a, b in usual if text.startswith(a) and text.endswith(b)
         )
-        return max((inner for inner in inners if inner in asked), key=len, default=None)
-
-    for text in dict.fromkeys(texts):
-        if unwrapped(text) is None:
-            for start, stop in finder.spans(text):
-                support[template := (text[:start], text[stop:])] += 1
-                if support[template] == min(2, len(texts)):
-                    templates.append(template)
-    return [_closest(asked[inner], text, pool) if (inner := unwrapped(text)) else None for text in texts]
+        if question := max((inner for inner in inners if inner in asked), key=len, default=None):
+            yield text, question
+            continue
+        searched.append((text, spans := list(finder.spans(text))))
+        for start, stop in spans:
+            seen[template := (text[:start], text[stop:])] += 1
+            if seen[template] == support and len(usual) < _USUAL_TEMPLATES:
+                usual.append(template)
+    for text, spans in searched:
+        if found := [text[start:stop] for start, stop in spans if seen[text[:start], text[stop:]] >= support]:
+            yield text, max(found, key=len)
 
 
 def _closest(places: list[int], text: str, pool: Prompts) -> int:

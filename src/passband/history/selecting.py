@@ -77,7 +77,7 @@ def select(
     from passband.history.sets import write_set
 
     asked = Selecting.of(by=by, **settings)
-    if is_build(log) and not _holds_a_log(Path(log).expanduser()):  # type: ignore[arg-type]
+    if is_build(log):
         if pool is not None:
             raise PassbandError(f"{log} is a build, which has its own prompts. Leave out --pool.")
         selection = _from_build(Prompts(log), asked)
@@ -92,10 +92,6 @@ def select(
     if out is not None:
         write_set(selection, Path(out).expanduser())
     return selection
-
-
-def _holds_a_log(folder: Path) -> bool:
-    return (folder / "passband" / "groups.jsonl").is_file()
 
 
 def _from_log(history: History, pool: Prompts | None, asked: Selecting) -> Selection:
