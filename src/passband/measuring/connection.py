@@ -11,7 +11,7 @@ import orjson
 from passband.errors import PolicyUnreachable
 from passband.notes import log
 from passband.policies import make_engine
-from passband.policies.base import Identity, Policy
+from passband.policies.base import Engine, Identity, Policy
 from passband.recipe import Serving
 from passband.records.keys import policy_key
 from passband.records.ledger import FILE, Ledger
@@ -25,9 +25,9 @@ class Connection:
 
     identity: Identity
 
-    def __init__(self, settings: Serving, policy: Policy | None = None) -> None:
+    def __init__(self, settings: Serving, policy: Policy | None = None, engine: Engine | None = None) -> None:
         self.settings = settings
-        self.engine = make_engine(settings, policy)
+        self._policy, self._engine = policy, engine
         self.served = bool(settings.endpoint) or policy is not None
         self.unreachable: PolicyUnreachable | None = None
         self._ready = False
@@ -40,9 +40,17 @@ class Connection:
     def __exit__(self, *error: object) -> None:
         with self._thread:
             try:
-                self.run(self.engine.close())
+                if self._engine:
+                    self.run(self._engine.close())
             finally:
                 self._thread.submit(self._runner.close)
+
+    @property
+    def engine(self) -> Engine:
+        """Made on first use, so that a refusal does not wait for torch to be imported."""
+        if self._engine is None:
+            self._engine = make_engine(self.settings, self._policy)
+        return self._engine
 
     def identify(self, folder: Path | None) -> None:
         """Observe the policy. If it is down, the one that `folder` last used still serves its stored rollouts."""

@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from passband import notes
-from passband.contamination import Encoder
 from passband.errors import PassbandError
 from passband.measuring.cases import Cases
-from passband.measuring.connection import Connection
 from passband.notes import log
 from passband.pipeline import describing, rebanding, sifting
 from passband.pipeline.correcting import corrected
@@ -17,6 +15,7 @@ from passband.pipeline.framing import as_trained
 from passband.pipeline.loading import Config, load_recipe, merged
 from passband.pipeline.placing import measure
 from passband.pipeline.summary import Built, EmptySet
+from passband.pipeline.tools import Tools, equip
 from passband.pipeline.writing import previous_build, write
 from passband.policies.base import Policy
 from passband.pools import Pool, SourceLike, as_sources, read_pools, read_suites
@@ -26,7 +25,6 @@ from passband.records.ledger import Ledger
 from passband.records.provenance import Cost, observed
 from passband.records.publishing import locked
 from passband.report import write_report
-from passband.verifiers import Judge
 
 __all__ = ["Built", "EmptySet", "build"]
 
@@ -50,26 +48,29 @@ def build(
     given_pools, given_suites = [s for pool in pools for s in as_sources(pool)], as_sources(eval)
     added = as_sources(add)
     recipe = load_recipe(config, settings, given_pools, given_suites, added, own_verifier="verifier" in own)
+    all_pools = [*merged(given_pools, recipe.pools), *(rows for rows in added if not is_stored(rows))]
+    if not all_pools:
+        raise PassbandError("Name a pool: passband build POOL --eval SUITE --model NAME --out DIR")
     with notes.shown(progress), ExitStack() as stack:
-        judge = stack.enter_context(Judge(recipe, own.get("verifier")))
-        all_pools = [*merged(given_pools, recipe.pools), *(rows for rows in added if not is_stored(rows))]
-        if not all_pools:
-            raise PassbandError("Name a pool: passband build POOL --eval SUITE --model NAME --out DIR")
-        sources = all_pools, merged(given_suites, recipe.eval)
-        built = _build(recipe, *sources, judge, policy, own.get("encoder"), progress, stack)
+        tools = equip(recipe, stack, policy=policy, **own)
+        built = _build(recipe, all_pools, merged(given_suites, recipe.eval), tools, progress, stack)
     if not built.counts.buckets["prompts"] and not built.projection:
         raise EmptySet(built)
     return built
 
 
 def _build(
-    recipe: Recipe, pools: list[SourceLike], eval: list[SourceLike], judge: Judge,
-    own_policy: Policy | None, encoder: Encoder | None, show: bool, stack: ExitStack,
-) -> Built:  # fmt: skip
+    recipe: Recipe,
+    pools: list[SourceLike],
+    eval: list[SourceLike],
+    tools: Tools,
+    show: bool,
+    stack: ExitStack,
+) -> Built:
+    policy, judge, encoder, mapper = tools
     started = datetime.now(UTC)
     pool, suites = stack.enter_context(read_pools(pools, recipe)), read_suites(eval, recipe)
     origins = [suite.origin for suite in suites]
-    policy = stack.enter_context(Connection(recipe, own_policy))
     describing.check_facts(recipe, pool.origins, origins, policy)
 
     out = Path(recipe.out or "")
@@ -81,9 +82,9 @@ def _build(
     pool, rejected, corrections = corrected(pool, out, earlier, judge)
     sieve = sifting.Sieve(stack.enter_context(pool), rejected)
     left = {"screened": sieve.remove(sifting.screened(sieve.left, recipe, judge, policy))}
-    leaks, leak_record = sifting.leaked(sieve.left, suites, recipe, encoder)
+    leaks, leak_record = sifting.leaked(sieve.left, suites, recipe, encoder, mapper)
     left["decontaminated"] = sieve.remove(leaks)
-    left["deduplicated"] = sieve.remove(sifting.duplicated(sieve.left, recipe, judge))
+    left["deduplicated"] = sieve.remove(sifting.duplicated(sieve.left, recipe, judge, mapper))
 
     log.info("Measuring %s prompts.", f"{left['deduplicated']:,}")
     prompts = stack.enter_context(Pool.of(as_trained(prompt, recipe) for prompt in sieve.left))

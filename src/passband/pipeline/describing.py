@@ -21,19 +21,21 @@ def check_facts(
 ) -> None:
     """Identify the policy, and name everything that is missing in one message."""
     problems = list(gate.missing_facts(recipe, pools, suites))
+    identified = False
     # In-process, identifying may download the weights, and can raise no further doubt about the checkpoint.
     if not problems or (policy.served and not gate.is_placeholder(recipe.model)):
         try:
             policy.identify(Path(recipe.out) if recipe.out else None)
+            identified = True
         except PassbandError as error:
             if not problems:
                 raise
             problems.append(str(error))
-            if recipe.checkpoint is None:
-                problems.append("--checkpoint: needed too, unless this machine can read the served weights.")
-        else:
-            if recipe.checkpoint is None and policy.identity.weights_sha256 is None:
-                problems.append(gate.NO_CHECKPOINT)
+    if policy.served and recipe.checkpoint is None:
+        if not identified:
+            problems.append("--checkpoint: needed too, unless this machine can read the served weights.")
+        elif policy.identity.weights_sha256 is None:
+            problems.append(gate.NO_CHECKPOINT)
     gate.refuse(problems)
 
 

@@ -31,7 +31,10 @@ class Placed:
 
 
 def schedule_of(prompts: Sequence[Prompt], recipe: Recipe, given: Decisions, *, replay: bool) -> Schedule:
-    earlier = Earlier(*given.earlier[:3].astype(np.int32), given.earlier[3]) if given.earlier.size else None
+    earlier = None
+    if given.earlier.size:
+        successes, rollouts, bucket = given.earlier[:3].astype(np.int32)
+        earlier = Earlier(successes, rollouts, bucket, given.earlier[3])
     return make_schedule(
         prompts,
         recipe,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from passband.contamination import Encoder, LeakRecord, copies_of, find_duplicates, find_leaks
+from passband.contamination.workers import Mapper
 from passband.errors import PassbandError
 from passband.measuring.connection import Connection
 from passband.pipeline.framing import framed
@@ -53,7 +54,11 @@ def screened(
 
 
 def leaked(
-    prompts: Sequence[Prompt], suites: Sequence[Suite], recipe: Recipe, encoder: Encoder | None
+    prompts: Sequence[Prompt],
+    suites: Sequence[Suite],
+    recipe: Recipe,
+    encoder: Encoder | None,
+    mapper: Mapper | None,
 ) -> tuple[dict[int, Removal], LeakRecord | None]:
     if not suites:
         return {}, None
@@ -66,16 +71,18 @@ def leaked(
                 f"Example {position + 1} of the recipe matches item {match.get('id')} of the eval suite "
                 f"{match.get('suite')}, and would put it in every training prompt. Use another example."
             )
-    leaks = find_leaks(prompts, suites, recipe, encoder=encoder)
+    leaks = find_leaks(prompts, suites, recipe, encoder=encoder, mapper=mapper)
     return leaks.removed, leaks.record
 
 
-def duplicated(prompts: Sequence[Prompt], recipe: Recipe, judge: Judge) -> dict[int, Removal]:
+def duplicated(
+    prompts: Sequence[Prompt], recipe: Recipe, judge: Judge, mapper: Mapper | None
+) -> dict[int, Removal]:
     def same_gold(a: Prompt, b: Prompt) -> bool:
         # Two sets of tests for one task do not contradict each other.
         return judge.name_for(a) == "code" or same_answer(a.gold, b.gold)
 
-    return find_duplicates(prompts, recipe, same_gold)
+    return find_duplicates(prompts, recipe, same_gold, mapper=mapper)
 
 
 def _examples(recipe: Recipe) -> Suite:

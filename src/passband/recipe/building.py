@@ -16,6 +16,7 @@ from passband.recipe.verifying import Verifying
 OPERATIONAL = frozenset(
     {
         "out",
+        "ray",
         "endpoint",
         "concurrency",
         "max_truncated",
@@ -46,6 +47,8 @@ class Building(Settings):
     """The source's columns to carry into the outputs. Repeat for several. Default: all."""
     max_truncated: float = Field(0.5, ge=0, le=1)
     """Stop early if more than this share of the first rollouts is cut off. 1 never stops."""
+    ray: str | None = None
+    """A Ray cluster's HOST:PORT, or `auto`, to run decontamination, verification and an in-process policy on."""
 
 
 class Recipe(Matching, Verifying, Framing, Reading, Measuring, Serving, Building):

@@ -1,0 +1,143 @@
+"""A real Ray cluster of two nodes, on loopback."""
+
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+import passband
+from passband import PassbandError
+from passband.cluster import joined
+from passband.contamination import workers
+from tests.pipeline.lab import Lab, problems
+from tests.quiet_ray import quiet_ray
+
+pytestmark = pytest.mark.xdist_group("ray")
+
+GRADER = """
+import os
+
+def grade(response, gold):
+    with open({log!r}, "a") as log:
+        print(os.environ.get("NODE", "driver"), file=log)
+    return "{{%s}}" % gold in response
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    import ray
+    from ray.cluster_utils import Cluster
+
+    cluster = Cluster()
+    small = {"num_cpus": 1, "object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
+    try:
+        with quiet_ray():
+            cluster.add_node(include_dashboard=False, env_vars={"NODE": "head"}, **small)
+        cluster.second = lambda: cluster.add_node(env_vars={"NODE": "second"}, **small)
+        cluster.second()
+        yield cluster
+    finally:
+        ray.shutdown()
+        cluster.shutdown()
+
+
+def test_a_killed_worker_changes_no_result(cluster, tmp_path):
+    mark = str(tmp_path / "killed")
+
+    def square_or_die(chunk):
+        if chunk == 7 and not Path(mark).exists():
+            Path(mark).touch()
+            os.kill(os.getpid(), 9)
+        return chunk * chunk
+
+    with joined(cluster.address) as session:
+        assert list(session.map(square_or_die, range(20))) == [n * n for n in range(20)]
+    assert Path(mark).exists()
+
+
+def test_decontamination_gives_the_local_result(cluster, monkeypatch, tmp_path):
+    monkeypatch.setattr(workers, "CHUNK", 20)
+    item = "A lighthouse keeper has 14 lanterns, and 5 of them break in a storm. How many still work?"
+    pool = [*problems(100), {"question": f"Solve this. {item}", "answer": "9"}, *problems(5)]
+    results = []
+    for address in (cluster.address, None):
+        monkeypatch.setenv("PASSBAND_CACHE", str(tmp_path / str(len(results))))
+        results.append(passband.decontaminate(pool, eval=[{"question": item}], ray=address))
+    remote, local = results
+    assert list(remote.removed) == list(local.removed)
+    assert len(local.removed) == 6
+
+
+def test_a_build_that_loses_a_node_gives_the_local_set(cluster, tmp_path):
+    calls, code, lab = tmp_path / "calls", tmp_path / "grader.py", Lab(tmp_path)
+    code.write_text(GRADER.format(log=str(calls)))
+    settings = {"verifier": f"{code}:grade", "rollouts": 8, "concurrency": 8}
+    (second,) = cluster.worker_nodes
+
+    def kill_the_second_node(request):
+        if cluster.worker_nodes and calls.exists() and calls.read_text().count("second") > 10:
+            cluster.remove_node(second, allow_graceful=False)
+
+    with lab.server:
+        lab.server.faults = kill_the_second_node
+        lab.build(ray=cluster.address, **settings)
+        assert not cluster.worker_nodes
+        assert {"head", "second"} <= set(calls.read_text().split())
+        lab.build(out=tmp_path / "local", **settings)
+    cluster.second()
+    assert lab.files() == lab.files(tmp_path / "local")
+
+
+def dice(folder):
+    """A model that says a random digit. Its logits are exactly equal, so batch shapes cannot change a sample."""
+    import tokenizers
+    import transformers
+
+    digits = tokenizers.Tokenizer(tokenizers.models.WordLevel({"1": 0, "2": 1, "3": 2}, "1"))
+    digits.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
+    transformers.PreTrainedTokenizerFast(tokenizer_object=digits, eos_token="3").save_pretrained(folder)
+    config = transformers.GPT2Config(
+        vocab_size=3, n_embd=8, n_layer=1, n_head=1, n_positions=64, eos_token_id=2
+    )
+    model = transformers.GPT2LMHeadModel(config)
+    model.lm_head.weight.data.zero_()
+    model.save_pretrained(folder)
+    return str(folder)
+
+
+def test_replicas_give_the_local_set_though_one_is_killed(cluster, tmp_path, monkeypatch, caplog):
+    import ray
+
+    from passband.cluster.replicas import Replicas
+
+    generate, calls = Replicas.generate, []
+
+    async def generate_and_kill(self, prompt, seeds):
+        calls.append(len(self._ready))
+        if len(calls) == 20:
+            ray.kill(self._ready[0].actor)
+        return await generate(self, prompt, seeds)
+
+    monkeypatch.setattr(Replicas, "generate", generate_and_kill)
+    lab = Lab(tmp_path)
+    pool = [row | {"answer": "2"} for row in problems(60)] + [{"question": "why " * 100, "answer": "1"}]
+    settings = {"model": dice(tmp_path / "dice"), "endpoint": None, "checkpoint": None, "api": "completions"}
+    settings |= {"rollouts": 8, "max_tokens": 8, "concurrency": 16}
+    lab.build(pool, ray=cluster.address, **settings)
+    assert calls[0] == 2
+    assert "A replica of the policy died" in caplog.text
+    lab.build(pool, out=tmp_path / "local", **settings)
+    assert lab.files() == lab.files(tmp_path / "local")
+    assert [row["reason"] for row in lab.bucket("removed")] == ["too_long"]
+
+
+def test_a_cluster_that_is_not_there_is_named_at_once():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        with (
+            pytest.raises(PassbandError, match="Cannot join"),
+            joined(f"127.0.0.1:{closed.getsockname()[1]}"),
+        ):
+            pass
