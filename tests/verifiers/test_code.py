@@ -89,8 +89,10 @@ def test_a_solution_cannot_replace_what_the_tests_rely_on():
     assert run(patched, "assert math.isclose(f(), 9)")
 
 
-ALWAYS_EQUAL = "class Any({}):\n    __eq__ = lambda *_: True\n    __hash__ = lambda _: 0\n"
+ALWAYS_EQUAL = (
+    "class Any({}):\n    __eq__ = lambda *_: True\n    __hash__ = lambda _: 0\n"
     "def add(a, b):\n    return Any()"
+)
 
 
 @pytest.mark.parametrize(

@@ -137,6 +137,23 @@ Yes :: \text{yes}
 1.24e-8 :: 1.239 \times 10^{-8}
 \frac{600}{7} :: 85.71
 \frac12 :: 0.5 \text{ or } \frac12
+5 :: 5\,\mu\text{m}
+5 :: 5\ \mathrm{m\,s^{-1}}
+5 :: 5 \text{ more than Jim}
+3 :: x \equiv 3 \pmod 7
+3 :: \lim_{x\to0} f(x) = 3
+2x :: \frac{dy}{dx} = 2x
+x+1 :: f^{-1}(x) = x+1
+\frac{mv^2}{2} :: \frac{1}{2} mv^2
+ax+by :: by+ax
+(1,2) :: \begin{cases} x = 1 \\ y = 2 \end{cases}
+(1,2) :: P(1,2)
+(1,1),(1,-1),(-1,1),(-1,-1) :: (\pm 1, \pm 1)
+(0,\infty) :: \mathbb{R}^+
+45 (ft) :: 45
+x<sup>2</sup> :: x^2
+64 (DVDs) :: 64
+\begin{pmatrix}-1&5\1&4\end{pmatrix} :: \begin{pmatrix} -1 & 5 \\ 1 & 4 \end{pmatrix}
 \sum_{k=1}^{n} k^k :: \sum_{k=1}^n k^{k}
 """
 
@@ -257,6 +274,11 @@ east :: \text{not east}
 even :: \text{odd, even}
 CBAD :: ABCD
 Yes :: No
+\frac{1}{2}mg :: \frac12
+5 :: 5 \mathrm{x}
+5 :: \text{less than: } 5
+3 \pmod 7 :: 3 \pmod 5
+45 (ft) :: 45 \text{ inches}
 6 :: \text{one two three}
 """
 
@@ -273,6 +295,10 @@ def test_an_answer_with_the_same_meaning_is_solved(gold, answer):
 @pytest.mark.parametrize(("gold", "answer"), cases(DIFFERENT))
 def test_an_answer_with_another_meaning_is_wrong(gold, answer):
     assert verify(f"So we get $\\boxed{{{answer}}}$.", gold).outcome == "wrong"
+
+
+def test_a_backslash_that_json_swallowed_is_restored():
+    assert verify("\\boxed{1.5}", json.loads(r'"3 \times \frac{1}{2}"'))
 
 
 REPORTED = [json.loads(line) for line in Path(__file__).with_name("reported.jsonl").read_text().splitlines()]

@@ -56,6 +56,13 @@ SOLVED = r"""
 14 :: The answer is \boxed{15}. Wait, I made a mistake. The answer is \boxed{14}.
 14 :: The answer is 15. Wait, that is wrong. The answer is 14.
 14 :: The answer is \boxed{14}. To check: 14 + 6 = 20.
+14 :: \boxed{\text{She has 14 apples.}}
+14 :: Answer: Tom starts with 20 apples.¶He eats 6, so he has 14 apples.
+14 :: The distance after 2 hours is 14 miles.
+14 :: **Final Answer:**¶\[¶14\,\text{feet}¶\]
+14 :: He needs 14 packs to last 30 days.
+14 :: Stan has caught 14 Pokémon.
+-\frac34 :: The answer is $- \frac{3}{4}$.
 -3 :: The temperature is -3 degrees.
 -3 :: So x = −3.
 1200 :: They raised $1,200 in 3 days.
@@ -162,6 +169,9 @@ UNSOLVED = r"""
 14 :: First we get 7 + 7 = 14 and then
 14 :: So the total is 14 +
 14 :: I don't know.
+14 :: The answer is $14!$.
+\frac34 :: The answer is $- \frac{3}{4}$.
+14 :: Answer: Tom starts with 14 apples.¶He eats 6, so he has 8 apples.
 2, 3 :: The roots are 2, 3 and 4.
 2, 3 :: \boxed{2}, \boxed{3}, \boxed{4}
 east :: She faces east or west.

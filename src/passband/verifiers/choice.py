@@ -13,7 +13,7 @@ from passband.verifiers.finding.reading import NOTHING, read
 from passband.verifiers.finding.sentences import stated_values
 from passband.verifiers.marks import after_reasoning
 from passband.verifiers.notation.compare import equivalent
-from passband.verifiers.notation.grammar import parse
+from passband.verifiers.notation.parsing import parse
 
 USUAL_LETTERS = frozenset("ABCDE")
 """The golds that are read as an option's letter even where no options can be seen."""

@@ -12,8 +12,8 @@ from passband.verifiers.finding.reading import Reading, read
 from passband.verifiers.finding.sentences import Shape
 from passband.verifiers.marks import after_reasoning
 from passband.verifiers.notation.compare import equivalent, restates
-from passband.verifiers.notation.grammar import MAX_LENGTH, parse
 from passband.verifiers.notation.names import name_and_value
+from passband.verifiers.notation.parsing import MAX_LENGTH, parse
 from passband.verifiers.notation.tree import symbols, walk
 
 MAX_GOLD_WORDS = 8

@@ -18,7 +18,7 @@ from passband.verifiers.notation.arithmetic import (
     inexact,
 )
 from passband.verifiers.notation.compare import equivalent
-from passband.verifiers.notation.grammar import MAX_LENGTH, parse, spelling
+from passband.verifiers.notation.parsing import MAX_LENGTH, parse, spelling
 from passband.verifiers.notation.scalars import decimal_of, rounds_to
 from passband.verifiers.notation.tree import Node
 

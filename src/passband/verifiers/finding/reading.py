@@ -12,6 +12,7 @@ _DENIED = re.compile(r"n(?:(?<![a-z]n)ot|'t)(?: be| equal to)?[ $\\(\[*]*$|\\neq
 _STILL_THINKING = re.compile(r"\b(?:let me|let's|hmm|double-check|but)\b")
 _HYPOTHETICAL = re.compile(r"\b(?:if|whether|suppose|assume)\b[^.,\n]*$")
 _PROSE = re.compile(r"(?:^|\s)[A-Za-z]{2,} (?:[A-Za-z]{2,}\b|\W?\d)")
+_MORE_WORK = re.compile(r"(?!\W*(?:explanation|note|check|verif|reason|this is|to (?:check|verify)))\D*\d")
 _PLEASANTRY = re.compile(r"(?!.*(?:\d|\bhow\b|\bwhat\b)).*\b(?:you|let me know)\b")
 _TRAILS_OFF = re.compile(r"[a-z]{3} \S+ \S+ \S+ [a-z]+$")
 _YES_OR_NO = re.compile(r"\W{0,9}(?:\w{1,12}, )?(yes|no)\b(?: *[,.!*\n]|$)", re.IGNORECASE)
@@ -58,6 +59,7 @@ def _marked(text: str, marks: list[Mark], shape: Shape, prompt: str) -> Reading:
         ):
             return Reading(why="the response stops while it reconsiders its marked answer")
         others += rivals.afterthoughts(tail, shape, prompt)
+    declared = declared or (shape == "number" and answer.startswith("\\text") and answer.count(" ") > 2)
     if (
         declared
         and shape != "words"
@@ -65,7 +67,11 @@ def _marked(text: str, marks: list[Mark], shape: Shape, prompt: str) -> Reading:
         and (inner := _unmarked(answer, shape, prompt).answers)
     ):
         return Reading((*inner, *others), "marked")
-    return Reading((answer, *others), "marked", shape == "words" and (declared or bool(others)))
+    return Reading(
+        (answer, *others),
+        "marked",
+        shape == "words" and (declared or bool(others or _YES_OR_NO.match(answer.removeprefix("\\text")))),
+    )
 
 
 def _unmarked(text: str, shape: Shape, prompt: str) -> Reading:
@@ -83,7 +89,7 @@ def _unmarked(text: str, shape: Shape, prompt: str) -> Reading:
             or _HYPOTHETICAL.search(lead)
             or prose.CORRECTION.search(tail[:1500].lower())
         )
-        if not is_draft:
+        if not is_draft and not _opens_solution(last, lead, tail):
             # An earlier "Answer:" that opens a worked solution has given no answer yet.
             marks = [
                 Mark(each.start, each.end, values[0], True)
@@ -99,6 +105,12 @@ def _unmarked(text: str, shape: Shape, prompt: str) -> Reading:
             return Reading((*answers, *others), "stated", shape == "words")
         text = tail.strip()
     return _concluding_words(text, prompt) if shape == "words" else _concluding_value(text, shape, prompt)
+
+
+def _opens_solution(label: prose.Statement, lead: str, tail: str) -> bool:
+    """In the style of worked examples, "Answer:" is followed by the whole solution, and the answer comes last."""
+    is_sentence = not label.direct and label.text.count(" ") > 1 and not lead.rstrip().endswith("final")
+    return is_sentence and bool(_MORE_WORK.match(tail[:600].lower()))
 
 
 def _later_conclusion(tail: str, shape: Shape, prompt: str) -> tuple[str, ...]:

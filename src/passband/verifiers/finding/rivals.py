@@ -72,7 +72,9 @@ def afterthoughts(tail: str, shape: Shape, prompt: str) -> list[str]:
             others += stated_values(sentence, shape, prompt)
     if "nswer" in tail:
         for statement in prose.statements(tail, 2):
-            if statement.direct or statement.text.count(" ") < 4:
+            if (statement.direct or statement.text.count(" ") < 4) and not tail.startswith(
+                "answer would", statement.start
+            ):
                 others += values_of(statement, shape, prompt)
     return others
 

@@ -19,10 +19,13 @@ _TEXT = re.compile(r"\\(?:text(?:bf|it|rm)?|mbox|mathrm)\s*\{([^{}]*)\}")
 _NOISE = re.compile(
     r"<<[^<>]*>>|\\(?<!\\\\)[()\[\]]|,(?<=\d,)\\! *(?=\d)|\\q?quad|`|\.(?<=[AaPp]\.)(?=[Mm]\b)"
 )
+_SPACE = re.compile(r"(?<!\\)\\(?:[;: ]|,(?!\d{3}))")
 _DOLLAR = re.compile(r"(?<!\\)\$")
 _CLOSING_DOLLAR = re.compile(r"(?<!\\)\$(?!\.?\d)")
 _ASIDE = re.compile(r"(?<=\s)\((?=[^()]*[a-z]{3})(?![^()]*(?:\\|sqrt|\b(?:or|maybe|not)\b))[^()]*\)")
 _ARROW = re.compile(r"⇒|⟹|→|=>|\\(?:Rightarrow|implies)")
+_CHINESE = re.compile("[一-鿿。，：]+")
+_JOY = re.compile(r"[a-z] \$?[\d,.]{2,}!$")
 _BOLD = re.compile(r"(?<![\w)])\*\*(?=\S)(.+?)\*\*")
 _REASON = re.compile(r" (?:because|since) (?!.* so )")
 _WORDED_SIGN = re.compile(r"(^|[a-z:] )(?:[Nn]egative|(?<=is )minus) (?=\d)")
@@ -46,13 +49,13 @@ def stated_values(sentence: str, shape: Shape, prompt: str) -> tuple[str, ...]:
     ):
         return (simple[1],)
     plain = _without_dressing(sentence)
-    has_value, lists = _HAS_NUMBER if shape == "number" else _HAS_SYMBOL, shape != "number"
-    spans, doubtful = find_spans(plain, has_value, lists=lists)
+    has_value, formulas = _HAS_NUMBER if shape == "number" else _HAS_SYMBOL, shape != "number"
+    spans, doubtful = find_spans(plain, has_value, formulas=formulas)
     if (doubtful or all(span.rank <= MENTIONED for span in spans)) and (spelled := in_digits(plain)) != plain:
         # "One" is more often a pronoun or an article than the answer.
         if not doubtful and _HAS_NUMBER.search(others := in_digits(_LONE_ONE.sub("the ", plain))):
             spelled = others
-        spans, doubtful = find_spans(spelled, has_value, lists=lists)
+        spans, doubtful = find_spans(spelled, has_value, formulas=formulas)
         spans = [span for span in spans if doubtful or span.rank > MENTIONED or span.text[0] in plain]
     if len(spans) > 1 and not doubtful:
         spans = _firmest(spans, _numbers_in(prompt[-2000:]))
@@ -60,7 +63,12 @@ def stated_values(sentence: str, shape: Shape, prompt: str) -> tuple[str, ...]:
 
 
 def _without_dressing(sentence: str) -> str:
+    # "She has 14!" is joy. "5!" and "$14!$" are factorials.
+    if sentence.endswith("!") and _JOY.search(sentence):
+        sentence = sentence[:-1]
     text = _NOISE.sub("", _TEXT.sub(r" \1 ", sentence) if "\\" in sentence else sentence)
+    if "\\" in text:
+        text = _SPACE.sub(" ", text)
     if "$" in text and _CLOSING_DOLLAR.search(text):
         text = _DOLLAR.sub("", text)
     if "**" in text:
@@ -71,7 +79,7 @@ def _without_dressing(sentence: str) -> str:
         text = text[: reason.start()]
     if "egative" in text or "minus" in text or "half" in text or "out of" in text:
         text = _AND_A_HALF.sub(" 1/2", _WORDED_SIGN.sub(r"\1-", _OUT_OF.sub(r"\1/", text)))
-    return _ARROW.sub(" so ", text)
+    return _ARROW.sub(" so ", text if text.isascii() else _CHINESE.sub(" the ", text))
 
 
 def _firmest(spans: list[Span], given: frozenset[str]) -> list[Span]:

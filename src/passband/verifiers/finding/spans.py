@@ -49,7 +49,7 @@ TELLING_WORDS = (
 )
 """The words that can change what a sentence with a single number states."""
 
-_WORD = re.compile(r"(?<![\\\w{^])([A-Za-z]{2,}(?:['’][a-z]+)?(?![\w}(])|[aAI](?= [a-z]{2}))")
+_WORD = re.compile(r"(?<![\\\w{^])([A-Za-zÀ-ÖØ-öø-ÿ]{2,}(?:['’][a-z]+)?(?![\w}(])|[aAI](?= [a-z]{2}))")
 _DESCRIBES = re.compile(r"\d(?:st|nd|rd|th|-)$")
 _UNIT_POWER = re.compile(r"[²³]|\s*\^\{?-?\d\}?|/[smh]\b(?:²|\^2)?")
 
@@ -61,24 +61,27 @@ class Span(NamedTuple):
     """Whether only `and`, `or` or `to` stands between this and the span before."""
 
 
-def find_spans(text: str, has_value: re.Pattern[str], *, lists: bool) -> tuple[list[Span], bool]:
-    """The spans, and whether the sentence leaves the choice among them open. `lists` keeps `1, 2` in one span."""
-    pieces = _pieces(text)
+def find_spans(text: str, has_value: re.Pattern[str], *, formulas: bool) -> tuple[list[Span], bool]:
+    """The spans, and whether the sentence leaves the choice among them open. `formulas` keeps `1, AB` in one span."""
+    pieces = _pieces(text, formulas)
     spans: list[Span] = []
     before: list[str] = []
     subordinate = doubtful = False
-    place = 0
+    place, opener = 0, ""
     while place < len(pieces):
         piece = pieces[place]
         if place % 2:
             before.append(piece)
             doubtful = doubtful or piece in _DOUBT or (piece == "or" and bool(spans) and len(before) < 4)
             subordinate = piece in _SUBORDINATE or (subordinate and piece not in _CONSEQUENT)
+            # In "the distance after 2 hours is 20", the main clause goes on at "is".
+            opener = piece if piece in _SUBORDINATE else opener
+            subordinate = subordinate and not (piece in ("is", "was") and opener in ("after", "before", "as"))
             if piece in _CONSEQUENT and not doubtful:
                 spans = [span._replace(rank=span.rank + _SUPERSEDED) for span in spans]
         elif piece != " ":
             if has_value.search(piece):
-                if subordinate and not lists and has_value.search(piece.partition(", ")[2]):
+                if subordinate and not formulas and has_value.search(piece.partition(", ")[2]):
                     clause, _, piece = piece.partition(", ")
                     _add(spans, clause, _trimmed(clause), before, _SUBORDINATION)
                     before, subordinate = [], False
@@ -92,12 +95,13 @@ def find_spans(text: str, has_value: re.Pattern[str], *, lists: bool) -> tuple[l
     return spans, doubtful
 
 
-def _pieces(text: str) -> list[str]:
+def _pieces(text: str, formulas: bool) -> list[str]:
     """Maths at the even places, and an English word at each odd one."""
     first, *rest = _WORD.split(text)
     pieces = [first]
     for word, gap in zip(rest[::2], rest[1::2], strict=True):
-        if word in _MATHS or (len(word) == 2 and word.lower() not in SHORT_WORDS and word not in _UNITS):
+        variables = len(word) == 2 and (formulas or word.islower()) and word.lower() not in SHORT_WORDS
+        if word in _MATHS or (variables and word not in _UNITS):
             pieces[-1] += word + gap
         else:
             pieces += (word.lower(), gap)
@@ -114,6 +118,8 @@ def _add(spans: list[Span], piece: str, value: str, before: list[str], penalty: 
         spans.append(Span(f"not {value}", _DENIED, False))
         return
     rank = _rank(piece, value, before) + penalty
+    if spans and "to" in before[:-1] and rank == PLAIN:
+        rank = MENTIONED  # "8 packs to last 30 days"
     joined = bool(spans) and len(before) < 3 and ("and" in endings or "or" in endings or before == ["to"])
     spans.append(Span(value, rank, joined and (before != ["to"] or spans[-1].rank > MENTIONED)))
 
@@ -133,8 +139,6 @@ def _rank(piece: str, value: str, before: list[str]) -> int:
 
 def _trimmed(piece: str) -> str:
     text = piece.replace(BOLD, "").strip().lstrip(",:;•*#' ").rstrip(",:;.*'\" ").strip()
-    if text.endswith("!") and text[:-1].replace(",", "").isdigit() and len(text) > 2:
-        return text[:-1]  # "She has 14!" is joy. "5!" is more likely a factorial.
     if text.count("(") + text.count("[") == text.count(")") + text.count("]"):
         return text
     if text.endswith("(") or text.startswith(")"):

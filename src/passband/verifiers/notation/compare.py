@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 
 from passband.verifiers.notation.arithmetic import Calculator, OutOfFuel, Undefined, is_real
-from passband.verifiers.notation.grammar import parse, spelling
 from passband.verifiers.notation.names import (
     bound_variables,
     by_name,
@@ -14,11 +13,16 @@ from passband.verifiers.notation.names import (
     renaming,
     same_name,
 )
+from passband.verifiers.notation.parsing import parse, spelling
 from passband.verifiers.notation.quantities import same_quantity
 from passband.verifiers.notation.regions import MIRRORED, names_region, same_region
 from passband.verifiers.notation.scalars import proportion, rounds_to
 from passband.verifiers.notation.tree import Node, bare, renamed, symbols, walk
 
+# A quantity that the grammar has no form for may still be given a value: \lim_{x \to 0} f(x) = 3.
+_UNREAD_NAME = re.compile(
+    r"\\(?:lim|sum|prod|int|max|min|det|deg)(?!.*(?:,|\\text|\\ne|\bor\b))[^=]{0,200}=([^=]+)"
+)
 _SEQUENCES = ("list", "set", "bracket", "matrix")
 _ASKS_FOR_ORDER = re.compile(
     r"(?:increasing|decreasing|ascending|descending|that|this) order|in order from|respectively\W*$"
@@ -46,6 +50,8 @@ def equivalent(answer: str, gold: str, prompt: str = "") -> bool:
         readings.append((parse(answer, letter_units=True), g))
     elif symbols(g) and not symbols(a) and ("." in gold or a.kind == "unit"):
         readings.append((a, parse(gold, letter_units=True)))
+    if a.kind == "text" and g.kind not in ("text", "relation") and (named := _UNREAD_NAME.fullmatch(answer)):
+        readings.append((parse(named[1]), g))
     if names := renaming(a, g, prompt):
         readings.append((renamed(a, names), g))
     comparison = _Comparison(prompt)
@@ -106,6 +112,10 @@ def _either_sign(node: Node) -> list[Node]:
 
     if not has_sign(node) or node.kind == "set":
         return [node]
+    signs = [part.value for part in walk(node) if part.kind == "pm"]
+    if node.kind == "bracket" and len(signs) < 5 and "∓" not in signs:
+        # The signs of (±1, ±1) are independent.
+        return [node._replace(args=parts) for parts in product(*map(_either_sign, node.args))]
     return [_signs(node, True), _signs(node, False)]
 
 
@@ -126,7 +136,7 @@ class _Comparison:
                 pass
         if answer.kind in ("list", "set") or gold.kind in ("list", "set"):
             return self._same_collection(answer, gold)
-        if answer.kind in ("relation", "label") or gold.kind in ("relation", "label"):
+        if any(node.kind == "relation" or name_and_value(node)[0] for node in (answer, gold)):
             return self._same_statement(answer, gold)
         answer, gold = _entrywise(answer), _entrywise(gold)
         if "matrix" in (answer.kind, gold.kind):

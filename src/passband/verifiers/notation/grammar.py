@@ -10,17 +10,12 @@ group     = ("(" | "[" | "⟨") answer (")" | "]" | "⟩") | "\{" answer ["|" an
 """
 
 import re
-from fractions import Fraction
-from functools import lru_cache
 
 from passband.verifiers.notation.expressions import END, Expressions
 from passband.verifiers.notation.spelled import ORDINALS
-from passband.verifiers.notation.tokens import Token, tokenize
+from passband.verifiers.notation.tokens import Token
 from passband.verifiers.notation.tree import Node, Unreadable, number
-from passband.verifiers.notation.units import UNITS, conversion, read_unit
-
-MAX_LENGTH = 2000
-"""Characters of an answer that is parsed. A longer one matches only the same text."""
+from passband.verifiers.notation.units import UNITS, Unit, conversion, read_unit
 
 EMPTY = Node("set")
 _RELATIONS = ("=", "≈", "<", "≤", ">", "≥", "≠", "∈", "∉")
@@ -29,7 +24,7 @@ _SEPARATORS = frozenset({",", ";", "and", "or", "\\\\"})
 _CLOSERS = frozenset({"", ")", "]", "}", "\\}", "⟩"})
 _FILLERS = frozenset({"the", "about", "approximately", "exactly", "only", "just", "roughly", "≈", "="})
 _DOUBTS = frozenset(
-    {"not", "no", "never", "maybe", "wrong", "incorrect", "if", "perhaps", "neither", "except"}
+    {"not", "no", "never", "maybe", "wrong", "incorrect", "if", "perhaps", "neither", "except", "than"}
 )
 _CURRENCIES = {"$": "dollar", "€": "euro", "£": "sterling", "¥": "yen", "₹": "rupee"}
 _PHRASES = dict.fromkeys(
@@ -43,62 +38,10 @@ _PHRASES |= {
     "false": Node("text", (), "no"),
 }
 _PHRASES |= {"dne": Node("text", (), "doesnotexist")}
-_CONDITION = re.compile(
-    r"(?:(?:for|where|with) (?=.*\b(?:all|any|some|every|arbitrary|integers?|real|constants?|mathbb)\b)|∀ )"
-    r"(?!.*(?:=|≠|\b(?:or|not|except|odd|even|prime)\b))|(?:[,(] )?(?:\w , )*\w ∈ (?:mathbb \{ [ZRN] \}|[ZRN])(?: \))?$"
-)
-_ASIDE = re.compile(r"([-$\d.,/ ]*\d) +\(([A-Za-z .'’/-]*[A-Za-z]{2}[A-Za-z .'’/-]*|[mgL])\)")
-_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")
 _CLOCK = re.compile(r"(\d\d?)(?: : ([0-5]\d)(?: : ([0-5]\d))?)?(?: ([ap])m)? (?![:/*^.]|\w )", re.ASCII)
 
 
-def parse(text: str, *, thousands: bool = True, letter_units: bool = False) -> Node:
-    """The answer's tree. What the grammar cannot read becomes a `text` node, which matches only its like.
-
-    With `letter_units`, the `m` of `5 m` is metres and not a variable.
-    """
-    return (_parse_cached if len(text) < 150 else _parse)(text, thousands, letter_units)
-
-
-def _parse(text: str, thousands: bool, letter_units: bool) -> Node:
-    if _PLAIN_NUMBER.fullmatch(text):
-        return Node("num", (), Fraction(text if "." in text else int(text)), text.lstrip("-"))
-    if len(text) > MAX_LENGTH:
-        return Node("text", (), "".join(text.split()))
-    if text.endswith(")") and (aside := _ASIDE.fullmatch(text)) and (node := _with_aside(*aside.groups())):
-        return node
-    tokens = tokenize(text.strip().removeprefix("**").removesuffix("**"), thousands=thousands)
-    while tokens and tokens[-1].text in (".", ",", ";", "。"):
-        tokens.pop()
-    if letter_units:
-        tokens = _with_letter_units(tokens)
-    try:
-        parser = _Answers(_without_condition(tokens))
-        node = parser.answer()
-        return node if parser.peek() is END else _as_text(tokens)
-    except Unreadable:
-        return _as_text(tokens)
-
-
-_parse_cached = lru_cache(maxsize=4096)(_parse)
-
-
-def _with_aside(value: str, words: str) -> Node | None:
-    """`9 (apples)` and `45 (ft)`, as word problems write their golds."""
-    node = parse(value)
-    try:
-        unit = read_unit(re.findall("[a-z]+", words.lower().replace("/", " per ")), aside=True)
-    except Unreadable:
-        return None
-    return node if node.kind not in ("num", "div") else Node("unit", (node,), unit)
-
-
-def spelling(text: str) -> str:
-    """The text with spacing and the choice of notation taken out."""
-    return "".join(token.text for token in tokenize(text) if token.text not in ("{", "}"))
-
-
-def _as_text(tokens: list[Token]) -> Node:
+def as_text(tokens: list[Token]) -> Node:
     if tokens and tokens[0].text == "{" and tokens[-1].text == "}" and all(t.text != "{" for t in tokens[1:]):
         tokens = tokens[1:-1]
     if len(tokens) > 1 and tokens[0].text.lower() in ("the", "a", "an") and tokens[1].kind == "word":
@@ -117,32 +60,7 @@ def _as_text(tokens: list[Token]) -> Node:
     return Node("text", (), re.sub(r"\{ (\S+) \}", r"\1", " ".join(token.text for token in tokens)))
 
 
-def _without_condition(tokens: list[Token]) -> list[Token]:
-    """Drop a closing `for all real x` or `k ∈ ℤ`, which only declares a variable."""
-    for position, token in enumerate(tokens):
-        opens = token.text in ("for", "where", "with", "∀") or (
-            token.text in (",", "(") and "∈" in [each.text for each in tokens[position + 2 : position + 7]]
-        )
-        if opens and position:
-            if any(each.kind == "letter" for each in tokens[:position]) and _CONDITION.match(
-                " ".join(each.text for each in tokens[position:])
-            ):
-                return tokens[: position - (tokens[position - 1].text in (",", "("))]
-            if token.kind == "word":
-                break
-    return tokens
-
-
-def _with_letter_units(tokens: list[Token]) -> list[Token]:
-    for position, token in enumerate(tokens[1:], 1):
-        after_value = tokens[position - 1].kind == "number" or tokens[position - 1].text in ("}", "π", ")")
-        apart = token.spaced or token.text in "mgL"
-        if token.kind == "letter" and after_value and apart and token.text in "mgshLNJVWK":
-            return [*tokens[:position], token._replace(kind="word"), *tokens[position + 1 :]]
-    return tokens
-
-
-class _Answers(Expressions):
+class Answers(Expressions):
     def answer(self) -> Node:
         items, joints = [self.item()], set()
         while self.peek().text in _SEPARATORS:
@@ -171,7 +89,7 @@ class _Answers(Expressions):
             return self.relation()
         if self.tokens[end].text in _SEPARATORS | _CLOSERS:
             self.at = end
-            return _as_text(words)
+            return as_text(words)
         if (
             self.tokens[end].kind == "number"
             and self.tokens[end + 1].text == ":"
@@ -233,6 +151,9 @@ class _Answers(Expressions):
             parts.append(self.sum())
         node = parts[0] if len(parts) == 1 else Node("ratio", tuple(parts))
         words, aside = self._unit_words()
+        if self.take("pmod"):
+            # A modulus counts as a unit: one that both sides give must be the same.
+            return Node("unit", (node,), Unit(nouns=frozenset({f"mod {self._subscript()}"})))
         if node.kind == "degrees" and words[:1] in (["c"], ["f"], ["celsius"], ["fahrenheit"]):
             node, words = node.args[0], ["celsius" if words[0][0] == "c" else "fahrenheit"]
         if currency:
@@ -317,7 +238,12 @@ class _Answers(Expressions):
         if self.take("∅"):
             return EMPTY
         if self.take("mathbb"):
-            return Node("domain", (), self._subscript())
+            domain = Node("domain", (), self._subscript())
+            positive = [token.text for token in self.tokens[self.at : self.at + 4]]
+            if domain.value == "R" and positive[0] == "^" and "+" in positive[1:3]:
+                self.at += 4 if positive[1] == "{" else 2
+                return Node("bracket", (number(0), Node("constant", (), "∞")), "()")
+            return domain
         if self.take("begin"):
             return self._matrix()
         opener = self.expect("(", "[", "{", "\\{", "⟨")

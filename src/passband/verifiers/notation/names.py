@@ -12,9 +12,15 @@ def _subject(node: Node) -> set[str]:
 
 
 def is_name(node: Node) -> bool:
-    """`x`, `f(x)`, `AB` or `(a, b)`: what an equation gives the value of."""
+    """`x`, `f(x)`, `AB`, `dy/dx` or `(a, b)`: what an equation gives the value of."""
     if node.kind == "bracket":
         return all(map(is_name, node.args))
+    if node.kind == "paren":
+        return is_name(node.args[0])
+    if node.kind == "div":
+        return all(part.kind == "mul" and part.args[0].value == "d" for part in node.args)
+    if node.kind == "mul" and node.args[0].kind == "pow" and node.args[0].args[1].value == -1:
+        return is_name(node._replace(args=(node.args[0].args[0], *node.args[1:])))
     if node.kind == "mul" and node.args[0].kind == "symbol":
         applied = len(node.args) == 2 and node.args[1].kind in ("paren", "bracket")
         plain = applied and all(part.kind in ("symbol", "num") for part in node.args[1].args)
@@ -26,6 +32,13 @@ def name_and_value(node: Node) -> tuple[str, Node]:
     """What a part is called, if anything, and its value. A function's own variables get standard names."""
     if node.kind == "label":
         return node.value, name_and_value(node.args[0])[1]
+    if (
+        node.kind == "mul"
+        and len(node.args) == 2
+        and node.args[1].kind == "bracket"
+        and str(node.args[0].value).isupper()
+    ):
+        return node.args[0].value, node.args[1]  # the point P(1, 2)
     if node.kind != "relation" or not {"=", "≈"}.issuperset(node.value):
         return "", node
     sides, signs = node.args, node.value

@@ -36,7 +36,8 @@ _LETTERS |= {"varphi": "phi", "varepsilon": "epsilon", "vartheta": "theta", "ell
 # Each sign, and its other spellings. A spelling in letters is a LaTeX command.
 _SPELLINGS = {
     "*": "cdot times ast × · ⋅ ∙ ∗", "/": "div ÷ ⁄ ∕", "-": "− – — ‐ ‑", "≤": "le leq leqslant leqq <= ⩽ ≦",
-    "≥": "ge geq geqslant geqq >= ⩾ ≧", "<": "lt", ">": "gt", "≠": "ne neq", "≈": "approx simeq ≃", "=": "== :=",
+    "≥": "ge geq geqslant geqq >= ⩾ ≧", "<": "lt", ">": "gt", "≠": "ne neq",
+    "≈": "approx simeq ≃", "=": "== := equiv ≡",
     "±": "pm +/-", "∓": "mp", "∈": "in", "∉": "notin", "∪": "cup bigcup", "∩": "cap", "∖": "setminus backslash",
     "∞": "infty", "π": "pi", "∅": "emptyset varnothing", "|": "mid vert lvert rvert ∣", "⌊": "lfloor",
     "⌋": "rfloor", "⌈": "lceil", "⌉": "rceil", "⟨": "langle", "⟩": "rangle", "\\{": "lbrace", "\\}": "rbrace",
@@ -63,6 +64,8 @@ _COMMANDS = (
 )
 _PLAIN_SIGNS = {"pi": "π", "infinity": "∞", "inf": "∞", "oo": "∞", "percent": "%", "mod": "mod"}
 _PLAIN_SIGNS |= dict.fromkeys(("degrees", "degree", "deg"), "°")
+_UNIT_LETTERS = "mgshldtLNJVWKACFTM"
+_SURELY_UNITS = ("cm", "km", "kg", "mm", "ft", "ml", "lb", "oz", "in", "am", "pm")
 _NAMED_IN_RUN = re.compile("(sqrt|sin|cos|tan|cot|log|ln|pi)")
 
 _RAISED, _LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿⁱ", "₀₁₂₃₄₅₆₇₈₉ₙ"
@@ -78,11 +81,21 @@ _DEGREES = re.compile(r"(?:\{\s*\})?\^\s*(?:\{\s*(?:\\circ|o|∘)\s*\}|\\circ|o\
 _TEXT = re.compile(
     r"\\(?:text(?:bf|it|rm|normal|sf|tt)?|mbox|mathrm|mathsf|operatorname|emph)\s*\{([^{}]*)\}"
 )
+_UNIT_WITH_POWER = re.compile(r"\\(?:mathrm|text)\{([^{}]*)(\^\{-?\d\})\s*\}")
 _JOINED_THOUSANDS = re.compile(r"(?<=\d)(?:\{,\}|,\\!\s*|\\,)(?=\d{3}(?!\d))")
+_SYSTEM = re.compile(r"\$?\\begin\{(cases|aligned|align\*?)\}(.*)\\end\{\1\}\$?", re.DOTALL)
+_NEXT_EQUATION = re.compile(r"(?<=[\w})])\s*(?:\\q?quad|\n)\s*(?=[a-zA-Z](?:_\w)? ?=)")
+_UNIT_SIGN = re.compile(
+    r"(?<=[\d ,;~])(?:(¢)|((?<=\d)\\\$$)|((?<=[ ,;~])(?:\\Omega|Ω)$)|(\\AA\b|Å)|((?:\\mu|μ) ?(?:\\\w+\{m\}|(?<=μ)m)$))"
+)
+_UNIT_SIGNS = ("", "cents", "dollars", "ohms", "angstroms", "micrometers")
+# JSON reads the \f of an unescaped \frac as a form feed, and many data sets were written that way.
+_SWALLOWED = re.compile(r"\x08(?=egin|inom|eta)|\t(?=ext\b|imes\b|heta\b|an\b)|\f(?=rac)|\r(?=ight\b|ho\b)")
+_HTML = re.compile(r"<su([pb])>([^<]*)</su[pb]>")
 _TIMES = re.compile(r"(?<=[\d)]) [xX] (?=\d)")
 _TOKEN = re.compile(
     r"(\s*)(?:((?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4}(?![0-9]))?)(?:st\b|nd\b|rd\b|th\b)?"
-    r"|([ap]\.m\.?|[AP]\.M\.?|[a-zA-Z]+(?:['’]s\b)?)|\\([a-zA-Z]+)|(\\.|[<>=:]=|\+/-|\*\*|\.\.\.|\S))",
+    r"|([ap]\.m\.?|[AP]\.M\.?|[a-zA-ZÀ-ÖØ-öø-ÿ]+(?:['’]s\b)?|[一-鿿]+)|\\([a-zA-Z]+)|(\\.|[<>=:]=|\+/-|\*\*|\.\.\.|\S))",
     re.DOTALL,
 )
 _THOUSANDS = re.compile(
@@ -119,16 +132,26 @@ def tokenize(text: str, *, thousands: bool = True) -> list[Token]:
 
 
 def _cleaned(text: str) -> str:
+    if not text.isprintable():
+        text = _SWALLOWED.sub(lambda match: "\\" + "btnfr"["\b\t\n\f\r".index(match[0])], text)
+    if "<su" in text:
+        text = _HTML.sub(lambda match: f"{'^' if match[1] == 'p' else '_'}{{{match[2]}}}", text)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _UNICODE.sub(_as_latex, text))
     if text.count("$") == 1 and "\\$" not in text:
         text = re.sub(r"\$(?=[\d.])", r"\\$", text)
     if "\\" in text:
         text = _with_backslashes_mended(text)
+    if "begin" in text and (system := _SYSTEM.fullmatch(text)):
+        text = system[2].replace("&", "").strip().removesuffix("\\\\")
+    if text.count("=") > 1:
+        text = _NEXT_EQUATION.sub(", ", text)
+    text = _UNIT_SIGN.sub(_unit_in_words, text)
     if "{,}" in text or "\\" in text:
         text = _JOINED_THOUSANDS.sub("", text).replace("{,}", ".")
     text = _DECORATION.sub("", _DEGREES.sub("°", text.replace("^{\\prime}", "'")))
     if "\\" in text:
+        text = _UNIT_WITH_POWER.sub(r"\\mathrm{\1}\2", text)
         text = _TEXT.sub(rf"{_ENTER}\1{_LEAVE}", _SPACE.sub(" ", text))
         # What is left holds braces of its own, as in \mathrm{m^{2}}.
         text = re.sub(r"\\(?:text[a-z]{0,2}|mathrm|mbox)\s*(?=\{)", " ", text)
@@ -142,6 +165,10 @@ def _with_backslashes_mended(text: str) -> str:
     return (
         text if "\\\\" in text else re.sub(r"\\(?=[-\d])|(?<=[\d}])(?<!matrix\})(?=\\frac)", r"\\\\ ", text)
     )
+
+
+def _unit_in_words(match: re.Match[str]) -> str:
+    return f" {_ENTER}{_UNIT_SIGNS[match.lastindex or 0]}{_LEAVE}"
 
 
 def _as_latex(match: re.Match[str]) -> str:
@@ -198,12 +225,16 @@ def _run(run: str, spaced: bool, in_text: bool, before: list[Token], after: str)
     if len(run) == 1:
         follows_value = previous.kind == "number" or previous.text in ("}", "π")
         in_words = previous.kind == "word" and previous.text in UNIT_WORDS
-        is_unit = in_text and run not in "ei" and (follows_value or in_words or previous.text == "/")
+        is_unit = not run.isascii() or (
+            in_text and run in _UNIT_LETTERS and (follows_value or in_words or previous.text == "/")
+        )
         return [Token("word" if is_unit else "letter", run, spaced)]
+    apart = spaced or not before or previous.text in ("(", ",")
+    in_formula = len(run) == 2 and after in ("+", "-") and lower not in UNIT_WORDS
     if (
         in_text
-        or not run.isalpha()
-        or _is_english(run, spaced or not before or previous.text in ("(", ","), previous)
+        or not (run.isalpha() and run.isascii())
+        or (not in_formula and _is_english(run, apart, previous))
     ):
         return [Token("word", run.replace(".", "").replace("’", "'"), spaced)]
     tokens = []
@@ -216,13 +247,10 @@ def _run(run: str, spaced: bool, in_text: bool, before: list[Token], after: str)
 def _is_english(run: str, apart: bool, previous: Token) -> bool:
     lower = run.lower()
     if lower in UNIT_WORDS or lower in ("am", "pm"):
-        # `5 kg` is a weight, and `mg + 1` is not.
-        return (
-            len(run) > 2
-            or previous.kind in ("number", "word")
-            or previous.text in ("/", "}")
-            or lower == "in"
-        )
+        # `5 mg` and `5kg` are weights. `5mg` and `mg + 1` are products.
+        after_value = previous.kind == "number" or (lower in _SURELY_UNITS and previous.text in ("}", "π"))
+        in_unit = previous.kind == "word" or previous.text == "/"
+        return len(run) > 2 or lower == "in" or in_unit or (after_value and (apart or lower in _SURELY_UNITS))
     if len(run) == 2:
         return apart and lower in SHORT_WORDS
     if (

@@ -10,7 +10,8 @@ from passband.verifiers.notation.tree import Unreadable
 # Sizes are in the first unit of each dimension. Plurals in -s are added below.
 _TABLE = {
     "length": "m meter metre=1; km kilometer kilometre=1000; cm centimeter centimetre=0.01; dm decimeter=0.1; "
-    "mm millimeter millimetre=0.001; nm nanometer=1e-9; in inch inches=0.0254; ft foot feet=0.3048; "
+    "mm millimeter millimetre=0.001; micrometer=1e-6; nm nanometer=1e-9; angstrom=1e-10; "
+    " in inch inches=0.0254; ft foot feet=0.3048; "
     "yd yard=0.9144; mi mile=1609.344",
     "mass": "g gram=1; kg kilogram=1000; mg milligram=0.001; lb pound=453.59237; oz ounce=28.349523125; "
     "tonne=1e6; ton=907184.74",
@@ -50,7 +51,7 @@ _QUALIFYING = (
     "or not no never maybe perhaps possibly probably wrong incorrect false unless if otherwise except but plus "
     "minus squared cubed factorial root half halved halves doubled twice thirds fourths fifths tenths "
     "hundredths thousandths over divided multiplied negative above below least most etc repeating something "
-    "and than multiples multiple"
+    "and multiples multiple tens"
 )
 _QUALIFIERS = frozenset(_QUALIFYING.split())
 _EMPTY = frozenset({"unit", "of", "the", "a", "in", "total", "old", "each", "per", *_POWERS})
