@@ -186,7 +186,7 @@ def test_a_changed_output_is_refused_and_the_old_report_stays(built, tmp_path):
 def test_a_wrong_path_gets_a_clear_error(built, tmp_path):
     with pytest.raises(PassbandError, match="nothing at"):
         write_report(tmp_path / "absent")
-    with pytest.raises(PassbandError, match="neither a finished build"):
+    with pytest.raises(PassbandError, match="no training log"):
         write_report(tmp_path)
     with pytest.raises(PassbandError, match=r"must name an \.html file"):
         write_report(built.path, built.path / "prompts.jsonl")

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -104,3 +105,29 @@ def test_a_newer_record_is_refused(tmp_path):
     (tmp_path / "curriculum.json").write_text('{"version": 99}')
     with pytest.raises(PassbandError, match="newer passband"):
         write_report(tmp_path)
+
+
+def test_shaped_rewards_and_another_band_are_given_as_flags(tmp_path, passband_command):
+    log = write(tmp_path / "run.jsonl", [{"id": "a", "step": 1, "rewards": [0.1, 0.1, 0.1, 0.9]}])
+    assert "--solved-at" in passband_command("report", log).stderr
+    written = passband_command("report", log, "--solved-at", 0.9, "--band", 0.3, 0.7).stdout.strip()
+    assert written == str(tmp_path / "run.report.html")
+    assert "0.0% of groups were silent0.0% of groups were in the band" in Reader(Path(written)).text
+
+
+def test_a_trace_is_drawn_by_visit_and_claims_no_rollouts(tmp_path):
+    (tmp_path / "trace.json").write_text(json.dumps({"a": [0, 0.5, 1], "b": [0.25, 1, 1]}))
+    page, _ = training_page(tmp_path / "trace.json")
+    assert page.headlines[0] == ("6", "groups")
+    assert "visits" in page.subtitle
+    assert heights(*section(page, "Silent groups"), "silent groups") == [0.5, 0.5, 1]
+
+
+def test_a_folder_of_verls_dumps_gets_a_report(tmp_path):
+    for step, scores in ((1, [0, 1]), (2, [1, 1])):
+        rows = [
+            {"input": "2 + 2?", "output": "4", "gts": "4", "score": score, "step": step} for score in scores
+        ]
+        write(tmp_path / f"{step}.jsonl", rows)
+    assert write_report(tmp_path) == tmp_path / "report.html"
+    assert "50.0% of groups were silent" in Reader(tmp_path / "report.html").text

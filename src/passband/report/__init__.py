@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 from passband.errors import PassbandError
 from passband.files import replacing
@@ -11,8 +12,13 @@ from passband.records.publishing import REPORT
 __all__ = ["write_report"]
 
 
-def write_report(path: str | os.PathLike[str], out: str | os.PathLike[str] | None = None) -> Path:
-    """Write the report of a build folder, or of a training log or its folder, and return where it is."""
+def write_report(
+    path: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, **settings: Any
+) -> Path:
+    """Write the report of a build folder, or of a training log or its folder, and return where it is.
+
+    `settings` are the fields of `Reporting`, and apply to a log.
+    """
     from passband.report.page import render
 
     path = Path(path)
@@ -25,11 +31,15 @@ def write_report(path: str | os.PathLike[str], out: str | os.PathLike[str] | Non
     if (path / provenance.FILE).is_file():
         from passband.report.build import build_page
 
+        if settings:
+            raise PassbandError(
+                f"{', '.join(settings)}: only for a training log. A build's report follows its recipe."
+            )
         page, home = build_page(path), path / REPORT
     else:
         from passband.report.training import training_page
 
-        page, home = training_page(path)
+        page, home = training_page(path, **settings)
     target = home if out is None else Path(out)
     with replacing(target) as file:
         file.write(render(page).encode(errors="replace"))

@@ -63,7 +63,8 @@ def pass_rates(census: Census, record: Provenance) -> Iterator[Block]:
     estimate = (
         "A prompt's pass rate is its successes over its rollouts."
         if fixed
-        else "A prompt's pass rate is the median of its posterior, so one that was never solved lies near 0, not on it."
+        else "A prompt's pass rate is the median of its posterior, so a never-solved one lies near 0, not on it. "
+        "Few rollouts allow only some values, which can leave gaps."
     )
     yield axes.plot(
         f"Pass rates of the {counted(record.counts.measured, 'measured prompt')}, {bins}. {estimate}"
@@ -149,7 +150,7 @@ def silent_groups(census: Census, record: Provenance) -> Iterator[Block]:
         "p and G independent rollouts the chance is `p^G + (1 − p)^G`. It is averaged over each prompt's uncertainty, "
         f"as its median and 90% interval give it, and then over the prompts.{sampled} This is a prediction for the "
         "measured policy: pass rates move as it trains.",
-        ("Group size", "", "Silent", "Groups per mixed one"),
+        ("Group size", "", "Silent", "Groups per useful one"),
         rows,
         legend,
     )

@@ -8,21 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from passband.curriculum.log import GROUPS
+from passband.curriculum.log import FOLDER, GROUPS
 from passband.files import sha256_of
+from passband.history import History, read_history
 from passband.recipe import Measuring
+from passband.records import provenance
 from passband.records.publishing import REPORT
 from passband.report import charts
 from passband.report.charts import Axes
 from passband.report.facts import plain
 from passband.report.page import MOST_ROWS, Block, Page, Paragraph, Series, Table
-from passband.report.runs import Run, read_run
+from passband.report.settings import Reporting
 from passband.report.wording import counted, of_all, percent, shortened, spoken
 from passband.types import Band
 
 _MOST_SPANS = 100
 _GROUPS_A_SPAN = 64
 _MOST_MARKS = 8
+_MOST_FILES = 10
 _NONE, _BELOW, _INSIDE, _ABOVE, _ALL = range(5)
 _KINDS = (
     Series("none solved", charts.RUST),
@@ -34,37 +37,37 @@ _KINDS = (
 _ALARMS = {"low": "the band is running dry", "dry": "the band has run dry"}
 
 
-def training_page(path: Path) -> tuple[Page, Path]:
-    """The page, and where it belongs."""
-    run = read_run(path)
-    time = _Timeline(run)
-    # Neither another log's report nor a build's is overwritten.
-    own_folder = run.path.name == GROUPS and not run.path.with_name("provenance.json").exists()
-    home = run.path.with_name(REPORT if own_folder else f"{run.path.stem}.{REPORT}")
-    folder = run.path.resolve().parent
-    title = (folder.parent if folder.name == "passband" else folder).name if own_folder else run.path.stem
-    recipe = f"Curriculum recipe {shortened(str(run.record['recipe']))} · " if "recipe" in run.record else ""
-    visits = np.bincount(run.prompt)
+def training_page(path: Path, **settings: Any) -> tuple[Page, Path]:
+    """The page, and where it belongs. `settings` are the fields of `Reporting`."""
+    wishes = Reporting.of(**settings)
+    run = read_history(path, solved_by=wishes.solved_by, solved_at=wishes.solved_at)
+    time, log = _Timeline(run, wishes.band), run.files[0]
+    if log.name == GROUPS and not log.with_name(provenance.FILE).exists():
+        home = log.with_name(REPORT)
+    else:
+        # Neither another log's report nor a build's is overwritten.
+        home = path / REPORT if path.is_dir() else path.with_name(f"{path.stem}.{REPORT}")
+    folder = home.resolve().parent
+    title = (folder.parent if folder.name == FOLDER else folder).name if home.name == REPORT else path.stem
+    kind = f"Curriculum recipe {run.record['recipe']}" if "recipe" in run.record else f"{run.format} log"
+    rollouts = f", of {counted(int(run.rollouts.sum()), 'rollout')}" * (run.format != "trace")
     page = Page(
         "training report",
         shortened(title),
-        f"{recipe}steps {time.first:,} to {time.last:,}",
+        f"{shortened(kind)} · {time.unit}s {time.first:,} to {time.last:,}",
         [
-            (f"{len(run.step):,}", f"groups, of {counted(int(run.rollouts.sum()), 'rollout')}"),
+            (f"{len(run.step):,}", f"groups{rollouts}"),
             (percent(time.silent.mean()), "of groups were silent"),
             (percent((time.kind == _INSIDE).mean()), "of groups were in the band"),
-            (
-                f"{len(visits):,}",
-                "distinct prompts drawn",
-            ),
+            (f"{len(run.ids):,}", "distinct prompts drawn"),
         ],
         _abstract(run, time),
         {
             "Silent groups": _silence(run, time),
-            "Band occupancy": _occupancy(run, time),
+            "Band occupancy": _occupancy(time),
             "Prompts and retirements": _prompts(run, time),
             "Schedule": _schedule(time),
-            "Provenance": _provenance(run),
+            "Provenance": _provenance(run, wishes),
         },
     )
     return page, home
@@ -73,7 +76,8 @@ def training_page(path: Path) -> tuple[Page, Path]:
 class _Timeline:
     """The groups, each classed against the band of its step, in spans of equally many steps."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: History, band: tuple[float, float] | None) -> None:
+        self.unit = "visit" if run.format == "trace" else "step"
         self.first, self.last = int(run.step.min()), int(run.step.max())
         steps = self.last - self.first + 1
         self.width = -(-steps // min(max(len(run.step) // _GROUPS_A_SPAN, 10), _MOST_SPANS))
@@ -83,9 +87,11 @@ class _Timeline:
             np.minimum(self.first + self.width * np.arange(len(self.groups) + 1), self.last + 1) - 0.5
         )
         self.events = _renumbered(run.record.get("schedule", []))
-        self.stages = [e for e in self.events if e["event"] == "stage" and e.get("band")]
+        self.stages = [e for e in self.events if e["event"] == "stage" and e.get("band") and not band]
         rules = run.record.get("rules") or {}
-        self.band = Band(*(rules.get("keep") or rules.get("admit") or Measuring.model_fields["band"].default))
+        self.band = Band(
+            *(band or rules.get("keep") or rules.get("admit") or Measuring.model_fields["band"].default)
+        )
         bands = np.array([stage["band"] for stage in self.stages] or [self.band])
         stage_of = np.searchsorted([stage["step"] for stage in self.stages[1:]], run.step, side="right")
         (low, high), rate = bands[stage_of].T, run.successes / run.rollouts
@@ -96,14 +102,14 @@ class _Timeline:
 
     @property
     def pooling(self) -> str:
-        return f" Each value pools the groups of {self.width:,} steps." * (self.width > 1)
+        return f" Each value pools the groups of {self.width:,} {self.unit}s." * (self.width > 1)
 
     def share(self, of: NDArray[Any]) -> NDArray[np.float64]:
         """The mean in each span; NaN where it has no group."""
         return np.asarray(np.bincount(self.span, of) / np.where(self.groups, self.groups, np.nan))
 
     def axes(self, label: str, top: float | None = None) -> Axes:
-        return Axes("Step", (self.edges[0], self.edges[-1]), label, top)
+        return Axes(self.unit.capitalize(), (self.edges[0], self.edges[-1]), label, top)
 
     def draw(self, axes: Axes, series: Series, values: NDArray[Any]) -> None:
         centres, seen = (self.edges[1:] + self.edges[:-1]) / 2, self.groups > 0
@@ -121,7 +127,7 @@ def _renumbered(schedule: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return events
 
 
-def _abstract(run: Run, time: _Timeline) -> str:
+def _abstract(run: History, time: _Timeline) -> str:
     text = f"{percent(run.rollouts[time.silent].sum(), run.rollouts.sum())} of the rollouts went into silent groups."
     if (quarter := (time.last - time.first + 1) // 4) > 0:
         early, late = run.step < time.first + quarter, run.step > time.last - quarter
@@ -133,12 +139,10 @@ def _abstract(run: Run, time: _Timeline) -> str:
         )
     if alarm := next((event for event in reversed(time.events) if event["event"] in _ALARMS), None):
         text += f" At step {alarm['step']:,} the curriculum warned that {_ALARMS[alarm['event']]}."
-    if run.from_rewards:
-        text += " The log does not say which rollouts were solved, so a reward of 1 or more counts as solved."
-    return text
+    return f"{text} {run.leaves_out}".strip()
 
 
-def _silence(run: Run, time: _Timeline) -> Iterator[Block]:
+def _silence(run: History, time: _Timeline) -> Iterator[Block]:
     axes = time.axes("Share")
     time.draw(
         axes, Series("pass rate of the drawn prompts", charts.GREY), time.share(run.successes / run.rollouts)
@@ -152,7 +156,7 @@ def _silence(run: Run, time: _Timeline) -> Iterator[Block]:
     )
 
 
-def _occupancy(run: Run, time: _Timeline) -> Iterator[Block]:
+def _occupancy(time: _Timeline) -> Iterator[Block]:
     axes = time.axes("Share of groups")
     axes.areas(time.edges, {series: time.share(time.kind == kind) for kind, series in enumerate(_KINDS)})
     pairs = zip(time.stages, time.stages[1:], strict=False)
@@ -170,7 +174,7 @@ def _occupancy(run: Run, time: _Timeline) -> Iterator[Block]:
     )
 
 
-def _prompts(run: Run, time: _Timeline) -> Iterator[Block]:
+def _prompts(run: History, time: _Timeline) -> Iterator[Block]:
     first_span = np.full(run.prompt.max() + 1, len(time.groups))
     np.minimum.at(first_span, run.prompt, time.span)
     curves = {
@@ -204,7 +208,7 @@ def _prompts(run: Run, time: _Timeline) -> Iterator[Block]:
         time.draw(axes, series, curve.cumsum())
     again = " A prompt whose retirement has run out may be retired, and counted, again." * bool(totals)
     yield axes.plot(
-        f"Running totals of prompts, by the step in which each was first drawn or was retired.{again}"
+        f"Running totals of prompts, by the {time.unit} in which each was first drawn or was retired.{again}"
     )
 
 
@@ -231,11 +235,14 @@ def _told(event: dict[str, Any]) -> str:
     return f"{spoken(kind).capitalize()}: {plain({k: v for k, v in event.items() if k not in ('step', 'event')})}"
 
 
-def _provenance(run: Run) -> Iterator[Block]:
-    facts = {"log": str(run.path.resolve()), "SHA-256": sha256_of(run.path)}
+def _provenance(run: History, wishes: Reporting) -> Iterator[Block]:
+    facts: dict[str, Any] = {"solved read from": run.solved_from, "solved at": wishes.solved_at}
     facts |= {name: value for name, value in run.record.items() if name not in ("schedule", "version")}
-    rows = [(spoken(name), plain(value)) for name, value in facts.items() if value is not None]
-    yield Table("The log, and the curriculum that wrote it.", ("Fact", "Value"), rows[:MOST_ROWS], 2)
+    rows = [(spoken(name), plain(value)) for name, value in facts.items() if value not in (None, [])]
+    if rows:
+        yield Table("How the log was written and read.", ("Fact", "Value"), rows[:MOST_ROWS], 2)
+    files = [(shortened(str(file.resolve()), 200), sha256_of(file)) for file in run.files[:_MOST_FILES]]
+    yield Table(f"The log.{of_all(len(files), len(run.files))}", ("File", "SHA-256"), files, 2)
 
 
 def _rates(band: Band | list[float]) -> str:
