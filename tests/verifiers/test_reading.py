@@ -210,6 +210,9 @@ The correct answer is B) Carbon dioxide.
 The correct answer is:¶¶B) Carbon dioxide
 The answer is B because A is what they give off.
 The answer is B, not A.
+The answer is B. A is wrong.
+Answer: B¶¶Explanation: Option A is wrong since plants release oxygen.
+\boxed{B}. Plants make sugar. Option A says oxygen, which is incorrect.
 The answer is carbon dioxide.
 A plant needs carbon. The correct option is B.
 Option A fails. So I choose B.
@@ -232,6 +235,9 @@ A) Carbon dioxide
 The answer is B or C.
 The answer is (A) and (B).
 The answer is not B.
+The answer is B/C.
+The answer is B. Or C.
+\boxed{B}. Wait, actually it is C.
 The answer is A. The answer is B.
 The answer is A because B is too heavy.
 Option B is wrong.
@@ -241,6 +247,7 @@ A) Oxygen¶B) Carbon dioxide
 A¶B
 B) Carbon dioxide¶¶Actually, it is A.
 Vitamin B helps plants grow.
+So vitamin B is in the right place.
 <think>The answer is B.
 """
 
@@ -280,6 +287,20 @@ def test_an_option_is_recognised_by_its_value():
     assert verify("So 0.5 of the cake is left.", "B", prompt=question)
     assert not verify("\\boxed{0.75}", "B", prompt=question)
     assert not verify("It is 1/2 or 3/4.", "B", prompt=question)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Which rises?\nA) P(A)\nB) (A) and (C) both\nC) P(B)\nD) seven",
+        "How many? (A) four (B) five (C) six (D) seven",
+        "How many? A. four B. five C. six D. seven",
+        "How many?\n$\\textbf{(A)}\\ 4\\qquad\\textbf{(B) }5\\qquad\\textbf{(C)}\\ 6\\qquad\\textbf{(D)}\\ 7$",
+    ],
+)
+def test_options_are_found_in_the_usual_layouts(question):
+    assert verify("\\boxed{seven}", "D", prompt=question)
+    assert not verify("\\boxed{seven}", "C", prompt=question)
 
 
 def test_an_echo_of_the_question_is_no_answer():

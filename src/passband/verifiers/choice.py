@@ -1,7 +1,7 @@
 """The `choice` verifier: a letter, `B) text`, or the option's own text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from string import ascii_uppercase
 
@@ -24,15 +24,22 @@ _LABELLED = re.compile(
     r"(?:[Oo]ption |[Cc]hoice )?(?:\(([A-Za-z])\)[:.,]?|([A-Za-z])\)|([A-Z])(?:[.:,]| -|(?= \()) )\s*(.+)",
     re.DOTALL,
 )
-_OPTION = re.compile(r"\(([A-Z])\)|(?<![\w(])([A-Z])\)|^[ \t]*([A-Z])[.:] ", re.MULTILINE)
+_LINE_OPTION = re.compile(r"^[ \t]*(?:\(?([A-Z])\)|([A-Z])[.:] )", re.MULTILINE)
+_INLINE_OPTION = re.compile(r"(?<![\w(|])\(?([A-Z])\)|(?<=\s)([A-Z])\. ")
+_DRESSED_LABEL = re.compile(r"\\\w+\s*\{\s*(\([A-Z]\))[\\ ]*\}")
+_SPACING = re.compile(r"\\q?quad|\\[ ,;]|[$~]")
 # "A" and "I" are also words, so they count only where no word follows, or a word that an article cannot precede.
 _MENTION = re.compile(
-    r"(?<![\w'’\-/^°=])(?:\(([A-Za-z])\)|([B-HJ-Z])(?![\w'’\-(]| ?=)"
+    r"(?<![\w'’\-^°=])(?:\(([A-Za-z])\)|([B-HJ-Z])(?![\w'’\-(]| ?=)"
     r"|([AI])(?![\w'’\-(]| ?=| (?!(?:is|or|and|because|since|as)\b)[a-z\d]))"
+)
+_MORE_LETTERS = re.compile(
+    r"(?i:\b(?:or|and|maybe|perhaps)\W+(?:option )?)[A-Z]\b|^\W*[A-Z]\b(?! [a-z])|\b[A-Z]\)"
 )
 _EXPLANATION = re.compile(r"\b(?:because|since|as it|which|while|whereas|rather than|and not|not)\b")
 _CHOOSES = re.compile(
-    r"\b(?:option|choice|choose|pick|select|go with|correct|right|best|answer|it is|it's|therefore|thus|so|hence)\b"
+    r"\b(?:option|choice|choose|pick|select|with|is|be|it's|answer|therefore|thus|so|hence)\W+[a-z]\b"
+    r"|\b[a-z]\W* is (?:the )?(?:correct|right|best|answer)"
 )
 _REJECTS = re.compile(
     r"\b(?:not|incorrect|wrong|false|fails?|eliminat\w+|rule[sd]? out|cannot|except)\b|n't\b"
@@ -50,24 +57,33 @@ def letter_of(gold: str) -> str | None:
     return match[1].upper() if match[1].isupper() or ")" in text else None
 
 
-@lru_cache(maxsize=256)
-def _options(question: str) -> Mapping[str, str]:
-    text = _DRESSING.sub(lambda found: found[0] if found[0] in "{}*" else " ", question)
-    text = re.sub(r"\{\s*(\([A-Z]\))\s*\}", r"\1", text)
+def _longest_run(labels: Iterable[re.Match[str]]) -> list[re.Match[str]]:
+    """A, B, C in order. Of equal runs the last is taken, since worked examples come first."""
     runs: list[list[re.Match[str]]] = []
-    for label in _OPTION.finditer(text):
+    for label in labels:
         letter = label[label.lastindex or 0]
         if letter == "A":
             runs.append([label])
         elif runs and letter == ascii_uppercase[len(runs[-1]) % 26]:
             runs[-1].append(label)
-    run = max(reversed(runs), key=len, default=[])
+    return max(reversed(runs), key=len, default=[])
+
+
+@lru_cache(maxsize=256)
+def _options(question: str) -> Mapping[str, str]:
+    text = _DRESSED_LABEL.sub(r" \1 ", question)
+    # Labels that start lines are surer than those within one, which may be P(A) or "both (A) and (B)".
+    if len(run := _longest_run(_LINE_OPTION.finditer(text))) < 2:
+        run = _longest_run(_INLINE_OPTION.finditer(text := _SPACING.sub(" ", text)))
     ends = [label.start() for label in run[1:]] + [len(text)]
     found = (
-        text[label.end() : end].strip().partition("\n\n")[0].strip(" ,;")
-        for label, end in zip(run, ends, strict=False)
+        text[label.end() : end].strip().partition("\n\n")[0] for label, end in zip(run, ends, strict=False)
     )
-    return dict(zip(ascii_uppercase, found, strict=False)) if len(run) > 1 else {}
+    return (
+        dict(zip(ascii_uppercase, (each.strip(" ,;") for each in found), strict=False))
+        if len(run) > 1
+        else {}
+    )
 
 
 def options_in(question: str) -> Mapping[str, str]:
@@ -121,7 +137,7 @@ def _chosen(answer: str, options: Mapping[str, str], *, marked: bool) -> set[str
             return {letter}
         if label[4].startswith("is ") and _REJECTS.match(label[4][3:]):
             return set()
-        return {letter} | named | _mentioned(label[4], options)
+        return {letter} | named | (_mentioned(label[4], options) if _MORE_LETTERS.search(label[4]) else set())
     mentioned = _mentioned(text, options)
     clause = _EXPLANATION.split(text.lower(), 1)[0] if not text.lower().startswith("not") else text.lower()
     if mentioned:

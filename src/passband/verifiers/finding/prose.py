@@ -16,6 +16,11 @@ _RETRACTION = re.compile(
     rf"|^[^a-z]*is {_FALSE}|\bi (?:made a mistake|was wrong|(?:do not|don't) know|give up)"
     r"|\bcannot be determined"
 )
+_TURNS_BACK = re.compile(
+    r"\b(?:wait|oops|reconsider|scratch that|on second thought|i made (?:a mistake|an error))\b"
+    r"|(?:^|[.\n])\W*(?:actually|correction)\b"
+)
+_BUT = ("but", "however", "no", "hmm", "wait", "oh", "actually", "sorry", "i ", "that")
 _RETRACTION_HINT = re.compile("wrong|incorrect|not |n't |mistake|give up")
 _STOP = re.compile(
     r"([.?!。])(?=[\s*])(?!(?<=[\d)]!)\s[^A-Z])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\bMs\.)"
@@ -122,6 +127,20 @@ def is_open_ended(text: str) -> bool:
 
 def retracts(lower: str) -> bool:
     return bool(_RETRACTION_HINT.search(lower) and _RETRACTION.search(lower))
+
+
+def takes_back(tail: str) -> bool:
+    """Whether what follows an answer disowns it. A later "which is wrong" is about something else."""
+    lower = tail[:300].lower()
+    if not _RETRACTION_HINT.search(lower):
+        return False
+    sentences = [sentence.lower() for sentence in split_sentences(tail[:300].lstrip(" \n.$\\)]*}"))]
+    return any(retracts(each) for place, each in enumerate(sentences) if place == 0 or each.startswith(_BUT))
+
+
+def reopens(tail: str) -> bool:
+    """Whether what follows an answer shows that it was a draft."""
+    return bool(_TURNS_BACK.search(tail[:1500].lower())) or takes_back(tail)
 
 
 def concludes(sentence: str) -> bool:

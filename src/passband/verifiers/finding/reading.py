@@ -48,14 +48,13 @@ def _marked(text: str, marks: list[Mark], shape: Shape, prompt: str) -> Reading:
         return Reading(why="the response denies its marked answer")
     others = rivals.standing(text, marks) if len(marks) > 1 else []
     if (tail := text[end:]).strip(rivals.CLOSING):
-        opening = tail[:300].lower()
-        if prose.retracts(opening):
+        if prose.takes_back(tail):
             return Reading(why="the response goes back on its marked answer")
         # A trainer gives no finish reason, and a template may have opened the reasoning without a tag.
         if (
             len(tail) > 15
             and prose.is_open_ended(tail)
-            and (prose.CORRECTION.search(opening) or _STILL_THINKING.search(opening))
+            and (prose.reopens(tail) or _STILL_THINKING.search(tail[:300].lower()))
         ):
             return Reading(why="the response stops while it reconsiders its marked answer")
         others += rivals.afterthoughts(tail, shape, prompt)
@@ -84,11 +83,7 @@ def _unmarked(text: str, shape: Shape, prompt: str) -> Reading:
         last, answers = stated.pop()
         tail = text[last.end :]
         lead = text[max(0, last.start - 30) : last.start].lower()
-        is_draft = (
-            last.text.endswith("?")
-            or _HYPOTHETICAL.search(lead)
-            or prose.CORRECTION.search(tail[:1500].lower())
-        )
+        is_draft = last.text.endswith("?") or _HYPOTHETICAL.search(lead) or prose.reopens(tail)
         if not is_draft and not _opens_solution(last, lead, tail):
             # An earlier "Answer:" that opens a worked solution has given no answer yet.
             marks = [

@@ -64,12 +64,9 @@ def afterthoughts(tail: str, shape: Shape, prompt: str) -> list[str]:
                 # "120 minutes, or 2 hours" gives the same amount again.
                 if not (place == 0 and offer["words"] and all(map(_ENDS_IN_UNIT.search, values))):
                     others += values
-        elif (
-            shape != "words"
-            and (turn := _SECOND_THOUGHT.match(lower))
-            and prose.may_conclude(lower[turn.end() :], "")
-        ):
-            others += stated_values(sentence, shape, prompt)
+        elif (turn := _SECOND_THOUGHT.match(lower)) and prose.may_conclude(lower[turn.end() :], ""):
+            restated = (sentence,) if " is " in lower else ()
+            others += restated if shape == "words" else stated_values(sentence, shape, prompt)
     if "nswer" in tail:
         for statement in prose.statements(tail, 2):
             if (statement.direct or statement.text.count(" ") < 4) and not tail.startswith(
