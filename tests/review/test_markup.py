@@ -25,6 +25,10 @@ def outside_maths(text):
         ("He has 5$ and she has 7$ left.", "He has 5$ and she has 7$ left."),
         (r"It is \$4, or $\$4$.", "It is $4, or ◻."),
         (r"Broken: $\frac{1}{$ here", r"Broken: $\frac{1}{$ here"),
+        (
+            r"\begin{tabular}{|c|c|}\hline Big cats & $x$ \\\hline\end{tabular}",
+            "<table><tr><td>Big cats</td><td>◻</td></tr></table>",
+        ),
         ('[asy]label("$A$");[/asy]', "<pre>[asy]label(&#34;$A$&#34;);[/asy]</pre>"),
     ],
 )

@@ -4,6 +4,8 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
+import urllib.request
 from contextlib import closing
 from urllib.parse import urlencode, urlsplit
 
@@ -56,6 +58,11 @@ def press(page, key):
     with page.expect_navigation():
         page.keyboard.press(key)
     page.wait_for_selector("body[data-ready]")
+
+
+def fetch(address):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as response:
+        return response.read().decode()
 
 
 def showing(page):
@@ -138,13 +145,38 @@ def test_a_sample_gives_an_estimate_and_can_be_continued(world, page):
         desk.sample(size=10)
         with Sitting(desk, view="never_solved", top_up=False) as sitting, serving(sitting) as address:
             page.goto(address)
+            assert "An estimate appears after the first 10" in page.inner_text("#estimate")
             for key in "1111111133":
-                assert not page.locator("#estimate table").count()
                 press(page, key)
             assert "from 10 verdicts" in page.inner_text("#estimate")
             page.click("#finished button")
             page.wait_for_selector("#problem")
             assert page.inner_text("#progress") == "10 of 60 reviewed"
+
+
+def test_the_page_neither_waits_for_a_slow_policy_nor_is_kept_open_by_it(built):
+    asked = threading.Event()
+    built.server.faults = lambda request: asked.set() or "hang"
+    with Desk(built.out) as desk, Sitting(desk) as sitting, serving(sitting) as address:
+        assert "More are on their way" in fetch(address)
+        assert asked.wait(60)
+    assert passband.audit(built.out)
+
+
+def test_a_program_is_shown_as_code_and_its_tests_can_be_corrected(world):
+    def code(seed):
+        return f"```python\ndef double(n):\n    return n + n  # try {seed}\n```"
+
+    tasks = {"double": ("Write double(n), for $n$ and $2n$.", "assert double(2) == 5", code)}
+    world.use(problems() | tasks).build()
+    with Desk(world.out) as desk, Sitting(desk, top_up=False) as sitting, serving(sitting) as address:
+        assert "for $n$ and $2n$" in fetch(f"{address}?id=double")
+        assert [(group.answer, len(group)) for group in desk.queue.items["double"].groups] == [(None, 4)]
+    with pytest.raises(passband.PassbandError, match="cannot use"):
+        world.say("double", "wrong_gold", "4")
+    world.say("double", "wrong_gold", "assert double(2) == 4")
+    world.build()
+    assert world.rows()["double"]["bucket"] == "always_solved"
 
 
 def test_only_the_pages_own_requests_are_answered(built):

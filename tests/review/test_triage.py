@@ -82,6 +82,18 @@ def test_copies_with_different_golds_are_queued(world, listed):
     ]
 
 
+def test_an_unusable_gold_is_queued_to_be_mended_and_a_missing_one_is_not(world, listed):
+    world.use(
+        problems() | {"dots": ("Double six.", "...", boxed("12")), "blank": ("Treble ten.", "", None)}
+    ).build()
+    queue = listed()
+    assert queue["dots"]["suspect"] == "unverifiable"
+    assert "blank" not in queue
+    world.say("dots", "wrong_gold", "12")
+    world.build()
+    assert world.rows()["dots"]["bucket"] == "always_solved"
+
+
 def test_ids_from_a_file_join_the_queue_and_stay(world, listed, review):
     world.use(problems() | {"easy": filler(50, 1)}).build()
     ids = world.home / "stuck.jsonl"

@@ -146,7 +146,7 @@ class Desk:
             id=item.id, verdict=finding, gold=self.source_gold(item),
             corrected_gold=corrected_gold or None, note=note, reviewer=reviewer or self.reviewer,
             text=text_key(prompt.prompt), framing=self._framing, judge=item.judge,
-            conflict=item.conflict is not None or any(review.conflict for review in self.reviews_of(item)),
+            conflict=item.suspicion.suspect == "conflicting_gold" or any(r.conflict for r in self.reviews_of(item)),
         )  # fmt: skip
 
     def save(self, reviews: Iterable[Review]) -> None:

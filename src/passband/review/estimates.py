@@ -75,7 +75,8 @@ class SampleEstimate:
         for finding, (share, low, high) in self.shares.items():
             lines.append(f"  {label(finding, self.bucket):<24}{share:>6.1%}  ({low:.1%} to {high:.1%})")
         lines += [
-            f"  About {n:,} more reviews would narrow these to ±{100 * m:.0f} points." for m, n in self.more
+            f"  About {n:,} more reviews would narrow these to within {100 * m:.0f} points."
+            for m, n in self.more
         ]
         return "\n".join(lines)
 

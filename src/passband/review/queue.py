@@ -7,7 +7,7 @@ from typing import Any
 
 from passband.pipeline.correcting import SET_ASIDE
 from passband.pipeline.framing import as_trained, framed
-from passband.pools import Pool
+from passband.pools import Pool, screen
 from passband.records.folder import Folder
 from passband.records.keys import prompt_key
 from passband.records.ledger import Sample
@@ -32,8 +32,8 @@ class Item:
     """Of its rollouts in the ledger."""
     judge: int | None
     """Of their verdicts."""
-    conflict: Mapping[str, Any] | None = None
-    """A copy with another gold, for which the build removed this prompt."""
+    removal: Suspicion | None = None
+    """Why the build removed it without a rollout, if it did."""
     groups: list[Group] = field(default_factory=list)
     opinion: Opinion | None = None
     suspicion: Suspicion = Suspicion("none", "")  # noqa: RUF009
@@ -120,7 +120,7 @@ class Queue:
     def _rows(self) -> Iterator[tuple[Bucket, Row]]:
         for bucket in BUCKETS:
             for row in self.folder.rows(bucket):
-                if bucket != "removed" or row["reason"] in ("conflicting_gold", *SET_ASIDE):
+                if bucket != "removed" or row["reason"] in SET_ASIDE or _mendable(row):
                     yield bucket, row
 
     def _ability(self) -> Ability:
@@ -155,9 +155,8 @@ class Queue:
         record, prompt = self.folder.provenance, prompt_of(row)
         if bucket == "removed":
             prompt = as_trained(prompt, record.recipe)
-        conflict = row.get("match", {}) if row["reason"] == "conflicting_gold" else None
         key = prompt_key(record.policy.key, prompt.prompt)
-        item = Item(prompt.id, bucket, key, self._judges.get(prompt.id), conflict)
+        item = Item(prompt.id, bucket, key, self._judges.get(prompt.id), _mendable(row))
         self._assess(item, prompt)
         return item, prompt
 
@@ -171,15 +170,11 @@ class Queue:
         found = self._triage.suspicion(
             prompt.gold, self.question(prompt), item.groups, item.opinion, choice=choice
         )
-        if item.conflict is not None:
-            other = f"“{item.conflict['gold']}”" if item.conflict.get("gold") else "another"
-            why = f"The pool holds this problem again, as {item.conflict.get('id')}, with the reference {other}."
-            found = Suspicion("conflicting_gold", why, 0.0, item.conflict.get("gold"))
-        elif found.suspect == "none" and item.id in self._flags:
+        if found.suspect == "none" and item.id in self._flags:
             found = found._replace(
                 suspect="flagged", why=f"It was put in the queue from {self._flags[item.id]}."
             )
-        item.suspicion = found
+        item.suspicion = item.removal or found
 
     def _samples(self, item: Item, prompt: Prompt) -> list[Sample]:
         """With the build's verdicts. A rollout that it did not judge, such as a top-up, is judged now."""
@@ -191,3 +186,15 @@ class Queue:
                 verdict = self._judge.judge(prompt, self.rollout(item, sample.sample))
                 samples[at] = sample._replace(outcome=verdict.outcome, answer=verdict.answer)
         return samples
+
+
+def _mendable(row: Row) -> Suspicion | None:
+    """A removed row that another gold would bring back. Proofs and rows with no gold, often thousands, are left out."""
+    if row["reason"] == "conflicting_gold":
+        copy = row.get("match") or {}
+        other = f"the reference “{copy['gold']}”" if copy.get("gold") else "another reference"
+        why = f"The pool holds this problem again, as {copy.get('id')}, with {other}."
+        return Suspicion("conflicting_gold", why, 0.0, copy.get("gold"))
+    if row["reason"] == "unverifiable" and not screen(prompt_of(row)):
+        return Suspicion("unverifiable", f"The problem was set aside untried: {row.get('detail')}.")
+    return None

@@ -83,7 +83,7 @@ def export_sheet(desk: Desk, items: Sequence[Item], path: Path) -> None:
 def import_sheet(desk: Desk, path: Path) -> list[Review]:
     """Save a sheet's verdicts, all or none. Returns those that are new, so importing twice changes nothing."""
     source = Source(path=str(path), prompt="verdict", gold="corrected answer", id="check")
-    rows = [{folded(name): _text(cell) for name, cell in row.items()} for row in read_rows(source)]
+    rows = [{_column(name): _text(cell) for name, cell in row.items()} for row in read_rows(source)]
     if not rows or "verdict" not in rows[0] or not {"id", "check"} & rows[0].keys():
         raise PassbandError(
             f"{path} is no review sheet: it needs rows under the columns `id` and `verdict`. --export writes one."
@@ -211,6 +211,10 @@ def _write_workbook(file: IO[bytes], rows: Iterator[list[str]]) -> None:
     book.save(file)
 
 
+def _column(name: str) -> str:
+    return "correctedanswer" if folded(name).startswith("correct") else folded(name)
+
+
 def _text(cell: Any) -> str:
     return "" if cell is None else str(cell).strip()
 
@@ -249,6 +253,10 @@ def _review(desk: Desk, row: Mapping[str, str], item: Item | None, *, typed_as_t
     if finding is None:
         raise PassbandError(
             f"{row.get('verdict', '')[:40]!r} is no verdict. Write one of: {', '.join(_CHOICES)}."
+        )
+    if finding == "wrong_gold" and "correctedanswer" not in row:
+        raise PassbandError(
+            "The column `corrected answer` is missing, so its correction would be lost. Restore it."
         )
     gold = row.get("correctedanswer", "")
     if not typed_as_text and _RETYPED.fullmatch(gold):

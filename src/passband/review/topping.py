@@ -44,7 +44,7 @@ def is_short(item: Item) -> bool:
     return item.bucket != "removed" and item.rollouts < CONFIRMED_AT
 
 
-def no_top_ups(error: PassbandError) -> str:
+def no_top_ups(error: Exception) -> str:
     return f"Prompts that stopped early are shown with the rollouts that they have. {error}"
 
 
@@ -67,7 +67,7 @@ def top_up_first(
                 top_ups.connect()
                 log.info("Topping up %s prompts to %s rollouts.", f"{len(short):,}", CONFIRMED_AT)
                 top_ups.run(list(map(desk.queue.prompt, short)))
-            except PassbandError as error:
+            except (PassbandError, OSError) as error:
                 log.info(no_top_ups(error))
                 break
             finally:

@@ -16,27 +16,17 @@ from passband.types import Prompt, Rollout
 from passband.verifiers import Judge, lenient, same_answer
 
 Suspect: TypeAlias = Literal[
-    "wrong_gold",
-    "verifier_failure",
-    "conflicting_gold",
-    "missing_figure",
-    "format",
-    "truncation",
-    "flagged",
-    "none",
-]
+    "wrong_gold", "verifier_failure", "conflicting_gold", "unverifiable", "missing_figure", "format", "truncation",
+    "flagged", "none",
+]  # fmt: skip
 
 RARELY = 1 / 8
 """Up to this pass rate a prompt is always queued: a wrong gold is often hit now and then."""
 
 _ORDER = (
-    "likely_wrong_gold",
-    "verifier_failure",
-    "conflicting_gold",
-    "missing_figure",
-    "wrong_gold",
-    "flagged",
-)
+    "likely_wrong_gold", "verifier_failure", "conflicting_gold", "unverifiable", "missing_figure", "wrong_gold",
+    "flagged", "format", "truncation", "none",
+)  # fmt: skip
 _LIKELY = 0.1
 _GROUPS_READ_AGAIN = 4
 _UNANSWERED_READ_AGAIN = 3
@@ -56,7 +46,7 @@ class Suspicion(NamedTuple):
     def rank(self) -> tuple[int, float]:
         """Sorts the most suspect first. A wrong gold leads, since training on it does the most harm."""
         name = "likely_wrong_gold" if self.suspect == "wrong_gold" and self.doubt >= _LIKELY else self.suspect
-        return _ORDER.index(name) if name in _ORDER else len(_ORDER) + (name == "none"), -self.doubt
+        return _ORDER.index(name), -self.doubt
 
 
 @dataclass(frozen=True)
@@ -69,9 +59,10 @@ class Triage:
     def read_again(self, prompt: Prompt, groups: Sequence[Group], load: Callable[[int], Rollout]) -> None:
         """Mark the rejected groups that a lenient reading, or the second verifier, accepts."""
         rejected = [group for group in groups if group.outcome in ("wrong", "no_answer")]
-        often_solved = count(groups, "solved") > RARELY * sum(map(len, groups))
+        total = sum(map(len, groups))
+        often_solved = count(groups, "solved") > RARELY * total
         for group in rejected[:_GROUPS_READ_AGAIN]:
-            if often_solved and len(group) < 2:
+            if often_solved and (len(group) < 2 or 4 * len(group) < total):
                 break
             if group.answer:
                 # The last has the rarest spelling. If 0.9 passes for 8/9 but 9/10 does not, neither is right.
@@ -104,7 +95,7 @@ class Triage:
         answered = solved + count(groups, "wrong")
         leads = 2 * agreeing > answered or (agreeing >= 4 and 2 * agreeing == answered)
         consensus = agreeing >= 2 and leads and 4 * agreeing >= total
-        if accepted and (misjudged >= agreeing or not consensus) and (rarely or 4 * misjudged >= total):
+        if accepted and (misjudged >= agreeing or not consensus):
             return _misjudged(accepted[0], total, doubt)
         if rarely and (pointer := missing_figure(question)) and not (consensus and doubt >= _LIKELY):
             why = f"The statement says “{pointer}”, but holds no figure that the policy could read."

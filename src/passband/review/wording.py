@@ -11,6 +11,7 @@ SUSPECTS = {
     "wrong_gold": "The reference may be wrong",
     "verifier_failure": "A right answer may have been marked wrong",
     "conflicting_gold": "Two references disagree",
+    "unverifiable": "The reference cannot be checked",
     "missing_figure": "A figure may be missing",
     "format": "The answer's format may be the only fault",
     "truncation": "The attempts ran out of room",
@@ -19,8 +20,8 @@ SUSPECTS = {
 }
 
 MEANINGS = {
-    "hard": "The problem and its reference are right.",
-    "wrong_gold": "The right answer is another one.",
-    "ambiguous": "It cannot be answered as it is stated.",
-    "verifier_failure": "An answer was marked the wrong way.",
+    "hard": "Problem and reference are right",
+    "wrong_gold": "The right answer is another one",
+    "ambiguous": "It cannot be answered as stated",
+    "verifier_failure": "An answer was marked wrongly",
 }

@@ -56,7 +56,7 @@ class Filler:
                 try:
                     if not self.trouble:
                         top_ups.run(batch)
-                except PassbandError as error:
+                except (PassbandError, OSError) as error:
                     self.trouble, self._retry_at = str(error), time.monotonic() + _SECONDS_BETWEEN_TRIES
                     if self.trouble != told:
                         log.info(no_top_ups(error))

@@ -14,21 +14,27 @@ LONGEST_FORMULA = 3000
 
 _ENVIRONMENTS = r"align|aligned|gather|equation|eqnarray|multline|tabular|array|cases|[pbv]?matrix"
 _SPAN = f"{{1,{LONGEST_FORMULA}}}"
+# A piece ends before the next opener of its kind, so a rollout that repeats an opener costs no more than any other.
 _PIECES = re.compile(
     rf"""
-      (?P<code> ```.{{1,20000}}?``` | \[asy\].{{1,20000}}?\[/asy\] ) | (?P<literal> `[^`\n]{{1,200}}` )
-    | (?P<dollar> \\\$ )
-    | \$\$ (?P<shown> .{_SPAN}? ) \$\$ | \\\[ (?P<bracketed> .{_SPAN}? ) \\\]
-    | (?P<environment> \\begin\{{ (?P<name> (?:{_ENVIRONMENTS})\*? ) \}} .{_SPAN}? \\end\{{ (?P=name) \}} )
-    | \\\( (?P<rounded> .{_SPAN}? ) \\\)
-    | \$ (?P<inline> (?:\\.|[^$\\]){_SPAN} ) \$
+      (?P<code> ```.+?``` | \[asy\] (?:(?!\[asy\]).)+? \[/asy\] ) | (?P<literal> `[^`\n]{{1,200}}` )
+    | (?P<dollar> \\\$ ) | \\textbf\{{ (?P<bold> [^{{}}]{{1,200}} ) \}}
+    | \$\$ (?P<shown> .{_SPAN}? ) \$\$ | \\\[ (?P<bracketed> (?:(?!(?<!\\)\\\[).){_SPAN}? ) \\\]
+    | (?P<environment> \\begin\{{ (?P<name> (?:{_ENVIRONMENTS})\*? ) \}}
+        (?:(?!\\begin\{{(?P=name)\}}).){_SPAN}? \\end\{{ (?P=name) \}} )
+    | \\\( (?P<rounded> (?:(?!\\\().){_SPAN}? ) \\\)
+    | \$ (?P<inline> (?:\\.|[^$\\]){_SPAN}+ ) \$
     """,
     re.VERBOSE | re.DOTALL,
+)
+_TABULAR = re.compile(
+    r"\\begin\{tabular\}(?:\[\w\])?\s*\{[^{}]*\}((?:(?!\\begin).)*)\\end\{tabular\}", re.DOTALL
 )
 _WORDS_IN_MATHS = re.compile(r"\\(?:text\w*|mathrm|mbox|operatorname|begin|end)\s*\{[^{}]*\}|\\[a-zA-Z]+")
 _PROSE = re.compile(
     r"[a-z]{2,}[,.]?\s+[a-z]{2,}|\s(?:and|or|to|for|per|is|of|in|at|each)\s|[a-z]{3}[.?!]\s|\n\s*\n"
 )
+_LAYOUT = re.compile(r"\\renewcommand\{\\arraystretch\}\{[\d.]+\}|\\allowbreak\b|\\cline\{[\d-]*\}")
 # Definitions can expand without end, and the rest would hide text from a reviewer that the policy saw.
 _REFUSED = re.compile(
     r"\\(?:(?:re)?new(?:command|environment)|def|let|DeclareMathOperator|[hv]?phantom|href|style)\b"
@@ -56,6 +62,11 @@ def formula(answer: str) -> Markup:
     return _maths(f"\\displaystyle {answer}", False) or escape(answer)
 
 
+def first_words(text: str) -> str:
+    """Plain words to know a problem by in a list."""
+    return " ".join(re.sub(r"\\(?:begin|end)\{[^{}]*\}|\\[\[\]()]|[\\${}&]", " ", text[:300]).split())
+
+
 def _pieces(text: str) -> Iterator[Markup]:
     done = start = 0
     while found := _PIECES.search(text, start):
@@ -68,12 +79,28 @@ def _pieces(text: str) -> Iterator[Markup]:
         yield escape(text[done : found.start()].rstrip("\n") if block else text[done : found.start()])
         if kind == "dollar":
             yield escape("$")
+        elif kind == "bold":
+            yield Markup("<b>{}</b>").format(rich(body))
         elif kind in ("code", "literal"):
             yield Markup("<pre>{}</pre>" if block else "<code>{}</code>").format(body)
+        elif table := _TABULAR.fullmatch(body.strip()):
+            yield _table(table[1])
         else:
             yield _maths(body, block) or escape(found[0])
         done = start = start + (block and text.startswith("\n", start))
     yield escape(text[done:])
+
+
+def _table(body: str) -> Markup:
+    """A tabular's cells are prose, not maths."""
+    lines = re.sub(r"\\hline|\\cline\{[\d-]*\}", "", body).split("\\\\")
+    rows = (re.split(r"(?<!\\)&", line) for line in lines if line.strip())
+    cells = (
+        Markup("").join(Markup("<td>{}</td>").format(rich(cell.strip())) for cell in row) for row in rows
+    )
+    return Markup("<table>{}</table>").format(
+        Markup("").join(Markup("<tr>{}</tr>").format(row) for row in cells)
+    )
 
 
 def _is_money(between: str, after: str) -> bool:
@@ -90,6 +117,7 @@ def _is_money(between: str, after: str) -> bool:
 
 @lru_cache(4096)
 def _maths(latex: str, block: bool) -> Markup | None:
+    latex = _LAYOUT.sub("", latex)
     if len(latex) > LONGEST_FORMULA or _REFUSED.search(latex):
         return None
     latex = re.sub(r"\\(begin|end)\{(?:aligned|eqnarray\*?|align)\}", r"\\\1{align*}", latex)

@@ -19,7 +19,7 @@ from passband.records.reviews import FINDINGS
 from passband.review import wording
 from passband.review.estimates import label
 from passband.review.page.guard import add_headers, guard
-from passband.review.page.markup import formula, rich
+from passband.review.page.markup import first_words, formula, rich
 from passband.review.page.sitting import Sitting
 from passband.review.queue import Item
 from passband.review.triage import majority
@@ -63,7 +63,9 @@ class _Page:
             loader=PackageLoader(__package__, "assets"), autoescape=True, undefined=StrictUndefined,
             trim_blocks=True, lstrip_blocks=True,
         )  # fmt: skip
-        self._templates.filters.update(rich=rich, formula=formula, majority=majority, messages=as_messages)
+        self._templates.filters.update(
+            rich=rich, line=first_words, formula=formula, majority=majority, messages=as_messages
+        )
         self._templates.globals.update(
             link=_link, label=label, wording=wording, findings=FINDINGS, sitting=sitting
         )
@@ -98,7 +100,8 @@ class _Page:
 
     async def _show(self, request: web.Request) -> web.Response:
         view, query = self._view(request.query), request.query
-        item = self._sitting.find(query["id"]) if "id" in query else self._sitting.next(view)
+        item = self._sitting.find(query["id"]) if "id" in query else None
+        item = item or self._sitting.next(view)
         return self._whole(view, item, undone="undone" in query)
 
     async def _evidence(self, request: web.Request) -> web.Response:

@@ -26,6 +26,7 @@ async function fetchPart(address) {
 async function load(address, target) {
   try {
     target.replaceChildren(await fetchPart(address));
+    target.scrollIntoView({ block: "nearest" });
   } catch (error) {
     target.textContent = `This could not be loaded. Is passband review still running? (${error.message})`;
   }
