@@ -115,7 +115,7 @@ class Endpoint:
         """End the requests that have taken longer than a live one could, or all if the server is `frozen`."""
         now = time.monotonic()
         for timeout, (sent, limit, hangs) in self._waiting.items():
-            if (frozen or now - sent > self._patience.seconds(limit) * 2**hangs) and not timeout.expired():
+            if (frozen or now - sent > self._patience.seconds(limit, hangs)) and not timeout.expired():
                 timeout.reschedule(0)
 
     def require_context(self) -> int:

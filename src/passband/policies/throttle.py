@@ -143,6 +143,8 @@ class Patience:
     """
 
     MARGIN = 8
+    REACH = 256
+    """A pace says little about completions this many times longer than those it was measured on."""
 
     def __init__(self, timeout: float) -> None:
         self._timeout = timeout
@@ -160,7 +162,10 @@ class Patience:
         elif tokens >= self._length > 0:
             self._pace = min(self._pace, (seconds - self._quickest) / tokens)
 
-    def seconds(self, limit: int) -> float:
-        """For a completion of up to `limit` tokens, its wait in the server's queue included."""
-        pace = self._pace if self._length else self._probed_pace
-        return self._timeout + self.MARGIN * (self._slowest + limit * pace)
+    def seconds(self, limit: int, hangs: int = 0) -> float:
+        """For a completion of up to `limit` tokens and its wait in the queue, after `hangs` lost attempts."""
+        length, pace = (
+            (self._length, self._pace) if self._length else (self._probed_length, self._probed_pace)
+        )
+        tokens = min(limit, self.REACH * length << hangs)
+        return self._timeout + (self.MARGIN << hangs) * (self._slowest + tokens * pace)
