@@ -92,6 +92,14 @@ def retold(prompts, rng, shuffle):
             yield replace(prompt, prompt=re.sub(r"\$?\d[\d.,/%]*(?<![.,])", "", prompt.text))
 
 
+def loosened(row):
+    """With up to a third of the words unrecognisable, as in a freer rewording."""
+    rng = random.Random(row.id)
+    share = rng.uniform(0, 1 / 3)
+    text = re.sub(r"\b[a-z]{5,}", lambda word: word[0][::-1] if rng.random() < share else word[0], row.text)
+    return replace(row, prompt=text)
+
+
 def with_stock_notes(rows, rng):
     """Different problems that end in the same note, as a definition or a list of options would be."""
     clean = [row for row in rows if not row.columns["leak_of"] and 60 < len(row.text) < 300]
@@ -205,7 +213,9 @@ def gather(rows, items):
     small = list(in_small_pools(words, rows, dressed, items, rng))
     words += pairs_of("wrapped", dressed[::2] + without_golds(dressed[1::2]), items)
     prose = [row for row in without_golds(rows) if "\\" not in row.text and "\n" not in row.text]
-    words += pairs_of("shuffled", list(retold(prose, rng, shuffle=True)), items)
+    shuffled = list(retold(map(loosened, prose), rng, shuffle=True))
+    words += (found := list(pairs_of("shuffled", shuffled, items)))
+    small += in_small_pools(found, shuffled, shuffled, items, rng, "small, shuffled")
     plain_items = list(retold(items, rng, shuffle=False))
     for shuffle in (False, True):
         plain_rows = list(retold(retold(prose, rng, False), rng, shuffle))

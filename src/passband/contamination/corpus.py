@@ -16,6 +16,7 @@ from passband.contamination.passages import (
     template_of,
 )
 from passband.contamination.text import Memo, digest
+from passband.contamination.workers import uncollected
 from passband.types import Prompt
 
 SAMPLE = 3000
@@ -65,6 +66,7 @@ _PRIORS = Memo(lambda term: min(prior_of(term), 0.3))
 
 
 class Corpus:
+    @uncollected()
     def __init__(self, rows: Iterable[Passage], items: Sequence[Passage] = ()) -> None:
         pool = _distinct(rows)
         suite = list({item.terms: item for item in items}.values())

@@ -16,6 +16,9 @@ K = TypeVar("K")
 STRAY = 0.2
 """What a term that the item lacks costs a sentence, against 1 for a term that it has."""
 
+PARAGRAPH = 4.0
+"""What crossing a blank line costs, in nats. Worked examples and instructions usually stand apart."""
+
 GENERIC = 27.0
 """A short item whose words are worth fewer nats than this, about five rare ones, could be anybody's template."""
 
@@ -138,7 +141,8 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
     verbatim = set(row.sentences)
     retold = set().union(*(sentence for sentence in item.sentences if sentence not in verbatim))
     whole = terms.union(*(row.sentences[at] for at in core))
-    numbers = set(ours.numbers)
+    # A question that is all reworded falls outside the window, but its numbers still count.
+    numbers = set(ours.numbers).union(item.numbers & whole)
     number_nats = _nats(numbers & item.numbers, weights)
     in_order = LCSseq.similarity(ours.template[:_LONGEST], theirs.template[:_LONGEST])
     numbers_in_order = LCSseq.similarity(ours.numbers[:_LONGEST], theirs.numbers[:_LONGEST])
@@ -203,6 +207,7 @@ def _window(row: Passage, terms: set[str], weights: Mapping[str, float]) -> rang
         return range(1)
     best, most, start, run = range(0), -inf, 0, 0.0
     for at, sentence in enumerate(row.sentences):
+        run -= PARAGRAPH * (at in row.paragraphs)
         if run <= 0:
             start, run = at, 0.0
         own = set(sentence)

@@ -13,7 +13,7 @@ from passband.contamination.corpus import sample_of
 from passband.contamination.fingerprints import without_examples
 from passband.contamination.passages import Passage, Sentence, is_instruction, template_of
 from passband.contamination.text import Memo, digest
-from passband.contamination.workers import Row, over_rows
+from passband.contamination.workers import Row, over_rows, uncollected
 from passband.types import Prompt
 
 BANDS, ROWS = 24, 3
@@ -35,6 +35,7 @@ class Sketches:
             if count > max(2, len(passages) / 3) or is_instruction(sentence, frequent=count > 2)
         }
 
+    @uncollected()
     def __call__(self, rows: list[Row]) -> NDArray[np.uint16]:
         templates = [self._template(Passage(without_examples(content))) for content, _ in rows]
         terms = np.fromiter(map(_HASHES.__getitem__, chain.from_iterable(templates)), dtype=np.uint64)

@@ -11,7 +11,7 @@ from passband.contamination import lexicon
 from passband.contamination.corpus import Corpus
 from passband.contamination.passages import NUMBER, Passage, is_instruction, template_of
 from passband.contamination.text import Memo, digest, exact_form
-from passband.contamination.workers import Row
+from passband.contamination.workers import Row, uncollected
 from passband.types import Content, as_text
 
 FINGERPRINT = np.dtype(
@@ -28,12 +28,12 @@ _HASHES = Memo(digest)
 
 
 def without_examples(content: Content) -> str:
-    """The text, less the worked examples that stand before its last problem."""
+    """The text, less the worked examples that stand before its last problem, and less its labels."""
     text = as_text(content)
     starts = [label.start() for label in _EXAMPLE.finditer(text)]
     if len(starts) > 1 and _WORKED.search(text, starts[-2], starts[-1]):
-        return text[: starts[0]] + text[starts[-1] :]
-    return text
+        text = text[: starts[0]] + text[starts[-1] :]
+    return _EXAMPLE.sub("", text).rstrip().removesuffix("\nA:") if starts else text
 
 
 class Parts:
@@ -69,6 +69,7 @@ class Fingerprints:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
 
+    @uncollected()
     def __call__(self, rows: list[Row]) -> NDArray[np.void]:
         keys = [(as_text(content), isinstance(content, str), gold) for content, gold in rows]
         known = {key: self._of(*row) for key, row in dict(zip(keys, rows, strict=True)).items()}

@@ -25,7 +25,8 @@ _ENDING = re.compile(r"(?<=.{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
 _SIGNATURE = re.compile(r"^\W*(?:def|function|func|fn|public)\b[\w <>\[\],]{1,120}\(")
 _COMMENT = re.compile(r"\"{3}|'{3}|/\*|// ")
 _STATEMENT = re.compile(
-    r">>>|==|=>|->|[;{}]\s*$|^\s*[\w.,\[\] ]{1,30}[-+*/]?= |^\s*(?:import|from|def)\b|^\s*(?:return|for|while|if|elif)\b.*[(:]"
+    r">>>|==|=>|->|[;{}]\s*$|^\s*[\w.,\[\] ]{1,30}[-+*/]?= "
+    r"|^\s*(?:import|from|def)\b|^\s*(?:return|for|while|if|elif)\b.*[(:]"
 )
 _NUMERAL = re.compile("[二两三四五六七八九]?十[一二三四五六七八九]?|[二两三四五六七八九]")
 _NUMERALS = {numeral: value for value, numeral in enumerate("一二三四五六七八九", 1)} | {"两": 2}
@@ -94,7 +95,10 @@ class Description(NamedTuple):
 
 
 class Passage:
-    """`lines`, `tokens` and `sentences` hold the same sentences as typed, normalized, and as terms."""
+    """`lines`, `tokens` and `sentences` hold the same sentences as typed, normalized, and as terms.
+
+    `paragraphs` holds the places of the sentences that follow a blank line.
+    """
 
     def __init__(self, text: str, gold: str = "") -> None:
         lines, spaced = sentences_of(text)
@@ -102,6 +106,7 @@ class Passage:
             spaced = " ".join(tokens_of(parted))
         self.gold = gold_key(gold)
         self._typed = lines
+        self.paragraphs: set[int] = set()
         self.lines: list[str] = []
         self.tokens: list[list[str]] = []
         self.sentences: list[Sentence] = []
@@ -111,6 +116,8 @@ class Passage:
                 self.lines.append(line)
                 self.tokens.append(words)
                 self.sentences.append(sentence)
+            elif not line:
+                self.paragraphs.add(len(self.sentences))
         self.terms: Sentence = tuple(chain.from_iterable(self.sentences))
 
     def holds(self, other: "Passage") -> bool:

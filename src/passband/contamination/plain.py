@@ -48,7 +48,7 @@ class Overlaps:
             (row, item, layer, score)
             for start, stop in self.suites
             for row, item in enumerate(start + similarity[:, start:stop].argmax(axis=1))
-            if (score := min(float(similarity[row, item]), 1.0)) > 0
+            if (score := min(float(similarity[row, item]), 1.0)) > 0 and self.questions[item].strip()
         )
 
 

@@ -31,7 +31,7 @@ for _spelling, _meaning in _MEANINGS:
 
 _THOUSANDS = re.compile(r"(?<![\d.,])(?<!\d )([1-9]\d{0,2})((?:[ .]\d{3})+)(?!\d)")
 _DECIMAL_COMMA = re.compile(r"(?<![\d,(\[])(\d+),(\d{1,2})(?![\d)\]]|,\d)")
-_PRICE = re.compile(r"\$ ?\d[\d.,]*(?![\d.,]*[$\\^+*=a-z])|\d \$")
+_PRICE = re.compile(r"\$ ?\d[\d.,]*+(?![$\\^+*=a-z])|\d \$")
 _SOUNDS = [
     (re.compile(pattern), sound)
     for pattern, sound in [

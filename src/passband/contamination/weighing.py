@@ -1,6 +1,7 @@
 """The evidence matcher: retrieve a few items for each row, score each pair, and embed the doubtful ones."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from passband.contamination.evidence import Comparison, Evidence, compare, liken
 from passband.contamination.findings import EMBEDDING, NGRAM, Findings, Table, joined, table_of
 from passband.contamination.passages import Passage
 from passband.contamination.scorer import Floats, fitted, look_of, probability
-from passband.contamination.workers import Mapper, Row, over_rows
+from passband.contamination.workers import Mapper, Row, over_rows, uncollected
 from passband.types import Prompt, as_text
 
 DOUBT = (0.05, 0.8)
@@ -25,6 +26,7 @@ VARIANT = 0.1
 UNLIKE = 0.32
 """A pair with less `likeness` than this is not compared, and scores next to nothing."""
 
+_AHEAD = 4
 _READ = 320
 """Characters that the encoder reads. Its time grows with them, and the start tells it enough."""
 
@@ -43,6 +45,7 @@ class Doubt(NamedTuple):
 class Weigher:
     """Scores a chunk of rows on all but embeddings. It is pure, so that workers can share out the chunks."""
 
+    @uncollected()
     def __init__(self, prompts: Sequence[Prompt], items: Sequence[Prompt]) -> None:
         passages = [Passage(text, item.gold) for text, item in zip(questions_of(items), items, strict=True)]
         self.corpus = Corpus(sample_of(prompts), passages)
@@ -50,6 +53,7 @@ class Weigher:
         self.candidates = Candidates(passages, self.corpus)
         self.translations = Translations(passages, self.corpus)
 
+    @uncollected()
     def __call__(self, chunk: list[Row]) -> tuple[Table, list[Doubt]]:
         rows = [Passage(as_text(content), gold) for content, gold in chunk]
         copies = self.copies(chunk)
@@ -97,23 +101,32 @@ def is_doubtful(score: float, evidence: Evidence) -> bool:
 def match_on_evidence(
     prompts: Sequence[Prompt], items: Sequence[Prompt], embeddings: Embeddings, mapper: Mapper | None
 ) -> Findings:
-    parts, embedded = [], 0
-    for start, (table, doubts) in over_rows(Weigher(prompts, items), prompts, mapper):
-        readable = [d for d in doubts if embeddings.can_read(d.row_text) and embeddings.can_read(d.item_text)]
-        cosines = cosines_of([d.row_text for d in readable], [d.item_text for d in readable], embeddings)
-        again = {
-            d: fitted().look_again(look_of(d.log_odds, cosine, d.evidence))
-            for d, cosine in zip(readable, cosines, strict=True)
-        }
-        scored = table_of(
-            (d.row, d.item, EMBEDDING if d in again else NGRAM, again.get(d, d.log_odds)) for d in doubts
-        )
-        scored["score"] = probability(scored["score"])
-        parts += [(start, table), (start, scored)]
-        embedded += len(readable)
-    table = joined(parts)
+    parts = []
+    looks: list[tuple[int, Future[Table]]] = []
+    # The encoder frees the interpreter, so it looks at one chunk's doubts while the next chunks are weighed.
+    with ThreadPoolExecutor(1) as encoder:
+        for start, (table, doubts) in over_rows(Weigher(prompts, items), prompts, mapper):
+            parts.append((start, table))
+            looks.append((start, encoder.submit(_second_look, doubts, embeddings)))
+            if len(looks) > _AHEAD:
+                looks[-_AHEAD - 1][1].result()
+    table = joined([*parts, *((start, look.result()) for start, look in looks)])
     table["score"] = table["score"].round(6)
-    return Findings(table, embedded)
+    return Findings(table, int((table["layer"] == EMBEDDING).sum()))
+
+
+def _second_look(doubts: list[Doubt], embeddings: Embeddings) -> Table:
+    readable = [d for d in doubts if embeddings.can_read(d.row_text) and embeddings.can_read(d.item_text)]
+    cosines = cosines_of([d.row_text for d in readable], [d.item_text for d in readable], embeddings)
+    again = {
+        d: fitted().look_again(look_of(d.log_odds, cosine, d.evidence))
+        for d, cosine in zip(readable, cosines, strict=True)
+    }
+    table = table_of(
+        (d.row, d.item, EMBEDDING if d in again else NGRAM, again.get(d, d.log_odds)) for d in doubts
+    )
+    table["score"] = probability(table["score"])
+    return table
 
 
 def cosines_of(rows: list[str], items: list[str], embeddings: Embeddings) -> Floats:

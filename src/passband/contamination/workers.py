@@ -1,9 +1,10 @@
 """Running one function over a pool's chunks, on every core."""
 
+import gc
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from itertools import islice
+from contextlib import contextmanager
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from passband.types import Content, Prompt
@@ -15,6 +16,7 @@ Row: TypeAlias = tuple[Content, str]
 """All that a matcher reads of a prompt: its text and its gold."""
 
 CHUNK = 1000
+CHUNK_CHARACTERS = 1_000_000
 IN_PROCESS = 25
 """Up to this many chunks, starting workers costs about as much as it saves."""
 
@@ -29,11 +31,34 @@ def over_rows(
     function: Callable[[list[Row]], R], prompts: Sequence[Prompt], mapper: Mapper | None
 ) -> Iterator[tuple[int, R]]:
     """Each chunk's first position, and the function's result on it."""
-    rows = ((prompt.prompt, prompt.gold) for prompt in prompts)
-    chunks = iter(lambda: list(islice(rows, CHUNK)), [])
+    starts: deque[int] = deque()
+
+    def chunks() -> Iterator[list[Row]]:
+        chunk: list[Row] = []
+        size = 0
+        for end, prompt in enumerate(prompts, 1):
+            chunk.append((prompt.prompt, prompt.gold))
+            size += len(prompt.text) + len(prompt.gold)
+            if len(chunk) == CHUNK or size > CHUNK_CHARACTERS or end == len(prompts):
+                starts.append(end - len(chunk))
+                yield chunk
+                chunk, size = [], 0
+
     if mapper is None:
         mapper = in_processes if len(prompts) > IN_PROCESS * CHUNK else _in_this_process
-    return ((number * CHUNK, result) for number, result in enumerate(mapper(function, chunks)))
+    return ((starts.popleft(), result) for result in mapper(function, chunks()))
+
+
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Pause the cycle collector. Reading prompts makes millions of tuples and no cycles, so it only costs time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def in_processes(function: Callable[[T], R], chunks: Iterable[T], /) -> Iterator[R]:
