@@ -15,6 +15,13 @@ def plain_prompts(size):
     return [Prompt(f"p{i}", f"Question {i}") for i in range(size)]
 
 
+def hinted_prompts(rates):
+    """Prompts with a word that roughly tells the pass rate."""
+    noisy = np.asarray(rates) + np.random.default_rng(7).normal(0, 0.1, len(rates))
+    words = np.array(["brutal", "hard", "fair", "easy", "trivial"])[np.digitize(noisy, [0.1, 0.3, 0.7, 0.9])]
+    return [Prompt(f"p{i}", f"A {word} question, number {i}") for i, word in enumerate(words)]
+
+
 class Outcomes:
     """A deterministic policy: each sample index of each prompt has one outcome. Failures are longer."""
 

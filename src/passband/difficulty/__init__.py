@@ -3,13 +3,18 @@
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
+from passband.difficulty.adaptive import Adaptive
+from passband.difficulty.belief import Belief, Memo
 from passband.difficulty.features import text_features
 from passband.difficulty.fixed import Fixed
 from passband.difficulty.order import seeded_order
 from passband.difficulty.record import MeasuringRecord
 from passband.difficulty.schedule import REASONS, Placements, Progress, Schedule
+from passband.difficulty.scores import hints_of, read_column
+from passband.difficulty.seeking import Seeking
 from passband.difficulty.silent import silent_chance, silent_share
-from passband.difficulty.steps import Earlier, Tally
+from passband.difficulty.steps import Earlier, Planner, Tally
+from passband.difficulty.stopping import most_rollouts
 from passband.difficulty.subjects import subjects_of
 from passband.recipe import Measuring
 from passband.types import Prompt
@@ -47,5 +52,31 @@ def make_schedule(
     priors are then used in place of fitting them again.
     """
     order = seeded_order((prompt.id for prompt in prompts), settings.seed)
-    planner = Fixed(Tally(len(order)), settings)
-    return Schedule(planner, order, earlier=earlier, floors=floors, settled=settled, state=bytes)
+    tally, memo = Tally(len(order)), Memo(replay)
+    column = read_column(prompts, settings.prior_column) if settings.prior_column and not replay else None
+    planner: Planner
+    if settings.rollouts or not _worth_learning(settings, len(order)):
+        planner = Fixed(tally, settings)
+    else:
+        belief = Belief(prompts, order, hints_of(earlier, column), tally, memo)
+        planner = (Seeking if _seeks(settings, len(order)) else Adaptive)(tally, settings, belief)
+    return Schedule(planner, order, earlier=earlier, floors=floors, settled=settled, state=memo.state)
+
+
+def _worth_learning(settings: Measuring, prompts: int) -> bool:
+    """Otherwise the curtailed rule is used, whose verdicts are exactly those of the fixed number.
+
+    A small pool cannot teach a prior. For a narrow band the fewest misplacements come from keeping
+    nothing. And where any mixed outcome is kept, stopping at the first one is all there is to gain.
+    """
+    (low, high), step = settings.band, 1 / settings.as_accurate_as
+    return prompts >= 50 and round(high - low, 9) >= 0.25 and not (low <= step and high >= 1 - step)
+
+
+def _seeks(settings: Measuring, prompts: int) -> bool:
+    """Whether the build may have to stop short of the whole pool."""
+    ample = settings.budget is None or (
+        settings.budget_unit == "rollouts"
+        and settings.budget >= prompts * most_rollouts(settings.as_accurate_as)
+    )
+    return not settings.sample and (settings.keep is not None or not ample)

@@ -77,7 +77,7 @@ class Fixed(Planner):
         tally, keep = self.tally, self.settings.keep
         if keep is None:
             return len(tally)
-        kept, measured = int(self._in_band().sum()), np.count_nonzero(tally.rollouts)
+        kept, measured = int(self._in_band().sum()), tally.measured
         rate = min(1.0, (kept + 1 + 2 * np.sqrt(kept + 1)) / (measured + 1))
         missing = (keep - kept) / rate - tally.busy.sum()
         return int(np.ceil(missing / 2 if missing > 16 else max(missing, 0)))

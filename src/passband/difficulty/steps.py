@@ -76,6 +76,10 @@ class Tally:
     def mixed(self) -> Flags:
         return (self.successes > 0) & (self.successes < self.rollouts)
 
+    @property
+    def measured(self) -> int:
+        return int(np.count_nonzero(self.rollouts))
+
     def wait(self, still_open: int = 0) -> Steps:
         while len(self.reserved) > still_open:
             yield None

@@ -52,7 +52,10 @@ def subjects_of(prompts: Sequence[Prompt], seed: int = 0) -> list[str]:
 
 
 def _titles(texts: list[str], labels: list[int], size: int) -> list[str]:
-    """For each cluster, the three words with the largest share * log(share / share in all texts)."""
+    """For each cluster, the three words with the largest share * log(share / share in all texts).
+
+    Clusters that get the same words are one subject.
+    """
     inside: list[Counter[str]] = [Counter() for _ in range(size)]
     for text, label in zip(texts, labels, strict=True):
         inside[label].update(set(_WORD.findall(text.lower())))
@@ -64,5 +67,5 @@ def _titles(texts: list[str], labels: list[int], size: int) -> list[str]:
             (-count * np.log(count * scale / overall[word]), word) for word, count in words.items()
         )
         title = ", ".join(word for _, word in ranked[:3]) if size > 1 else "all"
-        titles.append(title if title and title not in titles else f"{title} ({label + 1})".strip())
+        titles.append(title or f"cluster {label + 1}")
     return titles

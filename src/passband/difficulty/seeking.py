@@ -1,0 +1,136 @@
+"""Measuring under `keep` or a budget: the promising prompts first, and no more of them than it takes."""
+
+from functools import cached_property
+
+import numpy as np
+
+from passband.difficulty.adaptive import Adaptive
+from passband.difficulty.belief import HEAD
+from passband.difficulty.calibration import calibrate
+from passband.difficulty.prior import Cells, inside
+from passband.difficulty.selection import (
+    Choice,
+    Goal,
+    best_kept,
+    choose_rule,
+    precision_to_match,
+    subject_shares,
+)
+from passband.difficulty.steps import OPEN_STEPS, Flags, Floats, Ints, Step, Steps
+from passband.difficulty.stopping import Baseline
+
+_QUOTA = 1.05
+"""A subject may supply this multiple of its share of the band."""
+
+
+class Seeking(Adaptive):
+    """Plans the rest of the job afresh before each step, and does a small part of that plan.
+
+    Until half the work is done, a step gives the first rung to random prompts of the plan, which
+    teaches the prior at no extra cost. After that it follows the most promising to their end.
+    """
+
+    _goal: Goal | None = None
+    """The last step's. None if the budget covers the whole pool, which is then placed as usual."""
+    _met = False
+
+    @cached_property
+    def _subjects(self) -> Ints:
+        return self.belief.subjects(self.settings.seed)
+
+    def steps(self) -> Steps:
+        tally, belief = self.tally, self.belief
+        while True:
+            yield from tally.wait(OPEN_STEPS - 1)
+            belief.update()
+            self._met = self.out_of_budget = False
+            if step := self._next_step():
+                yield step
+            elif belief.reach < len(tally) and not self._met and self.room() >= self.matched:
+                belief.extend(2 * HEAD)
+            elif tally.reserved:
+                yield None
+            else:
+                limited = self.settings.budget is not None and self._goal is not None
+                self.out_of_budget |= limited and (self.settings.keep is None or self.left() < self.most)
+                return
+
+    def _set_goal(self, cells: Cells, subjects: Ints, posterior: Floats) -> Goal:
+        """A pool beyond the head is taken in parts, and each part that joins brings its share of the goal."""
+        prompts, share = cells.counts.sum(), self.belief.reach / len(self.tally)
+        keep, budget, spent = self.settings.keep or np.inf, self.left(), self.tally.spent["rollouts"]
+        if share < 1:
+            keep = min(keep, np.ceil(max(keep * share, prompts / 50)))
+            budget = min(budget, max((budget + spent) * share, prompts / 2) - spent)
+        fixed = Baseline.of(cells.counts @ posterior, self.band, self.matched)
+        precision = precision_to_match(fixed, min(keep, (budget + spent) / self.matched))
+        within = inside(self.band)
+        shares = subject_shares(
+            cells, subjects, (self.belief.weights @ within)[cells.strata], posterior @ within
+        )
+        return Goal(keep, max(budget, 0), precision, _QUOTA * keep * shares + 0.5)
+
+    def _next_step(self) -> Step | None:
+        tally, belief = self.tally, self.belief
+        members = np.flatnonzero(~tally.dropped[: belief.reach])
+        if not len(members):
+            return None
+        known = (belief.strata, tally.successes, tally.rollouts, self._subjects, tally.settled)
+        cells = Cells.group(*(values[members] for values in known))
+        examples = np.empty(len(cells.counts), np.int64)
+        examples[cells.of] = members
+        posterior = cells.posterior(belief.weights)
+        self._goal = goal = self._set_goal(cells, self._subjects[examples], posterior)
+
+        chance = (posterior @ inside(self.band))[cells.of]
+        kept = members[best_kept(chance, tally.mixed[members], self._subjects[members], goal)]
+        by_subject = np.bincount(self._subjects[kept], minlength=len(goal.quotas))
+        if len(kept) == goal.keep and (by_subject <= _QUOTA * goal.quotas + 1).all():
+            self._met = goal.keep == self.settings.keep
+            return None
+        choice = self._choose(cells, self._subjects[examples], tally.settled[examples], goal)
+        self.price = choice.price
+        # In each cell, the prompts that are already running are the first of those taken.
+        ranked = np.lexsort((~tally.busy[members], cells.of))
+        cell = cells.of[ranked]
+        rank = np.arange(len(members)) - (np.cumsum(cells.counts) - cells.counts)[cell]
+        idle = ~tally.busy[members[ranked]]
+        wanted = np.sort(ranked[(rank < choice.taken[cell]) & (choice.cost[cell] > 0) & idle])
+        self._met = choice.reached and goal.keep == self.settings.keep
+        return self._part_of(choice, members[wanted], cells.of[wanted])
+
+    def _choose(self, cells: Cells, subjects: Ints, final: Flags, goal: Goal) -> Choice:
+        ladder, weights = self.ladder, self.belief.weights
+        if self.settings.keep is None:
+            whole = calibrate(ladder, weights, self.band, cells.unmeasured(), self.tally.measured)
+            cost = (
+                whole.cost[cells.strata, ladder.state[cells.rollouts * ~final, cells.successes * ~final]]
+                * ~final
+            )
+            if cells.counts @ cost <= goal.budget:
+                self._goal = None
+                return Choice(whole.price, whole.rule, cells.counts, -cells.rollouts / 1.0, cost, 0.0, False)
+        # The number comes before the mix: a subject that runs out is made up for by the others.
+        for slack in (1, 1.25, np.inf):
+            choice = choose_rule(
+                ladder, weights, self.band, cells, subjects, final, goal._replace(quotas=goal.quotas * slack)
+            )
+            if choice.reached or self.settings.keep is None:
+                break
+        return choice
+
+    def _part_of(self, choice: Choice, wanted: Ints, cells: Ints) -> Step | None:
+        spent, ahead = self.tally.spent["rollouts"], float(choice.taken @ choice.cost)
+        self.expected = spent + ahead * len(self.tally) / self.belief.reach
+        fresh = np.flatnonzero(self.tally.rollouts[wanted] == 0)
+        surveying = spent < ahead and len(fresh) > 0
+        order = fresh if surveying else np.argsort(-choice.promise[cells], kind="stable")
+        work = max(8 * self.matched, min(0.08 * (spent + ahead), max(spent, (spent + ahead) / 50)))
+        size = int(np.searchsorted(np.cumsum(choice.cost[cells[order]]), work)) + 1
+        return self.step(wanted[order[:size]], choice.rule, self.ladder.rungs[1] if surveying else self.most)
+
+    def choose(self, chance: Floats) -> tuple[Flags, Flags]:
+        in_band, kept = super().choose(chance)
+        if self._goal is not None:
+            kept = best_kept(chance, in_band, self._subjects, self._goal)
+        return in_band if kept.sum() == self.settings.keep else kept, kept
