@@ -17,7 +17,7 @@ from passband import Curriculum
 
 ROUNDS, BATCH, GROUP, SEEDS = 44, 151, 8, 10
 OUTCOMES = [[True] * solved + [False] * (GROUP - solved) for solved in range(GROUP + 1)]
-BREADTHS = (0.005, 0.01, 0.015, 0.02, 0.03, 0.04, 0.06, 0.1)
+BREADTHS = (0.005, 0.01, 0.015, 0.02, 0.025, 0.03, 0.04, 0.06, 0.1)
 
 
 def read_trace(folder):

@@ -1,6 +1,6 @@
 """Real GRPO runs through the TRL adapter, with each way of choosing prompts.
 
-python -m benchmarks.training SCRATCH_DIR [--task sorting] [--bases 1 2 3] [--tuning-seeds 3] [--chart FILE]
+python -m benchmarks.training SCRATCH_DIR [--task sorting] [--bases 1 2 3] [--tune-on N] [--chart FILE]
 
 Each run's result is kept in SCRATCH_DIR, so the command carries on where it stopped.
 """
@@ -15,19 +15,20 @@ from benchmarks.training import summary
 from benchmarks.training.run import result
 from benchmarks.training.tasks import TASKS
 
-RATES, SEEDS = (5e-5, 1e-4, 3e-4), 3
+RATES = (5e-5, 1e-4, 3e-4)
 
 
-def compare(run, bases, tuning_seeds):
-    """Each arm's best learning rate over the first seeds, and its runs at that rate over all of them."""
+def compare(run, bases, seeds, tune_on):
+    """Each arm's best learning rate over its first `tune_on` runs, and all its runs at that rate."""
+    cells = [(base, seed) for seed in range(seeds) for base in bases]
 
-    def runs(arm, rate, seeds):
-        return {(base, seed): run(base, arm, rate, seed) for base in bases for seed in range(seeds)}
+    def runs(arm, rate, cells):
+        return {(base, seed): run(base, arm, rate, seed) for base, seed in cells}
 
     chosen, target = {}, None
     for arm in summary.NAMES:
-        rate = summary.best_rate({rate: runs(arm, rate, tuning_seeds) for rate in RATES}, target)
-        chosen[arm] = rate, runs(arm, rate, SEEDS)
+        rate = summary.best_rate({rate: runs(arm, rate, cells[:tune_on]) for rate in RATES}, target)
+        chosen[arm] = rate, runs(arm, rate, cells)
         target = summary.targets(chosen["uniform"][1])
     return chosen
 
@@ -37,14 +38,20 @@ def main():
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--task", choices=TASKS, default="addition")
     parser.add_argument("--bases", type=int, nargs="+", default=[1, 2, 3], help="the base models' seeds")
-    parser.add_argument("--tuning-seeds", type=int, default=SEEDS, help="seeds on which every rate is tried")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument(
+        "--tune-on", type=int, help="try every rate on only this many runs, first seeds first"
+    )
     parser.add_argument("--chart", type=Path)
     options = parser.parse_args()
     options.scratch.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     logging.disable(logging.WARNING)
     chosen = compare(
-        lambda *run: result(options.task, *run, options.scratch), options.bases, options.tuning_seeds
+        lambda *run: result(options.task, *run, options.scratch),
+        options.bases,
+        options.seeds,
+        options.tune_on,
     )
     print(summary.table(chosen))
     if options.chart:

@@ -16,6 +16,10 @@ _RESTED_BATCHES = 4
 """Rest is cut short so that about this many batches of promising prompts are left to choose from."""
 _LONG_RUN = 12
 """Typical visits from which the cost of a visit falls."""
+_CURIOSITY = 0.3
+"""An unseen prompt's promise is raised by this share, for what its first group will reveal."""
+_CHANCE = 0.2
+"""The most that luck adds to a promise, while there are enough promising prompts for a full rest."""
 
 
 class Choice(NamedTuple):
@@ -131,21 +135,18 @@ class Chooser(NamedTuple):
         if self.band:
             worth = worth * np.exp(-20 * np.abs(RATES - np.clip(RATES, *self.band)))
         promise = worth / worth.max() @ beliefs
-        rest = min(rules.rest, batches_in_supply - _RESTED_BATCHES)
-        rested = np.minimum((self.step - evidence.drawn_at[candidates]) / max(rest, 1), 1)
+        rest = max(min(rules.rest, batches_in_supply - _RESTED_BATCHES), 1)
+        # Steep, so that most of the promise comes back only near the end of the rest.
+        rested = np.minimum((self.step - evidence.drawn_at[candidates]) / rest, 1) ** 4
         # The cost is counted from a typical draw's visits, and flattens as they grow. Otherwise a long run
         # would come to prefer silent prompts merely for having been used less. Unseen ones do gain that way.
         visits = evidence.visits[candidates].astype(np.float32)
         typical = float(visits @ visits) / max(float(visits.sum()), 1)
-        cost = rules.breadth * (visits - typical) / max(typical / _LONG_RUN, 1)
+        cost = rules.breadth * (visits - typical)
         unseen = evidence.seen_at[candidates] == NEVER
-        cost = np.where(unseen, rules.breadth * (visits - typical) - K["bonus"] * promise, cost)
-        scored: Floats = (
-            promise * rested ** K["pow"]
-            - cost
-            + (0.005 + K["noise"] * np.clip(batches_in_supply - _RESTED_BATCHES, 0, 40) / 40)
-            * self.rng.random(len(candidates))
-        )
+        cost = np.where(unseen, cost - _CURIOSITY * promise, cost / max(typical / _LONG_RUN, 1))
+        chance = _CHANCE * min(rest / max(rules.rest, 1), 1) * self.rng.random(len(candidates))
+        scored: Floats = promise * rested - cost + chance
         return scored
 
     def _retries(self, free: NDArray[np.bool_], places: int, taken: Positions) -> Positions:
@@ -172,6 +173,3 @@ class Chooser(NamedTuple):
 
 def _lowest(positions: Positions, keys: Floats, most: int) -> Positions:
     return positions if len(positions) <= most else positions[np.argpartition(keys, most)[:most]]
-
-
-K = {"bonus": 0.3, "pow": 1, "noise": 0.2}

@@ -24,9 +24,9 @@ class Rules(Settings):
     """`promise`: the prompts most likely to give a mixed group. `shuffle`: each once a pass, at random."""
     rest: int = Field(40, ge=0)
     """Steps for which a prompt is held back after use. Shortened when too few others are promising."""
-    breadth: float = Field(0.025, ge=0)
+    breadth: float = Field(0.03, ge=0)
     """What each earlier use takes off a prompt's promise."""
-    lean: float = Field(0.2, ge=-5, le=5)
+    lean: float = Field(0.1, ge=-5, le=5)
     """The rise in log-odds that a prompt is assumed to have made since it was seen. More favours harder ones."""
     retry: float = Field(0.05, ge=0, le=1)
     """The most of the draws that goes to giving unsolved prompts another chance, longest waiting first."""
