@@ -7,8 +7,8 @@ import numpy as np
 
 from passband.pipeline.framing import framed
 from passband.recipe import Recipe
-from passband.replenishing.outlook import ABOVE, BELOW, INSIDE, SOLVED, UNSOLVED, Outlook, Supply
-from passband.report.census import Census, Ints
+from passband.replenishing.outlook import INSIDE, Outlook, Supply
+from passband.report.census import Census
 from passband.report.wording import counted, one_line, shortened
 from passband.types import question_of
 
@@ -63,32 +63,27 @@ def _subject(census: Census, outlook: Outlook, supply: Supply) -> Iterator[str]:
     # A prompt that failed by running out of tokens or by giving no answer is no example of a hard one.
     heard = 2 * (census.truncated + census.no_answer)[rows] <= (census.rollouts - census.successes)[rows]
     rows = rows[heard]
-    grades, rates = outlook.grades[rows], census.p_hat[rows]
-
-    def of(grade: int, *, hardest: bool) -> Ints:
-        chosen = grades == grade
-        return np.take(rows[chosen], np.argsort(rates[chosen] * (1 if hardest else -1), kind="stable"))
-
+    rows = rows[np.argsort(census.p_hat[rows], kind="stable")]
+    grades, solved = outlook.grades[rows], census.successes[rows] > 0
     # Never-solved prompts come last, since that is where the wrong golds are.
-    choices = {
-        "Aim here: just above the model's reach": of(BELOW, hardest=False),
-        "Aim here, or a little harder: the hardest that are in the range": of(INSIDE, hardest=True),
-        "Write harder ones than these, the hardest that we have": np.r_[
-            of(ABOVE, hardest=True), of(SOLVED, hardest=True)
-        ],
-        "Write easier ones than these, which were never solved": of(UNSOLVED, hardest=False),
-    }
-    titles = [title for title, found in choices.items() if len(found)]
-    left = _EXAMPLES
-    for title in titles:
-        if left == _EXAMPLES or (left and title.startswith("Aim")):
+    above_reach, inside = rows[(grades < INSIDE) & solved][::-1][:_EXAMPLES], rows[grades == INSIDE]
+    easy, unsolved = rows[grades > INSIDE], rows[~solved][::-1]
+    if len(above_reach) or len(inside):
+        shown = {
+            "Aim here: just above the model's reach": above_reach,
+            "Aim here or a little harder: the hardest in the range": inside[: _EXAMPLES - len(above_reach)],
+            "Too easy, for comparison": easy[-1:],
+        }
+    else:
+        shown = {
+            "Write harder ones than these": easy[:_EXAMPLES],
+            "Write easier ones than these, which were never solved": unsolved[:_EXAMPLES],
+        }
+    for title, examples in shown.items():
+        if len(examples):
             yield f"### {title}"
-            for at in choices[title][:left].tolist():
+            for at in examples.tolist():
                 yield from _example(census, at)
-                left -= 1
-    if titles and titles[0].startswith("Aim") and len(easy := of(SOLVED, hardest=False)):
-        yield "### Too easy, for comparison"
-        yield from _example(census, int(easy[0]))
 
 
 def _example(census: Census, at: int) -> Iterator[str]:

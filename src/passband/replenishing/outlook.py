@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from passband.errors import PassbandError
 from passband.replenishing.settings import Replenishing
-from passband.report.census import ALWAYS, KEPT, NEVER, SPARE, Census, Ints
+from passband.report.census import KEPT, SPARE, Census, Ints
 from passband.report.meaning import HEALTHY_SHARE
 from passband.types import BUCKETS, Band
 
@@ -18,7 +18,7 @@ Floats = NDArray[np.float64]
 ODDS = 3
 """With no earlier build to go by, a stage of training is taken to multiply the odds of solving each prompt by this."""
 LEAST_YIELD = 0.25
-UNSOLVED, BELOW, INSIDE, ABOVE, SOLVED = range(5)
+FAR_BELOW, BELOW, INSIDE, ABOVE, FAR_ABOVE = range(5)
 
 _GRADES = 5
 _MOST_SUBJECTS = 30
@@ -38,7 +38,7 @@ class Supply:
     in_band: int
     """Those that were not measured count at their expected share."""
     just_above: int
-    """Solved now and then, but below the band: the next to enter it."""
+    """Just above the policy's reach: below the band by less than a factor of `ODDS` in odds."""
     forecast: int
     """In the band after one more stage."""
     target: int
@@ -69,7 +69,7 @@ class Outlook:
     rows: dict[str, Ints]
     """Each subject's measured rows in the census."""
     grades: Ints
-    """By row, from `UNSOLVED` to `SOLVED`; -1 if not measured."""
+    """By row, from `FAR_BELOW` to `FAR_ABOVE`; -1 if not measured."""
 
     @property
     def short(self) -> int:
@@ -89,7 +89,7 @@ def outlook_of(census: Census, settings: Replenishing) -> Outlook:
             f"{census.folder.path} has no measured prompts. removed.jsonl says why each was set aside."
         )
     band = Band(*record.recipe.band)
-    grades = _graded(census.p_hat, band, census.place == NEVER, census.place == ALWAYS, _kept(census))
+    grades = _graded(census.p_hat, band, np.isin(census.place, (KEPT, SPARE)))
     earlier = _earlier_grades(census, band)
     paired = (earlier >= 0) & census.measured
     moved = np.count_nonzero(paired) >= _LEAST_PAIRS
@@ -121,16 +121,16 @@ def outlook_of(census: Census, settings: Replenishing) -> Outlook:
     return Outlook(supplies, "movement" if moved else "assumed", measured, grades)
 
 
-def _kept(census: Census) -> NDArray[np.bool_]:
-    return np.isin(census.place, (KEPT, SPARE))
+def _scaled(rate: float, odds: float) -> float:
+    """The pass rate whose odds are so many times those of `rate`."""
+    return odds * rate / (odds * rate + 1 - rate)
 
 
-def _graded(
-    rates: Floats, band: Band, never: NDArray[np.bool_], always: NDArray[np.bool_], kept: NDArray[np.bool_]
-) -> Ints:
-    """A mixed prompt that was not kept is on the side of the band that its pass rate is nearer to."""
-    cases = [np.isnan(rates), kept, never, always, rates < (band.low + band.high) / 2]
-    return np.select(cases, [-1, INSIDE, UNSOLVED, SOLVED, BELOW], ABOVE)
+def _graded(rates: Floats, band: Band, inside: NDArray[np.bool_]) -> Ints:
+    """By `p_hat` and not by bucket: whether a prompt was never solved depends on how few rollouts it was given."""
+    far_below, far_above = rates < _scaled(band.low, 1 / ODDS), rates > _scaled(band.high, ODDS)
+    cases = [np.isnan(rates), inside, far_below, far_above, rates < (band.low + band.high) / 2]
+    return np.select(cases, [-1, INSIDE, FAR_BELOW, FAR_ABOVE, BELOW], ABOVE)
 
 
 def _earlier_grades(census: Census, band: Band) -> Ints:
@@ -140,8 +140,8 @@ def _earlier_grades(census: Census, band: Band) -> Ints:
         return np.full(len(census), -1)
     positions = {id: position for position, id in enumerate(folder.decisions.ids)}
     _, _, bucket, rates = folder.decisions.earlier[:, [positions[id] for id in census.ids]]
-    never, always = (bucket == BUCKETS.index(name) for name in ("never_solved", "always_solved"))
-    return _graded(rates, band, never, always, band.holds(rates) & ~never & ~always)
+    mixed = np.isin(bucket, (BUCKETS.index("prompts"), BUCKETS.index("reserve")))
+    return _graded(rates, band, mixed & band.holds(rates))
 
 
 def _transitions(before: Ints, after: Ints, prior: Floats, weight: float) -> Floats:
@@ -172,7 +172,7 @@ def _gain(census: Census, band: Band) -> Floats:
         reach = np.maximum(np.where(distance > 0, high - centre, centre - low), 1e-9)
         return np.asarray(ndtr(_Z_95 * distance / reach))
 
-    first, last = (rate / (rate + ODDS * (1 - rate)) for rate in band)
+    first, last = (_scaled(rate, 1 / ODDS) for rate in band)
     return below(last) - below(first) - (below(band.high) - below(band.low))
 
 

@@ -45,7 +45,7 @@ def supply(folder: Folder, outlook: Outlook, settings: Replenishing, brief: Path
         ],
     )
     yield ""
-    yield "just above  solved now and then, but below the band: the next to enter it"
+    yield "just above  the policy's reach: a little below the band, and the next to enter it"
     if outlook.basis == "movement":
         yield f"next stage  in the band if prompts move as they did since {one_line(record.chain[-1].checkpoint, 40)}"
     else:
