@@ -1,0 +1,216 @@
+"""The arithmetic of a training run: steps, generations, silent groups, and what a shorter limit would do."""
+
+import math
+import os
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from passband.difficulty import silent_chance, silent_share
+from passband.errors import PassbandError
+from passband.recipe import Settings
+from passband.records import Folder
+from passband.types import BUCKETS, Band
+
+_GROUP_SIZES = (4, 8, 16, 32)
+_PASSES = (1, 2, 3, 5, 10)
+_MOST = 10**15
+
+
+class Training(Settings):
+    """A training run. Give at most one of passes, steps and generations; the default is one pass."""
+
+    prompts: int | None = Field(None, gt=0, le=_MOST)
+    """Prompts in the set. Default: the build's."""
+    batch_size: int = Field(64, gt=0, le=_MOST)
+    """Prompts per step."""
+    group_size: int = Field(8, ge=2, le=65_536)
+    """Rollouts per prompt."""
+    passes: float | None = Field(None, gt=0, le=_MOST)
+    """Passes over the set."""
+    steps: int | None = Field(None, gt=0, le=_MOST)
+    """Steps in all."""
+    generations: int | None = Field(None, gt=0, le=_MOST)
+    """Rollouts in all."""
+    pass_rate: float | None = Field(None, ge=0, le=1)
+    """Every prompt's pass rate, for the silent share. Default: the build's measurements."""
+    max_tokens: tuple[int, ...] = ()
+    """A shorter limit to try on the stored lengths. Repeat for several. Default: a few that would cut."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        given = [f"--{name}" for name in ("passes", "steps", "generations") if getattr(self, name)]
+        if len(given) > 1:
+            raise ValueError(f"{' and '.join(given)} each set the length of the run. Give only one.")
+        if self.generations and self.generations < self.batch_size * self.group_size:
+            raise ValueError(
+                f"One step takes {self.batch_size * self.group_size:,} generations, more than {self.generations:,}. "
+                "Raise --generations, or lower --batch-size or --group-size."
+            )
+        if any(not 0 < limit <= _MOST for limit in self.max_tokens):
+            raise ValueError("--max-tokens must be a positive number of tokens.")
+        return self
+
+
+class GroupSize(NamedTuple):
+    group_size: int
+    generations: int
+    """For the same steps."""
+    silent: dict[str, float]
+    """The expected share of silent groups, for each set or pass rate."""
+
+
+class Size(NamedTuple):
+    passes: int
+    prompts: int
+    """The set that the same steps go over this many times."""
+
+
+class Limit(NamedTuple):
+    """What a limit on tokens would have done to the stored rollouts."""
+
+    max_tokens: int
+    cut: float
+    """Share of the rollouts that are longer."""
+    saved: float
+    """Share of all tokens."""
+    saved_in_set: float | None
+    """Share of the kept prompts' tokens, which is what training would save."""
+    leave: list[str]
+    """Ids of kept prompts that would fall below the band."""
+    enter: list[str]
+    """Ids of prompts above the band that would fall into it."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    prompts: int
+    batch_size: int
+    group_size: int
+    passes: float
+    steps: int
+    generations: int
+    group_sizes: list[GroupSize]
+    sizes: list[Size]
+    tokens: int | None = None
+    """Generated in all, at the kept prompts' mean length."""
+    limits: Sequence[Limit] = ()
+
+
+def plan(path: str | os.PathLike[str] | None = None, **settings: Any) -> Plan:
+    """Plan a run on the build at `path`, or on given numbers. `settings` are the fields of `Training`."""
+    training = Training.of(**settings)
+    if path is None:
+        if training.max_tokens:
+            raise PassbandError("--max-tokens is tried on stored lengths, so it needs a build folder.")
+        if training.prompts is None:
+            raise PassbandError("Name a build folder, or give the size of the set with --prompts N.")
+        return _arithmetic(training, training.prompts, None)
+    with Folder(path) as folder:
+        measured = _Measured(folder)
+    prompts = training.prompts or int(measured.kept.sum())
+    if not prompts:
+        raise PassbandError(f"The set in {path} is empty. Build it with a wider --band, or give --prompts N.")
+    lengths = measured.mean_lengths()[measured.kept]
+    result = _arithmetic(training, prompts, measured)
+    return replace(
+        result,
+        tokens=round(result.generations * lengths.mean()) if lengths.any() else None,
+        limits=[measured.under(limit) for limit in sorted(set(training.max_tokens)) or measured.limits()],
+    )
+
+
+def _arithmetic(training: Training, prompts: int, measured: "_Measured | None") -> Plan:
+    """N prompts, E passes, B prompts a step and groups of G: N E / B steps and N E G generations.
+
+    A last step that is not full counts as a step.
+    """
+    batch, group = training.batch_size, training.group_size
+    steps = training.steps or (training.generations or 0) // (batch * group)
+    groups = steps * batch or max(1, round(prompts * (training.passes or 1)))
+
+    def silent(size: int) -> dict[str, float]:
+        if measured is not None and training.pass_rate is None:
+            return measured.silent(size)
+        rates = (0.5, 0.2, 0.1, 0.02) if training.pass_rate is None else (training.pass_rate,)
+        return {f"p = {rate:g}": float(silent_chance(rate, size)) for rate in rates}
+
+    return Plan(
+        prompts=prompts,
+        batch_size=batch,
+        group_size=group,
+        passes=groups / prompts,
+        steps=math.ceil(groups / batch),
+        generations=groups * group,
+        group_sizes=[GroupSize(size, groups * size, silent(size)) for size in sorted({*_GROUP_SIZES, group})],
+        sizes=[Size(passes, math.ceil(groups / passes)) for passes in _PASSES],
+    )
+
+
+class _Measured:
+    """A build's measured prompts, and the length and outcome of each rollout that placed them."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.band = Band(*folder.provenance.recipe.band)
+        self.fixed = folder.provenance.recipe.rollouts is not None
+        self.ids: list[str] = []
+        rows, rollouts = array("d"), array("i")
+        for bucket in BUCKETS:
+            for row in folder.rows(bucket) if bucket != "removed" else ():
+                if row.get("rollouts"):
+                    for tokens, solved in folder.lengths(row):
+                        rollouts.extend((len(self.ids), tokens, solved))
+                    self.ids.append(row["id"])
+                    rows.extend((bucket == "prompts", row["p_hat"], *row["interval"]))
+        kept, self.p_hat, self.low, self.high = np.array(rows).reshape(-1, 4).T
+        self.kept = kept > 0
+        self.owner, self.tokens, self.solved = np.array(rollouts).reshape(-1, 3).T
+
+    def _sum(self, values: Any = None) -> Any:
+        return np.bincount(self.owner, values, len(self.ids))
+
+    def mean_lengths(self) -> Any:
+        return self._sum(self.tokens) / np.maximum(self._sum(), 1)
+
+    def silent(self, group_size: int) -> dict[str, float]:
+        sets = {"the set": self.kept, "all measured": np.ones_like(self.kept)}
+        return {
+            name: silent_share(self.p_hat[rows], self.low[rows], self.high[rows], group_size)
+            for name, rows in sets.items()
+            if rows.any()
+        }
+
+    def limits(self) -> list[int]:
+        """Round limits that would cut between about 1% and half of the rollouts."""
+        if not self.tokens.any():
+            return []
+        lengths = np.maximum(np.quantile(self.tokens, [0.5, 0.75, 0.9, 0.97, 0.99]), 1)
+        units = 2 ** np.maximum(np.floor(np.log2(lengths)) - 2, 0)
+        return sorted({int(limit) for limit in lengths // units * units if limit < self.tokens.max()})
+
+    def under(self, limit: int) -> Limit:
+        """A longer rollout would be truncated, and so unsolved.
+
+        A prompt's pass rate falls by the share of its successes that are cut. That is exact for a fixed
+        number of rollouts. An adaptive build would also have stopped elsewhere, so there it is an estimate.
+        """
+        excess = np.maximum(self.tokens.astype(np.int64) - limit, 0)
+        successes, left = self._sum(self.solved), self._sum(self.solved * (excess == 0))
+        rate = (
+            left / np.maximum(self._sum(), 1) if self.fixed else self.p_hat * left / np.maximum(successes, 1)
+        )
+        inside, changed = self.band.holds(rate) & (self.fixed | (left > 0)), left < successes
+        in_set = self.mean_lengths()[self.kept].sum()
+        saved_in_set = (self._sum(excess) / np.maximum(self._sum(), 1))[self.kept].sum()
+        return Limit(
+            max_tokens=limit,
+            cut=int(np.count_nonzero(excess)) / max(len(excess), 1),
+            saved=float(excess.sum() / max(self.tokens.sum(), 1)),
+            saved_in_set=float(saved_in_set / in_set) if in_set else None,
+            leave=[self.ids[at] for at in np.flatnonzero(changed & self.kept & ~inside)],
+            enter=[self.ids[at] for at in np.flatnonzero(changed & (self.p_hat > self.band.high) & inside)],
+        )
