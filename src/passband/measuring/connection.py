@@ -71,7 +71,13 @@ class Connection:
     @property
     def key(self) -> str:
         identity = self.identity
-        return policy_key(self.settings, identity.weights_sha256, identity.chat_template, identity.context)
+        return policy_key(
+            self.settings,
+            identity.weights_sha256,
+            identity.revision,
+            identity.chat_template,
+            identity.context,
+        )
 
     def start_run(self, ledger: Ledger) -> int:
         return ledger.start_run(self._asked, self.identity.model_dump_json())

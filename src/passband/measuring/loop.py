@@ -20,7 +20,7 @@ from passband.verifiers import Judge
 _VERIFIER_TRIES = 3
 _FAILURES_BORNE = 8
 _ASKS_BETWEEN_BREATHS = 256
-_PREFLIGHT_PROMPTS = 8
+_PREFLIGHT_PROMPTS = 10
 
 
 class Asks(Protocol):

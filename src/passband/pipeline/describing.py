@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from passband.errors import PassbandError
 from passband.measuring.connection import Connection
 from passband.recipe import Framing, Recipe, Sampling
+from passband.recipe.policy import is_loopback
 from passband.records import gate, machine
 from passband.records.provenance import declared, observed
 from passband.types import Origin
@@ -85,7 +84,7 @@ def _policy_facts(recipe: Recipe, policy: Connection) -> dict[str, Any]:
     identity = policy.identity
     weights = identity.weights_sha256
     # A loopback address may be a tunnel. Only a server whose weights are here too is taken to run here.
-    here = not recipe.endpoint or (weights is not None and all(map(_is_loopback, recipe.endpoint)))
+    here = not recipe.endpoint or (weights is not None and all(map(is_loopback, recipe.endpoint)))
     driver = machine.gpu_driver() if here else None
     if identity.device and identity.device.startswith("cpu"):
         driver = "none: the policy ran on the CPU"
@@ -120,11 +119,3 @@ def _source_facts(origin: Origin, recipe: Recipe, *, pool: bool) -> dict[str, An
         "rows": observed(origin.rows),
         "mapping": dict(origin.mapping),
     }
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -1,6 +1,5 @@
 """Talking to one server, and naming the ways in which that fails."""
 
-import ipaddress
 import os
 import random
 import re
@@ -14,7 +13,7 @@ import orjson
 from yarl import URL
 
 from passband.errors import PassbandError
-from passband.recipe.policy import Serving
+from passband.recipe.policy import Serving, is_loopback
 
 Cause = Literal["unreachable", "dropped", "hung", "busy", "rejected", "failed"]
 
@@ -41,7 +40,7 @@ class Client:
         # A stand-in key such as "EMPTY" is no secret, and may be an honest part of a completion.
         self._secret = self._key.encode() if len(self._key) >= 16 else None
         base = URL(url)
-        self.on_this_machine = _is_loopback(base.host or "")
+        self.on_this_machine = is_loopback(url)
         direct = self.on_this_machine or urllib.request.proxy_bypass(base.host or "")
         self._completions = base / ("chat/completions" if settings.api == "chat" else "completions")
         self._page_timeout = aiohttp.ClientTimeout(total=min(10.0, settings.request_timeout))
@@ -127,11 +126,3 @@ def _retry_after(header: str) -> float:
         date = parsedate_tz(header)
         seconds = mktime_tz(date) - time.time() if date else 0.0
     return min(max(seconds, 0.0), LONGEST_RETRY_AFTER)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified

@@ -1,5 +1,6 @@
 """Settings for the policy and its sampling."""
 
+from ipaddress import ip_address
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -93,3 +94,13 @@ def _base_url(url: str) -> str:
         raise ValueError("give a URL such as http://localhost:8000/v1")
     path = parts.path.rstrip("/").removesuffix("/completions").removesuffix("/chat")
     return f"{parts.scheme}://{parts.netloc}{path or '/v1'}"
+
+
+def is_loopback(url: str) -> bool:
+    """Whether an endpoint's address is this machine's own."""
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return address.is_loopback or address.is_unspecified

@@ -8,10 +8,16 @@ from passband.recipe import Sampling, Serving
 from passband.types import Content
 
 
-def policy_key(settings: Serving, weights: str | None, chat_template: str | None, context: int | None) -> str:
+def policy_key(
+    settings: Serving,
+    weights: str | None,
+    revision: str | None,
+    chat_template: str | None,
+    context: int | None,
+) -> str:
     """Changes with the weights, the chat template and the sampling; not with an endpoint's address."""
     facts = {
-        "weights": weights or settings.model,
+        "weights": weights or [settings.model, revision],
         "checkpoint": settings.checkpoint,
         "chat_template": chat_template if settings.api == "chat" else None,
         # Defaults are left out, so that a setting added by a later release changes no key.

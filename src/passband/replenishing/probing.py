@@ -10,11 +10,11 @@ from passband.errors import PassbandError
 from passband.measuring.cases import Cases
 from passband.measuring.connection import Connection
 from passband.measuring.loop import Loop
-from passband.pipeline.describing import _is_loopback
 from passband.pipeline.framing import as_trained
 from passband.policies.base import Policy
 from passband.pools import Pool, read_pools
 from passband.recipe import Measuring, Reading, Recipe, Serving
+from passband.recipe.policy import is_loopback
 from passband.records import ledger as ledgers
 from passband.records.folder import Folder
 from passband.records.ledger import Ledger
@@ -79,7 +79,7 @@ def _moved(folder: Folder, endpoint: Sequence[str], own: Policy | None) -> dict[
     if record.policy.server.value == "custom":
         raise PassbandError("The build's policy was an object passed from Python. Pass it again, as policy=.")
     # The folder may be a stranger's, and must not choose the host that a secret is sent to.
-    if not all(map(_is_loopback, record.recipe.endpoint)):
+    if not all(map(is_loopback, record.recipe.endpoint)):
         flags = " ".join(f"--endpoint {url}" for url in record.recipe.endpoint)
         raise PassbandError(
             f"The search needs the build's policy, on another machine. If it may be sent the key in "
