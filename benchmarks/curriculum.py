@@ -47,7 +47,9 @@ def chart(points, frontier, path):
     import matplotlib.pyplot as plt
 
     figure, axes = plt.subplots(figsize=(7, 4.2), layout="constrained")
-    axes.plot(frontier[:, 1], frontier[:, 0], ".-", color="C0", label="passband, with `breadth` varied")
+    axes.plot(
+        frontier[:, 1], frontier[:, 0], ".-", color="C0", label="passband, with its breadth setting varied"
+    )
     for name, results in points.items():
         silent, effective = results.mean(axis=0)
         ours = name.startswith("passband")
@@ -57,7 +59,7 @@ def chart(points, frontier, path):
             name, (effective, silent), offset, textcoords="offset points", ha="left" if ours else "right"
         )
     axes.set(
-        xlabel="Effective prompts (more is broader)", ylabel="Silent groups, %", xlim=(0, 1209), ylim=(0, 55)
+        xlabel="Effective prompts (more is broader)", ylabel="Silent groups, %", xlim=(0, 1260), ylim=(0, 55)
     )
     axes.set_title("Waste against breadth in a replayed GRPO run")
     axes.spines[["top", "right"]].set_visible(False)

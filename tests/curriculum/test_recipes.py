@@ -22,6 +22,13 @@ def test_uniform_makes_whole_passes_in_new_orders(size, batch):
     assert drawn[:10] != drawn[10:]
 
 
+def test_a_prompt_that_joins_late_does_not_make_up_the_passes_that_it_missed():
+    old, new = Curriculum(range(64), recipe="uniform"), Curriculum(range(80), recipe="uniform")
+    train(old, thirds, 40)
+    new.load_state_dict(old.state_dict())
+    assert drawn_ids(train(new, thirds, 6)) == set(range(80))
+
+
 def test_a_static_band_keeps_to_its_first_measurement():
     measured = {id: (id % 11, 10) for id in range(110)}
     drawn = train(Curriculum(range(120), recipe="static", measured=measured), lambda id: 1, 20)

@@ -49,15 +49,15 @@ class Chooser(NamedTuple):
         in_use = self._in_use()
         free = in_use & (evidence.drawn_at < self.step)
         free[in_flight] = False
-        candidates, random = self._candidates(count, free, in_use)
+        candidates, fair = self._candidates(count, free, in_use)
         beliefs = self.beliefs(candidates)
         mixed = chance_mixed(self.group_size) @ beliefs
-        counted = mixed[random & in_use[candidates]]
+        counted = mixed[fair & in_use[candidates]]
         supply = float(counted.mean() * in_use.sum()) if len(counted) else 0.0
 
         priority: Floats
         if self.rules.order == "shuffle":
-            priority = self.rng.random(len(candidates)) - evidence.visits[candidates]
+            priority = self.rng.random(len(candidates)) - evidence.last_pass[candidates]
         else:
             priority = self._promise(candidates, beliefs, supply / count)
         # Those not free come last, but they do come: a batch is always filled.
@@ -114,7 +114,7 @@ class Chooser(NamedTuple):
         evidence = self.evidence
         fair = self._some(in_use, size)
         if self.rules.order == "shuffle":
-            likely = free & (evidence.visits == evidence.visits.min(where=free, initial=2**30))
+            likely = free & (evidence.last_pass == evidence.last_pass.min(where=free, initial=2**30))
         else:
             likely = free & (evidence.last_rate > 0) & (evidence.last_rate < 1)
         parts = [fair, self._some(likely, size)]

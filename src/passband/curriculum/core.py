@@ -19,6 +19,8 @@ from passband.errors import PassbandError, refuse_newer
 from passband.types import Band, Bucket, Content
 
 STATE_VERSION = 1
+_SPARE = ("has_uint32", "uinteger")
+"""What a numpy generator holds beside its main state."""
 LOST_AFTER = 100
 """Steps after which a group that has not come back no longer keeps its prompt from being drawn."""
 
@@ -120,7 +122,7 @@ class Curriculum:
             )
         if not count:
             return []
-        progress, evidence = self._progress, self._evidence
+        progress = self._progress
         step = self.step + 1 if step is None else whole_number("step", step, least=0)
         if step < self.step:
             self._renumber(step - 1)
@@ -129,9 +131,7 @@ class Curriculum:
         self._in_flight = {id: when for id, when in self._in_flight.items() if step - when < LOST_AFTER}
         waiting = [self._positions[id] for id in self._in_flight if id in self._positions]
         choice = self._chooser().choose(count, np.array(waiting, np.intp))
-        evidence.drawn_at[choice.positions] = step
-        evidence.visits[choice.positions] += 1
-        evidence.replays[choice.replayed] += 1
+        self._evidence.drew(choice.positions, choice.replayed, step)
         progress.drew(count, choice.in_use, choice.supply, choice.expected)
         drawn = [self.ids[position] for position in choice.positions.tolist()]
         self._in_flight.update(dict.fromkeys(drawn, step))
@@ -268,6 +268,3 @@ class Curriculum:
         term = self.rules.retire_for
         self._evidence.retired_until[position] = FOR_GOOD if term is None else min(self.step + term, FOR_GOOD)
         self._progress.note_prompt("retired", self.ids[position])
-
-
-_SPARE = ("has_uint32", "uinteger")

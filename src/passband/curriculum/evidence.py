@@ -56,6 +56,8 @@ class Evidence:
         self.drawn_at = np.full(size, NEVER, np.int32)
         self.visits = np.zeros(size, np.int32)
         self.replays = np.zeros(size, np.int32)
+        # The pass over the pool in which the prompt last had its turn.
+        self.last_pass = np.zeros(size, np.int32)
         # Rollouts in the current run of groups that count towards retirement.
         self.streak = np.zeros(size, np.int32)
         self.retired_until = np.full(size, NEVER, np.int32)
@@ -69,6 +71,14 @@ class Evidence:
             successes / rollouts if p_hat is None else p_hat
         )
         self.seen_at[position], self.ever_solved[position] = 0, successes > 0
+
+    def drew(self, positions: Positions, replayed: Positions, step: int) -> None:
+        self.drawn_at[positions] = step
+        self.visits[positions] += 1
+        self.replays[replayed] += 1
+        # A prompt that joins late, or returns, does not make up the passes that it missed.
+        in_turn = positions[~np.isin(positions, replayed)]
+        self.last_pass[in_turn] = np.maximum(self.last_pass[in_turn] + 1, self.last_pass.max())
 
     def add(self, position: int, successes: int, rollouts: int, step: int, rules: Rules) -> None:
         """Count a group in, after discounting the earlier counts for their age and for any surprise."""
