@@ -1,0 +1,67 @@
+"""The dataset, which hands verl the curriculum's prompts whichever rows it asks for."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from verl.utils.dataset.rl_dataset import RLHFDataset
+
+from passband.curriculum import Id
+from passband.errors import PassbandError
+from passband.history.formats import content_of
+from passband.pools.ids import Distinct, hashed_id
+from passband.types import Content
+from passband.verl.feed import KEY, Feed
+
+
+class Dataset(RLHFDataset):  # type: ignore[misc]
+    """For `data.custom_cls`. verl makes its validation set with the same class, and that one is left as it is."""
+
+    def __init__(self, data_files: Any, *args: Any, **kwargs: Any) -> None:
+        feed = Feed.current()
+        # Training's comes first, which matters when both have the same files.
+        trains = not feed.rows and data_files == feed.config.data.train_files
+        super().__init__(data_files, *args, **kwargs)
+        self._feed = feed if trains else None
+        if trains:
+            texts = [
+                content_of(prompt)
+                for prompt in self.dataframe.select_columns(self.prompt_key)[:][self.prompt_key]
+            ]
+            feed.start(_ids(self.dataframe, texts), texts)
+
+    def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
+        if self._feed is None:
+            return [self[index] for index in indices]
+        rows = []
+        for id in self._feed.take(len(indices)):
+            rows.append(self[self._feed.rows[id]])
+            rows[-1]["extra_info"][KEY] = id
+        return rows
+
+    # verl's data loader saves this in each checkpoint's data.pt, before the checkpoint counts as finished.
+    def state_dict(self) -> dict[str, Any]:
+        return self._feed.state_dict() if self._feed else {}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if self._feed:
+            self._feed.load_state_dict(state)
+
+
+def _ids(data: Any, texts: Sequence[Content]) -> list[Id]:
+    """`extra_info.id` or `id`; else `extra_info.index` if it tells the rows apart; else a hash of the prompt."""
+    present = [name for name in ("extra_info", "id") if name in data.column_names]
+    flat = data.select_columns(present).with_format("arrow")[:].flatten()
+    for name in ("extra_info.id", "id", "extra_info.index"):
+        ids: list[Any] = flat[name].to_pylist() if name in flat.column_names else [None]
+        if None in ids:
+            continue
+        if len(set(ids)) == len(ids):
+            return ids
+        if name != "extra_info.index":
+            raise PassbandError(
+                f"data.train_files has the {name} {Counter(ids).most_common(1)[0][0]!r} more than once. "
+                "Give each row an id of its own, and list each file once."
+            )
+    distinct = Distinct()
+    return [distinct.claim(hashed_id(text)) for text in texts]
