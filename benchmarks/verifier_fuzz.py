@@ -8,8 +8,22 @@ import sys
 import time
 
 from passband.verifiers import lenient, verify
-from tests.verifiers.hostile import random_answer, random_response
+from tests.verifiers.hostile import COSTLY, random_answer, random_response, repeated
 from tests.verifiers.test_reading import QUESTION
+
+
+def slowest_hostile():
+    """Costly answers, alone and as rivals, and a megabyte of any one thing."""
+    responses = [*repeated(1_000_000), *(f"\\boxed{{{flood}}}" for flood in repeated(1900))]
+    for costly in (*COSTLY, *(answer[:90].rpartition("+")[0] for answer in COSTLY)):
+        responses += [" or ".join(f"\\boxed{{{costly}+{n}}}" for n in range(count)) for count in (1, 3, 4)]
+    slowest = 0.0
+    for response in responses:
+        for gold in ("12", "x+1", "1, 2", "east", "B"):
+            start = time.process_time()
+            verify(response, gold, prompt="Which?\nA) 1\nB) 2\nC) x\nD) 4")
+            slowest = max(slowest, time.process_time() - start)
+    return slowest
 
 
 def main(seconds=60, seed=0):
@@ -30,8 +44,11 @@ def main(seconds=60, seed=0):
         if taken > 1:
             faults.setdefault("over a second", (gold, response))
         count, slowest = count + 1, max(slowest, taken)
-    print("| Responses | Faults | Slowest verdict |\n|---|---|---|")
-    print(f"| {count:,} | {len(faults)} | {slowest * 1000:.0f} ms |")
+    hostile = slowest_hostile()
+    if hostile > 1:
+        faults["a hostile response took over a second"] = ()
+    print("| Responses | Faults | Slowest | Slowest hostile response |\n|---|---|---|---|")
+    print(f"| {count:,} | {len(faults)} | {slowest * 1000:.0f} ms | {hostile * 1000:.0f} ms |")
     for fault, case in faults.items():
         print(fault, case, file=sys.stderr)
     return bool(faults)

@@ -1,4 +1,5 @@
 import json
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -170,6 +171,11 @@ def test_an_object_from_python_judges_and_screens():
     with pytest.raises(VerifierFailed, match="ValueError"):
         judge.judge(ROW, Rollout("four"))
     assert verify("ab", "ba", verifier=lambda response, gold: sorted(response) == sorted(gold))
+
+
+def test_a_judge_can_be_sent_to_another_process():
+    copy = pickle.loads(pickle.dumps(Judge(Verifying(answer_format="boxed"))))
+    assert copy.judge(ROW, Rollout("\\boxed{42}")) and not copy.judge(ROW, Rollout("42"))
 
 
 def test_math_verify_works_from_a_thread():

@@ -18,6 +18,8 @@ from passband.verifiers.notation.parsing import parse
 USUAL_LETTERS = frozenset("ABCDE")
 """The golds that are read as an option's letter even where no options can be seen."""
 
+_MAX_ANSWERS = 4
+_FUEL_PER_OPTION = 1000
 _DRESSING = re.compile(r"\\(?:text\w{0,2}|math\w\w|mbox|boxed|q?quad)\b|\\[ ,;()\[\]]|[{}$*`~]")
 _LETTER = re.compile(r"(?:option |choice )?[(\[]?([A-Z])[)\].]{0,2}", re.IGNORECASE)
 _LABELLED = re.compile(
@@ -117,7 +119,9 @@ def _by_text(answer: str, options: Mapping[str, str]) -> set[str]:
     if len(answer) > 100 or parse(answer).kind == "text":
         return set()
     return {
-        letter for letter, text in list(options.items())[:10] if len(text) < 100 and equivalent(answer, text)
+        letter
+        for letter, text in list(options.items())[:10]
+        if len(text) < 100 and equivalent(answer, text, fuel=_FUEL_PER_OPTION)
     }
 
 
@@ -191,9 +195,10 @@ class Choice:
         reading = read(
             text, "words", question if len(text) > len(question) else "", self.settings.answer_format
         )
-        picks = [
-            _chosen(answer, options, marked=reading.why != "concluding") for answer in reading.answers[:4]
-        ]
+        answers = list(dict.fromkeys(reading.answers))
+        if len(answers) > _MAX_ANSWERS:
+            return Verdict("wrong", answers[0][:200], "the response picks several options")
+        picks = [_chosen(answer, options, marked=reading.why != "concluding") for answer in answers]
         if reading.why in ("concluding", "opening", NOTHING.why):
             picks = self._unmarked(
                 text.rpartition(question)[2] if len(question) > 20 else text, options, picks

@@ -37,6 +37,7 @@ class Judge:
         """How many blocking calls can usefully run at once."""
         self._verifiers: dict[str, Any] = {}
         self._lock = threading.Lock()
+        self._passed = verifier
         self._for_all = self.settings.verifier
         self._in_process = set(_IN_PROCESS)
         if verifier is not None:
@@ -135,6 +136,10 @@ class Judge:
         for verifier in self._verifiers.values():
             if hasattr(verifier, "close"):
                 verifier.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy in another process starts workers of its own."""
+        return Judge, (self.settings, self._passed)
 
     def __enter__(self) -> Self:
         return self

@@ -74,9 +74,9 @@ def _bits(value: Fraction) -> int:
 class Calculator:
     """Evaluates expressions until its fuel is gone. Fuel counts steps, so a verdict never depends on a clock."""
 
-    def __init__(self, *, natural_log: bool = False) -> None:
-        self.fuel = FUEL
-        self.natural_log = natural_log
+    def __init__(self, fuel: int = FUEL) -> None:
+        self.fuel = fuel
+        self.natural_log = False
         """Whether a `log` without a base is to base e, or to base 10."""
 
     def spend(self, steps: int) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise, product
 
-from passband.verifiers.notation.arithmetic import Calculator, OutOfFuel, Undefined, is_real
+from passband.verifiers.notation.arithmetic import FUEL, Calculator, OutOfFuel, Undefined, is_real
 from passband.verifiers.notation.names import (
     bound_variables,
     by_name,
@@ -30,7 +30,7 @@ _ASKS_FOR_ORDER = re.compile(
 )
 
 
-def equivalent(answer: str, gold: str, prompt: str = "") -> bool:
+def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = FUEL) -> bool:
     """The prompt settles what notation leaves open, such as whether order matters."""
     a, g = parse(answer), parse(gold)
     if a == g:
@@ -54,7 +54,7 @@ def equivalent(answer: str, gold: str, prompt: str = "") -> bool:
         readings.append((parse(named[1]), g))
     if names := renaming(a, g, prompt):
         readings.append((renamed(a, names), g))
-    comparison = _Comparison(prompt)
+    comparison = _Comparison(prompt, Calculator(fuel))
     try:
         for natural_log in (False, True) if "log" in answer or "log" in gold else (False,):
             comparison.calculator.natural_log = natural_log
@@ -120,9 +120,9 @@ def _either_sign(node: Node) -> list[Node]:
 
 
 class _Comparison:
-    def __init__(self, prompt: str) -> None:
+    def __init__(self, prompt: str, calculator: Calculator) -> None:
         self.prompt = prompt
-        self.calculator = Calculator()
+        self.calculator = calculator
 
     def same(self, answer: Node, gold: Node) -> bool:
         self.calculator.spend(sum(1 for node in (answer, gold) for _ in walk(node)))

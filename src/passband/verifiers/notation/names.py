@@ -52,6 +52,8 @@ def name_and_value(node: Node) -> tuple[str, Node]:
 
 
 def _text_of(node: Node) -> str:
+    if node.kind == "num":
+        return f"{node.value.numerator:#x}/{node.value.denominator:#x}"  # Python limits decimal digits.
     return ",".join(map(_text_of, node.args)) if node.args else str(node.value)
 
 
