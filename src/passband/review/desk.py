@@ -42,7 +42,7 @@ class Desk:
         self, path: str | os.PathLike[str], *, reviewer: str | None = None, verifier: str | None = None,
         second_verifier: str | None = None,
     ) -> None:  # fmt: skip
-        self.reviewer = reviewer or getpass.getuser()
+        self.reviewer = reviewer or _user()
         self._path, self._allowed, self._second = path, verifier, second_verifier
         self._open = ExitStack()
 
@@ -250,3 +250,10 @@ class Desk:
         # A function that was passed from Python is in the provenance, but not in the recipe.
         passed = own - named
         return Judge(recipe.model_copy(update={"verifier": passed.pop()}) if passed else recipe)
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return "unnamed"
