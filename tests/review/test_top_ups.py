@@ -76,7 +76,7 @@ def test_a_key_goes_to_another_machine_only_if_the_reviewer_names_it(world, list
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-of-the-reviewer")
     world.server.api_key = "a-key-of-the-reviewer"
     world.build()
-    monkeypatch.setattr("passband.policies.http._is_loopback", lambda host: False)
+    monkeypatch.setattr("passband.policies.http.is_loopback", lambda host: False)
     monkeypatch.setenv("no_proxy", "*")
     assert listed()["hard"]["rollouts"] == 4
     assert listed("--endpoint", world.server.url)["hard"]["rollouts"] == 16
