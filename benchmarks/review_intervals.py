@@ -8,8 +8,8 @@ from collections import Counter
 
 import numpy as np
 
+from passband.estimating import estimate
 from passband.records.reviews import FINDINGS, Draw
-from passband.review.estimates import estimate
 from passband.review.sampling import sample_order
 
 # Strata from the most suspect on: the share of the bucket, and the shares of the four verdicts within it.

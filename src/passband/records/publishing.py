@@ -30,7 +30,7 @@ def locked(folder: Path) -> Iterator[None]:
         lock.acquire()
     except Timeout:
         raise PassbandError(
-            f"Another build is writing {folder}. Wait for it, or choose another --out."
+            f"Another build is writing {folder}, or a review is topping it up. Wait, or choose another --out."
         ) from None
     try:
         yield

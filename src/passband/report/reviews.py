@@ -12,7 +12,7 @@ from passband.report.page import MOST_ROWS, Bars, Block, Paragraph, Series, Tabl
 from passband.report.wording import counted, moment, of_all, percent, shortened, spoken
 
 if TYPE_CHECKING:
-    from passband.review.estimates import SampleEstimate
+    from passband.estimating import SampleEstimate
 
 _INTERVAL = (
     Series("at least", charts.PLUM),
@@ -29,7 +29,7 @@ def review(folder: Folder) -> Iterator[Block]:
 
 
 def _estimates(folder: Folder) -> Iterator[Block]:
-    from passband.review.estimates import estimates_of, label
+    from passband.estimating import estimates_of, label
 
     if (found := estimates_of(folder)) is None:
         return
@@ -45,7 +45,7 @@ def _estimates(folder: Folder) -> Iterator[Block]:
 
 
 def _sample(sample: "SampleEstimate") -> Block:
-    from passband.review.estimates import BUCKET_NAMES, label
+    from passband.estimating import BUCKET_NAMES, label
 
     if not sample.shares:
         return Paragraph(str(sample))

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from passband.errors import PassbandError
+from passband.estimating import BUCKET_NAMES, counted, draws_of, findings_of
 from passband.notes import log
 from passband.pipeline.correcting import framing_of
 from passband.pools import SourceLike, read_rows, screen
@@ -16,7 +17,6 @@ from passband.recipe import Verifying
 from passband.recipe.verifying import BUILT_IN
 from passband.records.folder import Folder
 from passband.records.reviews import Draw, Finding, Review, Reviews, Undo, text_key
-from passband.review.estimates import BUCKET_NAMES, counted, draws_of, findings_of
 from passband.review.queue import Item, Queue
 from passband.review.sampling import frame_of, sample_order
 from passband.types import Bucket

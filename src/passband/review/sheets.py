@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from passband.errors import PassbandError
+from passband.estimating import label
 from passband.files import replacing
 from passband.pools import read_rows
 from passband.pools.names import folded
 from passband.recipe import Source
 from passband.records.reviews import FINDINGS, Finding, Review, text_key
 from passband.review.desk import LONGEST_ENTRY, Desk
-from passband.review.estimates import label
 from passband.review.queue import Item
 from passband.review.triage import majority
 from passband.review.wording import OUTCOMES

@@ -15,9 +15,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from yarl import URL
 
 from passband.errors import PassbandError
+from passband.estimating import label
 from passband.records.reviews import FINDINGS
 from passband.review import wording
-from passband.review.estimates import label
 from passband.review.page.guard import add_headers, guard
 from passband.review.page.markup import first_words, formula, rich
 from passband.review.page.sitting import Sitting

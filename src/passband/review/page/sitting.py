@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from queue import SimpleQueue
 from typing import Any, Self
 
+from passband.estimating import SampleEstimate, draws_of, estimate, findings_of
 from passband.records import provenance
 from passband.records.reviews import text_key
 from passband.review.desk import SAMPLE, Desk
-from passband.review.estimates import SampleEstimate, draws_of, estimate, findings_of
 from passband.review.page.filler import Filler
 from passband.review.queue import Item
 from passband.review.topping import TopUps, is_short
