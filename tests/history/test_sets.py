@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -130,6 +131,19 @@ def test_a_trace_joins_a_verl_dataset_by_its_index(tmp_path):
         open_set(tmp_path / "set")
     with pytest.raises(PassbandError, match="No prompt of the log"):
         select({"1": [0, 1]}, "variance", pool=pool)
+
+
+def test_trls_row_numbers_are_not_taken_for_an_index(tmp_path):
+    rows = [{"prompt": f"Add {n}.", "extra_info": {"index": 2 - n}} for n in range(3)]
+    write_rows(tmp_path / "groups.jsonl", [group(0, 1, 3)])
+    (tmp_path / "curriculum.json").write_text('{"version": 1, "trainer": {"name": "trl"}, "prompts": 3}')
+    assert [row["prompt"] for row in select(tmp_path, "hardest", pool=rows).rows()] == ["Add 0."]
+
+
+def test_the_manuals_example_runs():
+    page = (Path(__file__).parents[2] / "docs/selecting.md").read_text()
+    exec(page.partition("```python")[2].partition("```")[0], names := {})
+    assert names["chosen"].scores == pytest.approx([6**-0.5])
 
 
 def test_templated_text_is_joined_to_the_question_that_was_asked():

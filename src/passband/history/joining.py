@@ -72,15 +72,13 @@ def _attempts(history: History, pool: Prompts) -> Iterator[tuple[str, list[int |
     if history.texts:
         yield "text", _by_text([history.texts.get(id, "") for id in history.ids], pool)
     # A build numbers its exports afresh, so the numbers in its rows are not the ones that a trainer saw.
-    if history.has_ids and pool.build is None:
+    if not history.has_ids or pool.build:
+        return
+    if (history.record.get("trainer") or {}).get("name") != "trl":
         extras = (row.get("extra_info") for row in pool.rows())
         yield "extra_info.index", by_key(extra.get("index") for extra in extras if isinstance(extra, dict))
-        if (
-            history.record.get("prompts") == len(pool.ids)
-            and type(history.ids[0]) is int
-            and not pool.has_ids
-        ):
-            yield "row number", by_key(range(len(pool.ids)))
+    elif history.record.get("prompts") == len(pool.ids):
+        yield "row number", by_key(range(len(pool.ids)))
 
 
 def _plain(text: str) -> str:
