@@ -90,6 +90,27 @@ def test_a_templated_pool_has_no_duplicates(golds):
     assert reasons(*rows) == {}
 
 
+def test_tasks_that_read_like_instructions_are_not_ignored():
+    tasks = ["Reply with the capital city.", "Reply with the longest river.", "Your task: name its currency."]
+    countries = ["France", "Peru", "Kenya", "Nepal", "Canada", "Norway", "Chile", "Laos"]
+    assert reasons(*(f"The country is {country}. {task}" for country in countries for task in tasks)) == {}
+
+
+def test_two_pools_with_a_wrapper_each_share_a_prompt():
+    first = "Welcome to the Puzzle Marathon, where elegance earns points and haste loses them. {}"
+    second = "{} Our judges read every entry twice, so kindly keep yours tidy and short."
+    rows = [(text, str(100 + at)) for at, text in enumerate([*CLEAN[:4], *CHINESE, FERRY, *CLEAN[8:]])]
+    pools = [(first.format(t), gold) for t, gold in rows[:8]] + [
+        (second.format(t), gold) for t, gold in rows[3:]
+    ]
+    assert reasons(*pools) == dict.fromkeys(range(8, 13), "duplicate")
+
+
+def test_a_long_sentence_that_many_prompts_share_still_counts_for_its_numbers():
+    story = "The school library on the hill had {} books on its shelves in May. It lent {} of them. How many stay?"
+    assert reasons(*((story.format(a, b), "7") for a in range(20, 24) for b in range(12))) == {}
+
+
 def test_copies_whose_golds_disagree_are_all_set_aside_and_point_at_each_other():
     found = find_duplicates(
         prompts((FERRY, "2849"), (FERRY, "2849"), (FERRY, "-2849"), (FERRY, "")), Matching()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from passband.contamination import lexicon
 from passband.contamination.corpus import Corpus
-from passband.contamination.passages import NUMBER, Passage, is_instruction, template_of
+from passband.contamination.passages import NUMBER, Passage, Sentence, is_instruction, template_of
 from passband.contamination.text import Memo, digest, exact_form
 from passband.contamination.workers import Row, uncollected
 from passband.types import Content, as_text
@@ -43,9 +43,7 @@ class Parts:
         self.passage = passage = Passage(without_examples(content), gold)
         sentences, frames = passage.sentences, corpus.frames
         self.asked = [at for at, s in enumerate(sentences) if not is_instruction(s, frequent=s in frames)]
-        self.shared = [
-            at for at in self.asked if sentences[at] in frames and NUMBER not in template_of(sentences[at])
-        ]
+        self.shared = [at for at in self.asked if sentences[at] in frames and _could_wrap(sentences[at])]
         self.own = sorted(set(self.asked).difference(self.shared)) or self.asked
 
     def wording(self, places: Iterable[int]) -> str:
@@ -56,6 +54,11 @@ class Parts:
 
     def terms(self, places: Iterable[int]) -> list[str]:
         return list(chain.from_iterable(map(self.passage.sentences.__getitem__, places)))
+
+
+def _could_wrap(sentence: Sentence) -> bool:
+    """A short sentence with a number is a fact of the problem, however many prompts state it."""
+    return len(sentence) >= 10 or NUMBER not in template_of(sentence)
 
 
 def _without_filler(tokens: list[str]) -> list[str]:

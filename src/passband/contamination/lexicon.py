@@ -91,7 +91,7 @@ IDLE = FILLER | word_set("an that then are")
 
 CUES = word_set("answer answers solve solution think task problem question instruction 答 解")
 STRONG_CUES = word_set("boxed assistant reasoning response respond reply helpful expert tutor explain json")
-"""A sentence that many prompts share, with one of these and no number, says how to answer."""
+"""A sentence that many prompts share says how to answer if it has one of these and is mostly `INSTRUCTION`."""
 
 INSTRUCTION = (CUES | STRONG_CUES | FUNCTION) - word_set("for t not no or both all") | word_set(
     "final last line put within inside own form format quotes without remember math mathematics maths step "
@@ -100,7 +100,7 @@ INSTRUCTION = (CUES | STRONG_CUES | FUNCTION) - word_set("for t not no or both a
     "clearly clear briefly through use place sure make teacher appropriately completes request describes "
     "option correct choose 案 最 终 逐 步 推 理 思 考 并 将 放 题 面 回 给 出 写 里 内 数 学 后 < > /"
 )
-"""So does a sentence with any cue, and no other words than these."""
+"""Any sentence with a cue, and no other words than these, says how to answer."""
 
 
 def _counting(*rows: str) -> dict[str, str]:

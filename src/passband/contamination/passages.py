@@ -59,7 +59,10 @@ def has_cue(terms: Iterable[str]) -> bool:
 def is_instruction(sentence: Sentence, *, frequent: bool = False) -> bool:
     """Whether a sentence says how to answer, and nothing about what is asked."""
     if frequent and not _STRONG_CUES.isdisjoint(sentence):
-        return NUMBER not in template_of(sentence)
+        words = [term for term in sentence if term not in lexicon.FUNCTION]
+        return NUMBER not in template_of(sentence) and 2 * sum(map(_INSTRUCTION.__contains__, words)) > len(
+            words
+        )
     return _INSTRUCTION.issuperset(sentence) and has_cue(sentence)
 
 

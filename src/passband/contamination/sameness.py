@@ -23,7 +23,7 @@ FEW = 2
 def sameness(first: Parts, second: Parts, corpus: Corpus) -> float:
     """The pair's score if it is one problem, and 0 otherwise."""
     gold = equal_gold(first.passage, second.passage, corpus)
-    if gold < 0 or not _frames_agree(first, second):
+    if gold < 0 or not _frames_agree(first, second, gold > 0):
         return 0.0
     if first.wording(first.own) == second.wording(second.own):
         return 1.0
@@ -47,13 +47,16 @@ def sameness(first: Parts, second: Parts, corpus: Corpus) -> float:
     return round(float(scores.min()), 4) if scores.min() >= SURE else 0.0
 
 
-def _frames_agree(first: Parts, second: Parts) -> bool:
+def _frames_agree(first: Parts, second: Parts, equal_golds: bool) -> bool:
     """A shared sentence may be the question itself: "Find the area." on one, "Find the volume." on the other."""
     frames = [[parts.passage.sentences[at] for at in parts.shared] for parts in (first, second)]
     ours, theirs = ([term for s in a if s not in b for term in s] for a, b in (frames, frames[::-1]))
+    if not equal_golds and any(term[0].isdecimal() for term in ours + theirs):
+        return False
     if not ours or not theirs:
         return "not" not in ours + theirs or has_cue(ours + theirs)
-    return has_cue(ours) and has_cue(theirs) and Indel.normalized_similarity(ours, theirs) < 0.5
+    signs_of_wrappers = equal_golds, has_cue(ours) and has_cue(theirs), min(len(ours), len(theirs)) >= 12
+    return sum(signs_of_wrappers) >= 2 and Indel.normalized_similarity(ours, theirs) < 0.5
 
 
 def _facts(span: Span) -> list[str]:
