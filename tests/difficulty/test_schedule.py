@@ -104,6 +104,12 @@ def test_a_pool_that_cannot_supply_keep_gives_what_it_has(rollouts):
     assert result.record.shortfall == 1000 - kept
 
 
+def test_keep_searches_the_whole_of_a_pool_whose_band_is_nearly_empty():
+    rates = np.where(np.arange(3000) % 200 == 0, 0.5, 1.0)
+    result, _ = run({"keep": 8}, plain_prompts(3000), rates)
+    assert (result.bucket == 0).sum() == 8
+
+
 @pytest.mark.parametrize("other", [{}, {"rollouts": 8}, {"confirm": 32}, {"keep": 200}, {"sample": 200}])
 @pytest.mark.parametrize("budget", [9, 150, 1001])
 def test_a_budget_in_rollouts_is_a_hard_cap_and_is_used(other, budget):

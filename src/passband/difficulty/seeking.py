@@ -9,6 +9,7 @@ from passband.difficulty.belief import HEAD
 from passband.difficulty.calibration import calibrate
 from passband.difficulty.prior import Cells, inside
 from passband.difficulty.selection import (
+    SLACKS,
     Choice,
     Goal,
     best_kept,
@@ -19,7 +20,10 @@ from passband.difficulty.selection import (
 from passband.difficulty.steps import OPEN_STEPS, Flags, Floats, Ints, Step, Steps
 from passband.difficulty.stopping import Baseline
 
-_QUOTA = 1.05
+_PART = 0.06
+"""The most of the whole job that one step does. Larger steps fill a server better, and learn later."""
+
+_QUOTA = 1.04
 """A subject may supply this multiple of its share of the band."""
 
 
@@ -85,7 +89,7 @@ class Seeking(Adaptive):
         chance = (posterior @ inside(self.band))[cells.of]
         kept = members[best_kept(chance, tally.mixed[members], self._subjects[members], goal)]
         by_subject = np.bincount(self._subjects[kept], minlength=len(goal.quotas))
-        if len(kept) == goal.keep and (by_subject <= _QUOTA * goal.quotas + 1).all():
+        if len(kept) == goal.keep and (by_subject <= 1.03 * goal.quotas + 1).all():
             self._met = goal.keep == self.settings.keep
             return None
         choice = self._choose(cells, self._subjects[examples], tally.settled[examples], goal)
@@ -103,15 +107,12 @@ class Seeking(Adaptive):
         ladder, weights = self.ladder, self.belief.weights
         if self.settings.keep is None:
             whole = calibrate(ladder, weights, self.band, cells.unmeasured(), self.tally.measured)
-            cost = (
-                whole.cost[cells.strata, ladder.state[cells.rollouts * ~final, cells.successes * ~final]]
-                * ~final
-            )
+            states = ladder.state[cells.rollouts * ~final, cells.successes * ~final]
+            cost = np.where(final, 0, whole.cost[cells.strata, states])
             if cells.counts @ cost <= goal.budget:
                 self._goal = None
                 return Choice(whole.price, whole.rule, cells.counts, -cells.rollouts / 1.0, cost, 0.0, False)
-        # The number comes before the mix: a subject that runs out is made up for by the others.
-        for slack in (1, 1.25, np.inf):
+        for slack in SLACKS:
             choice = choose_rule(
                 ladder, weights, self.band, cells, subjects, final, goal._replace(quotas=goal.quotas * slack)
             )
@@ -125,8 +126,9 @@ class Seeking(Adaptive):
         fresh = np.flatnonzero(self.tally.rollouts[wanted] == 0)
         surveying = spent < ahead and len(fresh) > 0
         order = fresh if surveying else np.argsort(-choice.promise[cells], kind="stable")
-        work = max(8 * self.matched, min(0.08 * (spent + ahead), max(spent, (spent + ahead) / 50)))
-        size = int(np.searchsorted(np.cumsum(choice.cost[cells[order]]), work)) + 1
+        costs = np.full(len(order), self.ladder.rungs[1]) if surveying else choice.cost[cells[order]]
+        work = max(4 * self.matched, min(_PART * (spent + ahead), max(spent, (spent + ahead) / 40)))
+        size = int(np.searchsorted(np.cumsum(costs), work)) + 1
         return self.step(wanted[order[:size]], choice.rule, self.ladder.rungs[1] if surveying else self.most)
 
     def choose(self, chance: Floats) -> tuple[Flags, Flags]:

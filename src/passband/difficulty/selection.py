@@ -9,6 +9,9 @@ from passband.difficulty.steps import Flags, Floats, Ints
 from passband.difficulty.stopping import Baseline, Ladder, solve
 from passband.types import Band
 
+SLACKS = (1, 1.25, np.inf)
+"""The quotas are widened by these in turn: the number comes before the mix of subjects."""
+
 
 class Goal(NamedTuple):
     keep: float
@@ -38,22 +41,22 @@ class Choice(NamedTuple):
 def precision_to_match(fixed: Baseline, keep: float) -> float:
     """The fixed rule's precision, with a margin for the prior's error that shrinks as the set grows."""
     wrong = 1 - fixed.true / fixed.kept
-    margin = 0.02 + 0.1 / np.sqrt(wrong * min(keep, fixed.kept) + 1)
+    margin = 0.1 / np.sqrt(wrong * min(keep, fixed.kept) + 1)
     return float(1 - max(wrong * (1 - margin), 0.005))
 
 
 def subject_shares(cells: Cells, subjects: Ints, prior: Floats, posterior: Floats) -> Floats:
     """Each subject's share of the band, from each cell's chance of being in it before and after its rollouts.
 
-    Strata mix subjects, so each subject's log odds get a shift d, fitted under a N(0, 1/2^2) prior.
+    Strata mix subjects, so each subject's log odds get a shift d, fitted under a N(0, 1/25) prior.
     """
     odds = np.clip([prior, posterior], 1e-9, 1 - 1e-9)
     odds /= 1 - odds
     shift = np.zeros(subjects.max() + 1)
     for _ in range(8):
         before, after = 1 - 1 / (1 + odds * np.exp(shift)[subjects])
-        slope = np.bincount(subjects, cells.counts * (after - before)) - 4 * shift
-        shift += np.clip(slope / (np.bincount(subjects, cells.counts * (after - before) ** 2) + 4), -1, 1)
+        slope = np.bincount(subjects, cells.counts * (after - before)) - 25 * shift
+        shift += np.clip(slope / (np.bincount(subjects, cells.counts * (after - before) ** 2) + 25), -1, 1)
     in_band = np.bincount(subjects, cells.counts * after) + 1e-9
     return np.asarray(in_band / in_band.sum())
 
@@ -91,7 +94,8 @@ def choose_rule(
     bars = np.unique(np.maximum(1 - odds, 0.5))
     scale = np.geomspace(0.002, 0.12, 14) * 16 / ladder.matched
     bars, prices = np.repeat(bars, len(scale)), np.outer(1 - bars, scale).ravel()
-    outlook = solve(ladder, weights, band, bars, prices, optional=True)
+    # Before the pool is said to fall short, or a budget left unspent, every prompt gets its chance.
+    outlook = solve(ladder, weights, band, bars, prices, optional=bool(np.isfinite(goal.quotas).all()))
     states = ladder.state[cells.rollouts * ~final, cells.successes * ~final]
     kept, true, cost, value = (values[:, cells.strata, states] for values in outlook[:4])
 
@@ -126,14 +130,17 @@ def best_kept(chance: Floats, eligible: Flags, subjects: Ints, goal: Goal) -> Fl
     """The likeliest prompts within the quotas, then beyond them, as far as the goal's precision holds."""
     members = np.flatnonzero(eligible & (chance > 0.5))
     members = members[np.argsort(-chance[members], kind="stable")]
-    beyond = np.zeros(len(members))
+    filled = np.zeros(len(members))
     for subject, quota in enumerate(goal.quotas):
         own = subjects[members] == subject
-        beyond[own] = np.maximum(np.arange(own.sum()) / max(quota, 1e-9), 1)
-    members = members[np.argsort(beyond, kind="stable")][: int(min(goal.keep, len(members)))]
-    sizes = np.arange(1, len(members) + 1)
-    # A little slack, or the last few prompts would take many rounds.
-    size = sizes[np.cumsum(1 - chance[members]) <= 1.03 * (1 - goal.precision) * sizes].max(initial=0)
+        filled[own] = np.arange(own.sum()) / quota
+    sizes = np.arange(1, min(goal.keep, len(members)) + 1, dtype=int)
+    for slack in SLACKS:
+        chosen = members[np.argsort(np.maximum(filled, slack), kind="stable")][: len(sizes)]
+        # A little leeway, or the last few prompts would take many rounds.
+        size = sizes[np.cumsum(1 - chance[chosen]) <= 1.03 * (1 - goal.precision) * sizes].max(initial=0)
+        if size == goal.keep:
+            break
     kept = np.zeros(len(chance), bool)
-    kept[members[:size]] = True
+    kept[chosen[:size]] = True
     return kept
