@@ -36,7 +36,8 @@ def name_and_value(node: Node) -> tuple[str, Node]:
         node.kind == "mul"
         and len(node.args) == 2
         and node.args[1].kind == "bracket"
-        and str(node.args[0].value).isupper()
+        and node.args[0].kind == "symbol"
+        and node.args[0].value.isupper()
     ):
         return node.args[0].value, node.args[1]  # the point P(1, 2)
     if node.kind != "relation" or not {"=", "≈"}.issuperset(node.value):
