@@ -14,6 +14,7 @@ def verify(
     *,
     response_column: str = "response",
     gold_column: str = "gold",
+    ray: str | None = None,
     settings: Annotated[Verifying | None, FLAGS] = None,
 ) -> None:
     """Score rows of `response` and `gold`. Prints one JSON line a row, in order.
@@ -26,7 +27,10 @@ def verify(
         The column that holds the response.
     gold_column
         The column that holds the reference answer.
+    ray
+        A Ray cluster's HOST:PORT, to run code and your own verifiers on.
     """
+    from passband.cluster import joined
     from passband.files import json_line
     from passband.pools import read_rows
     from passband.types import Verdict
@@ -34,7 +38,7 @@ def verify(
     from passband.verifiers.scoring import score_rows
 
     outcomes: Counter[str] = Counter()
-    with Judge(settings) as judge:
+    with joined(ray) as cluster, (cluster.judge if cluster else Judge)(settings or Verifying()) as judge:
         scored = score_rows(read_rows(file), judge, response=response_column, gold=gold_column)
         for number, (row, verdict) in enumerate(scored, 1):
             line: dict[str, Any] = {"row": number} | ({"id": row["id"]} if "id" in row else {})
