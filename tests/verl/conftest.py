@@ -16,6 +16,8 @@ def cluster(tmp_path_factory):
 
     # Without one, Ray writes a token into the home folder.
     os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex(32)
+    # Ray's workers give way to everything else by default, and then starve on a busy machine.
+    os.environ["RAY_worker_niceness"] = "0"  # noqa: SIM112
     with quiet_ray():
         ray.init(address="local", num_cpus=4, include_dashboard=False, object_store_memory=2**27)
     try:
