@@ -72,13 +72,14 @@ def test_a_running_build_is_left_alone(built, listed):
         assert listed()["hard"]["rollouts"] == 4
 
 
-def test_a_key_goes_to_another_machine_only_if_the_reviewer_names_it(world, listed, monkeypatch):
+def test_a_key_goes_to_another_machine_only_if_the_reviewer_names_it(world, listed, monkeypatch, caplog):
+    caplog.set_level("INFO", "passband")
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-of-the-reviewer")
     world.server.api_key = "a-key-of-the-reviewer"
     world.build()
-    monkeypatch.setattr("passband.policies.http.is_loopback", lambda host: False)
-    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.setattr("passband.measuring.reconnecting.is_loopback", lambda url: False)
     assert listed()["hard"]["rollouts"] == 4
+    assert f"OPENAI_API_KEY, name it: --endpoint {world.server.url}" in caplog.text
     assert listed("--endpoint", world.server.url)["hard"]["rollouts"] == 16
 
 

@@ -10,11 +10,11 @@ from passband.errors import PassbandError
 from passband.measuring.cases import Cases
 from passband.measuring.connection import Connection
 from passband.measuring.loop import Loop
+from passband.measuring.reconnecting import Reconnection
 from passband.pipeline.framing import as_trained
 from passband.policies.base import Policy
 from passband.pools import Pool, read_pools
-from passband.recipe import Measuring, Reading, Recipe, Serving
-from passband.recipe.policy import is_loopback
+from passband.recipe import Measuring, Reading, Recipe
 from passband.records import ledger as ledgers
 from passband.records.folder import Folder
 from passband.records.ledger import Ledger
@@ -55,34 +55,9 @@ def probing(folder: Folder, endpoint: Sequence[str], own: Policy | None) -> Iter
         raise PassbandError(
             f"{folder.path} has no {ledgers.FILE} to keep rollouts in. Name the current build's folder."
         )
-    serving = Serving.of(
-        **record.recipe.model_dump(include=set(Serving.model_fields)) | _moved(folder, endpoint, own)
-    )
     recipe = record.recipe.model_copy(update={"verifier": None, "row_verifiers": (SCORER,), "columns": None})
     with ExitStack() as stack:
         stack.enter_context(locked(folder.path))
-        connection = stack.enter_context(Connection(serving, own))
-        connection.identify(folder.path)
-        if connection.key != record.policy.key:
-            raise PassbandError(
-                "The policy that answers is not the build's: its weights, chat template or context differ. Name the "
-                "right server with --endpoint, or first measure the new policy with `passband build --from`."
-            )
+        connection = stack.enter_context(Reconnection(folder, endpoint, own)).connect(patient=True)
         ledger = stack.enter_context(Ledger.open(folder.path, write=True))
         yield Prober(recipe, connection, stack.enter_context(Judge(recipe)), ledger)
-
-
-def _moved(folder: Folder, endpoint: Sequence[str], own: Policy | None) -> dict[str, Any]:
-    record = folder.provenance
-    if endpoint or own is not None:
-        return {"endpoint": endpoint}
-    if record.policy.server.value == "custom":
-        raise PassbandError("The build's policy was an object passed from Python. Pass it again, as policy=.")
-    # The folder may be a stranger's, and must not choose the host that a secret is sent to.
-    if not all(map(is_loopback, record.recipe.endpoint)):
-        flags = " ".join(f"--endpoint {url}" for url in record.recipe.endpoint)
-        raise PassbandError(
-            f"The search needs the build's policy, on another machine. If it may be sent the key in "
-            f"{record.recipe.api_key_env}, name it: {flags}"
-        )
-    return {}

@@ -55,7 +55,7 @@ class Filler:
             while (batch := self._batches.get()) and not self._closed:
                 try:
                     if not self.trouble:
-                        top_ups.run(batch)
+                        top_ups.draw(batch)
                 except (PassbandError, OSError) as error:
                     self.trouble, self._retry_at = str(error), time.monotonic() + _SECONDS_BETWEEN_TRIES
                     if self.trouble != told:
