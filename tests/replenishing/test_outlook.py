@@ -7,7 +7,8 @@ from markdown_it import MarkdownIt
 
 import passband
 from passband import PassbandError
-from passband.replenishing import replenish
+from passband.planning import plan
+from passband.replenishing import Replenishing, replenish
 from tests.report.made_up import build, pass_rate, policy, problems, write
 from tests.standin import StandIn, by_pass_rate
 
@@ -55,12 +56,34 @@ def test_noise_between_two_builds_forecasts_no_change(first, tmp_path):
 
 def test_a_training_budget_sets_the_target_and_the_count_allows_for_the_yield(first, tmp_path):
     subjects = replenish(
-        first.path, steps=100, batch_size=20, epochs=2, author_yield=0.5, out=tmp_path
+        first.path, steps=100, batch_size=20, passes=2, author_yield=0.5, out=tmp_path
     ).outlook.subjects
     assert sum(s.target for s in subjects) == 1000
     for s in subjects:
         assert s.target == 2 * s.prompts
         assert s.write == 2 * (s.target - min(s.in_band, s.forecast))
+
+
+@pytest.mark.parametrize("budget", [{"steps": 70}, {"steps": 101, "batch_size": 7}])
+def test_a_budget_means_what_it_means_to_plan(budget):
+    for size in plan(prompts=100, **budget).sizes:
+        assert Replenishing.of(passes=size.passes, **budget).target == size.prompts
+
+
+def test_a_large_pool_is_clustered_from_a_sample_and_keeps_its_totals(tmp_path, monkeypatch):
+    with StandIn(policy(ROWS)) as server:
+        built = build(server, tmp_path, [row | {"subject": None} for row in ROWS], rollouts=4)
+    whole = replenish(tmp_path)
+    monkeypatch.setattr("passband.report.census._MOST_CLUSTERED", 60)
+    sampled = replenish(tmp_path)
+    subjects = sampled.outlook.subjects
+    assert sum(map(len, sampled.outlook.rows.values())) == 180
+    assert sum(s.prompts for s in subjects) == pytest.approx(len(ROWS), abs=len(subjects))
+    assert sum(s.in_band for s in subjects) == pytest.approx(len(built.prompts), abs=len(subjects))
+    forecast = sum(s.forecast for s in whole.outlook.subjects)
+    assert sum(s.forecast for s in subjects) == pytest.approx(forecast, rel=0.1)
+    assert "from a random 180" in str(sampled)
+    assert "from a random" not in str(whole)
 
 
 def test_no_brief_is_written_when_nothing_is_short(first, tmp_path):
@@ -133,7 +156,7 @@ def test_an_edited_brief_is_not_overwritten(first, tmp_path):
 
 @pytest.mark.parametrize(
     ("settings", "said"),
-    [({"steps": 5}, "needs both"), ({"keep": 0}, "greater than 0"), ({"count": 5}, "Name a --generator")],
+    [({"passes": 5}, "Give --steps"), ({"keep": 0}, "greater than 0"), ({"count": 5}, "Name a --generator")],
 )
 def test_settings_that_cannot_hold_are_refused(first, settings, said):
     with pytest.raises(PassbandError, match=said):

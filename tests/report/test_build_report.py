@@ -144,14 +144,16 @@ def test_a_build_that_keeps_nothing_has_one_too(tmp_path):
     assert page.sections == ["From raw to kept", "Leaks", "Provenance"]
 
 
-def test_prompts_without_subjects_are_clustered_and_a_sample_is_scaled_up(server, tmp_path):
+def test_prompts_without_subjects_are_clustered_and_a_sample_is_scaled_up(server, tmp_path, monkeypatch):
     result = build(
         server, tmp_path, [{"question": r["question"], "answer": r["answer"]} for r in ROWS], rollouts=2
     )
     assert "clustered by their words" in page_of(result).text
-    sampled = Census(Folder(tmp_path)).by_subject(most_clustered=120)
+    monkeypatch.setattr("passband.report.census._MOST_CLUSTERED", 40)
+    census = Census(Folder(tmp_path))
+    sampled = census.by_subject()
     assert sampled.sampled
-    assert sampled.counts.sum() == pytest.approx(240)
+    assert sampled.counts.sum(axis=0) == pytest.approx(census.total())
 
 
 def test_many_subjects_and_long_texts_do_not_make_it_grow(server, tmp_path):

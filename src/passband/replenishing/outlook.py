@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from passband.errors import PassbandError
 from passband.replenishing.settings import Replenishing
-from passband.report.census import KEPT, SPARE, Census, Ints
+from passband.report.census import KEPT, SPARE, Census, Groups, Ints
 from passband.report.meaning import HEALTHY_SHARE
 from passband.types import BUCKETS, Band
 
@@ -70,6 +70,8 @@ class Outlook:
     """Each subject's measured rows in the census."""
     grades: Ints
     """By row, from `FAR_BELOW` to `FAR_ABOVE`; -1 if not measured."""
+    sampled: int
+    """How many rows were clustered to stand for those without a subject, if not all were."""
 
     @property
     def short(self) -> int:
@@ -93,32 +95,37 @@ def outlook_of(census: Census, settings: Replenishing) -> Outlook:
     earlier = _earlier_grades(census, band)
     paired = (earlier >= 0) & census.measured
     moved = np.count_nonzero(paired) >= _LEAST_PAIRS
-    overall = _transitions(earlier[paired], grades[paired], np.eye(_GRADES), 1e-6)
+    overall = _transitions(earlier[paired], grades[paired], None, np.eye(_GRADES), 1e-6)
     gain = _gain(census, band)
     total = settings.target or record.recipe.keep or HEALTHY_SHARE * len(census)
-    groups = _subjects(census)
-    targets = _apportioned(math.ceil(total), [len(rows) for rows in groups.values()])
+    subjects = census.by_subject()
+    groups, weights = _largest(subjects), subjects.weights
+    sizes = [round(weights[rows].sum()) for rows in groups.values()]
     supplies = []
-    for (name, rows), target in zip(groups.items(), targets, strict=True):
+    for (name, rows), size, target in zip(
+        groups.items(), sizes, _apportioned(math.ceil(total), sizes), strict=True
+    ):
         seen, unseen = rows[census.measured[rows]], rows[~census.measured[rows]]
-        sample = seen if len(seen) else np.flatnonzero(census.measured)
-        shares = _counts(grades[sample]) / len(sample)
+        sample = seen if len(seen) else np.flatnonzero(census.measured & (subjects.of_row >= 0))
+        shares = np.bincount(grades[sample], weights[sample], _GRADES) / weights[sample].sum()
         both = rows[paired[rows]]
-        moves = _transitions(earlier[both], grades[both], overall, _BORROWED)
-        known = earlier[unseen][earlier[unseen] >= 0]
-        now = shares * (len(rows) - len(known)) + _counts(known) @ moves
-        later = (
-            (now @ moves)[INSIDE] if moved else now[INSIDE] + gain[sample].mean() * (len(rows) - len(known))
-        )
-        in_band, forecast = round(now[INSIDE]), round(float(np.clip(later, 0, len(rows))))
-        expected = settings.author_yield or max(round(now[INSIDE] / len(rows), 2), LEAST_YIELD)
+        moves = _transitions(earlier[both], grades[both], weights[both], overall, _BORROWED)
+        known = unseen[earlier[unseen] >= 0]
+        others = size - weights[known].sum()
+        now = shares * others + np.bincount(earlier[known], weights[known], _GRADES) @ moves
+        gained = np.average(gain[sample], weights=weights[sample]) * others
+        later = (now @ moves)[INSIDE] if moved else now[INSIDE] + gained
+        in_band, forecast = round(now[INSIDE]), round(float(np.clip(later, 0, size)))
+        expected = settings.author_yield or max(round(now[INSIDE] / size, 2), LEAST_YIELD)
         write = math.ceil(max(target - min(in_band, forecast), 0) / expected)
         too_hard = now[:INSIDE].sum() > now[ABOVE:].sum() and forecast >= in_band
-        counts = len(rows), len(seen), in_band, round(now[BELOW]), forecast, target, write
+        counts = size, round(weights[seen].sum()), in_band, round(now[BELOW]), forecast, target, write
         supplies.append(Supply(name, *counts, expected, "easier" if too_hard else "harder"))
     supplies.sort(key=lambda supply: (-supply.short, -supply.prompts, supply.subject))
     measured = {name: rows[census.measured[rows]] for name, rows in groups.items()}
-    return Outlook(supplies, "movement" if moved else "assumed", measured, grades)
+    return Outlook(
+        supplies, "movement" if moved else "assumed", measured, grades, subjects.clustered * subjects.sampled
+    )
 
 
 def _scaled(rate: float, odds: float) -> float:
@@ -144,15 +151,14 @@ def _earlier_grades(census: Census, band: Band) -> Ints:
     return _graded(rates, band, mixed & band.holds(rates))
 
 
-def _transitions(before: Ints, after: Ints, prior: Floats, weight: float) -> Floats:
-    """P(grade after | grade before): the observed counts, plus `weight` prompts a grade that move as `prior` says.
+def _transitions(before: Ints, after: Ints, weights: Floats | None, prior: Floats, borrowed: float) -> Floats:
+    """P(grade after | grade before): the observed counts, plus `borrowed` prompts a grade that move as `prior` says.
 
     Applying it once more assumes that the next stage is like the last. Moves that are only sampling noise go both
     ways equally, so they forecast no change.
     """
-    counts = (
-        np.bincount(before * _GRADES + after, minlength=_GRADES**2).reshape(_GRADES, _GRADES) + weight * prior
-    )
+    observed = np.bincount(before * _GRADES + after, weights, _GRADES**2).reshape(_GRADES, _GRADES)
+    counts = observed + borrowed * prior
     return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
 
@@ -176,9 +182,8 @@ def _gain(census: Census, band: Band) -> Floats:
     return below(last) - below(first) - (below(band.high) - below(band.low))
 
 
-def _subjects(census: Census) -> dict[str, Ints]:
+def _largest(groups: Groups) -> dict[str, Ints]:
     """The rows of the largest subjects, and of the rest together: too few prompts say nothing about a subject."""
-    groups = census.by_subject()
     sizes = groups.counts.sum(axis=1)
     order = np.argsort(-sizes, kind="stable")
     large = [at for at in order[:_MOST_SUBJECTS].tolist() if sizes[at] >= _LEAST_PROMPTS]
@@ -186,7 +191,7 @@ def _subjects(census: Census) -> dict[str, Ints]:
         large = order.tolist()
     rows = {groups.names[at]: np.flatnonzero(groups.of_row == at) for at in large}
     if rest := len(order) - len(large):
-        rows[f"{rest:,} small subjects together"] = np.flatnonzero(~np.isin(groups.of_row, large))
+        rows[f"{rest:,} small subjects together"] = np.flatnonzero(~np.isin(groups.of_row, [-1, *large]))
     return rows
 
 
@@ -194,7 +199,3 @@ def _apportioned(total: int, sizes: list[int]) -> list[int]:
     """Whole numbers in proportion to `sizes` that add up to `total`."""
     ends = np.round(np.cumsum(sizes) / sum(sizes) * total).astype(np.int64)
     return list(np.diff(ends, prepend=0).tolist())
-
-
-def _counts(grades: Ints) -> Floats:
-    return np.bincount(grades, minlength=_GRADES).astype(float)

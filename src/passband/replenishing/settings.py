@@ -18,9 +18,9 @@ class Replenishing(Settings):
     steps: int | None = Field(None, gt=0, le=10**9)
     """Training steps to supply, in place of --keep."""
     batch_size: int | None = Field(None, gt=0, le=10**6)
-    """Prompts in each of those steps."""
-    epochs: float = Field(1.0, ge=0.01)
-    """How often each prompt may be used in those steps."""
+    """Prompts per step. Default: that of `passband plan`."""
+    passes: float | None = Field(None, ge=0.01)
+    """Passes over the set in those steps. Default: one."""
     author_yield: float | None = Field(None, ge=0.001, le=1)
     """The share of new problems expected to land in the band. Default: the subject's share so far, at least 0.25."""
     generator: tuple[str, ...] = ()
@@ -28,7 +28,7 @@ class Replenishing(Settings):
     count: int | None = Field(None, gt=0, le=MOST_DRAWN)
     """Prompts to draw from each generator. Default: as many as should make up the shortfall between them."""
     endpoint: tuple[str, ...] = ()
-    """Where the build's policy is served now, for the search. Default: the build's own, if it is on this machine."""
+    """Where the build's policy is served now, for the search. Default: the build's own."""
     out: str | None = None
     """The folder for the brief and the batches. Default: replenish/ in the build folder."""
 
@@ -39,12 +39,10 @@ class Replenishing(Settings):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.steps is None) != (self.batch_size is None):
-            raise ValueError("A training budget needs both --steps and --batch-size.")
         if self.steps and self.keep:
             raise ValueError("Give --keep or a training budget, not both.")
-        if self.epochs != 1 and not self.steps:
-            raise ValueError("--epochs belongs to a training budget. Give --steps and --batch-size too.")
+        if (self.batch_size or self.passes) and not self.steps:
+            raise ValueError("--batch-size and --passes belong to a training budget. Give --steps too.")
         if (self.count or self.endpoint) and not self.generator:
             raise ValueError(
                 "--count and --endpoint are for drawing prompts. Name a --generator, such as chain_sum."
@@ -53,8 +51,10 @@ class Replenishing(Settings):
 
     @property
     def target(self) -> int | None:
-        return (
-            math.ceil(self.steps * self.batch_size / self.epochs)
-            if self.steps and self.batch_size
-            else self.keep
-        )
+        if not self.steps:
+            return self.keep
+        from passband.planning import plan
+
+        run = plan(prompts=1, **self.model_dump(include={"steps", "batch_size"}, exclude_none=True))
+        # A set of n prompts takes 1 / n of the passes that a single prompt would.
+        return math.ceil(run.passes / (self.passes or 1))

@@ -58,6 +58,8 @@ def supply(folder: Folder, outlook: Outlook, settings: Replenishing, brief: Path
             f"\n{counted(unmeasured, 'prompt')} without rollouts are counted at an estimate, which errs high if the "
             "likeliest were measured first."
         )
+    if outlook.sampled:
+        yield f"\nThe counts of clustered subjects are estimates, scaled up from a random {outlook.sampled:,} prompts."
     if brief is None:
         yield "\nNo subject is short, so no brief was written."
     else:

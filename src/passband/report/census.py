@@ -27,6 +27,8 @@ NEVER, HARD, KEPT, SPARE, UNCERTAIN, EASY, ALWAYS, UNMEASURED = range(len(PLACES
 
 Ints = NDArray[np.int64]
 _measured = itemgetter("p_hat", "successes", "rollouts", "truncated", "no_answer")
+# No fewer than `subjects_of` fits its clusters to, so that a sample finds the clusters that the whole pool would.
+_MOST_CLUSTERED = 4096
 _UNMEASURED = (np.nan, np.nan, np.nan, 0, 0, 0, 0)
 
 
@@ -36,6 +38,8 @@ class Groups(NamedTuple):
     names: list[str]
     of_row: Ints
     """An index into `names`, or -1 for a row that a sample left out."""
+    weights: NDArray[np.float64]
+    """How many rows each one stands for."""
     counts: NDArray[np.float64]
     """By group, then by place."""
     clustered: int = 0
@@ -108,24 +112,30 @@ class Census:
         return np.bincount(self.place, values, len(PLACES))
 
     def by_pool(self) -> Groups:
+        weights = np.ones(len(self))
         return Groups(
-            list(self._pools), self._pool, self._counts(self._pool, len(self._pools), np.ones(len(self)))
+            list(self._pools), self._pool, weights, self._counts(self._pool, len(self._pools), weights)
         )
 
-    def by_subject(self, most_clustered: int | None = None) -> Groups:
-        """Rows without a subject are clustered by their text: all of them, or a seeded sample of so many."""
+    def by_subject(self) -> Groups:
+        """Rows without a subject are clustered by their text.
+
+        Of a large place only a seeded sample is, and it stands for the rest, so each place keeps its exact total.
+        """
         seed, names = self.folder.provenance.recipe.seed, dict(self._subjects)
         subject, weights = self._subject.copy(), np.ones(len(self))
         chosen = unnamed = np.flatnonzero(subject < 0)
-        if most_clustered and len(unnamed) > most_clustered:
-            order = seeded_order((self.ids[at] for at in unnamed.tolist()), seed)
-            chosen = np.sort(unnamed[order[:most_clustered]])
-            weights[unnamed] = len(unnamed) / len(chosen)
+        if len(unnamed) > _MOST_CLUSTERED:
+            shuffled = unnamed[seeded_order((self.ids[at] for at in unnamed.tolist()), seed)]
+            places = [shuffled[self.place[shuffled] == place] for place in range(len(PLACES))]
+            chosen = np.sort(np.concatenate([rows[:_MOST_CLUSTERED] for rows in places]))
+            for rows in places:
+                weights[rows] = max(1, len(rows) / _MOST_CLUSTERED)
         if len(chosen):
             titles = subjects_of(_Prompts(self, chosen.tolist()), seed)
             subject[chosen] = [names.setdefault(title, len(names)) for title in titles]
         counts = self._counts(subject, len(names), weights)
-        return Groups(list(names), subject, counts, len(chosen), len(chosen) < len(unnamed))
+        return Groups(list(names), subject, weights, counts, len(chosen), len(chosen) < len(unnamed))
 
     def _counts(self, group: Ints, size: int, weights: NDArray[np.float64]) -> NDArray[np.float64]:
         known = group >= 0

@@ -29,8 +29,6 @@ PLACE_SERIES = (
 _BINS = 20
 _MOST_EXACT_BINS = 40
 _MOST_GROUPS = 20
-# The sample that `subjects_of` fits its clusters to, so that they are the ones that `replenish` shows.
-_MOST_CLUSTERED = 4096
 _MOST_AVERAGED = 50_000
 _METHODS = {
     "fixed": "Every measured prompt got exactly {matched} rollouts.",
@@ -194,7 +192,7 @@ def mix(census: Census) -> Iterator[Block]:
     if not len(census):
         return
     yield _composition("pool", census.by_pool(), "")
-    subjects = census.by_subject(_MOST_CLUSTERED)
+    subjects = census.by_subject()
     note = ""
     if subjects.clustered:
         note = (
