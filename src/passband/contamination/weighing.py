@@ -20,6 +20,10 @@ from passband.types import Prompt, as_text
 DOUBT = (0.05, 0.8)
 """A row whose best score from the words is in this range goes to the encoder."""
 
+NO_GOLD = 0.7
+"""Halves the odds of a pair that golds neither confirm nor refute. The scorer's bias is set on pairs with golds and
+without, and those without hold more of the look-alikes. Functions have a bias of their own."""
+
 VARIANT = 0.1
 """Scales the score of a row that fills an item's generic template differently."""
 
@@ -63,6 +67,9 @@ class Weigher:
         found += [(row, item, NGRAM, score) for (row, item, _), score in zip(translated, scores, strict=True)]
 
         log_odds = fitted().words([comparison.evidence for _, _, comparison in compared])
+        log_odds -= [
+            NO_GOLD * (not c.evidence.equal_gold and not c.evidence.described) for _, _, c in compared
+        ]
         scores = probability(log_odds) * [VARIANT if each.variant else 1 for _, _, each in compared]
         settled = {*copies["row"].tolist(), *(row for row, _, _, score in found if score >= DOUBT[1])}
         doubts = []
