@@ -80,6 +80,12 @@ def test_intervals_cover_about_90_percent(settings):
     assert 0.87 < covered.mean() < 0.94
 
 
+def test_a_build_that_falls_short_by_its_own_estimate_makes_it_up():
+    rates = pool(600, shape="flat")
+    records = [measure(rates, hinted_prompts(rates), luck=luck).record for luck in range(8)]
+    assert all(record.misplaced <= 1.01 * record.misplaced_fixed for record in records)
+
+
 def test_text_that_tells_the_difficulty_is_trusted_and_saves_rollouts():
     rates = pool(2000)
     blind, told = measure(rates, luck=1), measure(rates, hinted_prompts(rates), luck=1)

@@ -59,6 +59,24 @@ class Adaptive(Planner):
                 yield from self._visit(block, self._priced(block).rule, self.most)
         yield from tally.wait()
         belief.update(1)
+        if len(head) == len(tally) and not sample and not tally.dropped.all():
+            yield from self._make_up(head)
+
+    def _make_up(self, head: Ints) -> Steps:
+        """If the final prior shows that the rule fell short of K, buy the difference, a round at a time."""
+        tally = self.tally
+        for _ in range(3):
+            notes = self.estimates().notes
+            if notes["misplaced"] <= notes["misplaced_fixed"]:
+                return
+            rule = self._priced(head).rule
+            step = self.step(head, rule, self.most)
+            if step is None:
+                return
+            first = rule[step.strata, tally.rollouts[step.members], tally.successes[step.members]]
+            yield Step(step.members, first)
+            yield from tally.wait()
+            self.belief.update(1)
 
     def _survey(self, head: Ints) -> Steps:
         """The first rung for everyone. A few go deeper under a flat prior, to show the pool's shape."""

@@ -23,9 +23,6 @@ from passband.difficulty.stopping import Baseline
 _PART = 0.06
 """The most of the whole job that one step does. Larger steps fill a server better, and learn later."""
 
-_QUOTA = 1.04
-"""A subject may supply this multiple of its share of the band."""
-
 
 class Seeking(Adaptive):
     """Plans the rest of the job afresh before each step, and does a small part of that plan.
@@ -72,7 +69,7 @@ class Seeking(Adaptive):
         shares = subject_shares(
             cells, subjects, (self.belief.weights @ within)[cells.strata], posterior @ within
         )
-        return Goal(keep, max(budget, 0), precision, _QUOTA * keep * shares + 0.5)
+        return Goal(keep, max(budget, 0), precision, keep * shares + 0.5)
 
     def _next_step(self) -> Step | None:
         tally, belief = self.tally, self.belief
@@ -89,7 +86,7 @@ class Seeking(Adaptive):
         chance = (posterior @ inside(self.band))[cells.of]
         kept = members[best_kept(chance, tally.mixed[members], self._subjects[members], goal)]
         by_subject = np.bincount(self._subjects[kept], minlength=len(goal.quotas))
-        if len(kept) == goal.keep and (by_subject <= 1.03 * goal.quotas + 1).all():
+        if len(kept) == goal.keep and (by_subject <= goal.quotas + 1).all():
             self._met = goal.keep == self.settings.keep
             return None
         choice = self._choose(cells, self._subjects[examples], tally.settled[examples], goal)
