@@ -1,12 +1,11 @@
 import json
-from collections import Counter
 
 import pytest
 
 from passband.records.reviews import Opinion, Reviews
-from passband.review.consensus import Ability
 from passband.review.figures import missing_figure
-from tests.review.world import boxed, filler, problems
+from passband.review.triage import doubt_of
+from tests.review.world import boxed, filler, lost, problems
 from tests.standin import StandIn
 
 
@@ -63,6 +62,19 @@ def test_a_right_answer_in_the_wrong_format_is_no_wrong_gold(world, listed):
 def test_an_exact_verifier_that_rejects_an_equal_answer_is_suspected(world, listed):
     world.use(problems() | {"half": ("Halve one.", "1/2", boxed("0.5"))}).build(verifier="exact")
     assert listed()["half"]["suspect"] == "verifier_failure"
+
+
+def test_a_unanimous_verifier_failure_comes_before_weaker_suspects(world, listed):
+    def some(first, count, other):
+        return lambda seed: boxed(first if seed % 16 < count else other)(seed)
+
+    more = {
+        "all": ("Halve one.", "1/2", boxed("0.5")),
+        "few": ("Halve three.", "3/2", some("1.5", 6, "3/2")),
+        "split": ("Halve eight.", "4", some("2", 10, "16")),
+    }
+    world.use(problems() | more).build(verifier="exact", rollouts=16)
+    assert [id for id in listed() if id in more] == ["all", "split", "few"]
 
 
 def test_a_second_verifier_looks_at_rejected_rollouts(built, listed):
@@ -131,13 +143,29 @@ def test_a_stronger_model_moves_the_ranking_and_is_marked_and_paid_once(built, l
     assert built.rows()["hard"]["gold"] == "267"
 
 
-def test_agreement_counts_for_more_with_more_rollouts_and_a_stronger_policy():
-    strong = Ability.fit(Counter({(16, 0): 450, (8, 8): 35, (0, 16): 15}))
-    weak = Ability.fit(Counter({(16, 0): 10, (3, 13): 190, (0, 16): 300}))
-    assert strong.log_odds(0, [16]) > strong.log_odds(0, [3]) > strong.log_odds(0, [1, 1, 1])
-    assert strong.log_odds(0, [16]) > strong.log_odds(5, [11])
-    assert strong.log_odds(0, [16]) > weak.log_odds(0, [16])
-    assert strong.log_odds(0, [16]) > strong.log_odds(0, [16], few_options=True)
+def test_agreement_counts_for_more_with_more_rollouts_and_less_dissent():
+    assert doubt_of(0, [16], 16) > doubt_of(0, [3], 3) > doubt_of(0, [1, 1, 1], 3)
+    assert doubt_of(0, [11, 1, 1, 1, 1, 1], 16) > doubt_of(0, [11, 5], 16) > doubt_of(5, [11], 16)
+    assert doubt_of(0, [16], 16) > doubt_of(0, [16], 16, choice=True)
+    assert doubt_of(0, [16], 16, 0.5) > doubt_of(0, [16], 16, 50) > doubt_of(0, [15], 16, 0.01)
+
+
+@pytest.mark.parametrize("rollouts", [16, None])
+def test_under_a_weak_policy_wrong_golds_still_lead_sound_prompts_with_common_mistakes(
+    world, listed, rollouts
+):
+    sound = {f"sound{n}": (*filler(n, 0)[:2], boxed(1, 2, 3, 4)) for n in range(100, 140)}
+    planted = {f"planted{n}": (*filler(n, 0)[:2], boxed(5)) for n in range(200, 203)}
+    world.use(problems() | sound | planted).build(rollouts=rollouts)
+    assert set(list(listed())[:4]) == {"wrong", *planted}
+
+
+def test_an_answer_that_stands_out_is_suspected_without_a_majority(world, listed):
+    def sometimes(seed):
+        return boxed("6")(seed) if seed % 16 < 6 else lost(seed)
+
+    world.use(problems() | {"cube": ("How many faces has a cube?", "5", sometimes)}).build(rollouts=16)
+    assert listed()["cube"]["suggested_gold"] == "6"
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from passband.measuring.connection import Connection
 from passband.notes import log
 from passband.recipe import Serving
 from passband.records.reviews import Opinion, text_key
+from passband.report.wording import counted
 from passband.review.desk import Desk
 from passband.review.queue import Item
 from passband.types import Rollout
@@ -25,7 +26,7 @@ def ask_model(desk: Desk, items: Sequence[Item], settings: Serving) -> None:
     unasked = [item for item in unasked if not queue.is_code(queue.prompt(item))]
     if not unasked:
         return
-    log.info("Asking %s about %s prompts. Its opinions are model-labelled.", model, f"{len(unasked):,}")
+    log.info("Asking %s about %s. Its opinions are model-labelled.", model, counted(len(unasked), "prompt"))
     with Connection(settings) as connection:
         connection.identify(None)
         connection.run(connection.ready([queue.prompt(item).prompt for item in unasked[:8]]))

@@ -1,6 +1,5 @@
 """The prompts of a build that deserve a look, each with its evidence."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +12,6 @@ from passband.records.keys import prompt_key
 from passband.records.ledger import Sample
 from passband.records.reviews import Flag, Opinion, Reviews, text_key
 from passband.records.rows import prompt_of
-from passband.review.consensus import Ability
 from passband.review.evidence import Group, count, grouped
 from passband.review.triage import RARELY, Suspicion, Triage
 from passband.types import BUCKETS, Bucket, Prompt, Rollout, question_of
@@ -63,7 +61,7 @@ class Queue:
         self._judges.update(zip(folder.decisions.ids, folder.decisions.judges.tolist(), strict=True))
         self._flags = {id: flag.source for flag in store.of(Flag) for id in flag.ids}
         self._opinions = {opinion.id: opinion for opinion in store.of(Opinion)}
-        self._triage = Triage(self._ability(), record.counts.tokens / max(1, record.counts.rollouts), second)
+        self._triage = Triage(record.counts.tokens / max(1, record.counts.rollouts), second)
         self._keep(self._suspects({*self._flags, *store.by_id()}))
         self._ranked = set(self.items)
 
@@ -122,11 +120,6 @@ class Queue:
             for row in self.folder.rows(bucket):
                 if bucket != "removed" or row["reason"] in SET_ASIDE or _mendable(row):
                     yield bucket, row
-
-    def _ability(self) -> Ability:
-        rows = (row for bucket in BUCKETS[:-1] for row in self.folder.rows(bucket) if row.get("rollouts"))
-        answered = ((r["successes"], r["rollouts"] - r["truncated"] - r["no_answer"]) for r in rows)
-        return Ability.fit(Counter((wins, total - wins) for wins, total in answered))
 
     def _suspects(self, named: Collection[str]) -> Iterator[tuple[Item, Prompt]]:
         for bucket, row in self._rows():

@@ -21,6 +21,7 @@ from passband.pools import Pool
 from passband.records.folder import Folder
 from passband.records.ledger import Ledger
 from passband.records.publishing import locked
+from passband.report.wording import counted
 from passband.review.desk import Desk
 from passband.review.queue import Item
 from passband.types import CONFIRMED_AT, Ask, Prompt
@@ -57,7 +58,7 @@ def top_up_first(
                 if count is None and top_ups.loads_a_model:
                     raise PassbandError(f"To load the policy here and draw more, pass --top-up {len(head)}.")
                 top_ups.ready()
-                log.info("Topping up %s prompts to %s rollouts.", f"{len(short):,}", CONFIRMED_AT)
+                log.info("Topping up %s to %s rollouts.", counted(len(short), "prompt"), CONFIRMED_AT)
                 top_ups.draw(list(map(desk.queue.prompt, short)))
             except (PassbandError, OSError) as error:
                 log.info(no_top_ups(error))

@@ -6,10 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from scipy.special import expit
-
 from passband.records.reviews import Opinion
-from passband.review.consensus import Ability
 from passband.review.evidence import Group, count
 from passband.review.figures import missing_figure
 from passband.types import Prompt, Rollout
@@ -24,14 +21,15 @@ RARELY = 1 / 8
 """Up to this pass rate a prompt is always queued: a wrong gold is often hit now and then."""
 
 _ORDER = (
-    "likely_wrong_gold", "verifier_failure", "conflicting_gold", "unverifiable", "missing_figure", "wrong_gold",
-    "flagged", "format", "truncation", "none",
+    "verifier_failure", "conflicting_gold", "unverifiable", "missing_figure", "wrong_gold", "flagged", "format",
+    "truncation", "none",
 )  # fmt: skip
-_LIKELY = 0.1
+# A wrong gold rewards mistakes. A failing verifier only withholds rewards.
+_HARM = {"wrong_gold": 1.0, "verifier_failure": 0.6}
+_LIKELY, _OVERWHELMING = 0.4, 0.75
 _GROUPS_READ_AGAIN = 4
 _UNANSWERED_READ_AGAIN = 3
-# The weight of a stronger model's answer, in log odds: for the gold, for the policy's answer, or for a third.
-_BACKS_GOLD, _BACKS_POLICY, _BACKS_NEITHER = -3.0, 3.0, 1.5
+_OPINION_VOTES = 6
 
 
 class Suspicion(NamedTuple):
@@ -39,19 +37,18 @@ class Suspicion(NamedTuple):
     why: str
     """In words for a reviewer."""
     doubt: float = 0.0
-    """The chance that the gold is wrong, under `Ability`'s assumptions. It serves to rank."""
+    """See `doubt_of`. It serves to rank."""
     suggested_gold: str | None = None
 
     @property
     def rank(self) -> tuple[int, float]:
-        """Sorts the most suspect first. A wrong gold leads, since training on it does the most harm."""
-        name = "likely_wrong_gold" if self.suspect == "wrong_gold" and self.doubt >= _LIKELY else self.suspect
-        return _ORDER.index(name), -self.doubt
+        """Sorts the most suspect first: a likely fault of gold or verifier, and then kind by kind."""
+        weight = _HARM.get(self.suspect, 0) * self.doubt
+        return (-1, -weight) if weight >= _LIKELY else (_ORDER.index(self.suspect), -self.doubt)
 
 
 @dataclass(frozen=True)
 class Triage:
-    ability: Ability
     usual_tokens: float
     """The mean length of the build's rollouts."""
     second: Judge | None = None
@@ -83,21 +80,27 @@ class Triage:
             group for group in groups if group.outcome == "wrong" and group.answer and not group.accepted
         ]
         agreeing = len(rivals[0]) if rivals else 0
-        odds = self._odds(solved + misjudged, rivals, choice)
         advised = majority(opinion.answers) if opinion else None
         disputed = bool(advised and not same_answer(advised, gold))
-        if advised:
-            backs_policy = bool(rivals and same_answer(advised, rivals[0].answer or ""))
-            odds += (_BACKS_POLICY if backs_policy else _BACKS_NEITHER) if disputed else _BACKS_GOLD
-        doubt = float(expit(odds))
+        on_gold, votes = solved + misjudged, [len(group) for group in rivals]
+        if advised and not disputed:
+            on_gold += _OPINION_VOTES
+        elif advised and rivals and same_answer(advised, rivals[0].answer or ""):
+            votes[0] += _OPINION_VOTES
+        elif advised:
+            votes.append(_OPINION_VOTES)
+        length = rivals[0].tokens / agreeing / self.usual_tokens if rivals and self.usual_tokens else 0
+        doubt = doubt_of(on_gold, votes, total + _OPINION_VOTES * bool(advised), length or 1, choice=choice)
 
+        answered, runner_up = solved + count(groups, "wrong"), len(rivals[1]) if rivals[1:] else 0
+        stands_out = 2 * agreeing == answered or (rarely and agreeing >= 2 * max(runner_up, solved))
+        leads = 2 * agreeing > answered or (agreeing >= 4 and stands_out)
         # Agreement among the few rollouts that finished says little while most were cut off.
-        answered = solved + count(groups, "wrong")
-        leads = 2 * agreeing > answered or (agreeing >= 4 and 2 * agreeing == answered)
         consensus = agreeing >= 2 and leads and 4 * agreeing >= total
         if accepted and (misjudged >= agreeing or not consensus):
-            return _misjudged(accepted[0], total, doubt)
-        if rarely and (pointer := missing_figure(question)) and not (consensus and doubt >= _LIKELY):
+            return _misjudged(accepted[0], total, doubt_of(solved, [misjudged], total))
+        # A policy that nearly always gives one answer has probably not needed the figure.
+        if rarely and doubt < _OVERWHELMING and (pointer := missing_figure(question)):
             why = f"The statement says “{pointer}”, but holds no figure that the policy could read."
             return Suspicion("missing_figure", why, doubt)
         if consensus and (disputed or not advised):
@@ -116,19 +119,25 @@ class Triage:
             return Suspicion("format", why, doubt)
         return Suspicion("none", "", doubt)
 
-    def _odds(self, on_gold: int, rivals: Sequence[Group], choice: bool) -> float:
-        sizes = [len(group) for group in rivals]
-        odds = self.ability.log_odds(on_gold, sizes, few_options=choice)
-        if rivals and rivals[0].tokens and self.usual_tokens:
-            # A policy writes less where it is right, so a quick consensus counts for more than a laboured one.
-            odds -= min(1.5, max(-1.5, math.log(rivals[0].tokens / sizes[0] / self.usual_tokens)))
-        return odds
-
     def _accepts(self, prompt: Prompt, rollout: Rollout) -> str | None:
         if self.second and self.second.judge(prompt, rollout):
             return f"the verifier {self.second.name_for(prompt)} accepts it"
         verdict = lenient(rollout.text, prompt.gold, prompt.prompt)
         return f"a lenient reading accepts it ({verdict.reason})" if verdict else None
+
+
+def doubt_of(
+    on_gold: int, others: Sequence[int], total: int, length: float = 1, *, choice: bool = False
+) -> float:
+    """How far the commonest other answer leads the gold, from -1 to 1: (a - g - b / 4 - 0.3 log L) / (n + 2).
+
+    Of n rollouts, g gave the gold, and a and b the two commonest other answers. The 2 discounts a few rollouts, and
+    is 6 among options, where mistakes coincide by chance. L is the length of the a rollouts over the usual length:
+    a policy writes less where it is right. It is worth under half a vote, so it only settles near ties.
+    """
+    first, second = [*sorted(others, reverse=True), 0, 0][:2]
+    laboured = 0.3 * min(1.5, max(-1.5, math.log(length)))
+    return (first - on_gold - second / 4 - laboured) / (total + (6 if choice else 2))
 
 
 def majority(answers: Sequence[str | None]) -> str | None:
