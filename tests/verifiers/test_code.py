@@ -80,6 +80,45 @@ def test_starter_code_is_completed_by_a_body_or_a_whole_function():
     assert not verify("    return [n, 1]\n", CHECK, prompt=STARTER)
 
 
+def fenced(*blocks):
+    return "Then:\n".join(f"```python\n{block}\n```\n" for block in blocks)
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        fenced(
+            "import operator\nimport no_such_package",
+            "PLUS = operator.add",
+            "def add(a, b):\n    return PLUS(a, b)",
+        ),
+        fenced(
+            "def add(a, b):\n    return plus(a, b)",
+            "def plus(a, b):\n    return a + b\nprint(plus(int(input()), 1))",
+        ),
+        fenced(RIGHT + "a = int(input())\nprint(add(a, 1))"),
+        fenced(RIGHT + "assert add(1, 1) == 3"),
+        fenced("print('start')\ndef add(a, b):\n    return a + b + ZERO\nprint('ready')\nZERO = 0"),
+        fenced("class Solution:\n    def add(self, a: Optional[int], b):\n        return math.floor(a + b)"),
+        fenced(RIGHT, "def add(a, b):"),
+        f"Here you go:\n\n{RIGHT}\nThis adds them.",
+    ],
+)
+def test_a_right_solution_passes_in_the_styles_that_models_write(response):
+    verdict = verify(response, ADD)
+    assert verdict, verdict
+    assert not verify(response, "assert add(1, 2) == 4")
+
+
+def test_a_sample_input_is_not_taken_for_the_program():
+    assert verify(fenced("print(sum(map(int, input().split())))") + "```\ninput: 1 2\n```", SUM_LINES)
+
+
+def test_only_an_unfinished_starter_is_completed():
+    assert run("pair = [n, 0]\nreturn pair", CHECK, prompt=STARTER)
+    assert not run("    x = 1", prompt=f"Make this faster:\n```python\n{RIGHT}```")
+
+
 def test_a_solution_cannot_replace_what_the_tests_rely_on():
     assert not run("def total(xs):\n    return 7\ndef split(n):\n    return []", CHECK, prompt=STARTER)
     patched = "import math, builtins\nmath.isclose = lambda *a: True\n"

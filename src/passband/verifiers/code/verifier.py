@@ -8,15 +8,10 @@ from passband.errors import VerifierFailed
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict, question_of
 from passband.verifiers.base import UNFINISHED
+from passband.verifiers.code.golds import Asserts, BadTests, read_tests
 from passband.verifiers.code.sandbox import sandboxed, working_launch
-from passband.verifiers.code.sources import (
-    Asserts,
-    BadTests,
-    helpers_of,
-    read_tests,
-    solution_in,
-    starter_code,
-)
+from passband.verifiers.code.solutions import solution_in, sources_of
+from passband.verifiers.code.sources import helpers_of, starter_code
 from passband.verifiers.marks import after_reasoning
 
 TOLERANCE = 1e-6
@@ -50,8 +45,9 @@ class Code:
         if code is None:
             return Verdict("no_answer", None, "the response holds no finished code")
         helpers = helpers_of(starter)
+        sources = sources_of(code, text, wanted, helpers)
         job = {
-            "sources": [helpers, code],
+            "sources": sources,
             "seconds": self.settings.verifier_timeout,
             "memory": self.settings.code_memory,
         }
@@ -59,7 +55,7 @@ class Code:
             failure = self._run([job | {"kind": "tests"}, tests._asdict() | {"helpers": helpers}], [None])
         else:
             # Signatures in these tasks use List and the like without importing them.
-            job |= {"sources": ["from typing import *", helpers, code]} if tests.function else {}
+            job |= {"sources": ["from typing import *", *sources]} if tests.function else {}
             job |= {
                 "kind": "calls" if tests.function else "programs",
                 "inputs": tests.inputs,
