@@ -9,6 +9,7 @@ PIECES = [
     *"0 1 2 9 10 0.0 1e9999 99999999999 x y e i f C A B ( ) [ ] { } | ^ _ ! % ° ' , ; : . = < > + - * / $ & ²".split(),  # noqa: SIM905
     *r"\frac \sqrt \binom \log \sin \tan \exp \pi \infty \pm \cup \in \le \ne \approx \{ \} \\ \text{ \lfloor".split(),  # noqa: SIM905
     *r"\rfloor \overline \mathbb{R} \emptyset \begin{pmatrix} \end{pmatrix} \max \gcd \bmod \choose ... ٣ ½ √".split(),  # noqa: SIM905
+    *r"\sum_{k=1}^ \prod_{i=0}^{n} \int_0^1 dx \begin{cases} \end{cases} 或 不是 万 ① 。".split(),  # noqa: SIM905
     *(
         " or ",
         " and ",
@@ -140,6 +141,9 @@ COSTLY = [
     "\\pm 1" * 300,
     "(" * 900 + "1" + ")" * 900,
     "9" * 5000,
+    "\\sum_{k=1}^{30}" * 20 + "k",
+    "\\prod_{k=1}^{10^{99}} k^k",
+    "\\begin{cases}1&" * 100,
     "f(1e9999) = 5",
     "1e9999(1,100)",
 ]

@@ -9,6 +9,7 @@ from passband import PassbandError, Prompt, Rollout, verify
 from passband.errors import VerifierFailed
 from passband.recipe import Verifying
 from passband.verifiers import Judge, lenient, same_answer
+from passband.verifiers.scoring import score_rows
 
 ROW = Prompt("p1", "What is 6 times 7?", "42", columns={"level": 3})
 FUNCTIONS = """
@@ -207,6 +208,14 @@ def test_the_lenient_reading_still_rejects_a_wrong_answer():
     assert not lenient("42 is too much, so \\boxed{41}", "42")
     assert not lenient("\\boxed{1001}", "1000.0")
     assert not lenient("\\boxed{1, 2}", "12")
+    assert not lenient("\\boxed{0.9}", "8/9")
+
+
+def test_a_row_without_a_gold_gets_no_verdict():
+    rows = [{"Response": "7", "Gold": gold} for gold in (7, "", None, float("nan"))]
+    first, *others = (verdict for _, verdict in score_rows(rows, Judge()))
+    assert first.solved
+    assert [str(failure) for failure in others] == ["The gold is empty."] * 3
 
 
 def test_answers_are_grouped_by_meaning():

@@ -1,4 +1,7 @@
-"""A boxed answer against a gold. Each line of a table is `gold :: answer`."""
+"""A boxed answer against a gold. Each line of a table is `gold :: answer`.
+
+The cases are model-labelled.
+"""
 
 import json
 from pathlib import Path
@@ -155,6 +158,31 @@ x<sup>2</sup> :: x^2
 64 (DVDs) :: 64
 \begin{pmatrix}-1&5\1&4\end{pmatrix} :: \begin{pmatrix} -1 & 5 \\ 1 & 4 \end{pmatrix}
 \sum_{k=1}^{n} k^k :: \sum_{k=1}^n k^{k}
+(-1,1) :: |x|<1
+[-1,5] :: |x-2|\le 3
+(-\infty,-2]\cup[2,\infty) :: |x|\geq 2
+\sum_{i=1}^n \frac1i :: \sum_{j=0}^{n-1}\frac{1}{j+1}
+\sum_{i=1}^{n} i :: \frac{n(n+1)}{2}
+\prod_{k=1}^n (2k-1) :: (2n-1)!!
+\sum_{k=1}^\infty k^{-3} :: \sum_{n=1}^{\infty}\frac{1}{n^3}
+\int_{0}^{x} e^{-u^{2}} d u :: \int_0^x e^{-t^2}\,dt
+385 :: \sum_{k=1}^{10}k^2=385
+\begin{cases}-x, & \text{if } x<0\\ x^{2}, & x \geq 0\end{cases} :: \begin{cases}x^2 & x\ge0\\ -x & x<0\end{cases}
+\begin{cases}0 & \text{if } n \text{ is odd}\end{cases} :: a_n = \begin{cases}0, & n\text{ odd}\end{cases}
+(3,-1) :: \left\{\begin{array}{l}x=3\\ y=-1\end{array}\right.
+\textbf{(B)}\ 12 :: 12
+\textbf{(B)}\ 12 :: \text{B}
+\frac13 :: P(A\mid B)=\frac13
+①③ :: ③，①
+n \equiv 1(\bmod 4) :: n\equiv 1 \pmod 4
+2or-2 :: \pm 2
+\vec{b}+\frac{\vec a}{2} :: \frac12\overrightarrow{a}+\overrightarrow{b}
+3 or 5 :: 3\text{或}5
+30000 :: 3\text{万}
+\text{7:15 a.m.} :: 7{:}15\text{ AM}
+\arctan 2 :: \operatorname{arctg} 2
+3,5 :: \text{(a) }3,\ \text{(b) }5
+She sells 9 eggs at 2 dollars each. #### 18 :: 18.0
 """
 
 DIFFERENT = r"""
@@ -280,6 +308,28 @@ Yes :: No
 3 \pmod 7 :: 3 \pmod 5
 45 (ft) :: 45 \text{ inches}
 6 :: \text{one two three}
+(-1,1) :: |x|\le1
+(-1,5) :: |x+2|<3
+100-x :: |x-100|
+n :: \min(n,50)
+385 :: \sum_{k=1}^{10}k^2
+\frac{n(n+1)}{2} :: \sum_{k=1}^{n}k
+\sum_{k=1}^{n-1} \frac1k :: \sum_{k=1}^{n}\frac{1}{k}
+\int_0^2 x^2 dx :: \int_0^1 x^2\,dx
+\int_0^1 x^2 dx :: \int_0^1 x^2\,dy
+\begin{cases}1&x\ge0\\0&x<0\end{cases} :: \begin{cases}1&x>0\\0&x\le0\end{cases}
+\begin{cases}0&n\text{ odd}\end{cases} :: \begin{cases}0&n\text{ even}\end{cases}
+\textbf{(B)}\ 12 :: A
+(A), (C) :: A
+①③ :: 13
+3 :: 3\text{万}
+5 :: 5\text{以上}
+n \text{ is even} :: n \text{ is odd}
+x>0 :: x>0, x\in\mathbb{Z}
+5\text{ miles due south} :: 5\text{ miles due north}
+\frac{\zeta(3)}{\zeta(2)} :: 1.5
+\overrightarrow{BA} :: \overrightarrow{AB}
+3,5 :: \text{(a) }5,\ \text{(b) }3
 """
 
 

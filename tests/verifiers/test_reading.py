@@ -1,4 +1,7 @@
-"""Which answer a response gives. Each line of a table is `gold :: response`, with ¶ for a line break."""
+"""Which answer a response gives. Each line of a table is `gold :: response`, with ¶ for a line break.
+
+The cases are model-labelled.
+"""
 
 import pytest
 
@@ -87,6 +90,23 @@ Navin :: The answer is Navin.
 Mrs. Hilt :: Mrs. Hilt has more money.
 Yes :: Yes, she has enough. She needs 5 and has 7.
 No :: She needs 9 and has 7. The answer is no.
+15 :: \boxed{12}¶¶Wait, that's wrong. The answer is 15.
+1/4 :: So the chance is 0.25 or \boxed{\frac14}.
+7 :: {"reasoning": "3+4", "answer": "7"}
+7 :: ```json¶{"answer": 7}¶```
+4 :: <|channel|>analysis<|message|>maybe \boxed{3}<|end|><|channel|>final<|message|>\boxed{4}
+12 :: Total = 12 ✅
+12 :: | Pens | $4 |¶| **Total** | **$12** |
+1024 :: The answer is 2 to the 10th power.
+3 :: He visits 3 times a week.
+12 :: 所以答案是12。
+20 :: 所以，3天后还剩下20千克。
+24 :: 答：这个长方形的面积是24平方厘米。
+-5 :: 答案是负5。
+2/3 :: 答案是3分之2。
+3,5 :: 解得 x=3 或 x=5。
+15 :: 答案是\boxed{12}。等等，我算错了，应该是\boxed{15}。
+不能 :: 所以答案是\boxed{\text{不能}}。
 """
 
 UNSOLVED = r"""
@@ -185,6 +205,25 @@ Luka :: Navin¶Luka
 Yes :: Yes and no.
 Yes :: No. Yes.
 No :: There is no way to tell.
+6 :: The answer is 8 or \boxed{6}.
+12 :: The answer is 12, though 13 is also possible.
+12 :: The answer is \boxed{12} if repeats are allowed, and 13 otherwise.
+12 :: The answer is 12 (second guess: 13).
+12 :: The answer is \boxed{12}? No.
+12 :: The answer is divisible by 12.
+13 :: {"answer": 12} {"answer": 13}
+2 :: Sorry, I can't determine the answer from the 2 conditions given.
+2 :: The answer is 2 to the power of 10.
+5 :: The answer is 5 times pi.
+3 :: <|channel|>analysis<|message|>maybe \boxed{3}
+42 :: Die Antwort ist nicht 42.
+12 :: 答案不是12。
+12 :: 答案不是\boxed{12}。
+12 :: 答案大于12。
+12 :: 答案是12吗？
+12 :: 答案是 \boxed{12}，也可能是 13。
+5 :: 答案是负5。
+5 :: 答案是3或5。
 """
 
 QUESTION = "Which gas do plants take in?\nA) Oxygen\nB) Carbon dioxide\nC) Nitrogen\nD) 0.5 litres of neon"
@@ -219,6 +258,10 @@ Option A fails. So I choose B.
 Plants take in carbon dioxide.
 B) Carbon dioxide¶¶Plants use it to make sugar.
 A) Oxygen is given off.¶B) Carbon dioxide is taken in.¶C) Nitrogen is inert.¶The answer is B.
+故选：B。
+所以正确答案是选项B。
+B选项正确。
+B) Carbon dioxide¶¶Plants give off oxygen into the air.
 """
 
 DOES_NOT_PICK_B = r"""
@@ -249,6 +292,11 @@ B) Carbon dioxide¶¶Actually, it is A.
 Vitamin B helps plants grow.
 So vitamin B is in the right place.
 <think>The answer is B.
+故选A或B。
+答案不是B。
+The answer is B, but it could also be C.
+The answer is B. C is also correct.
+B) Carbon dioxide¶¶But I think the right one is oxygen.
 """
 
 
@@ -301,6 +349,18 @@ def test_an_option_is_recognised_by_its_value():
 def test_options_are_found_in_the_usual_layouts(question):
     assert verify("\\boxed{seven}", "D", prompt=question)
     assert not verify("\\boxed{seven}", "C", prompt=question)
+
+
+def test_a_question_may_have_several_right_options():
+    question = "Which are primes?\nA. 2\nB. 4\nC. 5\nD. 6"
+    assert verify(r"\boxed{C, A}", "AC", prompt=question)
+    assert not verify(r"\boxed{A}", "AC", prompt=question)
+    assert not verify(r"\boxed{ABC}", "AC", prompt=question)
+
+
+def test_a_question_may_count_in_myriads():
+    assert verify("他还剩下3万元。", "3", prompt="他还剩多少万元？")
+    assert not verify("他还剩下3万元。", "3", prompt="他还剩多少元？")
 
 
 def test_an_echo_of_the_question_is_no_answer():

@@ -1,114 +1,52 @@
 """The `choice` verifier: a letter, `B) text`, or the option's own text."""
 
 import re
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
-from string import ascii_uppercase
+from collections.abc import Mapping
 
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict, question_of
 from passband.verifiers.base import UNFINISHED
 from passband.verifiers.finding import prose
 from passband.verifiers.finding.reading import NOTHING, read
+from passband.verifiers.finding.rivals import HEDGE
 from passband.verifiers.finding.sentences import stated_values
 from passband.verifiers.marks import after_reasoning
+from passband.verifiers.notation.chinese import in_english, is_chinese
 from passband.verifiers.notation.compare import equivalent
 from passband.verifiers.notation.parsing import parse
-
-USUAL_LETTERS = frozenset("ABCDE")
-"""The golds that are read as an option's letter even where no options can be seen."""
+from passband.verifiers.options import LETTER, letter_of, options_in, undressed
 
 _MAX_ANSWERS = 4
 _FUEL_PER_OPTION = 1000
-_DRESSING = re.compile(r"\\(?:text\w{0,2}|math\w\w|mbox|boxed|q?quad)\b|\\[ ,;()\[\]]|[{}$*`~]")
-_LETTER = re.compile(r"(?:option |choice )?[(\[]?([A-Z])[)\].]{0,2}", re.IGNORECASE)
 _LABELLED = re.compile(
     r"(?:[Oo]ption |[Cc]hoice )?(?:\(([A-Za-z])\)[:.,]?|([A-Za-z])\)|([A-Z])(?:[.:,]| -|(?= \()) )\s*(.+)",
     re.DOTALL,
 )
-_LINE_OPTION = re.compile(r"^[ \t]*(?:\(?([A-Z])\)|([A-Z])[.:] )", re.MULTILINE)
-_INLINE_OPTION = re.compile(r"(?<![\w(|])\(?([A-Z])\)|(?<=\s)([A-Z])\. ")
-_DRESSED_LABEL = re.compile(r"\\\w+\s*\{\s*(\([A-Z]\))[\\ ]*\}")
-_SPACING = re.compile(r"\\q?quad|\\[ ,;]|[$~]")
+_CHINESE_EDGE = re.compile("(?<=[A-Z])(?=[一-鿿])|(?<=[一-鿿])(?=[A-Z])")
 # "A" and "I" are also words, so they count only where no word follows, or a word that an article cannot precede.
 _MENTION = re.compile(
     r"(?<![\w'’\-^°=])(?:\(([A-Za-z])\)|([B-HJ-Z])(?![\w'’\-(]| ?=)"
     r"|([AI])(?![\w'’\-(]| ?=| (?!(?:is|or|and|because|since|as)\b)[a-z\d]))"
 )
 _MORE_LETTERS = re.compile(
-    r"(?i:\b(?:or|and|maybe|perhaps)\W+(?:option )?)[A-Z]\b|^\W*[A-Z]\b(?! [a-z])|\b[A-Z]\)"
+    r"(?i:\b(?:or|and|maybe|perhaps|possibly|(?:also|could|might|may) be)\W+(?:option )?)[A-Z]\b"
+    r"|^\W*[A-Z]\b(?! [a-z])|\b[A-Z]\)"
 )
 _EXPLANATION = re.compile(r"\b(?:because|since|as it|which|while|whereas|rather than|and not|not)\b")
 _CHOOSES = re.compile(
     r"\b(?:option|choice|choose|pick|select|with|is|be|it's|answer|therefore|thus|so|hence)\W+[a-z]\b"
-    r"|\b[a-z]\W* is (?:the )?(?:correct|right|best|answer)"
+    r"|\b[a-z]\W*(?: option)? is (?:the )?(?:correct|right|best|answer)"
 )
+_SECOND_CHOICE = re.compile(r"^(?:but|however)\b|\b(?:think|right|correct|best|answer|instead)\b")
 _REJECTS = re.compile(
     r"\b(?:not|incorrect|wrong|false|fails?|eliminat\w+|rule[sd]? out|cannot|except)\b|n't\b"
 )
 
 
-def _undressed(text: str) -> str:
-    return " ".join(_DRESSING.sub(" ", text).split()).replace("( ", "(").replace(" )", ")").replace(" .", ".")
-
-
-def letter_of(gold: str) -> str | None:
-    r"""`B`, `(B)` and `\text{(B)}` are B. A small letter is a variable unless it has brackets."""
-    if len(gold) > 30 or not (match := _LETTER.fullmatch(text := _undressed(gold))):
-        return None
-    return match[1].upper() if match[1].isupper() or ")" in text else None
-
-
-def _longest_run(labels: Iterable[re.Match[str]]) -> list[re.Match[str]]:
-    """A, B, C in order. Of equal runs the last is taken, since worked examples come first."""
-    runs: list[list[re.Match[str]]] = []
-    for label in labels:
-        letter = label[label.lastindex or 0]
-        if letter == "A":
-            runs.append([label])
-        elif runs and letter == ascii_uppercase[len(runs[-1]) % 26]:
-            runs[-1].append(label)
-    return max(reversed(runs), key=len, default=[])
-
-
-@lru_cache(maxsize=256)
-def _options(question: str) -> Mapping[str, str]:
-    text = _DRESSED_LABEL.sub(r" \1 ", question)
-    # Labels that start lines are surer than those within one, which may be P(A) or "both (A) and (B)".
-    if len(run := _longest_run(_LINE_OPTION.finditer(text))) < 2:
-        run = _longest_run(_INLINE_OPTION.finditer(text := _SPACING.sub(" ", text)))
-    ends = [label.start() for label in run[1:]] + [len(text)]
-    found = (
-        text[label.end() : end].strip().partition("\n\n")[0] for label, end in zip(run, ends, strict=False)
-    )
-    return (
-        dict(zip(ascii_uppercase, (each.strip(" ,;") for each in found), strict=False))
-        if len(run) > 1
-        else {}
-    )
-
-
-def options_in(question: str) -> Mapping[str, str]:
-    """Each option's text by its letter; empty if the question lists none."""
-    return _options(question[-8000:]) if "B" in question else {}
-
-
-def value_chosen(answer: str, question: str) -> str | None:
-    """For a gold that is a value: the value that `(B) 12` gives, or that `B` has in the question."""
-    if len(answer) > 200 or not any(letter in answer for letter in USUAL_LETTERS):
-        return None
-    options = options_in(question)
-    if letter := letter_of(answer):
-        return options.get(letter)
-    label = re.match(r"(?:\\\w+\s*\{\s*)?\(?([A-E])\)(?:\s*\})?(?:\\?[ ,;:])*(.+)", answer)
-    if not label:
-        return None
-    value = label[2].removeprefix("}")
-    return value if label[1] not in options or equivalent(value, options[label[1]]) else None
-
-
 def _plain(text: str) -> str:
-    return _undressed(text).lower().strip(" .\"'").removeprefix("the ")
+    return (
+        undressed(in_english(text) if is_chinese(text) else text).lower().strip(" .\"'").removeprefix("the ")
+    )
 
 
 def _by_text(answer: str, options: Mapping[str, str]) -> set[str]:
@@ -127,9 +65,9 @@ def _by_text(answer: str, options: Mapping[str, str]) -> set[str]:
 
 def _chosen(answer: str, options: Mapping[str, str], *, marked: bool) -> set[str]:
     """The letters that one answer picks."""
-    text = _undressed(answer[:1000])
+    text = undressed(_CHINESE_EDGE.sub(" ", answer[:1000]))
     letters = options.keys() or set("ABCDEFGHIJ")
-    if (alone := _LETTER.fullmatch(text)) and alone[1].upper() in letters:
+    if (alone := LETTER.fullmatch(text)) and alone[1].upper() in letters:
         return {alone[1].upper()}
     if named := _by_text(answer, options):
         return named
@@ -223,7 +161,7 @@ class Choice:
     @staticmethod
     def _unmarked(text: str, options: Mapping[str, str], picks: list[set[str]]) -> list[set[str]]:
         """A response may also open with its choice and explain it afterwards. Listing options picks them all."""
-        lines = [_undressed(line) for line in text.strip()[:8000].splitlines()[:200] if line.strip()]
+        lines = [undressed(line) for line in text.strip()[:8000].splitlines()[:200] if line.strip()]
         labels = [
             {(label[1] or label[2] or label[3]).upper()}
             for line in lines
@@ -233,12 +171,16 @@ class Choice:
             return labels
         first = prose.split_sentences(lines[0] or "-")[0]
         if (
-            (_LETTER.fullmatch(first) or _LABELLED.fullmatch(lines[0]))
+            (LETTER.fullmatch(first) or _LABELLED.fullmatch(lines[0]))
             and len(labels) < 2
             and not prose.CORRECTION.search(text[:8000].lower())
         ):
             opening = _chosen(first, options, marked=True)
-            return [opening, *picks]
+            # An explanation may name other options' texts without choosing them.
+            last = prose.split_sentences(lines[-1] or "-")[-1]
+            chooses = _mentioned(last, options) or prose.concludes(last) or HEDGE.search(last.lower())
+            chooses = chooses or _SECOND_CHOICE.search(last.lower())
+            return [opening, *picks] if chooses or last.count(" ") < 4 else [opening]
         if len(lines) == 1 and not any(picks):
             return [_by_text(lines[0], options)]
         return picks

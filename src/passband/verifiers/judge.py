@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import threading
 from collections.abc import Callable
@@ -13,9 +14,10 @@ from passband.errors import PassbandError, VerifierFailed
 from passband.recipe.verifying import BUILT_IN, Verifying
 from passband.types import Content, Prompt, Removal, Rollout, Verdict, question_of
 from passband.verifiers.base import Verifier, looks_like_tests
-from passband.verifiers.choice import Choice, letter_of, options_in
+from passband.verifiers.choice import Choice
 from passband.verifiers.exact import Exact
 from passband.verifiers.maths import Maths
+from passband.verifiers.options import letter_of, options_in
 
 _IN_PROCESS = {"math": Maths, "choice": Choice, "exact": Exact}
 _TRUNCATED = Verdict("truncated", None, "the response was cut off at the token limit")
@@ -170,7 +172,9 @@ def as_gold(value: Any) -> str:
     if isinstance(value, list | tuple):
         parts = [as_gold(part) for part in value]
         return ("\n" if any(map(looks_like_tests, parts)) else ", ").join(parts)
-    return json.dumps(value) if isinstance(value, dict) else "" if value is None else str(value)
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    return json.dumps(value) if isinstance(value, dict) else str(value)
 
 
 def as_response(completion: Any) -> str:

@@ -1,6 +1,7 @@
 """Finding the answers that a response marks as final: boxes, answer tags and `####` lines."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from passband.recipe.verifying import AnswerFormat
@@ -9,7 +10,9 @@ MAX_MARKS = 24
 """How many marked answers are read, from the end."""
 
 _WINDOW = 20_000
-_THOUGHT = re.compile(r"<(?:(/)?(?:think(?:ing)?|reasoning)|\|(?:begin|(end))_of_thought\|)>")
+_THOUGHT = re.compile(
+    r"<(?:(/)?(?:(?:seed:)?think(?:ing)?|reasoning)>|\|(?:begin|(end))_of_thought\|>|\|channel\|>(?:analysis|(final)))"
+)
 _SPECIAL_TOKEN = re.compile(r"<[|｜][\w▁]{1,30}[|｜]>|</s>|<(?:eos|pad|end_of_turn)>")
 _SIMPLE_BOX = re.compile(r"\s{0,9}\{((?:[^{}\\]|\\.|\{[^{}]*\})*+)\}| +([^\s$]{1,200})", re.DOTALL)
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
@@ -51,6 +54,16 @@ def find_marks(text: str, answer_format: AnswerFormat) -> list[Mark]:
         else:
             marks.append(outer)
     return sorted(marks, key=lambda mark: mark.start)
+
+
+def between_marks(text: str, change: Callable[[str], str]) -> str:
+    """The text with `change` applied to all but its marks."""
+    pieces: list[str] = []
+    done = 0
+    for mark in find_marks(text, "any"):
+        pieces += change(text[done : mark.start]), text[max(done, mark.start) : mark.end]
+        done = max(done, mark.end)
+    return "".join(pieces) + change(text[done:])
 
 
 def _boxes(text: str) -> list[Mark]:

@@ -5,12 +5,13 @@ from functools import lru_cache
 
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict, question_of
-from passband.verifiers import choice
+from passband.verifiers import options
 from passband.verifiers.base import UNFINISHED
+from passband.verifiers.choice import Choice
 from passband.verifiers.finding import phrases
 from passband.verifiers.finding.reading import Reading, read
 from passband.verifiers.finding.sentences import Shape
-from passband.verifiers.marks import after_reasoning
+from passband.verifiers.marks import after_reasoning, find_marks
 from passband.verifiers.notation.compare import equivalent, restates
 from passband.verifiers.notation.names import name_and_value
 from passband.verifiers.notation.parsing import MAX_LENGTH, parse
@@ -27,16 +28,16 @@ class Maths:
     def __init__(self, settings: Verifying) -> None:
         self.answer_format = settings.answer_format
         self.thinking = settings.thinking
-        self.choice = choice.Choice(settings)
+        self.choice = Choice(settings)
 
     def check(self, response: str, prompt: Prompt) -> Verdict:
-        shape = shape_of(prompt.gold)
+        gold, question = _final(prompt.gold), prompt.prompt
+        shape = shape_of(gold)
         if shape is None:
-            return self.choice.check(response, prompt)
+            return self.choice.check(response, Prompt("", question, gold))
         text = after_reasoning(response, required=self.thinking)
         if text is None:
             return UNFINISHED
-        gold, question = prompt.gold, prompt.prompt
         if self.answer_format == "any" and len(text) < len(gold) + 9 and text.strip() == gold.strip() != "":
             return Verdict("solved", gold.strip(), "the response is the gold itself")
         if not isinstance(question, str):
@@ -52,7 +53,7 @@ class Maths:
         return decide(reading, gold, question)
 
     def objection(self, prompt: Prompt) -> str | None:
-        gold = prompt.gold.strip()
+        gold = _final(prompt.gold).strip()
         if _NUMBER.fullmatch(gold):
             return None
         if len(gold) > MAX_LENGTH:
@@ -69,6 +70,14 @@ class Maths:
         return None if verdict else f"the gold fails its own verifier: {verdict.reason}"
 
 
+def _final(gold: str) -> str:
+    """A gold may be a whole worked solution, as GSM8K's and MATH's are, with one marked answer."""
+    if ("####" in gold or "\\boxed" in gold) and len(_ENGLISH.findall(gold[:500])) > 2:
+        marked = {mark.text for mark in find_marks(gold, "any")}
+        return (len(marked) == 1 and marked.pop()) or gold
+    return gold
+
+
 def shape_of(gold: str) -> Shape | None:
     """None for an option's letter."""
     return "number" if _NUMBER.fullmatch(gold) else _shape_of(gold[: MAX_LENGTH + 1])
@@ -76,9 +85,9 @@ def shape_of(gold: str) -> Shape | None:
 
 @lru_cache(maxsize=4096)
 def _shape_of(gold: str) -> Shape | None:
-    if choice.letter_of(gold) in choice.USUAL_LETTERS:
+    if options.letter_of(gold) in options.USUAL_LETTERS:
         return None
-    node = parse(gold)
+    node = parse(options.letter_and_value(gold)[1])
     if node.kind == "text" or (node.kind == "list" and all(item.kind == "text" for item in node.args)):
         return "formula" if re.search(r"[-+=^<>(]", node.value) else "words"
     if node.kind == "set" and not node.args:
@@ -97,13 +106,20 @@ def _shape_of(gold: str) -> Shape | None:
 def _decide(reading: Reading, gold: str, question: str) -> Verdict:
     answers = list(dict.fromkeys(reading.answers))
     first = answers[0]
+    letter, gold = options.letter_and_value(gold)
 
     def matches(answer: str) -> bool:
         if equivalent(answer, gold, question):
             return True
+        if letter and (chosen := options.letter_of(answer)):
+            return chosen == letter
+        if (several := options.letters_in(gold, question)) and several == options.letters_in(
+            answer, question
+        ):
+            return True
         if reading.sentence:
             return phrases.asserts(answer[:1000], gold, question)
-        value = choice.value_chosen(answer, question)
+        value = options.value_chosen(answer, question)
         return value is not None and equivalent(value, gold, question)
 
     if len(answers) == 1:

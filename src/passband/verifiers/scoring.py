@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from passband.errors import PassbandError, VerifierFailed
+from passband.recipe.verifying import BUILT_IN
 from passband.types import Prompt, Rollout, Verdict
 from passband.verifiers.judge import Judge, as_gold, as_response
 
@@ -19,6 +20,8 @@ def score_rows(
     """Each row with its verdict, or with the failure that kept it from getting one."""
 
     def score(row: Row, prompt: Prompt, rollout: Rollout) -> Scored:
+        if not prompt.gold.strip() and judge.name_for(prompt) in BUILT_IN:
+            return row, VerifierFailed("The gold is empty.")
         try:
             return row, judge.judge(prompt, rollout)
         except VerifierFailed as failure:
@@ -27,6 +30,8 @@ def score_rows(
     waiting: deque[Future[Scored]] = deque()
     with ThreadPoolExecutor(judge.workers) as threads:
         for number, row in enumerate(rows, 1):
+            if response not in row or gold not in row:
+                row = {name.lower(): value for name, value in row.items()} | dict(row)
             if missing := [name for name in (response, gold) if name not in row]:
                 raise PassbandError(
                     f"Row {number} has no `{missing[0]}`. Its columns are: {', '.join(row)}. "

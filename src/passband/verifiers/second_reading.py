@@ -4,7 +4,6 @@ import re
 
 from passband.recipe.verifying import Verifying
 from passband.types import Content, Prompt, Verdict
-from passband.verifiers import choice
 from passband.verifiers.finding import phrases, prose
 from passband.verifiers.finding.sentences import stated_values
 from passband.verifiers.marks import find_marks
@@ -21,13 +20,14 @@ from passband.verifiers.notation.compare import equivalent
 from passband.verifiers.notation.parsing import MAX_LENGTH, parse, spelling
 from passband.verifiers.notation.scalars import decimal_of, rounds_to
 from passband.verifiers.notation.tree import Node
+from passband.verifiers.options import letter_of
 
 _NUMBER = re.compile(r"(?<![\w.^_{/])-?\d+(?:,\d{3})*(?:\.\d+)?(?:/\d+)?(?![\d}^])")
 
 
 def same_answer(a: str, b: str) -> bool:
     """Whether two final answers mean the same, whichever of them is taken as the gold."""
-    if a == b or ((letter := choice.letter_of(a)) and letter == choice.letter_of(b)):
+    if a == b or ((letter := letter_of(a)) and letter == letter_of(b)):
         return True
     return equivalent(a, b) or equivalent(b, a)
 
@@ -76,9 +76,11 @@ def _allowance(answer: str, gold: str) -> str | None:
         x, y = (inexact(calculator.value(node, {})) for node in (a, g))
         for exact, rounded in ((a, g), (g, a)):
             decimal = decimal_of(rounded)
+            # One digit says too little: 0.9 is as near to 6/7 as to 8/9.
             if (
                 decimal
-                and "." in decimal.written.rstrip("0").rstrip(".")
+                and "." in (digits := decimal.written.rstrip("0").rstrip("."))
+                and len(digits.replace(".", "").lstrip("0")) > 1
                 and (rounds_to(calculator, exact, rounded) or _near(x, y))
             ):
                 return "equal but for rounding"

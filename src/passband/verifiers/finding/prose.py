@@ -14,6 +14,7 @@ CORRECTION = re.compile(
 _RETRACTION = re.compile(
     rf"\b(?:that|this|which|it|answer)(?:'s|’s| is| was| seems| looks| can't be| cannot be) {_FALSE}"
     rf"|^[^a-z]*is {_FALSE}|\bi (?:made a mistake|was wrong|(?:do not|don't) know|give up)"
+    r"|\bi (?:cannot|can't|am not able to) (?:determine|solve|answer)"
     r"|\bcannot be determined"
 )
 _TURNS_BACK = re.compile(

@@ -6,8 +6,10 @@ from typing import NamedTuple
 from passband.recipe.verifying import AnswerFormat
 from passband.verifiers.finding import prose, rivals
 from passband.verifiers.finding.sentences import Shape, stated_values
-from passband.verifiers.marks import Mark, find_marks
+from passband.verifiers.marks import Mark, between_marks, find_marks
+from passband.verifiers.notation.chinese import in_english, is_chinese
 
+_TRANSLATED = 100_000
 _DENIED = re.compile(r"n(?:(?<![a-z]n)ot|'t)(?: be| equal to)?[ $\\(\[*]*$|\\neq? ?$|≠ ?$")
 _STILL_THINKING = re.compile(r"\b(?:let me|let's|hmm|double-check|but)\b")
 _HYPOTHETICAL = re.compile(r"\b(?:if|whether|suppose|assume)\b[^.,\n]*$")
@@ -15,6 +17,7 @@ _PROSE = re.compile(r"(?:^|\s)[A-Za-z]{2,} (?:[A-Za-z]{2,}\b|\W?\d)")
 _MORE_WORK = re.compile(r"(?!\W*(?:explanation|note|check|verif|reason|this is|to (?:check|verify)))\D*\d")
 _PLEASANTRY = re.compile(r"(?!.*(?:\d|\bhow\b|\bwhat\b)).*\b(?:you|let me know)\b")
 _TRAILS_OFF = re.compile(r"[a-z]{3} \S+ \S+ \S+ [a-z]+$")
+_JSON_FIELD = re.compile(r'"(?:final_)?answer": ?("[^"]+"|[-\d.]+)')
 _YES_OR_NO = re.compile(r"\W{0,9}(?:\w{1,12}, )?(yes|no)\b(?: *[,.!*\n]|$)", re.IGNORECASE)
 
 
@@ -27,12 +30,19 @@ class Reading(NamedTuple):
 
 
 NOTHING = Reading(why="no final answer")
+_WITHDRAWN = Reading(why="the response goes back on its marked answer")
 
 
 def read(text: str, shape: Shape, prompt: str, answer_format: AnswerFormat = "any") -> Reading:
     """`text` is the response after its reasoning."""
+    if is_chinese(text):
+        text, prompt = between_marks(text[-_TRANSLATED:], in_english), in_english(prompt)
     if marks := find_marks(text, answer_format):
-        return _marked(text, marks, shape, prompt)
+        reading = _marked(text, marks, shape, prompt)
+        if reading is _WITHDRAWN and answer_format == "any":
+            corrected = _unmarked(text[marks[-1].end :].strip(), shape, prompt)
+            return corrected if corrected.why == "stated" else reading
+        return reading
     if answer_format != "any":
         return Reading(why=f"no answer in the required format ({answer_format})")
     if len(prompt) > 20 and prompt in text:
@@ -47,9 +57,13 @@ def _marked(text: str, marks: list[Mark], shape: Shape, prompt: str) -> Reading:
     if _DENIED.search(text, start - 20, start):
         return Reading(why="the response denies its marked answer")
     others = rivals.standing(text, marks) if len(marks) > 1 else []
-    if (tail := text[end:]).strip(rivals.CLOSING):
+    if " or " in (lead := text[max(0, start - 60) : start]):
+        others += rivals.offered_before(lead, shape)
+    if rest := (tail := text[end:]).strip(rivals.CLOSING):
+        if rest[0] == "?":
+            return Reading(why="the marked answer is put as a question")
         if prose.takes_back(tail):
-            return Reading(why="the response goes back on its marked answer")
+            return _WITHDRAWN
         # A trainer gives no finish reason, and a template may have opened the reasoning without a tag.
         if (
             len(tail) > 15
@@ -76,6 +90,8 @@ def _marked(text: str, marks: list[Mark], shape: Shape, prompt: str) -> Reading:
 def _unmarked(text: str, shape: Shape, prompt: str) -> Reading:
     if prose.is_cut_off(text):
         return Reading(why="the response stops in mid-sentence")
+    if text.endswith(("}", "```")) and (fields := _JSON_FIELD.findall(text[-5000:].replace("\\\\", "\\"))):
+        return Reading(tuple(field.strip('"') for field in reversed(fields)), "stated", shape == "words")
     stated = [
         (each, values) for each in prose.statements(text) if (values := rivals.values_of(each, shape, prompt))
     ]
@@ -92,6 +108,7 @@ def _unmarked(text: str, shape: Shape, prompt: str) -> Reading:
                 if (each.direct or each.text.count(" ") < 4) and not values[0].startswith("not ")
             ]
             others = rivals.standing(text, [*marks, Mark(last.start, last.end, answers[0])]) if marks else []
+            others += rivals.also_right(last.text)
             if tail:
                 others += [
                     *rivals.afterthoughts(tail, shape, prompt),

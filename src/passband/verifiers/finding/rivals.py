@@ -25,6 +25,12 @@ _AFTERTHOUGHT_HINT = re.compile(
     rf"or\b(?<![a-z]or)|{_PERHAPS}| be\b|wait|actually|no\b|sorry|oops|correction"
 )
 _ALSO = re.compile(rf"\W*(?:or|{_PERHAPS}|otherwise|it (?:could|might|may|can) (?:also|be))\b")
+_VALUE = r"(?<![\w.])(-?\d[\d.,/]{0,30}(?<=\d)|[A-J]\b)"
+_ALSO_RIGHT = re.compile(
+    rf"{_VALUE}[$*)\\]* (?:(?:is|would be) also (?:possible|correct|right|acceptable)|otherwise\b(?!,? \w))"
+    rf"|\bguess(?::| is) \$?{_VALUE}"
+)
+_EITHER = re.compile(r"(?<![^ $(])(-?[\d.,/]*\d)(?:\$|\\\))?,? or (?:(?:maybe|perhaps) )?(?:\$|\\\()? ?$")
 _VALUES = re.compile(r"^\W*\d+[.)] |-?[\d.,/]+")
 _ENDS_IN_UNIT = re.compile("[a-z]{2}$")
 _NO_VALUE_FOLLOWS = re.compile(
@@ -49,9 +55,21 @@ def standing(text: str, marks: list[Mark]) -> list[str]:
     return rivals
 
 
+def offered_before(lead: str, shape: Shape) -> list[str]:
+    r"""The 8 of `8 or \boxed{6}`."""
+    return [either[1]] if shape != "words" and (either := _EITHER.search(lead)) else []
+
+
+def also_right(text: str) -> list[str]:
+    """The 13 of "though 13 is also possible", "and 13 otherwise" or "second guess: 13"."""
+    text = text[:200]
+    hinted = "also" in text or "otherwise" in text or "guess" in text
+    return [before or after for before, after in _ALSO_RIGHT.findall(text)] if hinted else []
+
+
 def afterthoughts(tail: str, shape: Shape, prompt: str) -> list[str]:
     """The answers in what follows the one given: "or maybe 6", "Actually, the answer is 6"."""
-    others: list[str] = []
+    others = also_right(tail)
     opening = tail[:400].lstrip(CLOSING)
     sentences = prose.split_sentences(opening)[:3] if _AFTERTHOUGHT_HINT.search(opening.lower()) else []
     for place, sentence in enumerate(sentences):

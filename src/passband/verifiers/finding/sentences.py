@@ -13,23 +13,27 @@ Shape: TypeAlias = Literal["number", "formula", "several", "words"]
 _NUMBER = r"\d+(?:,\d{3})*(?:\.\d+)?"
 _WORDS = r"(?:[A-Za-z]{3,},? |(?:[Ii][nst]|[Hh]e|[Ss]o|[Ww]e|of|to|on|at|be|a) )*"
 _ONE_NUMBER = re.compile(rf"{_WORDS}(\$?{_NUMBER})(?: {_WORDS}[a-z]{{3,}})?\.?")
-_TELLING = TELLING_WORDS | {*SMALL, "negative", "out"}
+_TELLING = TELLING_WORDS | {*SMALL, "negative", "out", "power"}
 
 _TEXT = re.compile(r"\\(?:text(?:bf|it|rm)?|mbox|mathrm)\s*\{([^{}]*)\}")
 _NOISE = re.compile(
     r"<<[^<>]*>>|\\(?<!\\\\)[()\[\]]|,(?<=\d,)\\! *(?=\d)|\\q?quad|`|\.(?<=[AaPp]\.)(?=[Mm]\b)"
+    "|[✅✓✔\\ufe0f\\U0001f300-\\U0001faff]"
 )
 _SPACE = re.compile(r"(?<!\\)\\(?:[;: ]|,(?!\d{3}))")
 _DOLLAR = re.compile(r"(?<!\\)\$")
 _CLOSING_DOLLAR = re.compile(r"(?<!\\)\$(?!\.?\d)")
 _ASIDE = re.compile(r"(?<=\s)\((?=[^()]*[a-z]{3})(?![^()]*(?:\\|sqrt|\b(?:or|maybe|not)\b))[^()]*\)")
 _ARROW = re.compile(r"⇒|⟹|→|=>|\\(?:Rightarrow|implies)")
-_CHINESE = re.compile("[一-鿿。，：]+")
+_CHINESE = re.compile("[一-鿿]+")
 _JOY = re.compile(r"[a-z] \$?[\d,.]{2,}!$")
 _BOLD = re.compile(r"(?<![\w)])\*\*(?=\S)(.+?)\*\*")
 _REASON = re.compile(r" (?:because|since) (?!.* so )")
 _WORDED_SIGN = re.compile(r"(^|[a-z:] )(?:[Nn]egative|(?<=is )minus) (?=\d)")
 _OUT_OF = re.compile(r"( is \d+) out of (?=\d+\W*$)")
+_OPERATORS = {"times": " * ", "multiplied by": " * ", "divided by": " / ", "to the power of": "^"}
+_WORDED_OPERATOR = re.compile(rf"(?<=[\d!)]) (?:raised )?({'|'.join(_OPERATORS)}) (?=\d|\\?pi\b|π|√|\\?sqrt)")
+_ORDINAL_POWER = re.compile(r"(?<=\d) (?:raised )?to the (\d+)(?:st|nd|rd|th) power")
 _AND_A_HALF = re.compile(r"(?<=\d) and a half")
 _LONE_ONE = re.compile(r"(?<!-)\b[Oo]ne (?!hundred|thousand|million|half|third|quarter|fourth|fifth|and a)")
 
@@ -69,6 +73,8 @@ def _without_dressing(sentence: str) -> str:
     text = _NOISE.sub("", _TEXT.sub(r" \1 ", sentence) if "\\" in sentence else sentence)
     if "\\" in text:
         text = _SPACE.sub(" ", text)
+    if text.startswith("| ") and text.endswith(" |"):
+        text = text[2:-2].replace(" | ", ": ")  # a table's row
     if "$" in text and _CLOSING_DOLLAR.search(text):
         text = _DOLLAR.sub("", text)
     if "**" in text:
@@ -79,6 +85,8 @@ def _without_dressing(sentence: str) -> str:
         text = text[: reason.start()]
     if "egative" in text or "minus" in text or "half" in text or "out of" in text:
         text = _AND_A_HALF.sub(" 1/2", _WORDED_SIGN.sub(r"\1-", _OUT_OF.sub(r"\1/", text)))
+    if "times" in text or "power" in text or "ed by" in text:
+        text = _WORDED_OPERATOR.sub(lambda words: _OPERATORS[words[1]], _ORDINAL_POWER.sub(r"^\1", text))
     return _ARROW.sub(" so ", text if text.isascii() else _CHINESE.sub(" the ", text))
 
 

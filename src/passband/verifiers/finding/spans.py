@@ -37,10 +37,12 @@ _SUBORDINATE = _words(
 )
 _CONSEQUENT = _words("so therefore thus hence meaning")
 _DOUBT = _words("either maybe perhaps possibly might alternatively probably guess guesses")
-_DENIAL = _words("not isn't cannot can't never no neither nor doesn't don't wasn't aren't won't didn't")
+_DENIAL = _words(
+    "not isn't cannot can't never no neither nor doesn't don't wasn't aren't won't didn't nicht pas não niet"
+)
 _BOUNDS = _words(
     "under above below exceeds unlike except half twice more_than less_than greater_than fewer_than other_than "
-    "up_to root_of half_of multiple_of answer_is_at_least answer_is_at_most"
+    "up_to root_of half_of multiple_of divisible_by answer_is_at_least answer_is_at_most"
 )
 _SPOILERS = _words("squared cubed factorial plus minus")
 _UNITS = UNIT_WORDS - {"in", "per"} | set(SCALES)

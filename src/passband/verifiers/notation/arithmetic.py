@@ -18,6 +18,7 @@ MAX_BITS = 100_000
 FUEL = 20_000
 """Steps for one comparison. A step is a few microseconds; dearer operations cost more steps."""
 
+_MAX_TERMS = 30
 _NOISE = 1e-48
 _VISIBLE = 1e-40
 _ANALYTIC = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arccot": "acot"}
@@ -94,6 +95,8 @@ class Calculator:
         if kind == "constant":
             context = _context()
             return +{"π": context.pi, "e": context.e, "i": context.j, "∞": context.inf}[node.value]
+        if kind == "series":
+            return self._series(node, point)
         if kind not in ("add", "mul", "div", "neg", "paren", "pow", "call", "percent", "degrees", "ratio"):
             raise Undefined
         values = [self.value(part, point) for part in node.args]
@@ -109,6 +112,21 @@ class Calculator:
         if point and kind in ("pow", "call") and not is_real(result) and all(map(is_real, values)):
             raise Undefined
         return self._checked(result)
+
+    def _series(self, node: Node, point: Mapping[str, Fraction]) -> Value:
+        """A finite sum or product, term by term."""
+        variable, *limits, term = node.args
+        low, high = (self.value(limit, point) for limit in limits)
+        if node.value == "int" or not all(
+            isinstance(end, Fraction) and end.denominator == 1 for end in (low, high)
+        ):
+            raise Undefined
+        if not 0 <= high - low <= _MAX_TERMS:
+            raise OutOfReach
+        terms = [
+            self.value(term, {**point, variable.value: low + step}) for step in range(int(high - low) + 1)
+        ]
+        return self._apply(Node("add" if node.value == "sum" else "mul"), list(map(self._checked, terms)))
 
     def _checked(self, value: Value) -> Value:
         if isinstance(value, Fraction):

@@ -21,7 +21,7 @@ from passband.verifiers.notation.tree import Node, bare, renamed, symbols, walk
 
 # A quantity that the grammar has no form for may still be given a value: \lim_{x \to 0} f(x) = 3.
 _UNREAD_NAME = re.compile(
-    r"\\(?:lim|sum|prod|int|max|min|det|deg)(?!.*(?:,|\\text|\\ne|\bor\b))[^=]{0,200}=([^=]+)"
+    r"(?:\\(?:lim|sum|prod|int|max|min|det|deg|Pr)|P\()(?!.*(?:,|\\text|\\ne|\bor\b))[^=]{0,200}=([^=]+)"
 )
 _SEQUENCES = ("list", "set", "bracket", "matrix")
 _ASKS_FOR_ORDER = re.compile(
@@ -70,7 +70,7 @@ def restates(answer: str, gold: str, prompt: str) -> bool:
     node = parse(answer)
     if node.kind == "relation" and is_name(node.args[0]):
         node, answer = node.args[-1], answer.rpartition("=")[2]
-    if node.kind not in ("add", "mul", "div", "pow", "call", "relation") or node == parse(gold):
+    if node.kind not in ("add", "mul", "div", "pow", "call", "series", "relation") or node == parse(gold):
         return False
     if node.kind == "div" and all(part.kind == "num" and part.value.denominator == 1 for part in node.args):
         top, bottom = (part.value for part in node.args)
@@ -143,10 +143,13 @@ class _Comparison:
             answer, gold = _as_matrix(answer), _as_matrix(gold)
         if answer.kind in ("bracket", "matrix") and gold.kind in ("bracket", "matrix"):
             return _same_shape(answer, gold) and self._in_order(answer.args, gold.args)
-        if answer.kind == gold.kind and answer.kind in ("union", "builder"):
+        if answer.kind == gold.kind and answer.kind in ("union", "builder", "cases"):
             return self._in_any_order(answer.args, gold.args)
         if "text" in (answer.kind, gold.kind):
             return answer == gold
+        # A sum that is left to be worked out is no closed form.
+        if _has_series(answer) and not _has_series(gold):
+            return False
         return same_quantity(self.calculator, answer, gold, self.prompt)
 
     def _in_order(self, answers: Sequence[Node], golds: Sequence[Node]) -> bool:
@@ -248,7 +251,7 @@ class _Comparison:
 
     def _is_asked_for(self, side: Node) -> bool:
         """`m + n = 5` names what was asked for, while `2x = 5` is an equation that is not solved yet."""
-        if not any(part.kind == "num" for part in walk(side)):
+        if _has_series(side) or not any(part.kind == "num" for part in walk(side)):
             return True
         spans = re.findall(r"\$([^$=]{1,80})\$", self.prompt[-300:])
         return any(parse(span.strip(" .?")) == side for span in spans)
@@ -271,6 +274,10 @@ class _Comparison:
                 if factor is not None and (signs[0] in "=≠" or (is_real(factor) and factor > 0)):
                     return True
         return False
+
+
+def _has_series(node: Node) -> bool:
+    return any(part.kind == "series" for part in walk(node))
 
 
 def _difference(sides: Sequence[Node]) -> Node:

@@ -6,6 +6,7 @@ r"""The grammar of expressions, by recursive descent.
     power   = atom ("!" | "%" | "°" | "^" exponent)*
     atom    = number | letter ["_" argument] | "π" | "∞" | \frac argument argument | \binom argument argument
             | function ["_" argument] ["^" exponent] operand | "|" sum "|" | "⌊" sum "⌋" | "⌈" sum "⌉" | group
+            | (\sum | \prod) "_{" letter "=" sum "}^" argument product | \int "_" argument "^" argument sum "d" letter
 
 It is written by hand because LaTeX's tokens depend on their place (`\frac12`, `|x|`, `2\frac13`), and because
 building a generated parser takes longer than judging ten thousand responses.
@@ -16,16 +17,19 @@ from abc import ABC, abstractmethod
 from fractions import Fraction
 
 from passband.verifiers.notation.tokens import Token
-from passband.verifiers.notation.tree import Node, Unreadable, number
+from passband.verifiers.notation.tree import Node, Unreadable, number, renamed
 
 MAX_DEPTH = 30
 
 END = Token("end", "")
 _FENCES = {"|": ("|", "abs"), "⌊": ("⌋", "floor"), "⌈": ("⌉", "ceil")}
-_OPENERS = frozenset({"(", "{", "frac", "binom", "π", "⌊", "⌈", "[", "overline", "∠", "triangle", "begin"})
+_FIGURES = ("overline", "overrightarrow", "∠", "triangle")
+_SERIES = ("sum", "prod", "int")
+_OPENERS = frozenset({"(", "{", "frac", "binom", "π", "⌊", "⌈", "[", "begin", *_FIGURES, *_SERIES})
 _SIGNED = ("+", "-", "±", "∓")
 _FRACTION = re.compile(r"frac (?:(?:\{ (\d+) \} |(\d) ?)(?:\{ (\d+) \}|(\d))) |(\d+) / (\d+) ", re.ASCII)
-_ARC = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
+_ALIASES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
+_ALIASES |= {"tg": "tan", "ctg": "cot", "arctg": "arctan", "arcctg": "arccot"}
 
 
 class Expressions(ABC):
@@ -34,6 +38,8 @@ class Expressions(ABC):
         self.at = 0
         self.depth = 0
         self.bars = 0
+        self.bound: list[str] = []
+        """The variables of the sums and integrals that are being read."""
 
     @abstractmethod
     def group(self) -> Node:
@@ -170,8 +176,10 @@ class Expressions(ABC):
             return Node("div", (self.argument(), self.argument()))
         if self.take("binom"):
             return Node("call", (self.argument(), self.argument()), "binom")
-        if self.take("overline", "∠", "triangle"):
+        if self.take(*_FIGURES):
             return Node("symbol", (), token.text + self._name())
+        if operator := self.take(*_SERIES):
+            return self._series(operator)
         if fence := self.take(*_FENCES):
             self.bars += fence == "|"
             inner = self.sum()
@@ -179,6 +187,35 @@ class Expressions(ABC):
             self.bars -= fence == "|"
             return Node("call", (inner,), _FENCES[fence][1])
         return self.group()
+
+    def _series(self, operator: str) -> Node:
+        """Its parts are the variable, the limits and the term. The variable is renamed, since any name would do."""
+        self.expect("_")
+        if operator == "int":
+            low, name = self.argument(), self._take_differential()
+        else:
+            self.expect("{")
+            name = self.next().text
+            self.expect("=")
+            low = self.sum()
+            self.expect("}")
+        self.expect("^")
+        high = self.argument()
+        self.bound.append(name)
+        term = self.sum() if operator == "int" else self.product()
+        if operator == "int":
+            self.expect("differential")
+        variable = f"#{len(self.bound)}"
+        term = renamed(term, {self.bound.pop(): variable})
+        return Node("series", (Node("symbol", (), variable), low, high, term), operator)
+
+    def _take_differential(self) -> str:
+        """The x of the next `dx`, which becomes one token that ends the integrand."""
+        for place in range(self.at, len(self.tokens) - 1):
+            if self.tokens[place].text == "d" and (variable := self.tokens[place + 1]).kind == "letter":
+                self.tokens[place : place + 2] = [Token("sign", "differential")]
+                return variable.text
+        raise Unreadable
 
     def _number(self) -> Node:
         digits = self.next().text
@@ -221,9 +258,9 @@ class Expressions(ABC):
         ahead = [token.text for token in self.tokens[self.at : self.at + 5]]
         if name == "C" and ahead[::2] == ["(", ",", ")"]:
             return Node("call", self.group().args, "binom")
-        if name == "f" and ahead[0] == "(":
+        if name in ("f", "phi", "Gamma", "zeta", "O") and ahead[0] == "(":
             return Node("mul", (Node("symbol", (), name), self.group()), "applied")
-        return Node("constant" if name in ("e", "i") else "symbol", (), name)
+        return Node("constant" if name in ("e", "i") and name not in self.bound else "symbol", (), name)
 
     def _subscript(self) -> str:
         if not self.take("{"):
@@ -243,7 +280,7 @@ class Expressions(ABC):
 
     def _call(self) -> Node:
         name = self.next().text
-        name = _ARC.get(name, name)
+        name = _ALIASES.get(name, name)
         if name in ("sqrt", "cbrt"):
             index = number(2 if name == "sqrt" else 3)
             if self.take("["):

@@ -6,7 +6,7 @@ relation  = region (("=" | "≈" | "<" | "≤" | ">" | "≥" | "≠" | "∈" | "
 region    = quantity (("∪" | "∩" | "∖") quantity)*
 quantity  = clock | ["$"] sum (":" sum)* [unit]
 group     = ("(" | "[" | "⟨") answer (")" | "]" | "⟩") | "\{" answer ["|" answer] "\}" | "{" answer "}"
-          | matrix | \mathbb{R} | "∅"
+          | matrix | cases | \mathbb{R} | "∅"
 """
 
 import re
@@ -61,6 +61,12 @@ def as_text(tokens: list[Token]) -> Node:
 
 
 class Answers(Expressions):
+    def whole(self) -> Node:
+        node = self.answer()
+        if self.peek() is not END:
+            raise Unreadable
+        return node
+
     def answer(self) -> Node:
         items, joints = [self.item()], set()
         while self.peek().text in _SEPARATORS:
@@ -165,7 +171,10 @@ class Answers(Expressions):
             ]
         if not words:
             return node
-        return self._with_smaller_units(Node("unit", (node,), read_unit(words, aside=aside)))
+        unit = read_unit(words, aside=aside)
+        if node.kind == "symbol" and unit.nouns:
+            raise Unreadable  # "n is odd" describes n, and counts nothing.
+        return self._with_smaller_units(Node("unit", (node,), unit))
 
     def _with_smaller_units(self, node: Node) -> Node:
         """`2 hours and 30 minutes` is one quantity."""
@@ -245,7 +254,8 @@ class Answers(Expressions):
                 return Node("bracket", (number(0), Node("constant", (), "∞")), "()")
             return domain
         if self.take("begin"):
-            return self._matrix()
+            environment = self._subscript()
+            return self._cases() if environment == "cases" else self._matrix(environment)
         opener = self.expect("(", "[", "{", "\\{", "⟨")
         if opener in ("{", "\\{") and self.take("}" if opener == "{" else "\\}"):
             return EMPTY
@@ -284,9 +294,32 @@ class Answers(Expressions):
         self.expect(closer)
         return node
 
-    def _matrix(self) -> Node:
+    def _cases(self) -> Node:
+        """Each piece is a pair of a value and its condition."""
+        pieces = []
+        while not self.take("end"):
+            value = self.sum()
+            self.take(",")
+            self.expect("&")
+            start = self.at
+            while self.peek().text not in ("\\\\", "end"):
+                self.next()
+            pieces.append(Node("bracket", (value, self._condition(self.tokens[start : self.at])), "()"))
+            self.take("\\\\")
+        self._subscript()
+        return Node("cases", tuple(pieces))
+
+    def _condition(self, tokens: list[Token]) -> Node:
+        tokens = [token for token in tokens if token.text not in ("if", "for", "when", "is", ".", ";")]
+        tokens = tokens[: -1 if tokens and tokens[-1].text == "," else None]
+        if any(token.kind == "word" and token.text not in _SEPARATORS for token in tokens):
+            return as_text(tokens)
+        inner = Answers(tokens)
+        inner.depth = self.depth
+        return inner.whole()
+
+    def _matrix(self, environment: str) -> Node:
         """Its value is the number of columns."""
-        environment = self._subscript()
         if environment == "array":
             self._subscript()
         elif environment not in ("pmatrix", "bmatrix", "matrix", "smallmatrix"):

@@ -4,7 +4,6 @@ import re
 from fractions import Fraction
 from functools import lru_cache
 
-from passband.verifiers.notation.expressions import END
 from passband.verifiers.notation.grammar import Answers, as_text
 from passband.verifiers.notation.tokens import Token, tokenize
 from passband.verifiers.notation.tree import Node, Unreadable
@@ -17,6 +16,7 @@ _CONDITION = re.compile(
     r"(?:(?:for|where|with) (?=.*\b(?:all|any|some|every|arbitrary|integers?|real|constants?|mathbb)\b)|∀ )"
     r"(?!.*(?:=|≠|\b(?:or|not|except|odd|even|prime)\b))|(?:[,(] )?(?:\w , )*\w ∈ (?:mathbb \{ [ZRN] \}|[ZRN])(?: \))?$"
 )
+_WHOLE = re.compile(r"\b(?:[ZN]|integers?)\b")
 _ASIDE = re.compile(r"([-$\d.,/ ]*\d) +\(([A-Za-z .'’/-]*[A-Za-z]{2}[A-Za-z .'’/-]*|[mgL])\)")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")
 
@@ -44,9 +44,7 @@ def _parse(text: str, thousands: bool, letter_units: bool) -> Node:
     if any(token.text == "over" and token.kind == "sign" for token in tokens):
         tokens = [Token("sign", "{"), *tokens, Token("sign", "}")]
     try:
-        parser = Answers(_without_condition(tokens))
-        node = parser.answer()
-        return node if parser.peek() is END else as_text(tokens)
+        return Answers(_without_condition(tokens)).whole()
     except Unreadable:
         return as_text(tokens)
 
@@ -76,9 +74,11 @@ def _without_condition(tokens: list[Token]) -> list[Token]:
             token.text in (",", "(") and "∈" in [each.text for each in tokens[position + 2 : position + 7]]
         )
         if opens and position:
-            if any(each.kind == "letter" for each in tokens[:position]) and _CONDITION.match(
-                " ".join(each.text for each in tokens[position:])
-            ):
+            letters = {each.text for each in tokens[:position] if each.kind == "letter"}
+            condition = " ".join(each.text for each in tokens[position:])
+            # In `x > 0, x ∈ ℤ` the condition narrows the answer.
+            bounded = len(letters) == 1 and any(each.text in "<≤>≥" for each in tokens[:position])
+            if letters and _CONDITION.match(condition) and not (bounded and _WHOLE.search(condition)):
                 return tokens[: position - (tokens[position - 1].text in (",", "("))]
             if token.kind == "word":
                 break

@@ -4,6 +4,7 @@ import re
 from fractions import Fraction
 
 from passband.verifiers.notation.arithmetic import Calculator
+from passband.verifiers.notation.chinese import in_english, is_chinese
 from passband.verifiers.notation.scalars import same_value, same_when_rounded
 from passband.verifiers.notation.tree import Node, bare, number, symbols
 from passband.verifiers.notation.units import Unit, conversion
@@ -33,7 +34,7 @@ def same_quantity(calculator: Calculator, answer: Node, gold: Node, prompt: str)
     ):
         return False
     pairs = [(answer if factor == 1 else Node("mul", (answer, number(factor))), gold)]
-    if given.scale and not wanted.scale and re.search(rf"(?:in|many) {given.scale}", prompt):
+    if given.scale and not wanted.scale and _asks_in(given.scale, prompt):
         pairs.append((answer, gold))
     for sign in ("percent", "degrees"):
         if (answer.kind == sign) != (gold.kind == sign) and not given.powers and not wanted.powers:
@@ -41,6 +42,13 @@ def same_quantity(calculator: Calculator, answer: Node, gold: Node, prompt: str)
             if _at_face_value(marked, plain, prompt):
                 pairs.append((marked.args[0], plain) if marked is answer else (plain, marked.args[0]))
     return any(same_value(calculator, a, g) or same_when_rounded(calculator, a, g, prompt) for a, g in pairs)
+
+
+def _asks_in(scale: str, prompt: str) -> bool:
+    """Whether the question already counts in millions, say."""
+    if is_chinese(prompt):
+        return scale in in_english(prompt)
+    return bool(re.search(rf"(?:in|many) {scale}", prompt))
 
 
 def _measure(node: Node) -> tuple[Node, Unit]:

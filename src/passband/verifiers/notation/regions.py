@@ -60,6 +60,20 @@ def same_region(calculator: Calculator, a: Node, b: Node) -> bool:
     return True
 
 
+def _without_bars(node: Node) -> Node | None:
+    """`|x - c| < r` is `c - r < x < c + r`, and `|x - c| > r` is `x < c - r or x > c + r`."""
+    distance, radius, sign = node.args[0], node.args[-1], node.value[0]
+    if len(node.args) > 2 or (distance.kind, distance.value) != ("call", "abs") or sign not in "<≤>≥":
+        return None
+    inner = distance.args[0]
+    x, *offset = inner.args if inner.kind == "add" else (inner,)
+    if x.kind != "symbol":
+        return None
+    low, high = (Node("neg", (Node("add", (end, *offset)),)) for end in (radius, Node("neg", (radius,))))
+    sides = Node("relation", (low, x), (sign,)), Node("relation", (x, high), (sign,))
+    return Node("intersection" if sign in "<≤" else "union", sides)
+
+
 class _Line:
     def __init__(self, calculator: Calculator, point: Mapping[str, Fraction]) -> None:
         self.calculator = calculator
@@ -127,6 +141,8 @@ class _Line:
         return lambda x: any(test(x) for test in tests)
 
     def _relation(self, node: Node) -> Test:
+        if opened := _without_bars(node):
+            return self.test(opened)
         sides, signs = node.args, node.value
         order = (1,) if len(sides) == 3 else (0, 1) if len(sides) == 2 else ()
         place = next((i for i in order if sides[i].kind == "symbol"), None)

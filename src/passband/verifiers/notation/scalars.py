@@ -1,8 +1,10 @@
 """Whether two expressions have the same value: constants directly, and the rest at sample points."""
 
+import math
 import re
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import product
 
 from passband.verifiers.notation.arithmetic import (
     Calculator,
@@ -15,7 +17,9 @@ from passband.verifiers.notation.arithmetic import (
 )
 from passband.verifiers.notation.tree import Node, bare, symbols, walk
 
-_STEPWISE = frozenset({"floor", "ceil", "factorial", "double factorial", "binom", "mod", "gcd", "lcm"})
+_STEPWISE = frozenset(
+    {"floor", "ceil", "factorial", "double factorial", "binom", "mod", "gcd", "lcm", "sum", "prod"}
+)
 _PIECEWISE = frozenset({"abs", "min", "max"})
 # Every remainder up to six, with squares and powers of two, where floors and logarithms step.
 _INTEGERS = (7, 4, 12, 9, 5, 16, 3, 10, 8, 13, 6, 11, 25, 2, 32, 15, 101)
@@ -39,8 +43,15 @@ def sample_points(*nodes: Node) -> Iterator[dict[str, Fraction]]:
     """
     names = sorted(set().union(*map(symbols, nodes)))
     parts = [part for node in nodes for part in walk(node)]
-    calls = {part.value for part in parts if part.kind == "call"}
+    calls = {part.value for part in parts if part.kind in ("call", "series")}
     bases = [bare(part.args[0]) for part in parts if part.kind == "pow" and symbols(part.args[1])]
+    if not calls.isdisjoint(_PIECEWISE):
+        # |x - 100| and min(n, 50) turn far from the other points.
+        far = 2 * math.ceil(max((abs(part.value) for part in parts if part.kind == "num"), default=1)) + 41
+        for name, sign in product(names[:3], (1, -1) if calls.isdisjoint(_STEPWISE) else (1,)):
+            yield {other: Fraction(place + 2) for place, other in enumerate(names)} | {
+                name: Fraction(sign * far)
+            }
     if not calls.isdisjoint(_STEPWISE) or any(base.kind == "num" and base.value < 0 for base in bases):
         for turn in range(len(_INTEGERS)):
             yield {
@@ -82,7 +93,7 @@ def same_value(calculator: Calculator, a: Node, b: Node) -> bool:
             return close(calculator.value(a, {}), calculator.value(b, {}))
         except (Undefined, OutOfReach):
             pass
-    # A power tower cannot be computed, but it equals a tower of equal parts.
+    # A power tower or an integral is not computed, but it equals one of equal parts.
     if (a.kind, a.value, len(a.args)) != (b.kind, b.value, len(b.args)):
         return False
     orders = (b.args, b.args[::-1]) if a.kind in ("add", "mul") else (b.args,)

@@ -16,7 +16,9 @@ SCALES = {
     "dozen": 12,
     "hundred": 100,
     "thousand": 10**3,
+    "myriad": 10**4,  # 万
     "million": 10**6,
+    "oku": 10**8,  # 亿
     "billion": 10**9,
     "trillion": 10**12,
 }

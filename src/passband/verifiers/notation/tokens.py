@@ -1,10 +1,9 @@
 """From LaTeX, Unicode or plain text to one stream of tokens."""
 
 import re
-import unicodedata
 from typing import NamedTuple
 
-from passband.verifiers.notation.spelled import in_digits
+from passband.verifiers.notation.cleaning import ENTER, LEAVE, cleaned, without_separators
 from passband.verifiers.notation.units import UNIT_WORDS
 
 
@@ -17,7 +16,7 @@ class Token(NamedTuple):
 
 _FUNCTIONS = (
     "sqrt cbrt sin cos tan cot sec csc sinh cosh tanh coth arcsin arccos arctan arccot asin acos atan ln log lg "
-    "exp abs floor ceil min max gcd lcm"
+    "exp abs floor ceil min max gcd lcm tg ctg arctg arcctg"
 )
 FUNCTIONS = frozenset(_FUNCTIONS.split())
 _SHORT_WORDS = "or of to is in on at by no be if an as it we so up he do my me us am pm"
@@ -68,47 +67,18 @@ _UNIT_LETTERS = "mgshldtLNJVWKACFTM"
 _SURELY_UNITS = ("cm", "km", "kg", "mm", "ft", "ml", "lb", "oz", "in", "am", "pm")
 _NAMED_IN_RUN = re.compile("(sqrt|sin|cos|tan|cot|log|ln|pi)")
 
-_RAISED, _LOWERED = "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿⁱ", "₀₁₂₃₄₅₆₇₈₉ₙ"
-_UNICODE = re.compile(f"([{_RAISED}]+)|([{_LOWERED}]+)|([¼-¾⅐-⅞])|([ℝℤℕℚℂ])|(º)")
-_DECORATION = re.compile(
-    r"\\(?:left|right|[bB]igg?[lrm]?|middle|displaystyle|textstyle|limits|boxed|fbox|mathbf|boldsymbol|bm|"
-    r"mathit|underline|vec|rm|bf)(?![a-zA-Z])(?:(?<=left|ight)\.)?|\\phantom\s*(?:\{[^{}]*\}|.)|"
-    r"\\color\{\w*\}|\\textcolor\{\w*\}|(?<!\\)\\[()\[\]!]|(?<!\\)\$|\b(?:np|math)\.(?=[a-z])|`|(?<=\d)\.(?=[/*)\]])|"
-    r"(?<=\d)\^(?:\{\\\w+\{(?:st|nd|rd|th)\}\}|\{(?:st|nd|rd|th)\})"
-)
-_SPACE = re.compile(r"(?<!\\)\\[,;: ]|~|\\hspace\{[^{}]*\}")
-_DEGREES = re.compile(r"(?:\{\s*\})?\^\s*(?:\{\s*(?:\\circ|o|∘)\s*\}|\\circ|o\b|∘)|\\(?:text)?degree")
-_TEXT = re.compile(
-    r"\\(?:text(?:bf|it|rm|normal|sf|tt)?|mbox|mathrm|mathsf|operatorname|emph)\s*\{([^{}]*)\}"
-)
-_UNIT_WITH_POWER = re.compile(r"\\(?:mathrm|text)\{([^{}]*)(\^\{-?\d\})\s*\}")
-_JOINED_THOUSANDS = re.compile(r"(?<=\d)(?:\{,\}|,\\!\s*|\\,)(?=\d{3}(?!\d))")
-_SYSTEM = re.compile(r"\$?\\begin\{(cases|aligned|align\*?)\}(.*)\\end\{\1\}\$?", re.DOTALL)
-_NEXT_EQUATION = re.compile(r"(?<=[\w})])\s*(?:\\q?quad|\n)\s*(?=[a-zA-Z](?:_\w)? ?=)")
-_UNIT_SIGN = re.compile(
-    r"(?<=[\d ,;~])(?:(¢)|((?<=\d)\\\$$)|((?<=[ ,;~])(?:\\Omega|Ω)$)|(\\AA\b|Å)|((?:\\mu|μ) ?(?:\\\w+\{m\}|(?<=μ)m)$))"
-)
-_UNIT_SIGNS = ("", "cents", "dollars", "ohms", "angstroms", "micrometers")
-# JSON reads the \f of an unescaped \frac as a form feed, and many data sets were written that way.
-_SWALLOWED = re.compile(r"\x08(?=egin|inom|eta)|\t(?=ext\b|imes\b|heta\b|an\b)|\f(?=rac)|\r(?=ight\b|ho\b)")
-_HTML = re.compile(r"<su([pb])>([^<]*)</su[pb]>")
-_TIMES = re.compile(r"(?<=[\d)]) [xX] (?=\d)")
 _TOKEN = re.compile(
     r"(\s*)(?:((?:[0-9]+(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,4}(?![0-9]))?)(?:st\b|nd\b|rd\b|th\b)?"
     r"|([ap]\.m\.?|[AP]\.M\.?|[a-zA-ZÀ-ÖØ-öø-ÿ]+(?:['’]s\b)?|[一-鿿]+)|\\([a-zA-Z]+)|(\\.|[<>=:]=|\+/-|\*\*|\.\.\.|\S))",
     re.DOTALL,
 )
-_THOUSANDS = re.compile(
-    r"(?<![\d.])(?<!\d,)[1-9]\d{0,2}(?:(?:,\d{3})+(?!,?\d)|(?: \d{3})+(?![\d/]))|\\\{|\\\}|[(\[)\]]"
-)
-_ENTER, _LEAVE = "\ue000", "\ue001"
 
 
 def tokenize(text: str, *, thousands: bool = True) -> list[Token]:
     """With `thousands`, `1,250` is one number where nothing says that it is two."""
-    text = _cleaned(text)
+    text = cleaned(text)
     if thousands and ("," in text or " " in text):
-        text = _without_separators(text)
+        text = without_separators(text)
     tokens: list[Token] = []
     in_text, gap = 0, False
     for match in _TOKEN.finditer(text):
@@ -120,8 +90,8 @@ def tokenize(text: str, *, thousands: bool = True) -> list[Token]:
             tokens += _run(run, spaced, in_text > 0, tokens, text[match.end() : match.end() + 1])
         elif command:
             tokens += _command(command, spaced)
-        elif sign in (_ENTER, _LEAVE):
-            in_text, gap = in_text + (1 if sign == _ENTER else -1), True
+        elif sign in (ENTER, LEAVE):
+            in_text, gap = in_text + (1 if sign == ENTER else -1), True
         elif sign in _LETTERS:
             tokens.append(Token("letter", _LETTERS[sign], spaced))
         elif sign in "√∛":
@@ -129,70 +99,6 @@ def tokenize(text: str, *, thousands: bool = True) -> list[Token]:
         else:
             tokens.append(Token("sign", _SIGNS.get(sign, sign), spaced))
     return tokens
-
-
-def _cleaned(text: str) -> str:
-    if not text.isprintable():
-        text = _SWALLOWED.sub(lambda match: "\\" + "btnfr"["\b\t\n\f\r".index(match[0])], text)
-    if "<su" in text:
-        text = _HTML.sub(lambda match: f"{'^' if match[1] == 'p' else '_'}{{{match[2]}}}", text)
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", _UNICODE.sub(_as_latex, text))
-    if text.count("$") == 1 and "\\$" not in text:
-        text = re.sub(r"\$(?=[\d.])", r"\\$", text)
-    if "\\" in text:
-        text = _with_backslashes_mended(text)
-    if "begin" in text and (system := _SYSTEM.fullmatch(text)):
-        text = system[2].replace("&", "").strip().removesuffix("\\\\")
-    if text.count("=") > 1:
-        text = _NEXT_EQUATION.sub(", ", text)
-    text = _UNIT_SIGN.sub(_unit_in_words, text)
-    if "{,}" in text or "\\" in text:
-        text = _JOINED_THOUSANDS.sub("", text).replace("{,}", ".")
-    text = _DECORATION.sub("", _DEGREES.sub("°", text.replace("^{\\prime}", "'")))
-    if "\\" in text:
-        text = _UNIT_WITH_POWER.sub(r"\\mathrm{\1}\2", text)
-        text = _TEXT.sub(rf"{_ENTER}\1{_LEAVE}", _SPACE.sub(" ", text))
-        # What is left holds braces of its own, as in \mathrm{m^{2}}.
-        text = re.sub(r"\\(?:text[a-z]{0,2}|mathrm|mbox)\s*(?=\{)", " ", text)
-    return _TIMES.sub(" * ", in_digits(text))
-
-
-def _with_backslashes_mended(text: str) -> str:
-    r"""Data sets that were escaped once too often, or once too little, have \\frac, or rows that end in one \."""
-    if "matrix}" not in text and "\\begin" not in text:
-        return re.sub(r"\\(?=\\[a-z]{2}|[-\d])", "", text)
-    return (
-        text if "\\\\" in text else re.sub(r"\\(?=[-\d])|(?<=[\d}])(?<!matrix\})(?=\\frac)", r"\\\\ ", text)
-    )
-
-
-def _unit_in_words(match: re.Match[str]) -> str:
-    return f" {_ENTER}{_UNIT_SIGNS[match.lastindex or 0]}{_LEAVE}"
-
-
-def _as_latex(match: re.Match[str]) -> str:
-    plain = unicodedata.normalize("NFKC", match[0])
-    if match[3]:
-        return "\\frac{{{}}}{{{}}}".format(*plain.split("⁄"))
-    if match[4]:
-        return f"\\mathbb{{{plain}}}"
-    return "°" if match[5] else f"{'^' if match[1] else '_'}{{{plain}}}"
-
-
-def _without_separators(text: str) -> str:
-    depth = 0
-
-    def joined(match: re.Match[str]) -> str:
-        nonlocal depth
-        found = match[0]
-        if not found[0].isdigit():
-            depth += 1 if found[-1] in "([{" else -1
-        elif depth <= 0 or ",0" in found or ", " in text:
-            return found.replace(",", "").replace(" ", "")
-        return found
-
-    return _THOUSANDS.sub(joined, text)
 
 
 def _command(name: str, spaced: bool) -> list[Token]:
@@ -219,7 +125,7 @@ def _run(run: str, spaced: bool, in_text: bool, before: list[Token], after: str)
     if run in _LETTERS:
         return [Token("letter", _LETTERS[run], spaced)]
     if run in FUNCTIONS and (
-        run not in ("min", "max", "sec", "floor") or after in ("(", "\\", "^", _LEAVE * bool(not before))
+        run not in ("min", "max", "sec", "floor") or after in ("(", "\\", "^", LEAVE * bool(not before))
     ):
         return [Token("function", run, spaced)]
     if len(run) == 1:
@@ -229,8 +135,8 @@ def _run(run: str, spaced: bool, in_text: bool, before: list[Token], after: str)
             in_text and run in _UNIT_LETTERS and (follows_value or in_words or previous.text == "/")
         )
         return [Token("word" if is_unit else "letter", run, spaced)]
-    apart = spaced or not before or previous.text in ("(", ",")
-    in_formula = len(run) == 2 and after in ("+", "-") and lower not in UNIT_WORDS
+    apart = spaced or not before or previous.text in ("(", ",") or run == "or"
+    in_formula = len(run) == 2 and after in ("+", "-") and lower not in UNIT_WORDS and run != "or"
     if (
         in_text
         or not (run.isalpha() and run.isascii())

@@ -12,9 +12,9 @@ class Unreadable(Exception):
 class Node(NamedTuple):
     """A parsed answer, or a part of one.
 
-    Scalars: num, symbol, constant, add, mul, neg, div, pow, call, paren, percent, degrees, pm.
+    Scalars: num, symbol, constant, add, mul, neg, div, pow, call, series, paren, percent, degrees, pm.
     Dressed scalars: unit, base, clock, ratio, label.
-    Structures: list, bracket, set, matrix, relation, union, intersection, without, builder, domain, text.
+    Structures: list, bracket, set, matrix, relation, union, intersection, without, builder, domain, cases, text.
     """
 
     kind: str

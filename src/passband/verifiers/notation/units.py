@@ -51,7 +51,7 @@ _QUALIFYING = (
     "or not no never maybe perhaps possibly probably wrong incorrect false unless if otherwise except but plus "
     "minus squared cubed factorial root half halved halves doubled twice thirds fourths fifths tenths "
     "hundredths thousandths over divided multiplied negative above below least most etc repeating something "
-    "and multiples multiple tens"
+    "and multiples multiple tens power pi"
 )
 _QUALIFIERS = frozenset(_QUALIFYING.split())
 _EMPTY = frozenset({"unit", "of", "the", "a", "in", "total", "old", "each", "per", *_POWERS})
@@ -102,7 +102,7 @@ def read_unit(words: Sequence[str], *, aside: bool = False) -> Unit:
 
 def conversion(source: Unit, target: Unit) -> Fraction | None:
     """What turns a number of `source` into a number of `target`; None if they measure different things."""
-    if source.nouns and target.nouns and source.nouns.isdisjoint(target.nouns):
+    if not (source.nouns <= target.nouns or target.nouns <= source.nouns):
         return None
     factor = Fraction(SCALES.get(source.scale, 1), SCALES.get(target.scale, 1))
     if not source.powers or not target.powers:

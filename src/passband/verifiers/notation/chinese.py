@@ -1,0 +1,51 @@
+"""The Chinese words that assert, deny, hedge or change a value, in English, so that the same rules read both."""
+
+import re
+
+_ENGLISH = {
+    "Answer:": "答: 答案: 答案为: 答案是: 【答案】",
+    "answer is": "正确答案是 正确答案为 答案是 答案为 答案应该是 答案应为 答案就是 故选 应选 所以选 因此选",
+    "answer": "答案 正确答案",
+    "option": "选项",
+    "choose": "选 选择",
+    "is": "是 为 等于 应该是 应为 共有 一共 总共 一共有 总共有 还剩 还剩下 剩下 剩余 得到 解得 可得 需要",
+    "is not": "不是 不为 不等于 不可能是 不应该是 并非",
+    "is wrong": "是错的 是错误的 不对 不正确 有误 错误",
+    "is correct": "是正确的 正确",
+    "so": "所以 因此 故 综上 于是 从而",
+    "because": "因为 由于",
+    "if": "如果 假设 若",
+    "otherwise": "否则",
+    "or": "或 或者 或是 还是",
+    "and": "和 且",
+    "maybe": "可能是 也可能是 可能为 也可能为 也许 或许 也许是 或许是",
+    "more than": "大于 超过 多于",
+    "less than": "小于 少于 不到",
+    "or more": "以上",
+    "or less": "以下",
+    "wait": "等等 等一下",
+    "mistake": "算错 错了",
+    "cannot be determined": "无法确定 不能确定 不知道",
+    "squared": "的平方",
+    "cubed": "的立方",
+    "sqrt": "根号",
+    "myriad": "万",
+    "oku": "亿",
+}
+_WORDS = {word: f" {english} " for english, words in _ENGLISH.items() for word in words.split()}
+_WORDS |= {"吗": "?", "。": ".\n", "？": "?\n", "，": ", ", "；": "; "}
+_WORD = re.compile("|".join(sorted(_WORDS, key=len, reverse=True)))
+_CHARACTER = re.compile("[一-鿿]")
+_NEGATIVE = re.compile(r"负 ?(?=[\d$\\])")
+_FRACTION = re.compile(r"(?<!\d)(\d+|百)分之(\d+(?:\.\d+)?)")
+
+
+def is_chinese(text: str) -> bool:
+    return not text.isascii() and bool(_CHARACTER.search(text))
+
+
+def in_english(text: str) -> str:
+    """Every other word stays as it is."""
+    text = _FRACTION.sub(lambda match: f"{match[2]}%" if match[1] == "百" else f"{match[2]}/{match[1]}", text)
+    text = _NEGATIVE.sub(" -", text.replace("：", ":").replace("．", "."))
+    return re.sub("  +", " ", _WORD.sub(lambda word: _WORDS[word[0]], text))
