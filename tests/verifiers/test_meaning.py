@@ -183,6 +183,9 @@ n \equiv 1(\bmod 4) :: n\equiv 1 \pmod 4
 \arctan 2 :: \operatorname{arctg} 2
 3,5 :: \text{(a) }3,\ \text{(b) }5
 She sells 9 eggs at 2 dollars each. #### 18 :: 18.0
+(-1,1) :: 1>|x|
+500 :: \text{Rs. } 500
+Rs. 500 :: ₹500
 """
 
 DIFFERENT = r"""

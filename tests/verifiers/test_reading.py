@@ -107,6 +107,7 @@ No :: She needs 9 and has 7. The answer is no.
 3,5 :: 解得 x=3 或 x=5。
 15 :: 答案是\boxed{12}。等等，我算错了，应该是\boxed{15}。
 不能 :: 所以答案是\boxed{\text{不能}}。
+12 :: 所以成绩在90分以上的有12人。
 """
 
 UNSOLVED = r"""
@@ -224,6 +225,7 @@ No :: There is no way to tell.
 12 :: 答案是 \boxed{12}，也可能是 13。
 5 :: 答案是负5。
 5 :: 答案是3或5。
+5 :: There is not enough information; we only know he has 5 apples.
 """
 
 QUESTION = "Which gas do plants take in?\nA) Oxygen\nB) Carbon dioxide\nC) Nitrogen\nD) 0.5 litres of neon"

@@ -15,7 +15,7 @@ _RETRACTION = re.compile(
     rf"\b(?:that|this|which|it|answer)(?:'s|’s| is| was| seems| looks| can't be| cannot be) {_FALSE}"
     rf"|^[^a-z]*is {_FALSE}|\bi (?:made a mistake|was wrong|(?:do not|don't) know|give up)"
     r"|\bi (?:cannot|can't|am not able to) (?:determine|solve|answer)"
-    r"|\bcannot be determined"
+    r"|\bcannot be determined|\bnot enough information"
 )
 _TURNS_BACK = re.compile(
     r"\b(?:wait|oops|reconsider|scratch that|on second thought|i made (?:a mistake|an error))\b"

@@ -23,6 +23,8 @@ _ENGLISH = {
     "less than": "小于 少于 不到",
     "or more": "以上",
     "or less": "以下",
+    "the": "以上的 以下的",
+    "has": "有",
     "wait": "等等 等一下",
     "mistake": "算错 错了",
     "cannot be determined": "无法确定 不能确定 不知道",

@@ -26,6 +26,7 @@ _BRACED_ARRAY = re.compile(r"\\left\\\{\s*\\begin\{array\}\{\w*\}(.*?)\\end\{arr
 _PIECE = re.compile(r"(?:(?!\\[lg]e[qs ])[^=<>&])+&(?!\s*[=<>])")
 _MODULUS = re.compile(r"\((?:\\b?mod|mod|\\\w+\{ ?mod ?\})[\\ ,]*(\w+) ?\)")
 _PART = re.compile(r"(^|[,;])(?:\\?\s|\\q?quad){0,4}(?:\\text\w*\{ ?)?\(?([a-e])\)(?: ?\} ?| )")
+_RUPEES = re.compile(r"(?:\\text\{ ?Rs\.? ?\}|\bRs\.?)(?=[\\ ,]*\d)")
 _NEXT_EQUATION = re.compile(r"(?<=[\w})])\s*(?:\\q?quad|\n)\s*(?=[a-zA-Z](?:_\w)? ?=)")
 _UNIT_SIGN = re.compile(
     r"(?<=[\d ,;~])(?:(¢)|((?<=\d)\\\$$)|((?<=[ ,;~])(?:\\Omega|Ω)$)|(\\AA\b|Å)|((?:\\mu|μ) ?(?:\\\w+\{m\}|(?<=μ)m)$))"
@@ -58,6 +59,8 @@ def cleaned(text: str) -> str:
         text = _BRACED_ARRAY.sub(r"\\begin{cases}\1\\end{cases}", text)
         if (system := _SYSTEM.fullmatch(text)) and not _PIECE.match(system[2]):
             text = system[2].replace("&", "").strip().removesuffix("\\\\")
+    if "Rs" in text:
+        text = _RUPEES.sub("₹", text)
     if "mod" in text:
         text = _MODULUS.sub(r"\\pmod{\1}", text)
     if "a)" in text and "b)" in text and _PART.match(text):

@@ -63,6 +63,8 @@ def same_region(calculator: Calculator, a: Node, b: Node) -> bool:
 def _without_bars(node: Node) -> Node | None:
     """`|x - c| < r` is `c - r < x < c + r`, and `|x - c| > r` is `x < c - r or x > c + r`."""
     distance, radius, sign = node.args[0], node.args[-1], node.value[0]
+    if (radius.kind, radius.value) == ("call", "abs") and sign in MIRRORED:
+        distance, radius, sign = radius, distance, MIRRORED[sign]
     if len(node.args) > 2 or (distance.kind, distance.value) != ("call", "abs") or sign not in "<≤>≥":
         return None
     inner = distance.args[0]
