@@ -23,6 +23,8 @@ def cluster(tmp_path_factory):
     try:
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path_factory.mktemp("datasets"))
+            # Otherwise loading a local file is reported to the Hub's download counter.
+            patch.setattr("datasets.config.HF_UPDATE_DOWNLOAD_COUNTS", False)
             yield Rig(tmp_path_factory.mktemp("verl"))
         tq.close()
     finally:
