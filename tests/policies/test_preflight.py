@@ -170,3 +170,12 @@ async def test_what_is_not_a_checkpoint_is_not_hashed(tmp_path):
     (tmp_path / "notes.txt").write_text("private")
     for root in (tmp_path, tmp_path / "notes.txt", tmp_path / "missing.gguf"):
         assert (await observed(root)).weights_sha256 is None
+
+
+@in_event_loop
+async def test_a_version_page_alone_does_not_make_a_server_ollama():
+    with StandIn(echo, flavour="plain") as server:
+        pages = server._pages() | {"/api/version": {"version": "0.6.5"}}
+        server._pages = lambda: pages
+        async with opened(server) as engine:
+            assert (engine.identity.server, engine.identity.unsent) == ("openai-compatible", ())

@@ -156,6 +156,12 @@ def test_summed_usage_is_shared_by_length_and_a_truncated_choice_gets_the_limit(
     assert [(r.text[0], r.tokens) for r in answer.rollouts] == [("a", 25), ("b", 200), ("c", 75)]
 
 
+@pytest.mark.parametrize(("used", "truncated"), [(7, False), (8, True)])
+def test_without_a_finish_reason_the_usage_shows_truncation(used, truncated):
+    body = {"choices": [{"message": {"content": "a"}}], "usage": {"completion_tokens": used}}
+    assert read_answer(body, 1, 8).rollouts == [("a", used, truncated)]
+
+
 @pytest.mark.parametrize("second", [choice(1, "b", "abort"), choice(2, "c")])
 def test_choices_after_a_failed_or_missing_one_are_asked_for_again(second):
     answer = read_answer({"choices": [choice(0, "a"), second]}, 3, None)

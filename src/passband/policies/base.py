@@ -34,6 +34,8 @@ class Identity(BaseModel):
     """The name that the policy goes by."""
     server_version: str | None = None
     weights_sha256: str | None = None
+    loaded: str | None = None
+    """The name of the file or folder that a server says it loaded."""
     revision: str | None = None
     """The commit, for a Hub model; the digest that Ollama reports, for one of its models."""
     chat_template: str | None = None

@@ -40,6 +40,7 @@ class Description:
             model=self.model,
             server_version=self.version,
             weights_sha256=self.weights_sha256,
+            loaded=self._checkpoint(whole_path=False) or None,
             revision=self.revision,
             chat_template=self.chat_template,
             # Ollama tells its context only while the model is loaded, and an identity must not come and go.
@@ -165,8 +166,12 @@ async def _add_own_pages(found: Description, client: Client, owner: Any) -> None
             return next((m for m in models if same_name(_field(m, str, "name") or "", found.model)), None)
 
         found.server, found.version = "ollama", version
-        found.revision = _field(entry(await page("/api/tags")), str, "digest")
-        found.context = _field(entry(await page("/api/ps")), int, "context_length")
+        tags = await page("/api/tags")
+        if _field(tags, list, "models") is None:  # Gateways have an /api/version too.
+            found.server = UNKNOWN_SERVER
+        else:
+            found.revision = _field(entry(tags), str, "digest")
+            found.context = _field(entry(await page("/api/ps")), int, "context_length")
     if found.server in ("vllm", UNKNOWN_SERVER):
         found.version = _field(await page("/version"), str, "version")
 

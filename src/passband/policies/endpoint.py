@@ -1,11 +1,11 @@
 """One server: single attempts at a request, and what they teach about the server."""
 
 import asyncio
-import logging
 import time
 from typing import Any
 
 from passband.errors import PassbandError, PromptTooLong
+from passband.notes import log
 from passband.policies.base import overflow
 from passband.policies.describe import Description, same_name
 from passband.policies.http import Client, Fault, printable
@@ -13,8 +13,6 @@ from passband.policies.throttle import Patience, Throttle
 from passband.policies.wire import Answer, Dialect, read_answer, says_too_long
 from passband.recipe.policy import Serving
 from passband.types import Content, Rollout, as_text
-
-log = logging.getLogger("passband")
 
 LARGEST_GROUP = 16
 LONG_TOKENS = 2000

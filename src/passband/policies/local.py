@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +13,7 @@ import transformers
 from jinja2 import TemplateError
 
 from passband.errors import PassbandError, PromptFailed, PromptTooLong
+from passband.notes import log
 from passband.policies import weights
 from passband.policies.background import abandonable
 from passband.policies.base import Engine, Identity, overflow, require_room
@@ -21,8 +21,6 @@ from passband.policies.decoding import Decoder, Row
 from passband.policies.loading import context_of, download, load_model, pick_device, rows_that_fit
 from passband.recipe.policy import Serving
 from passband.types import Content, Rollout, as_messages
-
-log = logging.getLogger("passband")
 
 BATCHES_TO_SORT = 4
 """How many batches' worth of calls are collected, so that prompts of like length can run together."""

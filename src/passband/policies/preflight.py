@@ -1,19 +1,17 @@
 """A few short completions that show what a server honours, before any rollout is paid for."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Sequence
 
 from passband.errors import PassbandError, PolicyUnreachable, PromptTooLong
+from passband.notes import log
 from passband.policies.base import require_room
 from passband.policies.describe import describe, key_refused
 from passband.policies.endpoint import LARGEST_GROUP, Endpoint
 from passband.policies.http import Fault, backoff
 from passband.policies.wire import Answer
 from passband.types import Content, Rollout
-
-log = logging.getLogger("passband")
 
 OPEN_ENDED = "Invent five unusual names for a boat:"
 PROBE_TOKENS = 32

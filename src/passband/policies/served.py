@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
-import logging
 import sys
 from collections import deque
 from collections.abc import Awaitable, Sequence
 
 from passband.errors import PassbandError, PolicyUnreachable
+from passband.notes import log
 from passband.policies.base import Engine, Identity
 from passband.policies.describe import Description
 from passband.policies.endpoint import Changed, Endpoint
@@ -16,8 +16,6 @@ from passband.policies.retry import Retry
 from passband.policies.supervisor import Supervisor
 from passband.recipe.policy import Serving
 from passband.types import Content, Rollout
-
-log = logging.getLogger("passband")
 
 
 class ServedEngine(Engine):

@@ -1,11 +1,11 @@
 """Keeping one endpoint in service: watching it, and checking it before it is trusted again."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable, Sequence
 
 from passband.errors import PassbandError, PolicyUnreachable, PromptTooLong
+from passband.notes import log
 from passband.policies.base import require_room
 from passband.policies.describe import UNKNOWN_SERVER, Description, NotServed, describe, hash_weights
 from passband.policies.endpoint import Changed, Endpoint
@@ -13,8 +13,6 @@ from passband.policies.http import Client, Fault, backoff
 from passband.policies.preflight import preflight
 from passband.recipe.policy import Serving
 from passband.types import Content
-
-log = logging.getLogger("passband")
 
 LONGEST_GAP = 1.0
 """Seconds with no request in flight after which a server may have been restarted unnoticed."""

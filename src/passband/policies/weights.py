@@ -8,6 +8,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from passband.files import replacing, sha256_of
 from passband.policies.background import abandonable
 
@@ -95,5 +97,4 @@ def _remembered_sha256(file: Path) -> str:
 
 
 def _cache_folder() -> Path:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return Path(os.environ.get("PASSBAND_CACHE") or user_cache / "passband")
+    return Path(os.environ.get("PASSBAND_CACHE") or user_cache_path("passband")).expanduser()

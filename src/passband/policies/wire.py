@@ -140,7 +140,10 @@ def says_too_long(fault: Fault) -> bool:
 
 
 def read_answer(reply: Any, asked: int, limit: int | None) -> Answer:
-    """The choices in order, up to the first that is missing or did not finish."""
+    """The choices in order, up to the first that is missing or did not finish.
+
+    Where a server has no `finish_reason` at all, a completion was cut off if the usage says that it hit the limit.
+    """
     try:
         choices = sorted(reply["choices"], key=lambda choice: choice.get("index") or 0)[:asked]
         usage = reply.get("usage") or {}
@@ -148,6 +151,8 @@ def read_answer(reply: Any, asked: int, limit: int | None) -> Answer:
         texts, cut = [], []
         for place, choice in enumerate(choices):
             ending = choice.get("finish_reason")
+            if "finish_reason" not in choice and _text_of(choice, False):
+                ending = "length" if limit and total >= limit * len(choices) else "stop"
             if ending not in _FINISHED or (choice.get("index") or place) != place:
                 break
             texts.append(_text_of(choice, ending == "length"))
