@@ -166,3 +166,8 @@ def test_an_edited_set_is_refused(run, tmp_path):
     (copy / "prompts.jsonl").write_text((run / "prompts.jsonl").read_text().replace("007", "8"))
     with pytest.raises(PassbandError, match="no longer matches"):
         export(copy, format="trl", out=tmp_path / "train.jsonl")
+
+
+def test_export_does_not_overwrite_the_reviews(run):
+    with pytest.raises(PassbandError, match="belongs to a build"):
+        export(run, format="trl", out=run / "reviews.jsonl")

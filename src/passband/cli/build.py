@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from passband.cli.options import given
+from passband.cli.options import SUITES, given
 from passband.recipe import Building, Framing, Matching, Measuring, Reading, Serving, Verifying
 
 
 def build(
     *pools: str,
-    eval: tuple[str, ...] = (),
+    eval: Annotated[tuple[str, ...], SUITES] = (),
     config: Path | None = None,
     add: tuple[str, ...] = (),
     building: Annotated[Building | None, Parameter(name="*", group="The set")] = None,
@@ -30,7 +30,7 @@ def build(
     pools
         Files, folders or hf:NAME. Options follow as in `pool.csv::prompt=task::gold=result`.
     eval
-        An eval suite to keep out of the set. Repeat for several.
+        An eval suite to keep out of the set. Repeat it, or list several after it.
     config
         A TOML recipe, or a build folder whose recipe to use again. Flags override it.
     add

@@ -12,13 +12,15 @@ from passband.export.trainers import TRAINERS, Run
 from passband.files import replacing, write_jsonl
 from passband.recipe import Recipe, Sampling, Verifying
 from passband.recipe.verifying import BUILT_IN
+from passband.records import reviews
 from passband.records.folder import HISTORY, Folder, file_of
 from passband.records.provenance import Provenance
+from passband.records.publishing import OUTPUTS
 from passband.records.rows import prompt_of
 from passband.types import BUCKETS, Bucket, Prompt, as_messages
 from passband.verifiers import Judge
 
-_OWN_FILES = {*map(file_of, BUCKETS), "provenance.json"}
+_OWN_FILES = {*OUTPUTS, reviews.FILE}
 # A chat template's own text: a default system prompt, and the markers around each message.
 _TEMPLATE_TOKENS, _MESSAGE_TOKENS = 128, 16
 
@@ -70,11 +72,7 @@ def export(
 
 def _prompts(build: Folder, bucket: Bucket) -> Iterator[Prompt]:
     """Each prompt, naming the verifier that measured it."""
-    recipe, judge = build.provenance.recipe, Judge()
-    # A verifier that was passed as an object is in the provenance, and not in the recipe.
-    used = (build.provenance.verifier.value or {}).get("names", ())
-    objects = (name for name in used if name not in (*BUILT_IN, *recipe.row_verifiers))
-    for_all = next(objects, recipe.verifier)
+    judge, for_all = Judge(), build.provenance.verifier_object or build.provenance.recipe.verifier
     for prompt in map(prompt_of, build.rows(bucket)):
         yield replace(prompt, verifier=for_all or judge.name_for(prompt))
 

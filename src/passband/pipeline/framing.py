@@ -2,14 +2,32 @@
 
 from dataclasses import replace
 
+from passband.errors import PassbandError
+from passband.pools import Pool
 from passband.recipe import Recipe
-from passband.records.rows import prompt_of, row_of
+from passband.records.rows import OWN_FIELDS, prompt_of, row_of
 from passband.types import Content, Message, Prompt, as_messages, as_text
 
 
 def as_trained(prompt: Prompt, recipe: Recipe) -> Prompt:
     """The prompt exactly as its output row will hold it, so that what is measured is what is trained on."""
     return prompt_of(row_of(replace(with_columns(prompt, recipe), prompt=framed(prompt.prompt, recipe))))
+
+
+def check_columns(pool: Pool, recipe: Recipe) -> None:
+    """A misspelt name in `columns` would drop the column that was meant without a word."""
+    missing = set(recipe.columns or ()) - {"", *OWN_FIELDS}
+    missing -= {column for origin in pool.origins for column in origin.mapping.values()}
+    seen: set[str] = set()
+    for prompt in pool if missing else ():
+        seen.update(prompt.columns)
+        if missing <= seen:
+            return
+    if missing:
+        raise PassbandError(
+            f"--columns: no pool has the column {', '.join(map(repr, sorted(missing - seen)))}. Repeat the flag "
+            f"for each one that you want. The pools' other columns are: {', '.join(sorted(seen)[:40]) or 'none'}."
+        )
 
 
 def with_columns(prompt: Prompt, recipe: Recipe) -> Prompt:

@@ -10,6 +10,7 @@ from passband.errors import PassbandError
 from passband.pools.sources import SourceLike, is_stored
 from passband.recipe import Recipe
 from passband.records.folder import Folder
+from passband.records.publishing import OUTPUTS
 
 Config = str | os.PathLike[str] | Recipe
 
@@ -39,14 +40,29 @@ def load_recipe(
     for key, sources in (("pools", pools), ("eval", suites)):
         if sources:
             values[key] = list(filter(is_stored, sources))
-    values["pools"] = [*values.get("pools", ()), *filter(is_stored, added)]
     recipe = _anchored(Recipe.of(**values | typed), Path.cwd())
+    # A batch that is in the recipe already was added by an earlier run of the same command.
+    batches = _anchored(Recipe.of(pools=list(filter(is_stored, added))), Path.cwd()).pools
+    if new := tuple(batch for batch in batches if batch not in recipe.pools):
+        recipe = recipe.model_copy(update={"pools": recipe.pools + new})
+    if recipe.out:
+        _check_out(Path(recipe.out).resolve(), recipe)
+    return recipe
+
+
+def _check_out(out: Path, recipe: Recipe) -> None:
+    if out.is_file():
+        raise PassbandError(f"--out names a folder, but {out} is a file. Choose another --out.")
     for source in (*recipe.pools, *recipe.eval):
-        if recipe.out and Path(recipe.out).is_relative_to(source.path):
+        path = Path(source.path).resolve()
+        if out.is_relative_to(path):
             raise PassbandError(
                 f"--out is inside {source.path}, so the next run would read its outputs. Put it elsewhere."
             )
-    return recipe
+        if any(path == (out / name).resolve() for name in OUTPUTS):
+            raise PassbandError(
+                f"The build would replace {source.path}, which it reads, with an output. Choose another --out."
+            )
 
 
 def merged(given: Sequence[SourceLike], named: Sequence[SourceLike]) -> list[SourceLike]:
@@ -63,7 +79,7 @@ def _configured(config: Config, judged: bool) -> dict[str, Any]:
         return _recipe_of(path, judged, without=set()) | {"out": str(path)}
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        recipe = Recipe.of(**{key.replace("-", "_"): value for key, value in values.items()})
+        recipe = Recipe.of(**{key.lower().replace("-", "_"): value for key, value in values.items()})
     except FileNotFoundError:
         raise PassbandError(
             f"There is no recipe at {path}. --config takes a TOML file or a build folder."
@@ -75,23 +91,7 @@ def _configured(config: Config, judged: bool) -> dict[str, Any]:
         raise PassbandError(f"{path} is not valid TOML: {error}.{hint}") from None
     except PassbandError as error:
         raise PassbandError(f"{path}: {error}") from None
-    _refuse_eaten_latex(path, recipe)
     return _anchored(recipe, path.resolve().parent).model_dump(exclude_unset=True)
-
-
-def _refuse_eaten_latex(path: Path, recipe: Recipe) -> None:
-    """In double quotes, TOML reads the start of \\boxed and \\frac as a backspace and a form feed."""
-    texts = [
-        recipe.system,
-        recipe.instruction,
-        *(text for e in recipe.examples for text in (e.prompt, e.response)),
-    ]
-    for text in filter(None, texts):
-        if "\b" in text or "\f" in text:
-            raise PassbandError(
-                f"{path}: {text!r} holds a control character where \\b or \\f was typed in double quotes. "
-                "Put LaTeX in 'single quotes', where a backslash is plain text."
-            )
 
 
 def _recipe_of(folder: Path, judged: bool, without: set[str]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """Everything that sets a row aside before a rollout is spent on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from passband.contamination import Encoder, LeakRecord, copies_of, find_duplicates, find_leaks
 from passband.contamination.workers import Mapper
@@ -10,7 +10,7 @@ from passband.measuring.connection import Connection
 from passband.pipeline.framing import framed
 from passband.pools import Pool, screen
 from passband.recipe import Recipe
-from passband.types import Origin, Prompt, Removal, Suite
+from passband.types import Origin, Prompt, Removal, Suite, as_messages
 from passband.verifiers import Judge, same_answer
 
 COPIES = ("duplicate", "conflicting_gold")
@@ -82,7 +82,16 @@ def duplicated(
         # Two sets of tests for one task do not contradict each other.
         return judge.name_for(a) == "code" or same_answer(a.gold, b.gold)
 
-    return find_duplicates(prompts, recipe, same_gold, mapper=mapper)
+    if not recipe.system:
+        return find_duplicates(prompts, recipe, same_gold, mapper=mapper)
+    # The recipe's system prompt replaces the rows' own, so those no longer tell two rows apart.
+    with Pool.of(map(_without_system, prompts)) as asked:
+        return find_duplicates(asked, recipe, same_gold, mapper=mapper)
+
+
+def _without_system(prompt: Prompt) -> Prompt:
+    turns = [message for message in as_messages(prompt.prompt) if message["role"] != "system"]
+    return replace(prompt, prompt=turns or prompt.prompt)
 
 
 def _examples(recipe: Recipe) -> Suite:

@@ -1,10 +1,17 @@
 """What every group of settings has in common."""
 
-from typing import Any, Self
+import re
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator
 
 from passband.errors import PassbandError
+
+Label = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+"""Text that may be given as a whole number. Any other number has lost its spelling: 3.10 arrives as 3.1."""
+
+# What TOML and Python make of \boxed, \frac, \times, \text, \theta, \right and \approx in double quotes.
+_EATEN_LATEX = re.compile(r"[\x07\x08\x0c]|\t(imes|ext|heta)\b|\right")
 
 
 class Settings(BaseModel):
@@ -13,6 +20,16 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True, allow_inf_nan=False
     )
+
+    @field_validator("*")
+    @classmethod
+    def _keeps_its_latex(cls, value: Any) -> Any:
+        if isinstance(value, str) and (eaten := _EATEN_LATEX.search(value)):
+            raise ValueError(
+                f"{value[eaten.start() :][:12]!r} starts with a control character where LaTeX's backslash was meant. "
+                "In TOML put the text in 'single quotes'; in Python, in a raw string."
+            )
+        return value
 
     @classmethod
     def of(cls, **values: Any) -> Self:
@@ -35,6 +52,8 @@ class Settings(BaseModel):
                 message = "there is no such setting." + (f" Did you mean {near[0]}?" if near else "")
             elif problem["type"] not in ("value_error", "missing"):
                 message += f", not {problem['input']!r}"
+                if problem["type"] == "string_type" and not isinstance(problem["input"], list | dict | None):
+                    message += ". Put it in quotes."
             if flags and name:
                 name = f"--{str(problem['loc'][0]).replace('_', '-')}"
             lines.append(f"{name}: {message}" if name else message)

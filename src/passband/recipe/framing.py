@@ -1,13 +1,15 @@
 """Settings for what is added to each prompt."""
 
+from pydantic import Field
+
 from passband.recipe.base import Settings
 
 
 class Example(Settings):
     """A worked example, shown before each prompt."""
 
-    prompt: str
-    response: str
+    prompt: str = Field(min_length=1)
+    response: str = Field(min_length=1)
 
 
 class Framing(Settings):

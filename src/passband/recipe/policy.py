@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from passband.recipe.base import Settings
+from passband.recipe.base import Label, Settings
 
 
 class Sampling(Settings):
@@ -17,7 +17,7 @@ class Sampling(Settings):
     top_p: float = Field(1.0, gt=0, le=1)
     """Nucleus sampling; 1 is off."""
     top_k: int = Field(0, ge=0)
-    """Sample among the K likeliest tokens; 0 is off."""
+    """Sample among the K likeliest tokens; 0 or -1 is off."""
     min_p: float = Field(0.0, ge=0, le=1)
     """Drop tokens below this share of the likeliest one's probability; 0 is off."""
     repetition_penalty: float = Field(1.0, gt=0)
@@ -30,6 +30,20 @@ class Sampling(Settings):
     """`completions` sends plain text with no chat template, for base models."""
     chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
     """Options of the chat template, such as `enable_thinking`."""
+
+    @field_validator("temperature", mode="before")
+    @classmethod
+    def _not_greedy(cls, value: Any) -> Any:
+        if value in (0, "0", "0.0"):
+            raise ValueError(
+                "0 samples greedily, so every pass rate would be 0 or 1. Use the trainer's temperature"
+            )
+        return value
+
+    @field_validator("top_k", mode="before")
+    @classmethod
+    def _off_as_in_vllm(cls, value: Any) -> Any:
+        return 0 if value in (-1, "-1") else value
 
     @field_validator("stop", mode="before")
     @classmethod
@@ -51,7 +65,7 @@ class Serving(Sampling):
     """The served model's name; in-process, a Hub name or a folder."""
     endpoint: tuple[str, ...] = ()
     """An OpenAI-compatible server, such as http://localhost:8000/v1. Repeat for several. Default: in-process."""
-    checkpoint: str | None = None
+    checkpoint: Label | None = None
     """What identifies the weights, where this machine cannot read them."""
     concurrency: int | None = Field(None, gt=0)
     """Most completions in flight per endpoint. Default: found automatically."""

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from passband.recipe.base import Settings
+from passband.recipe.base import Label, Settings
 
 # An option starts at "::name=", so a path or a template may hold "::", "=" and commas.
 _OPTION = re.compile(r"::([a-z_-]+)=")
 
-Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+Text = Annotated[Label, Field(min_length=1)]
 
 
 class Source(Settings):

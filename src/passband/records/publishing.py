@@ -18,7 +18,7 @@ from passband.records.provenance import Output, Provenance
 from passband.types import BUCKETS, Bucket
 
 REPORT = "report.html"
-_OUTPUTS = (*map(file_of, BUCKETS), REPORT, provenance.FILE)
+OUTPUTS = (*map(file_of, BUCKETS), REPORT, provenance.FILE)
 
 
 @contextmanager
@@ -76,7 +76,7 @@ class Draft:
             file.write(record.model_dump_json(indent=2).encode() + b"\n")
         archive = self._archive(previous)
         # The provenance goes last: until it does, `audit` sees that the files are not the ones that it describes.
-        for name in _OUTPUTS:
+        for name in OUTPUTS:
             if (self._draft / name).exists():
                 (self._draft / name).replace(self._folder / name)
             else:
@@ -85,7 +85,7 @@ class Draft:
 
     def _archive(self, previous: Folder | None) -> Path | None:
         present = {
-            name: sha256_of(self._folder / name) for name in _OUTPUTS if (self._folder / name).is_file()
+            name: sha256_of(self._folder / name) for name in OUTPUTS if (self._folder / name).is_file()
         }
         # What an interrupted publication of this same draft left behind is no earlier output.
         ours = {name: output.sha256 for name, output in self.outputs.items()}
