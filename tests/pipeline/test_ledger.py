@@ -227,3 +227,31 @@ def test_a_crashing_verifier_is_never_a_wrong_answer(lab, tmp_path):
     code.write_text("def grade(response, gold):\n    return 1 / ('Attempt' not in response)\n")
     with pytest.raises(PassbandError, match="ZeroDivisionError"):
         lab.build(rollouts=4, verifier=f"{code}:grade")
+
+
+def test_a_string_and_one_user_message_share_their_rollouts(lab):
+    first = lab.build(rollouts=4)
+    chats = [{"prompt": [{"role": "user", "content": r["question"]}], "gold": r["answer"]} for r in lab.rows]
+    again = lab.build(write_rows(lab.pool, chats), rollouts=4)
+    assert (again.cost.rollouts, again.counts.buckets) == (0, first.counts.buckets)
+    assert passband.audit(lab.out)
+
+
+def test_a_checkpoint_label_does_not_outlive_the_weights_that_the_server_names(lab):
+    lab.server.root = "/elsewhere/step-100"
+    lab.build(rollouts=2)
+    lab.server.root = "/moved/step-100"
+    assert not lab.build(rollouts=2).cost.rollouts
+    lab.server.root = "/elsewhere/step-200"
+    with pytest.raises(PassbandError, match=r"loaded 'step-200'.*came from 'step-100'"):
+        lab.build(rollouts=2)
+    assert lab.build(rollouts=2, checkpoint=200).cost.rollouts == 80
+
+
+def test_a_full_temporary_folder_is_named(lab, passband_command):
+    resource = pytest.importorskip("resource")
+    failed = passband_command(
+        *lab.arguments(), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+    )
+    assert "TMPDIR" in failed.stderr
+    assert len(failed.stderr.splitlines()) == 1

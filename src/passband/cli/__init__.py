@@ -1,5 +1,6 @@
 """The `passband` command: parsing and printing only."""
 
+import errno
 import os
 import sys
 
@@ -21,6 +22,10 @@ COMMANDS = {
     "replenish": "Say what the pool will run out of, and draw new prompts.",
     "report": "Rewrite report.html.",
 }
+_DISK_FULL = (
+    ". The disk that holds the output, or the temporary folder (TMPDIR), is full. What was stored is safe: "
+    "free some space, then run the same command again."
+)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -50,7 +55,8 @@ def main(arguments: list[str] | None = None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except OSError as error:
-        sys.exit(f"passband: {error}")
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        sys.exit(f"passband: {error}{_DISK_FULL * full}")
 
 
 def _explain(error: Exception) -> str:

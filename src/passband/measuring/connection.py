@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 import orjson
 
-from passband.errors import PolicyUnreachable
+from passband.errors import PassbandError, PolicyUnreachable
 from passband.notes import log
 from passband.policies import make_engine
 from passband.policies.base import Engine, Identity, Policy
@@ -79,7 +79,21 @@ class Connection:
             identity.context,
         )
 
+    def require_same_weights(self, ledger: Ledger) -> None:
+        """Refuse a `--checkpoint` that stayed the same while the server says that it loaded something else."""
+        now, last = self.identity, ledger.last_policy(self._asked)
+        if last and now.loaded and not now.weights_sha256:
+            before = Identity.model_validate_json(last)
+            comparable = before.server == now.server and before.loaded and not before.weights_sha256
+            if comparable and before.loaded != now.loaded:
+                raise PassbandError(
+                    f"The server has loaded {now.loaded!r}, but the rollouts stored under --checkpoint "
+                    f"{self.settings.checkpoint} came from {before.loaded!r}. Serve that again, or give the new "
+                    "weights a --checkpoint of their own."
+                )
+
     def start_run(self, ledger: Ledger) -> int:
+        self.require_same_weights(ledger)
         return ledger.start_run(self._asked, self.identity.model_dump_json())
 
     def request(self, content: Content) -> Content:

@@ -11,7 +11,7 @@ from passband.measuring.cases import Cases
 from passband.notes import log
 from passband.pipeline import describing, rebanding, sifting
 from passband.pipeline.correcting import corrected
-from passband.pipeline.framing import as_trained
+from passband.pipeline.framing import as_trained, check_columns
 from passband.pipeline.loading import Config, load_recipe, merged
 from passband.pipeline.placing import measure
 from passband.pipeline.summary import Built, EmptySet
@@ -50,7 +50,9 @@ def build(
     recipe = load_recipe(config, settings, given_pools, given_suites, added, own_verifier="verifier" in own)
     all_pools = [*merged(given_pools, recipe.pools), *(rows for rows in added if not is_stored(rows))]
     if not all_pools:
-        raise PassbandError("Name a pool: passband build POOL --eval SUITE --model NAME --out DIR")
+        raise PassbandError(
+            "Name a pool, before the options: passband build POOL --eval SUITE --model NAME --out DIR"
+        )
     with notes.shown(progress), ExitStack() as stack:
         tools = equip(recipe, stack, policy=policy, **own)
         built = _build(recipe, all_pools, merged(given_suites, recipe.eval), tools, progress, stack)
@@ -70,6 +72,7 @@ def _build(
     policy, judge, encoder, mapper = tools
     started = datetime.now(UTC)
     pool, suites = stack.enter_context(read_pools(pools, recipe)), read_suites(eval, recipe)
+    check_columns(pool, recipe)
     origins = [suite.origin for suite in suites]
     describing.check_facts(recipe, pool.origins, origins, policy)
 
@@ -77,6 +80,7 @@ def _build(
     stack.enter_context(locked(out))
     previous, earlier = previous_build(out, recipe), rebanding.earlier_build(recipe, policy.key)
     ledger = stack.enter_context(Ledger.open(out, write=True))
+    policy.require_same_weights(ledger)
 
     log.info("Read %s rows. Screening, decontaminating and deduplicating.", f"{len(pool):,}")
     pool, rejected, corrections = corrected(pool, out, earlier, judge)

@@ -1,5 +1,6 @@
 """Prompts kept in a temporary file, so that memory does not grow with their text."""
 
+import io
 import os
 import tempfile
 import weakref
@@ -55,8 +56,10 @@ class Pool(_Prompts):
     def __init__(self, lines: Iterable[bytes] = ()) -> None:
         """Each line is a JSON array of `Prompt`'s fields."""
         self.origins: list[Origin] = []
-        self._file = tempfile.TemporaryFile(buffering=_BLOCK)  # noqa: SIM115
-        self.close = weakref.finalize(self, self._file.close)
+        raw = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._file = io.BufferedWriter(raw, _BLOCK)
+        # Closing the buffer would flush it, and so fail a second time on a full disk.
+        self.close = weakref.finalize(self, raw.close)
         self._offsets = array("q", [0])
         write, mark, end = self._file.write, self._offsets.append, 0
         for line in lines:

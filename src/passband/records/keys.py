@@ -5,7 +5,7 @@ import hashlib
 import orjson
 
 from passband.recipe import Sampling, Serving
-from passband.types import Content
+from passband.types import Content, as_messages, as_text
 
 
 def policy_key(
@@ -29,6 +29,8 @@ def policy_key(
 
 def prompt_key(policy_key: str, content: Content) -> bytes:
     """What a rollout belongs to: the policy with its sampling settings, and the messages."""
+    if len(content) == 1 and content == as_messages(as_text(content)):
+        content = as_text(content)  # The policy sees no difference between a string and one user message.
     encoded = orjson.dumps([policy_key, content], option=orjson.OPT_SORT_KEYS)
     return hashlib.sha256(encoded).digest()[:16]
 
