@@ -46,6 +46,7 @@ def test_placeholders_are_told_from_real_values():
         "your-license",
         "COMMIT_HERE",
         "n/a",
+        "REPLACE_WITH_SHA",
     ]
     real = ["MIT", "cc-by-4.0", "step-0", "9f3a1c2", "mastodon-7b", "none stated by its authors", "0"]
     assert [value for value in unfilled + real if is_placeholder(value)] == unfilled
@@ -188,3 +189,11 @@ def test_audit_runs_the_builders_code_only_when_told_to(lab, tmp_path):
     assert not mark.exists()
     assert passband.audit(lab.out, verifier=f"{code}:grade")
     assert mark.exists()
+
+
+def test_audit_notices_a_licence_that_the_recipe_does_not_state(lab):
+    lab.build(rollouts=2)
+    record = lab.provenance()
+    record["sources"][0]["license"]["value"] = "CC0-1.0"
+    (lab.out / "provenance.json").write_text(json.dumps(record))
+    assert "the licence of pool is 'CC0-1.0'" in str(passband.audit(lab.out))

@@ -24,6 +24,10 @@ def check_provenance(folder: Folder) -> Iterator[str]:
     for what, fact in required.items():
         if is_placeholder(fact.value) or fact.status == "not_measurable":
             yield f"{what} is missing or a placeholder: {fact.value!r}"
+    terms = {recipe.license, *(pool.license for pool in recipe.pools)}
+    for source in record.sources:
+        if source.license.status == "declared" and source.license.value not in terms:
+            yield f"the licence of {source.name} is {source.license.value!r}, which its recipe does not state"
     if record.no_eval == bool(record.suites):
         yield "it must name eval suites, or else declare that there are none"
     yield from unequal(dumped, declared_facts(recipe), "against its recipe")

@@ -10,8 +10,8 @@ from passband.types import Origin
 _PLACEHOLDER = re.compile(
     r"""
     [\W_]* | x{3,} | 0{7,} | <.*> | \$?\{.*\} | \[.*\] | \$\w+
-    | n/?a | none | null | nil | unknown | unspecified | undefined | missing | pending
-    | record\s*:.* | your[\W_].* | .*[\W_]here
+    | n/?a | none | null | nil | unknown | unspecified | undefined | missing | pending | unset | not[\W_]?set
+    | record\s*:.* | (your | insert | replace[\W_]with)[\W_].* | .*[\W_]here
     | (.*[\W_])? (todo | tbd | tba | fixme | placeholder | (pin|fix|fill|change|replace|set)[\W_]?me | fill[\W_]?in)
       ([\W_].*)?
     """,
