@@ -3,13 +3,17 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-verl lint bench
 
 demo: .venv/has-local
 	$(BIN)/passband demo
 
 test: .venv/has-test
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# verl pins other versions than TRL does, so it gets an environment of its own.
+test-verl: .venv-verl/has-verl
+	OMP_NUM_THREADS=1 .venv-verl/bin/pytest tests/verl
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
@@ -21,9 +25,14 @@ bench: .venv/has-test .venv/has-bench
 	$(BIN)/python -m benchmarks $(DATA)
 
 # Debian's Python has pip but no ensurepip unless python3-venv is installed.
-$(BIN)/pip:
-	$(PYTHON) -m venv .venv || ($(PYTHON) -m venv --without-pip .venv && $(PYTHON) -m pip --python $(BIN)/python install pip)
+.PRECIOUS: %/bin/pip
+%/bin/pip:
+	$(PYTHON) -m venv $* || ($(PYTHON) -m venv --without-pip $* && $(PYTHON) -m pip --python $*/bin/python install pip)
 
 .venv/has-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet "$(TORCH)" --editable ".[$*]"
+	touch $@
+
+.venv-verl/has-verl: pyproject.toml tests/verl/requirements.txt | .venv-verl/bin/pip
+	.venv-verl/bin/pip install --quiet "$(TORCH)" --editable . --requirement tests/verl/requirements.txt
 	touch $@

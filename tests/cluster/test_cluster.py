@@ -13,8 +13,6 @@ from passband.contamination import workers
 from tests.pipeline.lab import Lab, problems
 from tests.quiet_ray import quiet_ray
 
-pytestmark = pytest.mark.xdist_group("ray")
-
 GRADER = """
 import os
 
