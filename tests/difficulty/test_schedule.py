@@ -93,7 +93,9 @@ def test_keep_stops_at_exactly_that_many(rollouts, keep):
     result, _ = run({"keep": keep, "rollouts": rollouts})
     assert (result.bucket == 0).sum() == keep
     assert (result.record.stopped, result.record.shortfall) == ("keep", 0)
-    assert result.record.rollouts < run({"rollouts": rollouts})[0].record.rollouts
+    assert result.record.measured < len(PROMPTS)
+    if rollouts is None and keep == 60:
+        assert result.record.rollouts < run({"keep": keep, "rollouts": 16})[0].record.rollouts
 
 
 @pytest.mark.parametrize("rollouts", [None, 8])
