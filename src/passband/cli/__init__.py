@@ -4,6 +4,8 @@ import errno
 import os
 import sys
 
+from cyclopts import App, CycloptsError, Parameter
+
 from passband import notes
 from passband.errors import PassbandError
 
@@ -28,9 +30,7 @@ _DISK_FULL = (
 )
 
 
-def main(arguments: list[str] | None = None) -> None:
-    from cyclopts import App, CycloptsError, Parameter
-
+def parser() -> App:
     app = App(
         name="passband",
         help="Choose the prompts that teach in reinforcement learning from verifiable rewards.",
@@ -39,9 +39,13 @@ def main(arguments: list[str] | None = None) -> None:
     )
     for rank, (name, summary) in enumerate(COMMANDS.items()):
         app.command(f"passband.cli.{name}:{name}", name=name, help=summary, sort_key=rank)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
     try:
         with notes.shown():
-            app(arguments, exit_on_error=False, print_error=False)
+            parser()(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:
         print(f"passband: {_explain(error)}", file=sys.stderr)
         sys.exit(2)

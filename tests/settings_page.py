@@ -1,0 +1,46 @@
+"""Writes docs/settings.md from the recipe's schema: python -m tests.settings_page"""
+
+import json
+from pathlib import Path
+
+from passband import recipe
+
+GROUPS = {
+    "The set": recipe.Building,
+    "Policy": recipe.Serving,
+    "Measuring": recipe.Measuring,
+    "Prompt template": recipe.Framing,
+    "Verifying": recipe.Verifying,
+    "Overlap and order": recipe.Matching,
+    "Reading": recipe.Reading,
+    "One pool or suite": recipe.Source,
+}
+INTRODUCTION = """# Settings
+
+One schema serves TOML, flags and Python: `max_tokens` is the key and the keyword, and `--max-tokens` is the flag. In
+Python, `from` is written `from_`. A recipe file also has `pools` and `eval`: lists of paths, or of tables with the
+keys of [one pool or suite](#one-pool-or-suite). On the command line those keys follow the path, as in
+`pool.csv::gold=result`. `passband COMMAND --help` lists the options of the other commands.
+
+| Environment variable | Meaning |
+|---|---|
+| `OPENAI_API_KEY` | The server's key, unless `api_key_env` names another variable |
+| `PASSBAND_CACHE` | The folder for embeddings, match scores and hashes of weights. Default: the user's cache folder. |
+| `TMPDIR` | Where pools are spooled |
+"""
+
+
+def settings_page():
+    lines = [INTRODUCTION]
+    for title, group in GROUPS.items():
+        lines += [f"## {title}\n", "| Setting | Default | Meaning |", "|---|---|---|"]
+        for name, field in group.model_fields.items():
+            unset = field.is_required() or field.default_factory or field.default in (None, ())
+            default = "" if unset else f"`{json.dumps(field.default)}`"
+            lines.append(f"| `{field.alias or name}` | {default} | {' '.join(field.description.split())} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
+if __name__ == "__main__":
+    (Path(__file__).parents[1] / "docs/settings.md").write_text(settings_page())
