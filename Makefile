@@ -13,7 +13,7 @@ test: .venv/has-test
 
 # verl pins other versions than TRL does, so it gets an environment of its own.
 test-verl: .venv-verl/has-verl
-	OMP_NUM_THREADS=1 .venv-verl/bin/pytest tests/verl
+	OMP_NUM_THREADS=1 .venv-verl/bin/python -m pytest tests/verl
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .

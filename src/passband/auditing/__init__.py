@@ -1,10 +1,12 @@
 """Rechecking a prompt set against its provenance, its ledger and its sources."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
+from passband import history
 from passband.auditing import files, replay, sources
 from passband.auditing.findings import Unchecked
 from passband.errors import PassbandError
@@ -39,26 +41,32 @@ def audit(path: str | os.PathLike[str], *, verifier: str | None = None, quick: b
 
     A verifier of the user's own is code, so it runs only if `verifier` names it. `quick` trusts the stored verdicts.
     """
-    checks: dict[str, Callable[[Folder], Iterator[str]]] = {
-        "the provenance is complete and consistent": files.check_provenance,
-        "the outputs have their recorded hashes": files.check_hashes,
-        "every row is accounted for once": files.check_counts,
-        "placements and order follow from the ledger": replay.check_placements,
-        "stored rollouts earn their verdicts": lambda folder: replay.check_verdicts(folder, verifier, quick),
-        "the rows are those of the pools": sources.check_pools,
-        "no eval item is among the prompts": sources.check_suites,
-    }
-    result = Audit()
+    if history.is_selection(path):
+        return _run(history.checks_of(path))
     with Folder(path) as folder:
-        for name, check in checks.items():
-            try:
-                found = list(islice(check(folder), _LISTED + 1))
-            except PassbandError as error:
-                found = [str(error)]
-            except (OSError, KeyError, TypeError, ValueError, AttributeError) as error:
-                found = [f"a file is missing or not as passband wrote it ({error!r})"]
-            result.unchecked += [note for note in found if isinstance(note, Unchecked)]
-            differences = [note for note in found if not isinstance(note, Unchecked)]
-            if differences or not found:
-                result.differences[name] = differences[:_LISTED] + ["and more"] * (len(differences) > _LISTED)
+        checks: dict[str, Callable[[], Iterator[str]]] = {
+            "the provenance is complete and consistent": partial(files.check_provenance, folder),
+            "the outputs have their recorded hashes": partial(files.check_hashes, folder),
+            "every row is accounted for once": partial(files.check_counts, folder),
+            "placements and order follow from the ledger": partial(replay.check_placements, folder),
+            "stored rollouts earn their verdicts": partial(replay.check_verdicts, folder, verifier, quick),
+            "the rows are those of the pools": partial(sources.check_pools, folder),
+            "no eval item is among the prompts": partial(sources.check_suites, folder),
+        }
+        return _run(checks)
+
+
+def _run(checks: Mapping[str, Callable[[], Iterator[str]]]) -> Audit:
+    result = Audit()
+    for name, check in checks.items():
+        try:
+            found = list(islice(check(), _LISTED + 1))
+        except PassbandError as error:
+            found = [str(error)]
+        except (OSError, KeyError, TypeError, ValueError, AttributeError) as error:
+            found = [f"a file is missing or not as passband wrote it ({error!r})"]
+        result.unchecked += [note for note in found if isinstance(note, Unchecked)]
+        differences = [note for note in found if not isinstance(note, Unchecked)]
+        if differences or not found:
+            result.differences[name] = differences[:_LISTED] + ["and more"] * (len(differences) > _LISTED)
     return result

@@ -10,6 +10,7 @@ from typing import Any
 from passband.errors import PassbandError
 from passband.export.trainers import TRAINERS, Run
 from passband.files import replacing, write_jsonl
+from passband.history import open_set
 from passband.recipe import Recipe, Sampling, Verifying
 from passband.recipe.verifying import BUILT_IN
 from passband.records import reviews
@@ -45,7 +46,7 @@ def export(
     """Write a build's training set, or another bucket, in its order, for `trl`, `verl` or `openrlhf`."""
     if format not in TRAINERS:
         raise PassbandError(f"There is no format {format!r}. Choose one of {', '.join(TRAINERS)}.")
-    trainer, build, path = TRAINERS[format], Folder(folder), Path(out).expanduser().absolute()
+    trainer, build, path = TRAINERS[format], open_set(folder), Path(out).expanduser().absolute()
     _check_target(path, build.provenance)
     if path.suffix.lower() not in trainer.suffixes:
         raise PassbandError(f"{format} reads {' or '.join(trainer.suffixes)}. End --out with that suffix.")
