@@ -56,6 +56,14 @@ def test_a_server_that_hangs_is_not_waited_for(built, listed):
         assert listed("--endpoint", f"http://127.0.0.1:{silent.getsockname()[1]}/v1")["hard"]["rollouts"] == 4
 
 
+def test_a_server_that_keeps_failing_is_given_up(built, listed, caplog, monkeypatch):
+    caplog.set_level("INFO", "passband")
+    monkeypatch.setattr("passband.measuring.reconnecting._OUTAGE", 0.2)
+    built.server.faults = lambda request: 500
+    assert listed()["hard"]["rollouts"] == 4
+    assert "HTTP 500" in caplog.text
+
+
 def test_a_server_that_moved_is_used_and_another_policy_is_not(built, listed, caplog):
     caplog.set_level("INFO", "passband")
     built.server.stop()

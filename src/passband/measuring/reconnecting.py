@@ -14,7 +14,7 @@ from passband.recipe.policy import is_loopback
 from passband.records.folder import Folder
 
 T = TypeVar("T")
-_PATIENCE = 2.0
+_PATIENCE, _OUTAGE = 2.0, 5.0
 _NO_KEY = "PASSBAND_UNNAMED_SERVER_KEY"
 
 
@@ -103,7 +103,7 @@ class Reconnection:
 
 
 async def _reachable(settings: Serving) -> Serving:
-    """The settings with the endpoints that answer at once."""
+    """The settings with the endpoints that answer at once, and a short wait for a failing one: someone is waiting."""
     quick = settings.model_copy(update={"request_timeout": _PATIENCE})
     answered = await asyncio.gather(*(_answers(Client(url, quick)) for url in settings.endpoint))
     urls = tuple(url for url, up in zip(settings.endpoint, answered, strict=True) if up)
@@ -111,7 +111,9 @@ async def _reachable(settings: Serving) -> Serving:
         raise PolicyUnreachable(
             f"The policy at {', '.join(settings.endpoint)} does not answer. If it has moved, pass --endpoint."
         )
-    return settings.model_copy(update={"endpoint": urls})
+    return settings.model_copy(
+        update={"endpoint": urls, "outage_timeout": min(settings.outage_timeout, _OUTAGE)}
+    )
 
 
 async def _answers(client: Client) -> bool:

@@ -58,7 +58,11 @@ def top_up_first(
                 if count is None and top_ups.loads_a_model:
                     raise PassbandError(f"To load the policy here and draw more, pass --top-up {len(head)}.")
                 top_ups.ready()
-                log.info("Topping up %s to %s rollouts.", counted(len(short), "prompt"), CONFIRMED_AT)
+                log.info(
+                    "Topping up %s to %s rollouts (--top-up 0 skips this).",
+                    counted(len(short), "prompt"),
+                    CONFIRMED_AT,
+                )
                 top_ups.draw(list(map(desk.queue.prompt, short)))
             except (PassbandError, OSError) as error:
                 log.info(no_top_ups(error))
