@@ -177,7 +177,8 @@ def interval(hits: Floats, taken: Floats, sizes: Floats) -> tuple[float, float]:
     The estimate is p = sum W_h x_h / n_h with W_h = N_h / N. The interval is Korn and Graubard's: Clopper-Pearson
     at the effective size q (1 - q) / V, where V = sum W_h^2 (1 - n_h / N_h) q_h (1 - q_h) / n_h and q = sum W_h q_h.
     Taking q_h = (x_h + 1/2) / (n_h + 1) keeps a stratum without hits from claiming certainty. The ends are
-    rounded outwards to whole prompts. It assumes that the verdicts are right.
+    rounded outwards to whole prompts, and allow no count that the sample itself rules out. It assumes that the
+    verdicts are right.
     """
     total = sizes.sum()
     weights, shrunk = sizes / total, (hits + 0.5) / (taken + 1)
@@ -189,7 +190,9 @@ def interval(hits: Floats, taken: Floats, sizes: Floats) -> tuple[float, float]:
     x = share * size
     low = betaincinv(x, size - x + 1, _TAIL) if hits.any() else 0.0
     high = betaincinv(x + 1, size - x, 1 - _TAIL) if (hits < taken).any() else 1.0
-    return float(math.floor(low * total) / total), float(math.ceil(high * total) / total)
+    least = max(math.floor(low * total), hits.sum())
+    most = min(math.ceil(high * total), total - (taken - hits).sum())
+    return float(least / total), float(most / total)
 
 
 def _needed(rates: Floats, sizes: Floats, margin: float) -> int:

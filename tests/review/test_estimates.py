@@ -26,6 +26,12 @@ TRUTH = {id: "wrong_gold" if int(id) < 30 or int(id) % 30 == 0 else "hard" for i
 SHARE = list(TRUTH.values()).count("wrong_gold") / 300
 
 
+def test_an_interval_allows_no_count_that_the_sample_rules_out():
+    taken, sizes = np.array([20.0]), np.array([37.0])
+    assert interval(np.array([1.0]), taken, sizes)[0] == 1 / 37
+    assert interval(np.array([19.0]), taken, sizes)[1] == 36 / 37
+
+
 def test_a_sample_is_seeded_stratified_and_grows_by_extension():
     order = sample_order(STRATA, "0", 60)
     assert (
