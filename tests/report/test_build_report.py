@@ -121,7 +121,7 @@ def test_movement_since_an_earlier_build_is_shown(built, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "said"),
     [
-        ({"keep": 10}, "not measured"),
+        ({"keep": 10, "rollouts": 8}, "not measured"),
         ({"keep": 10_000}, "The pool ran out"),
         ({"budget": 300}, "The budget ran out"),
         ({"band": (0, 1), "rollouts": 2}, "band 0 to 1"),
@@ -154,6 +154,12 @@ def test_prompts_without_subjects_are_clustered_and_a_sample_is_scaled_up(server
     sampled = census.by_subject()
     assert sampled.sampled
     assert sampled.counts.sum(axis=0) == pytest.approx(census.total())
+
+
+def test_a_rebuild_that_drew_nothing_says_so(server, tmp_path):
+    assert "drew 80 rollouts" in page_of(build(server, tmp_path, ROWS[:40], rollouts=2)).text
+    again = build(server, tmp_path, ROWS[:40], rollouts=2, band=(0.4, 0.6))
+    assert "found them all in the ledger" in page_of(again).text
 
 
 def test_many_subjects_and_long_texts_do_not_make_it_grow(server, tmp_path):

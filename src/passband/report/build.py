@@ -83,8 +83,8 @@ def _funnel(census: Census, record: Provenance) -> Iterator[Block]:
         rows.append(stacked(label, parts, parts.values(), counts.read, *cells))
         before = left
     yield Bars(
-        "Rows left after each stage. Screening sets aside rows that cannot be verified or are too long for the "
-        "policy. Only the last two stages cost rollouts; the measured prompts are coloured by where they were placed.",
+        "Rows left after each stage. Screening sets aside rows that cannot be verified, are too long for the policy, "
+        "or were found broken in review. Only measuring costs rollouts; its bar shows where the prompts were placed.",
         ("Stage", "", "Rows", "Of read", "Change"),
         rows,
         [Series(f"{series.label} ({n:,})", series.colour) for series, n in places],

@@ -32,7 +32,10 @@ def plain(value: Any) -> str:
 
 def _spelled(value: Any, nested: bool = False) -> str:
     if isinstance(value, Mapping):
-        text = "; ".join(f"{k}: {_spelled(v, True)}" for k, v in value.items() if v not in (None, [], {}))
+        given = {key: each for key, each in value.items() if each not in (None, [], {})}
+        if not nested and any(isinstance(each, Mapping) for each in given.values()):
+            return "\n".join(f"{key} – {_spelled(each)}" for key, each in given.items())
+        text = "; ".join(f"{key}: {_spelled(each, True)}" for key, each in given.items())
     elif isinstance(value, list | tuple):
         text = ", ".join(_spelled(each, True) for each in value)
     else:
@@ -59,10 +62,11 @@ def movement(record: Provenance) -> Iterator[Block]:
         legend,
     )
     if moved.rechecked:
+        regressed = f"{moved.regressed:,} ({percent(moved.regressed, moved.rechecked)})"
         yield Paragraph(
-            f"Of {counted(moved.rechecked, 'always-solved prompt')} measured again, {moved.regressed:,} "
-            f"({percent(moved.regressed, moved.rechecked)}) regressed: "
-            "they failed at least once, and are no longer above the band."
+            f"Of {counted(moved.rechecked, 'always-solved prompt')} measured again, "
+            f"{regressed if moved.regressed else 'none'} regressed. "
+            "A prompt has regressed if it failed at least once, and is no longer above the band."
         )
     if worst := moved.regressions[:_LISTED]:
         yield Table(
@@ -122,7 +126,8 @@ def provenance_of(folder: Folder) -> Iterator[Block]:
     if record.policy.unsent:
         rows.append(("Left to the server", ", ".join(record.policy.unsent), "observed"))
     if leaks := record.decontamination.value:
-        rows.append(("Encoder", plain({"name": leaks.encoder, "sha256": leaks.encoder_revision}), "observed"))
+        encoder = plain({"name": leaks.encoder, "sha256": leaks.encoder_revision})
+        rows.append(("Encoder", encoder, "observed" if leaks.encoder_revision else "declared"))
     yield Table("The policy, the verifier and the run.", ("Fact", "Value", "Status"), rows, 3)
     settings = record.recipe.model_dump(mode="json", exclude_defaults=True, exclude={"pools", "eval"})
     rows_of_recipe = [(name, plain(value)) for name, value in settings.items()]

@@ -92,9 +92,12 @@ def spending(census: Census, record: Provenance) -> Iterator[Block]:
                 f"Of the variance in difficulty, {_SOURCES_OF_PRIOR.get(source, source)} explained {share:.0%}."
             )
     text.append(
-        f"The placements rest on {counted(counts.rollouts, 'rollout')} of {counted(counts.tokens, 'token')} in all. "
-        f"The run that wrote these files drew {counted(cost.rollouts, 'rollout')} in {cost.seconds:,.0f} s"
-        + (", and found the rest in the ledger." if cost.rollouts < counts.rollouts else ".")
+        f"The placements rest on {counted(counts.rollouts, 'rollout')} of {counted(counts.tokens, 'token')} in all."
+    )
+    drew = f"drew {counted(cost.rollouts, 'rollout')} in {cost.seconds:,.0f} s"
+    drew += ", and found the rest in the ledger" * (cost.rollouts < counts.rollouts)
+    text.append(
+        f"The run that wrote these files {drew if cost.rollouts else 'found them all in the ledger'}."
     )
     yield Paragraph(" ".join(text))
     if measuring.method == "fixed" and counts.rollouts == measuring.matched * counts.measured:
@@ -226,7 +229,7 @@ def _composition(noun: str, groups: Groups, note: str) -> Bars:
     return Bars(
         f"Where each {noun}'s prompts were placed, after deduplication. The two shares are the {noun}'s part of "
         f"all those prompts and of the kept set, so their difference is what the band did to the mix.{note}",
-        (noun.capitalize(), "", "Prompts", "Share", "Kept", "Share"),
+        (noun.capitalize(), "", "Prompts", "Of\u00a0all", "Kept", "Of\u00a0kept"),
         rows,
         [series for series, count in zip(PLACE_SERIES, everything, strict=True) if count],
     )
