@@ -13,6 +13,7 @@ from passband.records.folder import Folder
 from passband.records.keys import judge_key
 from passband.records.provenance import Correction
 from passband.records.reviews import Review, Reviews, text_key
+from passband.report.wording import counted
 from passband.types import Prompt, Removal
 from passband.verifiers import Judge, same_answer
 
@@ -56,7 +57,9 @@ def corrected(
         )  # fmt: skip
     if records:
         log.info(
-            "From the review: %s golds corrected, %s rows set aside.", f"{len(golds):,}", f"{len(removed):,}"
+            "From the review: %s corrected, %s set aside.",
+            counted(len(golds), "gold"),
+            counted(len(removed), "row"),
         )
     if not golds:
         return pool, removed, records

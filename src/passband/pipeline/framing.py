@@ -6,7 +6,7 @@ from passband.errors import PassbandError
 from passband.pools import Pool
 from passband.recipe import Recipe
 from passband.records.rows import OWN_FIELDS, prompt_of, row_of
-from passband.types import Content, Message, Prompt, as_messages, as_text
+from passband.types import Content, Message, Prompt, as_messages, as_text, question_of
 
 
 def as_trained(prompt: Prompt, recipe: Recipe) -> Prompt:
@@ -41,6 +41,12 @@ def framed(content: Content, recipe: Recipe) -> Content:
     if recipe.system or recipe.instruction or recipe.examples:
         content = _frame(as_messages(content), recipe)
     return as_text(content) if recipe.api == "completions" else content
+
+
+def unframed(content: Content, recipe: Recipe) -> str:
+    """The question of a measured prompt, without what the recipe puts around it."""
+    before, _, after = question_of(framed("\0", recipe)).partition("\0")
+    return question_of(content).removeprefix(before).removesuffix(after)
 
 
 def _frame(messages: list[Message], recipe: Recipe) -> list[Message]:

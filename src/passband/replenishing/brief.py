@@ -5,12 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from passband.pipeline.framing import framed
-from passband.recipe import Recipe
+from passband.pipeline.framing import unframed
 from passband.replenishing.outlook import INSIDE, Outlook, Supply
 from passband.report.census import Census
 from passband.report.wording import counted, one_line, shortened
-from passband.types import question_of
 
 _EXAMPLES = 3
 _CHARACTERS = 3000
@@ -88,16 +86,11 @@ def _subject(census: Census, outlook: Outlook, supply: Supply) -> Iterator[str]:
 
 def _example(census: Census, at: int) -> Iterator[str]:
     row = census.row(at)
-    question = _unframed(question_of(row["prompt"]), census.folder.provenance.recipe)
+    # Authors would copy the recipe's instruction, and the build would then add it a second time.
+    question = unframed(row["prompt"], census.folder.provenance.recipe).strip()
     yield f"Solved in {row['successes']} of {row['rollouts']} attempts:"
     gold = "Tests" if row.get("verifier") == "code" else "Answer"
     yield _fenced(f"{shortened(question, _CHARACTERS)}\n\n{gold}: {shortened(row['gold'], _CHARACTERS // 5)}")
-
-
-def _unframed(question: str, recipe: Recipe) -> str:
-    """Without the recipe's instruction, which authors would copy, and the build would then add a second time."""
-    before, _, after = question_of(framed("\0", recipe)).partition("\0")
-    return question.removeprefix(before).removesuffix(after).strip()
 
 
 def _fenced(text: str) -> str:

@@ -6,8 +6,6 @@ from typing import Any
 
 from passband.errors import PassbandError
 from passband.files import replacing
-from passband.records import provenance
-from passband.records.publishing import REPORT
 
 __all__ = ["write_report"]
 
@@ -19,6 +17,8 @@ def write_report(
 
     `settings` are the fields of `Reporting`, and apply to a log.
     """
+    from passband.records import provenance
+    from passband.records.publishing import REPORT
     from passband.report.page import render
 
     path = Path(path)

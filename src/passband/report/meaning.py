@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from passband.records.provenance import Provenance
+from passband.report.wording import counted
 
 HEALTHY_SHARE = 0.3
 _NOTABLE_SHARE = 0.2
@@ -31,6 +32,8 @@ def meaning(record: Provenance) -> str:
         advice = f"{answerless:.0%} of rollouts gave no final answer. An --instruction or --examples can ask for one."
     elif in_band >= HEALTHY_SHARE:
         advice = "The pool suits this policy."
+    elif max(easy, hard) < 1.5 * min(easy, hard):
+        advice = "The pool is split between too easy and too hard for this policy. Add prompts in between."
     elif easy > hard:
         advice = "The pool is mostly too easy for this policy. Add harder prompts."
     else:
@@ -46,12 +49,12 @@ def caveats(record: Provenance) -> Iterator[str]:
     if measuring and measuring.shortfall:
         cause = "The budget ran out" if measuring.stopped == "budget" else "The pool ran out"
         kept = record.counts.buckets["prompts"]
-        yield f"{cause}: {kept:,} prompts were kept, {measuring.shortfall:,} short of --keep {record.recipe.keep}."
+        yield f"{cause}: {counted(kept, 'prompt')} kept, {measuring.shortfall:,} short of --keep {record.recipe.keep}."
     elif measuring and measuring.stopped == "budget":
         yield "The budget ran out. What was not measured is in the reserve; a larger --budget goes on from here."
     if failed := removed.get("policy_error", 0) + removed.get("verifier_error", 0):
-        yield f"{failed:,} prompts kept failing and are in removed.jsonl. The same command tries them again."
+        yield f"{counted(failed, 'prompt')} kept failing; see removed.jsonl. The same command tries again."
     if record.corrections:
-        yield f"Reviewers' verdicts changed {len(record.corrections):,} rows."
+        yield f"Reviewers' verdicts changed {counted(len(record.corrections), 'row')}."
     if record.no_eval:
         yield "No eval suite was given, so nothing was decontaminated."

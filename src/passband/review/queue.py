@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from passband.pipeline.correcting import SET_ASIDE
-from passband.pipeline.framing import as_trained, framed
+from passband.pipeline.framing import as_trained, unframed
 from passband.pools import Pool, screen
 from passband.records.folder import Folder
 from passband.records.keys import prompt_key
@@ -14,7 +14,7 @@ from passband.records.reviews import Flag, Opinion, Reviews, text_key
 from passband.records.rows import prompt_of
 from passband.review.evidence import Group, count, grouped
 from passband.review.triage import RARELY, Suspicion, Triage
-from passband.types import BUCKETS, Bucket, Prompt, Rollout, question_of
+from passband.types import BUCKETS, Bucket, Prompt, Rollout
 from passband.verifiers import Judge
 
 Row = Mapping[str, Any]
@@ -56,7 +56,7 @@ class Queue:
         self._texts: dict[str, tuple[Pool, int]] = {}
         record = folder.provenance
         self._names = judge or Judge(record.recipe)
-        self._before, _, self._after = question_of(framed("\0", record.recipe)).partition("\0")
+        self._recipe = record.recipe
         self._judges = {review.id: review.judge for review in store.standing()}
         self._judges.update(zip(folder.decisions.ids, folder.decisions.judges.tolist(), strict=True))
         self._flags = {id: flag.source for flag in store.of(Flag) for id in flag.ids}
@@ -77,7 +77,7 @@ class Queue:
 
     def question(self, prompt: Prompt) -> str:
         """The problem without what the recipe puts around it."""
-        return question_of(prompt.prompt).removeprefix(self._before).removesuffix(self._after)
+        return unframed(prompt.prompt, self._recipe)
 
     def is_code(self, prompt: Prompt) -> bool:
         return self._names.name_for(prompt) == "code"
