@@ -11,7 +11,8 @@ from typing import Any
 
 import orjson
 
-from passband.contamination import Duplicates, Encoder, LeakRecord, Leaks, Mapper, find_leaks
+from passband.cluster import joined
+from passband.contamination import Duplicates, Encoder, LeakRecord, Leaks, find_leaks
 from passband.contamination.record import LAYERS, NearMiss, SuiteLeaks
 from passband.errors import PassbandError
 from passband.files import json_line, replacing
@@ -139,14 +140,14 @@ def decontaminate(
     encoder: str | os.PathLike[str] | Encoder | None = None,
     keep_duplicates: bool = False,
     no_eval: bool = False,
-    mapper: Mapper | None = None,
+    ray: str | None = None,
     **settings: Any,
 ) -> Decontaminated:
     """Remove eval items, and then duplicates, from a pool.
 
     `pool` and `eval` each take one source or a list of them. A source is a path, `hf:NAME`, a list of dicts or
     of prompts as strings, an Arrow table or a Hugging Face dataset. `settings` are those of `Overlap` and
-    `Reading`. With `out`, the result is also written to that folder.
+    `Reading`. With `out`, the result is also written to that folder. `ray` is a cluster's address.
     """
     if isinstance(encoder, str | os.PathLike):
         settings["encoder"], encoder = os.fspath(encoder), None
@@ -162,8 +163,10 @@ def decontaminate(
     prompts = read_pools(_sources(pool), recipe, need_gold=False)
     if out is not None:
         _check_folder(Path(out).expanduser(), [*prompts.origins, *(suite.origin for suite in suites)])
-    leaks = find_leaks(prompts, suites, recipe, encoder=encoder, mapper=mapper)
-    result = Decontaminated(prompts, leaks, None if keep_duplicates else Duplicates(prompts, mapper))
+    with joined(ray) as cluster:
+        mapper = cluster.map if cluster else None
+        leaks = find_leaks(prompts, suites, recipe, encoder=encoder, mapper=mapper)
+        result = Decontaminated(prompts, leaks, None if keep_duplicates else Duplicates(prompts, mapper))
     if out is not None:
         result.write(out)
     return result

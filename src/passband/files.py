@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import orjson
+from platformdirs import user_cache_path
 
 
 @contextmanager
@@ -37,3 +38,8 @@ def write_jsonl(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def cache_folder() -> Path:
+    """Where results that can be computed again are kept."""
+    return Path(os.environ.get("PASSBAND_CACHE") or user_cache_path("passband")).expanduser()

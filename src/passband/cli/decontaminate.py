@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from passband.cli.options import given
+from passband.cli.options import SUITES, given
 from passband.recipe import Reading
 from passband.recipe.matching import Overlap
 
@@ -13,9 +13,10 @@ from passband.recipe.matching import Overlap
 def decontaminate(
     *pools: str,
     out: Path,
-    eval: tuple[str, ...] = (),
+    eval: Annotated[tuple[str, ...], SUITES] = (),
     no_eval: Annotated[bool, Parameter(negative=())] = False,
     keep_duplicates: Annotated[bool, Parameter(negative=())] = False,
+    ray: str | None = None,
     overlap: Annotated[Overlap | None, Parameter(name="*", group="Overlap")] = None,
     reading: Annotated[Reading | None, Parameter(name="*", group="Reading")] = None,
 ) -> None:
@@ -30,11 +31,13 @@ def decontaminate(
     out
         The folder for kept.jsonl, removed.jsonl and decontamination.json.
     eval
-        An eval suite to keep out. Repeat for several.
+        An eval suite to keep out. Repeat it, or list several after it.
     no_eval
         Remove only duplicates.
     keep_duplicates
         Remove only eval items.
+    ray
+        A Ray cluster's HOST:PORT, to match on.
     """
     from passband import decontamination
     from passband.recipe import Source
@@ -45,6 +48,7 @@ def decontaminate(
         out,
         no_eval=no_eval,
         keep_duplicates=keep_duplicates,
+        ray=ray,
         **given(overlap) | given(reading),
     )
     print(result)

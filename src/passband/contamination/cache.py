@@ -1,7 +1,6 @@
 """Embeddings and scores that earlier runs computed. Losing them costs time and changes no result."""
 
 import logging
-import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -10,8 +9,8 @@ from hashlib import sha256
 from pathlib import Path
 
 import orjson
-from platformdirs import user_cache_path
 
+from passband.files import cache_folder
 from passband.types import Prompt
 
 VERSION = 1
@@ -22,7 +21,7 @@ class Cache:
     """Bytes by key in one SQLite file, which any number of processes may share."""
 
     def __init__(self, name: str, most: int) -> None:
-        folder = Path(os.environ.get("PASSBAND_CACHE") or user_cache_path("passband")).expanduser()
+        folder = cache_folder()
         self.path = folder / f"{name}-v{VERSION}.sqlite"
         self.most = most
         self.usable = True

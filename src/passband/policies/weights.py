@@ -8,9 +8,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
-from passband.files import replacing, sha256_of
+from passband.files import cache_folder, replacing, sha256_of
 from passband.policies.background import abandonable
 
 _FILES_AT_ONCE = 4
@@ -87,14 +85,10 @@ def _remembered_sha256(file: Path) -> str:
     status = file.stat()
     # A copy can keep a file's size and mtime, but not its ctime.
     stamp = repr((str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    note = _cache_folder() / "sha256-v1" / hashlib.sha256(stamp.encode()).hexdigest()
+    note = cache_folder() / "sha256-v1" / hashlib.sha256(stamp.encode()).hexdigest()
     with contextlib.suppress(OSError):
         return note.read_text()
     digest = sha256_of(file)
     with contextlib.suppress(OSError), replacing(note) as draft:
         draft.write(digest.encode())
     return digest
-
-
-def _cache_folder() -> Path:
-    return Path(os.environ.get("PASSBAND_CACHE") or user_cache_path("passband")).expanduser()
