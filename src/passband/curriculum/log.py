@@ -41,6 +41,17 @@ class Group(NamedTuple):
     """Whether the group went into the loss."""
 
 
+def step_metrics(groups: Sequence[Group], refills: int) -> dict[str, float]:
+    """What a trainer logs about the groups generated for one step."""
+    known = [[outcome for outcome in group.solved if outcome is not None] for group in groups]
+    return {
+        "silent": sum(len(set(outcomes)) < 2 for outcomes in known) / max(len(groups), 1),
+        "solved": sum(map(sum, known)) / max(sum(map(len, known)), 1),
+        "dropped": sum(not group.used for group in groups) / max(len(groups), 1),
+        "refills": refills,
+    }
+
+
 def _read_json(path: Path) -> Any:
     try:
         return orjson.loads(path.read_bytes())

@@ -13,7 +13,7 @@ from datasets import Dataset
 from transformers import TrainerCallback
 
 from passband.curriculum import Curriculum, Group, TrainingLog
-from passband.curriculum.log import FOLDER, load_state, save_state
+from passband.curriculum.log import FOLDER, load_state, save_state, step_metrics
 from passband.errors import PassbandError
 from passband.trl import batches
 from passband.trl.data import curriculum_for, rows_of
@@ -140,13 +140,7 @@ class Feed(TrainerCallback):
         if self._record:
             self._record.write(groups)
         metrics = self._trainer._metrics["train"]
-        known = [[outcome for outcome in group.solved if outcome is not None] for group in groups]
-        for name, value in {
-            "silent": sum(len(set(outcomes)) < 2 for outcomes in known) / len(groups),
-            "solved": sum(map(sum, known)) / max(sum(map(len, known)), 1),
-            "dropped": sum(not group.used for group in groups) / len(groups),
-            "refills": rounds - 1,
-        }.items():
+        for name, value in step_metrics(groups, rounds - 1).items():
             metrics[f"curriculum/{name}"].append(value)
         # TRL logs the mean of each list, and of a running total only the last value is wanted.
         metrics.update({f"curriculum/{name}": [value] for name, value in self.curriculum.metrics().items()})

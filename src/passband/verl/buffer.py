@@ -8,6 +8,7 @@ import transfer_queue as tq
 from verl.trainer.ppo.v1.replay_buffer import ReplayBuffer, ReplayBufferAsync
 
 from passband.curriculum import Group
+from passband.curriculum.log import step_metrics
 from passband.errors import PassbandError
 from passband.history.solved import ShapedRewards, Solved
 from passband.verl.feed import KEY, SETTINGS, Feed
@@ -119,16 +120,8 @@ class _Buffer(ReplayBuffer):  # type: ignore[misc]
     def _report(self, groups: list[Group], refills: int) -> dict[str, float]:
         groups, self._evicted = self._evicted + groups, []
         self._feed.record(groups)
-        outcomes = [outcome for group in groups for outcome in group.solved if outcome is not None]
-        figures = {
-            "silent": sum(len({*group.solved} - {None}) < 2 for group in groups) / max(len(groups), 1),
-            "solved": sum(outcomes) / max(len(outcomes), 1),
-            "dropped": sum(not group.used for group in groups) / max(len(groups), 1),
-            "refills": refills,
-        }
-        return {
-            f"curriculum/{name}": value for name, value in (figures | self._feed.curriculum.metrics()).items()
-        }
+        figures = step_metrics(groups, refills) | self._feed.curriculum.metrics()
+        return {f"curriculum/{name}": value for name, value in figures.items()}
 
 
 class _AsyncBuffer(_Buffer, ReplayBufferAsync):  # type: ignore[misc]
