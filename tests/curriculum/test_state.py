@@ -5,7 +5,7 @@ import pytest
 
 from passband import Curriculum, PassbandError
 from passband.curriculum import RECIPES, Group, TrainingLog
-from passband.curriculum.log import load_state, save_state
+from passband.curriculum.log import load_state, save_state, step_metrics
 from tests.curriculum.world import ALL, MIXED, events, thirds, train
 from tests.pipeline.lab import Lab, read_rows
 
@@ -99,6 +99,27 @@ def test_a_build_gives_its_set_and_its_reserve_with_their_measurements(tmp_path)
         Curriculum.load(lab.out, buckets=["removed"])
     with pytest.raises(PassbandError, match="no finished build"):
         Curriculum.load(tmp_path)
+
+
+def test_an_adaptive_builds_unsolved_prompts_count_as_unsolved(tmp_path):
+    lab = Lab(tmp_path)
+    with lab.server:
+        lab.build()
+    never, always = ({row["id"] for row in lab.bucket(name)} for name in ("never_solved", "always_solved"))
+    assert never and always
+    buckets = ["prompts", "reserve", "never_solved", "always_solved"]
+    skywork = Curriculum.load(lab.out, buckets=buckets, recipe="skywork")
+    assert set(skywork.sample(len(skywork) - len(never | always))).isdisjoint(never | always)
+    assert skywork.metrics()["in_use"] == len(skywork) - len(never | always)
+    retrying = Curriculum.load(lab.out, buckets=buckets, retry=1, retry_after=1)
+    assert set(retrying.sample(len(never))) == never
+
+
+def test_a_steps_metrics_leave_out_unknown_outcomes():
+    outcomes = [[True, False, None], [True, True, None], [False, False], [None]]
+    groups = [Group(id, 1, solved, solved, used=id == 0) for id, solved in enumerate(outcomes)]
+    assert step_metrics(groups, 2) == {"silent": 0.75, "solved": 0.5, "dropped": 0.75, "refills": 2}
+    assert set(step_metrics([], 0).values()) == {0}
 
 
 def record_steps(record, steps):

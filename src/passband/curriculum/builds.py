@@ -52,5 +52,7 @@ def read_build(path: str | os.PathLike[str], buckets: Sequence[Bucket] | None) -
             start.ids.append(row["id"])
             start.texts.append(row["prompt"])
             if row.get("rollouts"):
-                start.measured[row["id"]] = Measured(row["successes"], row["rollouts"], row.get("p_hat"))
+                # A posterior median is never 0 or 1, which is what retries and Skywork's rule look for.
+                p_hat = None if bucket in ("never_solved", "always_solved") else row.get("p_hat")
+                start.measured[row["id"]] = Measured(row["successes"], row["rollouts"], p_hat)
     return start
