@@ -10,8 +10,16 @@ from passband.curriculum.rules import Rules
 LOW_BATCHES = 16
 """The band is low under this many batches once it has halved, at a tenth of its peak, or under two batches."""
 _RECENT = 5
+_FIRST_GROUPS = 100
+"""Earlier estimates of the supply lean high, so a fall is not measured from them."""
+_FALLEN = 0.75
+"""A low supply that is still this share of its peak is narrow, and not running dry."""
 
-_ADVICE = "Add prompts of the right difficulty (see `passband replenish`), or end the run soon."
+_ALARMS = {
+    "narrow": ("is narrow, so the same prompts will be drawn often", "use a smaller batch"),
+    "low": ("is running dry", "end the run soon"),
+    "dry": ("has run dry, so batches are filled with silent prompts", "end the run soon"),
+}
 
 log = logging.getLogger("passband")
 
@@ -39,7 +47,7 @@ class Progress:
     supply: float = 0.0
     peak_supply: float = 0.0
     alarm: int = 0
-    """0, 1 once the band is low, 2 once it is dry."""
+    """0, 1 once the band is narrow or low, 2 once it is dry."""
     schedule: list[dict[str, Any]] = field(default_factory=list)
 
     def advance(self, step: int, count: int, rules: Rules) -> bool:
@@ -63,9 +71,10 @@ class Progress:
         # Beliefs lag behind a policy that learns fast, so they are scaled by how they have lately fared.
         supply *= min(self.recent_mixed / max(self.recent_expected, 1e-9), 1)
         self.in_use, self.supply, self.expected = in_use, supply, expected
+        if self.groups >= max(2 * self.batch, min(_FIRST_GROUPS, in_use)):
+            self.peak_supply = max(self.peak_supply, supply)
         # Until two batches are in, the supply is mostly a guess.
         if self.groups >= 2 * self.batch or in_use < self.batch:
-            self.peak_supply = max(self.peak_supply, supply)
             self._watch_supply()
 
     def observed(self, successes: int, rollouts: int) -> None:
@@ -100,16 +109,18 @@ class Progress:
         alarm = 2 if batches < 1 else 1 if batches < low else 0
         if alarm > self.alarm:
             self.alarm = alarm
-            self.note("dry" if alarm == 2 else "low", supply=round(self.supply, 1))
+            event = "dry" if alarm == 2 else "low" if batches < _FALLEN * peak else "narrow"
+            supply, (state, remedy) = round(self.supply), _ALARMS[event]
+            self.note(event, supply=supply)
             log.warning(
                 "Step %d: the band %s. About %d of the %d prompts in use would still give a mixed group, "
-                "and a batch takes %d. %s",
+                "and a batch takes %d. Add prompts of the right difficulty (see `passband replenish`), or %s.",
                 self.step,
-                "has run dry, so batches are filled with silent prompts" if alarm == 2 else "is running dry",
-                self.supply,
+                state,
+                supply,
                 self.in_use,
                 self.batch,
-                _ADVICE,
+                remedy,
             )
         elif batches > 1.5 * low:
             self.alarm = 0

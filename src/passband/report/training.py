@@ -34,7 +34,7 @@ _KINDS = (
     Series("above the band", charts.PALE_BLUE),
     Series("all solved", charts.BLUE),
 )
-_ALARMS = {"low": "the band is running dry", "dry": "the band has run dry"}
+_ALARMS = {"narrow": "the band is narrow", "low": "the band is running dry", "dry": "the band has run dry"}
 
 
 def training_page(path: Path, **settings: Any) -> tuple[Page, Path]:
