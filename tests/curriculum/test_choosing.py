@@ -180,6 +180,35 @@ def test_the_warning_comes_well_before_the_band_is_dry(caplog):
     assert ["running dry" in message for message in caplog.messages] == [True, False]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_small_steady_supply_is_called_narrow_and_not_running_dry(caplog, seed):
+    curriculum = Curriculum(range(72), seed=seed)
+    train(curriculum, thirds, 60)
+    (narrow,) = events(curriculum, "narrow")
+    (message,) = caplog.messages
+    assert "is narrow" in message
+    assert f"About {narrow['supply']} of" in message
+
+
+def test_correcting_a_first_guess_is_not_taken_for_a_falling_supply(caplog):
+    for seed in range(4):
+        train(Curriculum(range(1000), seed=seed), lambda id: 0.5 if id < 100 else id % 2, 80, batch=8)
+    assert not caplog.records
+
+
+def test_a_set_of_ids_gives_the_same_batches_whatever_its_order():
+    rising, falling = set(range(0, 24, 8)), set(range(16, -1, -8))
+    assert list(rising) != list(falling)
+    assert Curriculum(rising).sample(3) == Curriculum(falling).sample(3)
+
+
+def test_ids_counts_and_outcomes_may_come_in_arrays():
+    curriculum = Curriculum(range(3), measured={0: np.array([1, 8])})
+    assert curriculum.observe(np.array(1), [np.array(1.0), np.float32(0), np.array(np.nan)])
+    rates = curriculum.pass_rates()
+    assert rates[0] < 0.25 < rates[1]
+
+
 @pytest.mark.parametrize("rate", [0, 1])
 @pytest.mark.parametrize("recipe", ["default", "scalerl", "skywork", "replay", "harder"])
 def test_a_dry_band_still_fills_every_batch(recipe, rate):
@@ -212,6 +241,14 @@ def test_a_dry_band_still_fills_every_batch(recipe, rate):
         (lambda: Curriculum([1]).observe("1", MIXED), "no prompt '1'"),
         (lambda: Curriculum([1]).observe(1, [0.3, 1]), "not a shaped reward"),
         (lambda: Curriculum([1]).observe(1, True), "one for each rollout"),
+        (lambda: Curriculum([1]).observe(1, np.array(True)), "one for each rollout"),
+        (lambda: Curriculum([1]).observe(1, {0: True, 1: True}), "one for each rollout"),
+        (lambda: Curriculum([1]).observe(1, [np.ones(8)]), "True, False or None"),
+        (lambda: Curriculum([1]).observe([1], MIXED), "one prompt's id"),
+        (lambda: Curriculum([1], measured=[(1, 8)]), "must be a dict"),
+        (lambda: Curriculum([1], measured={1: ("1", "8")}), "successes, rollouts"),
+        (lambda: Curriculum({1, 2}, texts=["a", "b"]), "A set has no order"),
+        (lambda: Curriculum([1, 2], features=3), "order of the ids"),
     ],
 )
 def test_mistakes_are_named(make, message):

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from passband.curriculum.beliefs import RATES
 from passband.curriculum.choosing import Chooser
 from passband.curriculum.evidence import FOR_GOOD, NEVER, UNKNOWN, Evidence, Id
-from passband.curriculum.inputs import counted, read_features, read_ids, read_measured, whole_number
+from passband.curriculum.inputs import counted, read_features, read_id, read_ids, read_measured, whole_number
 from passband.curriculum.progress import Progress
 from passband.curriculum.rules import rules_for
 from passband.errors import PassbandError, refuse_newer
@@ -55,11 +55,15 @@ class Curriculum:
         self.recipe, self.rules = recipe, rules_for(recipe, **settings)
         self.group_size = whole_number("group_size", group_size, least=2)
         self.seed = whole_number("seed", seed, least=0)
+        if isinstance(ids, set | frozenset) and not all(
+            isinstance(v, Mapping | None) for v in (texts, features)
+        ):
+            raise PassbandError("A set has no order to match texts or features to. Give the ids as a list.")
         self._positions = read_ids(ids)
         self.ids = list(self._positions)
         self.source: dict[str, Any] | None = None
         """The build that the prompts came from, for the record of training."""
-        self._measured = read_measured(measured or {}, self._positions)
+        self._measured = read_measured({} if measured is None else measured, self._positions)
         if self.rules.keep and not self.rules.prune and not self._measured:
             raise PassbandError(
                 "A static band needs pass rates from before training. Start from a build with "
@@ -143,7 +147,7 @@ class Curriculum:
         An outcome is whether a rollout was solved, or None if that is not known. Groups may come late, in any
         order and size, or never, and from prompts that were not drawn.
         """
-        successes, rollouts = counted(outcomes)
+        id, (successes, rollouts) = read_id(id), counted(outcomes)
         position = self._positions.get(id)
         if self._in_flight.pop(id, None) is None and position is None:
             raise PassbandError(f"The curriculum has no prompt {id!r}. Its ids look like {self.ids[0]!r}.")
