@@ -1,6 +1,7 @@
 import gzip
 import json
 
+import numpy as np
 import pytest
 
 from passband import Curriculum, PassbandError
@@ -27,6 +28,17 @@ def test_a_runs_record_is_read_from_the_trainers_folder(tmp_path):
     history = read_history(tmp_path)
     assert seen(tmp_path) == [("a", 1, 1, 2)]
     assert (history.used.tolist(), history.record["recipe"], history.leaves_out) == ([0], "default", "")
+
+
+def test_rows_in_memory_may_hold_arrays():
+    rows = [
+        {"id": "a", "step": np.int64(1), "rewards": np.array([1, 0])},
+        {"id": np.int64(7), "step": 2, "rewards": [np.float32(1), np.True_, np.float32("nan")]},
+    ]
+    assert seen(rows) == SEEN
+    assert seen({np.int64(7): np.array([0.5, 1])}) == [(7, 1, 1, 2), (7, 2, 2, 2)]
+    with pytest.raises(PassbandError, match="Give a log's path"):
+        read_history(None)
 
 
 def test_a_newer_record_is_refused(tmp_path):

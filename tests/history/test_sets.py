@@ -182,6 +182,13 @@ def test_the_command_prints_a_ranking_and_a_control_of_its_size(lab, tmp_path, p
     assert 0 < len(lines) == len(control.stdout.splitlines()) < 40
 
 
+def test_a_control_for_an_empty_selection_is_refused(lab, tmp_path, passband_command):
+    (empty := tmp_path / "empty.jsonl").touch()
+    refused = passband_command("select", log_for(lab, tmp_path), "--by", "random", "--like", empty)
+    assert refused.returncode
+    assert "holds no prompts" in refused.stderr
+
+
 def test_a_runs_never_solved_prompts_reach_the_review(lab, tmp_path, passband_command):
     build = shutil.copytree(lab.out, tmp_path / "build")
     stuck = lab.bucket("prompts")[0]["id"]

@@ -41,6 +41,10 @@ def select(
         if "keep" in options:
             raise PassbandError("--like and --keep both say how many prompts to keep. Leave one of them out.")
         options["keep"] = sum(1 for _ in read_rows(like / RANKING if like.is_dir() else like))
+        if not options["keep"]:
+            raise PassbandError(
+                f"{like} holds no prompts, so a control of its size would be empty. Name another."
+            )
     selection = history.select(log, pool=pool, out=out, **options)
     sys.stdout.buffer.writelines(map(json_line, selection))
     sys.stdout.buffer.flush()

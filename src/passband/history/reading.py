@@ -74,7 +74,9 @@ def read_history(log: LogLike, *, solved_by: str | None = None, solved_at: float
             table.read(numbered_rows(file), file, reader)
     else:
         rows: Any = [log] if isinstance(log, Mapping) else log
-        table.read(enumerate(rows, 1), None, reader)
+        if not isinstance(rows, Iterable):
+            raise PassbandError(f"Give a log's path, its rows or a trace, not {log!r:.60}.")
+        table.read(enumerate(map(_without_arrays, rows), 1), None, reader)
     if not table.groups or not table.format:
         name = log if files else "The log"
         raise PassbandError(
@@ -84,6 +86,15 @@ def read_history(log: LogLike, *, solved_by: str | None = None, solved_at: float
         table.format.name, files, record or {}, table.ids, reader.has_ids, reader.texts, sorted(reader.columns),
         table.format.leaves_out, *np.asarray(table.groups).reshape(-1, 5).T,
     )  # fmt: skip
+
+
+def _without_arrays(value: Any) -> Any:
+    """A training loop's rows hold numpy's and torch's arrays and numbers."""
+    if isinstance(value, Mapping):
+        return {_without_arrays(name): _without_arrays(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_arrays(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 class _Table:
