@@ -31,7 +31,9 @@ def test_the_curriculum_steers_training_to_mixed_prompts_and_every_group_is_logg
         assert Counter(id for id, *_ in rollouts) == used_ids(groups, step)
     assert len(groups) == 24 * BATCH
     assert all(group["rewards"] == [1] * GROUP for group in groups if group["id"].startswith("easy"))
-    assert sum(group["id"].startswith("mixed") for group in groups[-24:]) >= 20
+    # Some of each batch still goes to unseen prompts, so the steering shows in which ones come again.
+    again = Counter(group["id"] for group in groups) - Counter(IDS)
+    assert sum(again[id] for id in IDS if id.startswith("mixed")) >= 0.9 * again.total()
     last = trainer.state.log_history[-2]
     assert last["curriculum/rollouts"] == 24 * BATCH * GROUP
     assert last["curriculum/silent"] == pytest.approx(last["frac_reward_zero_std"])
