@@ -143,6 +143,19 @@ def test_rows_without_ids_go_by_their_number_and_epochs_keep_their_length(tmp_pa
     assert sorted(group["id"] for group in logged(tmp_path)) == list(range(len(ROWS)))
 
 
+def test_row_numbers_are_not_resumed_onto_other_prompts(tmp_path):
+    def trainer(rows, steps):
+        dataset = Dataset.from_list(rows).remove_columns("id")
+        return make_trainer(
+            tmp_path, {**SAVING, "max_steps": steps}, curriculum="default", train_dataset=dataset
+        )
+
+    trainer(ROWS[:-1], 3).train()
+    with pytest.raises(PassbandError, match="by row number"):
+        trainer(ROWS[::-1], 4).train(resume_from_checkpoint=True)
+    assert trainer(ROWS, 4).train(resume_from_checkpoint=True).global_step == 4
+
+
 def test_without_a_curriculum_it_is_trls_trainer(tmp_path):
     trainer = make_trainer(tmp_path, {"max_steps": 1, "shuffle_dataset": False})
     trainer.train()

@@ -1,5 +1,6 @@
 """Joining a curriculum's ids to the rows of a training dataset."""
 
+import hashlib
 import logging
 import os
 import tempfile
@@ -48,6 +49,16 @@ def _text(prompt: Any) -> str:
     if isinstance(prompt, dict):
         return _text(prompt.get("content") or prompt.get("text"))
     return prompt or ""
+
+
+def numbering_of(data: Dataset, rows: int) -> str | None:
+    """What the first so many row numbers stand for, where a dataset has no ids of its own."""
+    if "id" in data.column_names:
+        return None
+    digest = hashlib.sha256()
+    for prompt in _column(data, "prompt")[:rows]:
+        digest.update(_text(prompt).encode() + b"\0")
+    return f"{rows} {digest.hexdigest()}"
 
 
 def curriculum_for(data: Dataset, recipe: str, group_size: int, seed: int) -> Curriculum:

@@ -15,14 +15,16 @@ from transformers import TrainerCallback
 from passband.curriculum import Curriculum, Group, TrainingLog
 from passband.curriculum.log import FOLDER, load_state, save_state, step_metrics
 from passband.errors import PassbandError
+from passband.files import replacing
 from passband.trl import batches
-from passband.trl.data import curriculum_for, rows_of
+from passband.trl.data import curriculum_for, numbering_of, rows_of
 from passband.trl.outcomes import Outcomes, totals
 
 Generate: TypeAlias = Callable[[list[dict[str, Any]]], tuple[batches.Batch, torch.Tensor]]
 """Rolls out this process's rows. Gives its batch, and all processes' rewards by reward function."""
 
 log = logging.getLogger("passband")
+_NUMBERING = "passband-rows-v1.txt"
 
 
 class Feed(TrainerCallback):
@@ -46,6 +48,7 @@ class Feed(TrainerCallback):
             )
         _refuse_conflicts(trainer, curriculum)
         self.curriculum, self._trainer = curriculum, trainer
+        self._numbering = numbering_of(trainer.train_dataset, len(trainer.train_dataset))
         self._rows = rows_of(curriculum, trainer.train_dataset)
         self._outcomes = Outcomes(trainer.reward_funcs, trainer.reward_func_names, solved_by, solved_at)
         self._record: TrainingLog | None = None
@@ -54,6 +57,13 @@ class Feed(TrainerCallback):
 
     def resume(self, checkpoint: str | Path | None) -> None:
         self._resumed = Path(checkpoint) if checkpoint else None
+        if self._resumed and (self._resumed / _NUMBERING).exists():
+            saved = (self._resumed / _NUMBERING).read_text()
+            if numbering_of(self._trainer.train_dataset, int(saved.split()[0])) != saved:
+                raise PassbandError(
+                    f"{checkpoint} knows its prompts by row number, and train_dataset's rows have changed. Resume with "
+                    "the same rows, and any new ones after them. A dataset with an `id` column may change freely."
+                )
         if self._resumed and self._resumed.is_dir() and not load_state(self.curriculum, self._resumed):
             log.warning("%s was saved without a curriculum, so this one starts afresh.", checkpoint)
 
@@ -69,6 +79,9 @@ class Feed(TrainerCallback):
 
     def save(self, checkpoint: Path) -> None:
         save_state(self.curriculum, checkpoint)
+        if self._numbering:
+            with replacing(checkpoint / _NUMBERING) as file:
+                file.write(self._numbering.encode())
         if self._record:
             self._record.save()
 
