@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: demo test test-verl lint bench
+.PHONY: demo test test-verl test-wheel lint bench
 
 demo: .venv/has-local
 	$(BIN)/passband demo
@@ -14,6 +14,14 @@ test: .venv/has-test
 # verl pins other versions than TRL does, so it gets an environment of its own.
 test-verl: .venv-verl/has-verl
 	OMP_NUM_THREADS=1 .venv-verl/bin/python -m pytest tests/verl
+
+# The core alone, from a wheel, outside the checkout.
+test-wheel: | .venv-wheel/bin/pip
+	rm -rf dist
+	.venv-wheel/bin/pip wheel --quiet --no-deps --wheel-dir dist .
+	.venv-wheel/bin/pip uninstall --quiet --yes passband
+	.venv-wheel/bin/pip install --quiet dist/*.whl
+	cd "$$(mktemp -d)" && "$(CURDIR)/.venv-wheel/bin/python" -P "$(CURDIR)/tests/installed.py"
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
