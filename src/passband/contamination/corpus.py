@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, filterfalse, pairwise
 from math import log
 
 from passband.contamination import lexicon
@@ -72,15 +72,18 @@ class Corpus:
         suite = list({item.terms: item for item in items}.values())
         everything = list({passage.terms: passage for passage in (*pool, *suite)}.values())
         self.size = len(everything)
-        self._terms: Counter[str] = Counter()
+        self.frames = _frequent((p.sentences for p in pool), min(10, max(4, len(pool) // 3)))
+        # A leak in many wrappers would otherwise make its own words common, and so hide itself.
+        repeated = self.frames.difference(*(p.sentences for p in suite)) if suite else set()
+        self._terms = Counter(chain.from_iterable(map(set, repeated)))
         pairs: Counter[tuple[str, str]] = Counter()
         for passage in everything:
-            self._terms.update(set(passage.terms))
-            pairs.update(set(pairwise(template_of(passage.terms))))
+            terms = tuple(chain.from_iterable(filterfalse(repeated.__contains__, passage.sentences)))
+            self._terms.update(set(terms))
+            pairs.update(set(pairwise(template_of(terms))))
         self._pairs = {pair: count - 2 for pair, count in pairs.items() if count > 2}
         self._golds = Counter(passage.gold for passage in everything)
         self.weights = Memo(self._weight)
-        self.frames = _frequent((p.sentences for p in pool), min(10, max(4, len(pool) // 3)))
         self.frames |= _frequent((p.sentences for p in suite), min(5, max(2, len(suite) // 2)))
         self._templates = _frequent((map(template_of, p.sentences) for p in pool), 4)
         self._suite_templates = _frequent(([template_of(p.terms)] for p in suite), 2)
