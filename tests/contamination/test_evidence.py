@@ -81,6 +81,14 @@ def test_a_shared_definition_does_not_make_two_questions_one():
 def test_a_leak_that_fills_the_pool_is_not_boilerplate():
     assert len(removed([FERRY_REWORDED] * 100 + CLEAN, ITEMS)) == 100
     assert len(removed([f"Exercise {n}. {FERRY_REWORDED}" for n in range(100)] + CLEAN, ITEMS)) == 100
+    short = (
+        "A baker makes 48 muffins and packs them in boxes of 6. Each box sells for $9. What does she earn?"
+    )
+    retold = (
+        "A baker bakes 48 muffins, putting 6 in each box, and a box sells for 9 dollars. What does she make?"
+    )
+    pool = [(f"Exercise {n}. {retold}", "72") for n in range(100)]
+    assert len(removed(pool + CLEAN, [(short, "72"), *ITEMS])) == 100
     assert len(removed([f"{shot}\n\nNow this one. {FERRY_REWORDED}" for shot in CLEAN], ITEMS)) == len(CLEAN)
 
 

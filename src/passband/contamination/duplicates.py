@@ -1,6 +1,7 @@
 """Prompts that a pool, or several pools, hold more than once."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from functools import cache as remembered
 from functools import lru_cache
@@ -11,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from passband.contamination import cache
+from passband.contamination.choices import with_sorted_options
 from passband.contamination.corpus import Corpus, sample_of
-from passband.contamination.fingerprints import Fingerprints, Parts
+from passband.contamination.fingerprints import Fingerprints, Parts, without_examples
 from passband.contamination.passages import gold_key
 from passband.contamination.sameness import sameness
 from passband.contamination.text import exact_form
@@ -70,12 +72,14 @@ class Duplicates:
         # The first row with a gold is kept, so a pool that is added later changes nothing.
         keep = next((row for row in rows if self.prompts[row].gold.strip()), rows[0])
         kept = self.prompts[keep]
+        model = _relettered(kept)
         agreeing: dict[str, bool] = {}
         odd = None
         for other in map(self.prompts.__getitem__, rows):
-            if other.gold not in agreeing:
-                agreeing[other.gold] = _agree(kept, other, same_gold)
-            if not agreeing[other.gold]:
+            alike = _relettered(other)
+            if alike.gold not in agreeing:
+                agreeing[alike.gold] = _agree(model, alike, same_gold)
+            if not agreeing[alike.gold]:
                 odd = other
                 break
 
@@ -90,9 +94,16 @@ class Duplicates:
 
         for row, score in zip(rows, scores, strict=True):
             if odd is not None:
-                yield row, removal(score, not agreeing.get(self.prompts[row].gold, False))
+                yield row, removal(score, not agreeing.get(_relettered(self.prompts[row]).gold, False))
             elif row != keep:
                 yield row, removal(score, False)
+
+
+def _relettered(prompt: Prompt) -> Prompt:
+    """With the letter that its gold would have if its options were sorted."""
+    if len(prompt.gold) > 3 or prompt.gold.isdecimal():
+        return prompt
+    return replace(prompt, gold=with_sorted_options(without_examples(prompt.prompt), prompt.gold)[1])
 
 
 def _agree(first: Prompt, second: Prompt, same_gold: SameGold | None) -> bool:

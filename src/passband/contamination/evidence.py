@@ -1,5 +1,6 @@
 """The evidence that a row and an eval item, in one language, are the same problem."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from math import fsum, inf, log
@@ -9,7 +10,7 @@ from rapidfuzz.distance import Indel, LCSseq
 
 from passband.contamination import lexicon
 from passband.contamination.corpus import CODE, Corpus
-from passband.contamination.passages import OPERATORS, TERMS, Passage, Span
+from passband.contamination.passages import OPERATORS, TERMS, Passage, Span, is_instruction
 
 K = TypeVar("K")
 
@@ -22,8 +23,16 @@ PARAGRAPH = 4.0
 GENERIC = 27.0
 """A short item whose words are worth fewer nats than this, about five rare ones, could be anybody's template."""
 
+EMPTY_STEM = 6.0
+"""A question worth fewer nats than this, such as "Which statement is true?", is all in its options."""
+
+SAME_OPTIONS = 3.0
+"""What the same options count for, as the rarity of an equal gold, where golds cannot be compared."""
+
 _LONGEST = 4000
 _FUNCTION = TERMS["function"]
+_POINTING = lexicon.FUNCTION | {TERMS[word] for word in lexicon.POINTING}
+_WORD = re.compile(r"[^\W\d]{2}")
 _LETTERS = frozenset("abcdefghij")
 
 
@@ -110,6 +119,12 @@ class Target:
         self.description = passage.description(core) if passage.is_function else None
         self.code = _share(sum(map(CODE.__contains__, span.terms)), len(span.terms))
         self.symbols = _share(symbols, len(span.terms))
+        self.short = (
+            len(span.terms) <= (32 if span.terms and span.terms[0] > "\u3000" else 20)
+            and _nats(span.words - lexicon.FUNCTION, corpus.weights) < GENERIC
+        )
+        self.stem = Target(passage.stem, corpus) if passage.stem and _asks(passage.stem, corpus) else None
+        """A multiple-choice item's question, if that says what is asked."""
 
 
 class Comparison(NamedTuple):
@@ -134,6 +149,9 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
     weights = corpus.weights
     core = corpus.core(row)
     window = _window(row, item.terms, weights)
+    if set(core).isdisjoint(window):
+        # What resembles the item is what many rows repeat, so that is the problem and the rest its wrapper.
+        core = [at for at in range(len(row.sentences)) if at not in core]
     ours, theirs = Span(row.sentences[window.start : window.stop]), item.span
     shared = ours.words & theirs.words
     shared_nats = _nats(shared, weights)
@@ -185,20 +203,36 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
         known=log(min(corpus.size, 1000)),
         length=log(min(len(theirs.terms), 300)),
     )
-    generic = item.generated or (
-        len(theirs.template) <= (32 if theirs.terms[0] > "\u3000" else 20)
-        and _nats(theirs.words - lexicon.FUNCTION, weights) < GENERIC
-    )
-    return Comparison(evidence, texts, generic and _filled_differently(ours, theirs, evidence))
+    variant = (item.generated or item.short) and _filled_differently(ours, theirs, evidence)
+    other_answer = item.short and evidence.equal_gold < 0 and bool(row.options and item.passage.options)
+    return Comparison(evidence, texts, variant or other_answer or offers_other_options(row, item))
+
+
+def offers_other_options(row: Passage, item: Target) -> bool:
+    """Whether a short question, such as "Which of these is a mammal?", is made another one by its options."""
+    ours, theirs = row.options, item.passage.options
+    if not item.short or not ours or not theirs or (row.gold and row.gold == item.passage.gold):
+        return False
+    words = [set(" ".join(options).split()) - lexicon.FUNCTION for options in (ours, theirs)]
+    return 3 * len(words[0] & words[1]) < min(map(len, words))
 
 
 def equal_gold(row: Passage, item: Passage, corpus: Corpus) -> float:
     if not row.gold or not item.gold:
-        return 0.0
+        return SAME_OPTIONS * (len(row.options) > 2 and row.options == item.options)
     if row.gold == item.gold:
         return corpus.gold_weight(row.gold)
+    # An option in words may have been reworded or translated, unless the other prompt offers it as a wrong one.
+    worded = any(each.gold in each.options and _WORD.search(each.gold) for each in (row, item))
+    if worded and row.gold not in item.options and item.gold not in row.options:
+        return 0.0
     # An option's letter changes when the options are shuffled.
     return 0.0 if row.gold in _LETTERS and item.gold in _LETTERS else -1.0
+
+
+def _asks(stem: Passage, corpus: Corpus) -> bool:
+    own = set().union(*(s for s in stem.sentences if s not in corpus.frames and not is_instruction(s)))
+    return _nats(own - _POINTING, corpus.weights) >= EMPTY_STEM
 
 
 def _window(row: Passage, terms: set[str], weights: Mapping[str, float]) -> range:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from passband.contamination import lexicon
+from passband.contamination.choices import with_sorted_options
 from passband.contamination.corpus import Corpus
 from passband.contamination.passages import NUMBER, Passage, Sentence, is_instruction, template_of
 from passband.contamination.text import Memo, digest, exact_form
@@ -40,7 +41,7 @@ class Parts:
     """A prompt's sentences, sorted by their role."""
 
     def __init__(self, content: Content, gold: str, corpus: Corpus) -> None:
-        self.passage = passage = Passage(without_examples(content), gold)
+        self.passage = passage = Passage(*with_sorted_options(without_examples(content), gold))
         sentences, frames = passage.sentences, corpus.frames
         self.asked = [at for at, s in enumerate(sentences) if not is_instruction(s, frequent=s in frames)]
         self.shared = [at for at in self.asked if sentences[at] in frames and _could_wrap(sentences[at])]

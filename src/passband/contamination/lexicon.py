@@ -20,6 +20,12 @@ FUNCTION = ENGLISH | word_set(
 )
 """Words that say next to nothing about which problem a text is."""
 
+POINTING = word_set(
+    "statement statements option options answer answers choice choices below true false correct incorrect "
+    "accurate best most least likely always never select choose pick except"
+)
+"""With function words, all that a question needs to point at its options."""
+
 COMMON = word_set(
     "number numbers total more less most least first second last new other another same different every "
     "answer question problem solve solution write function return returns list string integer integers "

@@ -4,10 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain, filterfalse, pairwise
 from typing import NamedTuple, TypeAlias
 
 from passband.contamination import lexicon
+from passband.contamination.choices import choices_of, is_stock, without_numbering
 from passband.contamination.text import Memo, normalized_form, sentences_of, tokens_of
 
 Sentence: TypeAlias = tuple[str, ...]
@@ -100,14 +101,21 @@ class Description(NamedTuple):
 class Passage:
     """`lines`, `tokens` and `sentences` hold the same sentences as typed, normalized, and as terms.
 
-    `paragraphs` holds the places of the sentences that follow a blank line.
+    `paragraphs` holds the places of the sentences that follow a blank line. In multiple choice, `options` holds
+    those that are particular to the question, and `gold` is the right one of them, if it is, and not its letter.
     """
 
     def __init__(self, text: str, gold: str = "") -> None:
         lines, spaced = sentences_of(text)
         if (parted := with_digits(_CAMEL.sub(r" \1", lines))) != lines:
             spaced = " ".join(tokens_of(parted))
+        self.choices = choices = choices_of(text)
+        self.options: set[str] = set()
         self.gold = gold_key(gold)
+        if choices:
+            self.options.update(filterfalse(is_stock, map(normalized_form, choices.options.values())))
+            if chosen := choices.chosen(gold):
+                self.gold = form if (form := normalized_form(chosen)) in self.options else ""
         self._typed = lines
         self.paragraphs: set[int] = set()
         self.lines: list[str] = []
@@ -140,6 +148,15 @@ class Passage:
                 if start in starts or tag or (whole and text[start - 1].isalpha()):
                     return True
         return False
+
+    @cached_property
+    def stem(self) -> "Passage | None":
+        """A multiple-choice question without its options."""
+        if not self.choices:
+            return None
+        stem = Passage(without_numbering(self.choices.stem))
+        stem.gold, stem.options = self.gold, self.options
+        return stem if stem.terms else None
 
     @cached_property
     def has_signature(self) -> bool:

@@ -30,6 +30,9 @@ def sameness(first: Parts, second: Parts, corpus: Corpus) -> float:
     ours, theirs = (Span([parts.passage.sentences[at] for at in parts.own]) for parts in (first, second))
     if gold <= 2 or set(ours.numbers) != set(theirs.numbers):
         return 0.0
+    asked = [parts.passage.stem or parts.passage for parts in (first, second)]
+    if first.passage.stem and second.passage.stem:
+        ours, theirs = (Span([stem.sentences[at] for at in corpus.core(stem)]) for stem in asked)
     if ours.operators - theirs.operators and theirs.operators - ours.operators:
         return 0.0
     added, lost = (
@@ -37,10 +40,7 @@ def sameness(first: Parts, second: Parts, corpus: Corpus) -> float:
     )
     if max(len(added), len(lost)) <= FEW and _facts(ours) != _facts(theirs):
         return 0.0
-    both = [
-        compare(a.passage, Target(b.passage, corpus), corpus, 2)
-        for a, b in [(first, second), (second, first)]
-    ]
+    both = [compare(a, Target(b, corpus), corpus, 2) for a, b in (asked, asked[::-1])]
     if any(comparison.variant for comparison in both) or min(c.evidence.question for c in both) < 0.25:
         return 0.0
     scores = probability(fitted().words([comparison.evidence for comparison in both]))

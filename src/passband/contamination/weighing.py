@@ -10,7 +10,7 @@ from passband.contamination.candidates import Candidates, Translations
 from passband.contamination.copies import Copies, questions_of
 from passband.contamination.corpus import Corpus, sample_of
 from passband.contamination.encoder import Embeddings
-from passband.contamination.evidence import Comparison, Evidence, compare, likeness
+from passband.contamination.evidence import Comparison, Evidence, compare, likeness, offers_other_options
 from passband.contamination.findings import EMBEDDING, NGRAM, Findings, Table, joined, table_of
 from passband.contamination.passages import Passage
 from passband.contamination.scorer import Floats, fitted, look_of, probability
@@ -89,14 +89,19 @@ class Weigher:
         """The pairs of row and item that need a score, and findings for those that need none."""
         compared, found = [], []
         for row, item, lead in self.candidates(rows):
-            target = self.candidates.targets[item]
-            alike = likeness(rows[row], target, self.corpus)
+            passage, target = rows[row], self.candidates.targets[item]
+            # Questions on one topic share their options, so those count through the golds and not as text.
+            if target.stem and not passage.holds(target.passage):
+                passage, target = passage.stem or passage, target.stem
+            alike = likeness(passage, target, self.corpus)
             if alike < UNLIKE:
                 found.append((row, item, NGRAM, alike / 1000))
-            elif alike > 0.999 and rows[row].holds(target.passage):
+            elif (
+                alike > 0.999 and passage.holds(target.passage) and not offers_other_options(passage, target)
+            ):
                 found.append((row, item, NGRAM, 1.0))
             else:
-                compared.append((row, item, compare(rows[row], target, self.corpus, lead)))
+                compared.append((row, item, compare(passage, target, self.corpus, lead)))
         return compared, found
 
 
