@@ -7,7 +7,7 @@ import pytest
 from passband import PassbandError
 from passband.contamination import find_duplicates, find_leaks, leaks, workers
 from passband.contamination.cache import Cache
-from passband.contamination.encoder import Embeddings, OnnxEncoder
+from passband.contamination.encoder import Embeddings, Pretrained
 from passband.recipe import Matching
 from passband.recipe.matching import MINILM
 from tests.contamination.material import (
@@ -61,11 +61,21 @@ def test_the_encoder_is_not_loaded_when_the_words_decide():
 
 def test_an_encoder_is_read_from_a_folder(tmp_path):
     for role, name in [("weights", "model.onnx"), ("tokenizer", "tokenizer.json")]:
-        (tmp_path / name).symlink_to(OnnxEncoder(MINILM)._files[role])
+        (tmp_path / name).symlink_to(Pretrained(MINILM)._files[role])
     assert np.array_equal(Embeddings(str(tmp_path))([FERRY]), Embeddings(MINILM)([FERRY]))
 
 
-@pytest.mark.parametrize("files", [[], ["model.onnx", "tokenizer.json"]])
+def test_an_encoder_with_only_safetensors_weights_gives_the_vectors_of_its_onnx_export():
+    pytest.importorskip("transformers")
+    texts = [FERRY, ENZYME]
+    assert np.allclose(
+        Embeddings("sentence-transformers/all-MiniLM-L6-v2")(texts), Embeddings(MINILM)(texts), atol=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    "files", [[], ["model.onnx", "tokenizer.json"], ["model.safetensors", "tokenizer.json"]]
+)
 def test_an_encoder_that_cannot_load_is_refused(tmp_path, files):
     for name in files:
         (tmp_path / name).write_text("junk")

@@ -2,12 +2,13 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from hashlib import sha256
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,8 +20,12 @@ from passband.recipe.matching import MINILM
 
 MINILM_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 MAX_TOKENS = 256
-_WEIGHTS = ("onnx/model.onnx", "model.onnx")
+_ONNX = ("onnx/model.onnx", "model.onnx")
+_SAFETENSORS = "model.safetensors"
 _POOLING = "1_Pooling/config.json"
+
+Run: TypeAlias = Callable[[NDArray[np.int64]], Any]
+"""From a batch of token ids to the model's last states."""
 
 
 class Encoder(Protocol):
@@ -36,8 +41,8 @@ class Encoder(Protocol):
     def encode(self, texts: list[str], /) -> ArrayLike: ...
 
 
-class OnnxEncoder:
-    """A sentence encoder with ONNX weights, from the Hub or a folder."""
+class Pretrained:
+    """A sentence encoder from the Hub or a folder. ONNX weights are preferred, since they need no torch."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -47,15 +52,12 @@ class OnnxEncoder:
         return sha256("".join(map(sha256_of, self._files.values())).encode()).hexdigest()
 
     def encode(self, texts: list[str], /) -> ArrayLike:
-        # One text a run, on one thread: padding and threading both change a vector's last digits.
-        tokenizer, session, first_token = self._model
-        inputs = {put.name for put in session.get_inputs()}
+        # One text a run: padding changes a vector's last digits.
+        tokenizer, run, first_token = self._model
 
         def embed(text: str) -> Any:
             # The model reads only the start, so the rest need not be tokenized.
-            ids = np.array([tokenizer.encode(text[: 20 * MAX_TOKENS]).ids], dtype=np.int64)
-            feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
-            states = session.run(None, {name: feed[name] for name in inputs})[0][0]
+            states = run(np.array([tokenizer.encode(text[: 20 * MAX_TOKENS]).ids], dtype=np.int64))[0]
             return states if states.ndim == 1 else states[0] if first_token else states.mean(axis=0)
 
         with ThreadPoolExecutor(min(os.cpu_count() or 1, 32)) as threads:
@@ -66,9 +68,9 @@ class OnnxEncoder:
         folder = Path(self.name).expanduser()
         if not folder.is_dir():
             folder = self._download()
-        weights = next((folder / name for name in _WEIGHTS if (folder / name).is_file()), None)
+        weights = next((folder / name for name in (*_ONNX, _SAFETENSORS) if (folder / name).is_file()), None)
         if weights is None or not (folder / "tokenizer.json").is_file():
-            raise self._refusal(f"it needs tokenizer.json, and {' or '.join(_WEIGHTS)}")
+            raise self._refusal(f"it needs tokenizer.json, and {', '.join(_ONNX)} or {_SAFETENSORS}")
         files = {"weights": weights, "tokenizer": folder / "tokenizer.json", "pooling": folder / _POOLING}
         return {role: path for role, path in files.items() if path.is_file()}
 
@@ -79,38 +81,34 @@ class OnnxEncoder:
         try:
             if self.name == MINILM:
                 # A file at a pinned commit is found on disk with no request.
-                hf_hub_download(name, _WEIGHTS[0], revision=MINILM_REVISION)
+                hf_hub_download(name, _ONNX[0], revision=MINILM_REVISION)
                 return Path(hf_hub_download(name, "tokenizer.json", revision=MINILM_REVISION)).parent
-            wanted = [*_WEIGHTS, "tokenizer.json", _POOLING]
-            return Path(snapshot_download(name, revision=revision or None, allow_patterns=wanted))
+            wanted = [*_ONNX, "tokenizer.json", _POOLING]
+            folder = Path(snapshot_download(name, revision=revision or None, allow_patterns=wanted))
+            if not any((folder / weights).is_file() for weights in _ONNX):
+                snapshot_download(
+                    name, revision=revision or None, allow_patterns=[_SAFETENSORS, "config.json"]
+                )
+            return folder
         except Exception as error:  # The Hub's client raises its HTTP library's errors as well as its own.
             raise self._refusal(f"it is no folder, and the download failed ({_first_line(error)})") from error
 
     @cached_property
-    def _model(self) -> tuple[Any, Any, bool]:
-        import onnxruntime
+    def _model(self) -> tuple[Any, Run, bool]:
         from tokenizers import Tokenizer
 
         files = self._files
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 3
+        load = _through_transformers if files["weights"].name == _SAFETENSORS else _through_onnx
         try:
             tokenizer = Tokenizer.from_file(str(files["tokenizer"]))
-            session = onnxruntime.InferenceSession(files["weights"], options, ["CPUExecutionProvider"])
+            run = load(files["weights"])
+            run(np.zeros((1, 2), dtype=np.int64))
             pooling = json.loads(files["pooling"].read_bytes()) if "pooling" in files else {}
-        except Exception as error:  # Neither library has a base class for its errors.
+        except Exception as error:  # None of these libraries has a base class for its errors.
             raise self._refusal(_first_line(error)) from error
-        unknown = {put.name for put in session.get_inputs()} - {
-            "input_ids",
-            "attention_mask",
-            "token_type_ids",
-        }
-        if unknown:
-            raise self._refusal(f"it is no sentence encoder, as it takes {min(unknown)}")
         tokenizer.no_padding()
         tokenizer.enable_truncation(MAX_TOKENS)
-        return tokenizer, session, bool(pooling.get("pooling_mode_cls_token"))
+        return tokenizer, run, bool(pooling.get("pooling_mode_cls_token"))
 
     def _refusal(self, cause: str) -> PassbandError:
         return PassbandError(
@@ -123,7 +121,7 @@ class Embeddings:
     """Unit vectors from an encoder, the same whether or not they were cached."""
 
     def __init__(self, encoder: str | Encoder) -> None:
-        self.encoder: Encoder = OnnxEncoder(encoder) if isinstance(encoder, str) else encoder
+        self.encoder: Encoder = Pretrained(encoder) if isinstance(encoder, str) else encoder
         self.name = encoder if isinstance(encoder, str) else type(encoder).__qualname__
         self._cache = Cache("embeddings", most=4_000_000)
 
@@ -163,6 +161,35 @@ class Embeddings:
             )
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         return np.asarray(vectors / np.maximum(lengths, 1e-30), dtype="<f2")
+
+
+def _through_onnx(weights: Path) -> Run:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+    inputs = {put.name for put in session.get_inputs()}
+    if unknown := inputs - {"input_ids", "attention_mask", "token_type_ids"}:
+        raise ValueError(f"it is no sentence encoder, as it takes {min(unknown)}")
+
+    def run(ids: NDArray[np.int64]) -> Any:
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
+        return session.run(None, {name: feed[name] for name in inputs})[0]
+
+    return run
+
+
+def _through_transformers(weights: Path) -> Run:
+    if not find_spec("torch") or not find_spec("transformers"):
+        raise ValueError("it has no ONNX weights, and its others need `pip install 'passband[local]'`")
+    import torch
+    from transformers import AutoModel
+
+    model = AutoModel.from_pretrained(weights.parent, dtype=torch.float32, trust_remote_code=False)
+    model.requires_grad_(False)
+    return lambda ids: model(input_ids=torch.from_numpy(ids))[0].numpy()
 
 
 def _first_line(error: Exception) -> str:

@@ -28,7 +28,7 @@ class Overlap(Settings):
     """The plain matcher removes a row from this cosine similarity of embeddings on."""
 
     encoder: str = Field(MINILM, min_length=1)
-    """The embedding model: a Hub name (NAME or NAME@REVISION) or a folder, with ONNX weights."""
+    """The embedding model: a Hub name (NAME or NAME@REVISION) or a folder, with ONNX or safetensors weights."""
 
     @model_validator(mode="after")
     def _thresholds_apply(self) -> Self:
