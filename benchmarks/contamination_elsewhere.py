@@ -2,7 +2,8 @@
 
 Each public pool is cut into a suite and a pool. Some of the suite's items are then planted in the pool, in
 wrappers that the fit never saw. The other rows have no labels, and these sets hold near-copies of their own,
-so `--show` prints what was removed of them.
+so `--show` prints what was removed of them. Not every row is held out: GSM8K and MBPP overlap the `dev` split,
+and the rules for multiple choice were written after reading MMLU's removals.
 """
 
 import random

@@ -155,7 +155,7 @@ class Passage:
         if not self.choices:
             return None
         stem = Passage(without_numbering(self.choices.stem))
-        stem.gold, stem.options = self.gold, self.options
+        stem.gold, stem.options, stem.choices = self.gold, self.options, None
         return stem if stem.terms else None
 
     @cached_property
