@@ -33,8 +33,7 @@ def cluster():
     try:
         with quiet_ray():
             cluster.add_node(include_dashboard=False, env_vars={"NODE": "head"}, **small)
-        cluster.second = lambda: cluster.add_node(env_vars={"NODE": "second"}, **small)
-        cluster.second()
+        cluster.add_node(env_vars={"NODE": "second"}, **small)
         yield cluster
     finally:
         ray.shutdown()
@@ -66,26 +65,6 @@ def test_decontamination_gives_the_local_result(cluster, monkeypatch, tmp_path):
     remote, local = results
     assert list(remote.removed) == list(local.removed)
     assert len(local.removed) == 6
-
-
-def test_a_build_that_loses_a_node_gives_the_local_set(cluster, tmp_path):
-    calls, code, lab = tmp_path / "calls", tmp_path / "grader.py", Lab(tmp_path)
-    code.write_text(GRADER.format(log=str(calls)))
-    settings = {"verifier": f"{code}:grade", "rollouts": 8, "concurrency": 8}
-    (second,) = cluster.worker_nodes
-
-    def kill_the_second_node(request):
-        if cluster.worker_nodes and calls.exists() and calls.read_text().count("second") > 10:
-            cluster.remove_node(second, allow_graceful=False)
-
-    with lab.server:
-        lab.server.faults = kill_the_second_node
-        lab.build(ray=cluster.address, **settings)
-        assert not cluster.worker_nodes
-        assert {"head", "second"} <= set(calls.read_text().split())
-        lab.build(out=tmp_path / "local", **settings)
-    cluster.second()
-    assert lab.files() == lab.files(tmp_path / "local")
 
 
 def dice(folder):
@@ -129,6 +108,26 @@ def test_replicas_give_the_local_set_though_one_is_killed(cluster, tmp_path, mon
     lab.build(pool, out=tmp_path / "local", **settings)
     assert lab.files() == lab.files(tmp_path / "local")
     assert [row["reason"] for row in lab.bucket("removed")] == ["too_long"]
+
+
+def test_a_build_that_loses_a_node_gives_the_local_set(cluster, tmp_path):
+    """The last to use the cluster, since it leaves one node."""
+    calls, code, lab = tmp_path / "calls", tmp_path / "grader.py", Lab(tmp_path)
+    code.write_text(GRADER.format(log=str(calls)))
+    settings = {"verifier": f"{code}:grade", "rollouts": 8, "concurrency": 8}
+    (second,) = cluster.worker_nodes
+
+    def kill_the_second_node(request):
+        if cluster.worker_nodes and calls.exists() and calls.read_text().count("second") > 10:
+            cluster.remove_node(second, allow_graceful=False)
+
+    with lab.server:
+        lab.server.faults = kill_the_second_node
+        lab.build(ray=cluster.address, **settings)
+        assert not cluster.worker_nodes
+        assert {"head", "second"} <= set(calls.read_text().split())
+        lab.build(out=tmp_path / "local", **settings)
+    assert lab.files() == lab.files(tmp_path / "local")
 
 
 def test_a_cluster_that_is_not_there_is_named_at_once():
