@@ -170,3 +170,10 @@ def test_a_sample_projects_the_full_build_and_its_rollouts_are_reused(settings):
         assert 0.9 * estimate.low <= truth <= 1.1 * estimate.high < 2.5 * estimate.low
     if "keep" not in settings:
         assert np.minimum(sample.rollouts, full.rollouts).sum() > 0.9 * sample.record.rollouts
+
+
+def test_a_small_sample_admits_how_little_it_shows():
+    rates = np.random.default_rng(5).beta(0.4, 0.4, 600)
+    cost = measure(rates).record.rollouts
+    ranges = [measure(rates, sample=25, seed=seed).record.projection.rollouts for seed in range(8)]
+    assert sum(found.low <= cost <= found.high for found in ranges) >= 7

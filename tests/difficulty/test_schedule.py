@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -88,13 +90,13 @@ def test_fixed_rollouts_keep_exactly_the_band_with_its_ends():
 
 
 @pytest.mark.parametrize("rollouts", [None, 8])
-@pytest.mark.parametrize("keep", [1, 5, 60])
+@pytest.mark.parametrize("keep", [1, 5, 50])
 def test_keep_stops_at_exactly_that_many(rollouts, keep):
     result, _ = run({"keep": keep, "rollouts": rollouts})
     assert (result.bucket == 0).sum() == keep
     assert (result.record.stopped, result.record.shortfall) == ("keep", 0)
     assert result.record.measured < len(PROMPTS)
-    if rollouts is None and keep == 60:
+    if rollouts is None and keep == 50:
         assert result.record.rollouts < run({"keep": keep, "rollouts": 16})[0].record.rollouts
 
 
@@ -106,6 +108,29 @@ def test_a_pool_that_cannot_supply_keep_gives_what_it_has(rollouts):
     assert result.record.shortfall == 1000 - kept
 
 
+@pytest.mark.parametrize("share", [0.85, 0.95, 1.15])
+def test_keeping_most_of_the_band_costs_and_yields_about_as_much_as_the_whole_pool(share):
+    rates = np.random.default_rng(3).beta(2, 2.5, 600)
+    whole = measure(rates)
+    band = (whole.bucket == 0).sum()
+    result = measure(rates, keep=int(share * band))
+    assert result.record.rollouts < 1.3 * whole.record.rollouts
+    assert (result.bucket == 0).sum() >= int(min(share, 0.95) * band)
+
+
+def test_a_shortfall_is_declared_only_once_every_prompt_was_tried():
+    rates = np.random.default_rng(4).choice([0, 0.5, 1], 1000)
+    prompts = [replace(p, columns={"rate": rate}) for p, rate in zip(plain_prompts(1000), rates, strict=True)]
+    record = measure(rates, prompts, keep=500, prior_column="rate").record
+    assert (record.stopped, record.measured) == ("done", 1000)
+    assert record.shortfall > 0
+
+
+def test_a_sample_keeps_no_more_than_keep():
+    result, _ = run({"sample": 100, "keep": 5})
+    assert (result.bucket == 0).sum() == 5
+
+
 def test_keep_searches_the_whole_of_a_pool_whose_band_is_nearly_empty():
     rates = np.where(np.arange(3000) % 200 == 0, 0.5, 1.0)
     result, _ = run({"keep": 8}, plain_prompts(3000), rates)
@@ -113,7 +138,7 @@ def test_keep_searches_the_whole_of_a_pool_whose_band_is_nearly_empty():
 
 
 @pytest.mark.parametrize("other", [{}, {"rollouts": 8}, {"confirm": 32}, {"keep": 200}, {"sample": 200}])
-@pytest.mark.parametrize("budget", [9, 150, 1001])
+@pytest.mark.parametrize("budget", [17, 150, 1001])
 def test_a_budget_in_rollouts_is_a_hard_cap_and_is_used(other, budget):
     result, outcomes = run({"budget": budget, **other}, capacity=64)
     assert 0.85 * budget - 8 <= outcomes.rollouts <= budget
@@ -166,6 +191,7 @@ def test_only_a_new_batch_costs_rollouts(settings):
 def test_a_pool_with_nothing_measurable_ends(settings, size):
     result, _ = run(settings, PROMPTS[:size], broken=range(size))
     assert result.record.measured == 0
+    assert result.record.stopped != "budget"
     assert [result.reason(at) for at in range(size)] == ["not_measured"] * size
 
 
@@ -220,6 +246,7 @@ def test_stored_priors_that_do_not_fit_are_refused(monkeypatch):
         ({"band": (0.51, 0.55)}, "--as-accurate-as"),
         ({"band": (0.3, 0.4), "rollouts": 4}, "--rollouts"),
         ({"rollouts": 8, "budget": 7}, "cannot measure one prompt"),
+        ({"budget": 15}, "at least 16"),
     ],
 )
 def test_settings_that_could_keep_nothing_are_refused(settings, message):

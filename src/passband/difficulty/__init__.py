@@ -79,4 +79,4 @@ def _seeks(settings: Measuring, prompts: int) -> bool:
         settings.budget_unit == "rollouts"
         and settings.budget >= prompts * most_rollouts(settings.as_accurate_as)
     )
-    return not settings.sample and (settings.keep is not None or not ample)
+    return not settings.sample and ((settings.keep or prompts) < prompts or not ample)

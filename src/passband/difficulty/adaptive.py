@@ -140,7 +140,8 @@ class Adaptive(Planner):
     def choose(self, chance: Floats) -> tuple[Flags, Flags]:
         """Given each prompt's chance of being in the band: those that count as in it, and those kept."""
         in_band = self.tally.mixed & (chance > 0.5)
-        return in_band, in_band
+        ranks = np.argsort(np.argsort(-chance * in_band, kind="stable"))
+        return in_band, in_band & (ranks < (self.settings.keep or len(ranks)))
 
     def estimates(self) -> Estimates:
         """Posterior medians and intervals, which the stopping rule does not bias.

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passband.difficulty.steps import Floats, Ints
+from passband.difficulty.steps import Flags, Floats, Ints
 from passband.types import Band
 
 _CELLS = 64
@@ -57,6 +57,10 @@ class Cells(NamedTuple):
             keys = keys << 7 | labels
         _, first, of, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
         return cls(strata[first], successes[first], rollouts[first], counts.astype(float), of)
+
+    @property
+    def mixed(self) -> Flags:
+        return (self.successes > 0) & (self.successes < self.rollouts)
 
     def unmeasured(self) -> "Cells":
         """The same prompts before their first rollout."""

@@ -6,7 +6,7 @@ from passband.difficulty.belief import Belief
 from passband.difficulty.calibration import calibrate
 from passband.difficulty.prior import Cells
 from passband.difficulty.record import Estimate, Projection
-from passband.difficulty.selection import Goal, choose_rule, precision_to_match
+from passband.difficulty.selection import Goal, choose_all, choose_rule, precision_to_match, prefers_whole
 from passband.difficulty.steps import Floats, Tally
 from passband.difficulty.stopping import Baseline, Ladder
 from passband.recipe import Measuring
@@ -24,16 +24,17 @@ def _forecast(
 ) -> tuple[float, float]:
     """The rollouts and the kept prompts that the rule for this prior gives, for prompts not yet measured."""
     band, prompts = Band(*settings.band), pool.counts.sum()
-    priced = calibrate(ladder, weights, band, pool, prompts)
-    cost, kept = (float(values[pool.strata, 0] @ pool.counts) for values in (priced.cost, priced.kept))
-    if settings.keep is None and cost <= budget:
-        return cost, kept
-    keep = settings.keep or np.inf
+    keep, nobody = settings.keep or np.inf, np.zeros(len(pool.counts), bool)
     fixed = Baseline.of(pool.counts @ weights[pool.strata], band, ladder.matched)
     goal = Goal(keep, budget, precision_to_match(fixed, keep), np.array([np.inf]))
-    nobody = np.zeros(len(pool.counts), bool)
-    choice = choose_rule(ladder, weights, band, pool, nobody.astype(int), nobody, goal)
-    return float(choice.taken @ choice.cost), choice.kept
+    whole = choose_all(
+        calibrate(ladder, weights, band, pool, prompts), ladder, weights, band, pool, nobody, goal
+    )
+    if settings.keep or whole.ahead > budget:
+        sought = choose_rule(ladder, weights, band, pool, nobody.astype(int), nobody, goal)
+        if not prefers_whole(whole, sought, goal):
+            return sought.ahead, sought.kept
+    return whole.ahead, whole.kept
 
 
 def project(belief: Belief, tally: Tally, ladder: Ladder, settings: Measuring) -> Projection:
@@ -63,9 +64,9 @@ def project(belief: Belief, tally: Tally, ladder: Ladder, settings: Measuring) -
             draws.append([cost, cost * length, kept, budget, budget * length, settings.keep or prompts])
         values, caps = np.split(np.array(draws[0]), 2)
         spread = np.log1p(np.array(draws)[1:, :3]).std(axis=0)
-        spread = np.hypot(
-            spread, [_UNSEEN_SPREAD, _UNSEEN_SPREAD, 0 if settings.keep else _UNSEEN_SPREAD / 2]
-        )
+        # A small sample's prior is mostly its penalty, which the bootstrap does not vary.
+        unseen = max(_UNSEEN_SPREAD, 1.4 / np.sqrt(len(measured)))
+        spread = np.hypot(spread, [unseen, unseen, 0 if settings.keep else unseen / 2])
         return np.asarray(np.minimum(np.round(values * np.exp(np.outer([0, -1.645, 1.645], spread))), caps).T)
 
     rollouts, tokens, kept = (

@@ -13,8 +13,10 @@ from passband.difficulty.selection import (
     Choice,
     Goal,
     best_kept,
+    choose_all,
     choose_rule,
     precision_to_match,
+    prefers_whole,
     subject_shares,
 )
 from passband.difficulty.steps import OPEN_STEPS, Flags, Floats, Ints, Step, Steps
@@ -32,7 +34,9 @@ class Seeking(Adaptive):
     """
 
     _goal: Goal | None = None
-    """The last step's. None if the budget covers the whole pool, which is then placed as usual."""
+    """The last step's."""
+    _whole = False
+    """Whether the last step's plan was to place the whole pool as usual."""
     _met = False
 
     @cached_property
@@ -44,7 +48,7 @@ class Seeking(Adaptive):
         while True:
             yield from tally.wait(OPEN_STEPS - 1)
             belief.update()
-            self._met = self.out_of_budget = False
+            self._met = self._whole = self.out_of_budget = False
             if step := self._next_step():
                 yield step
             elif belief.reach < len(tally) and not self._met and self.room() >= self.matched:
@@ -52,7 +56,7 @@ class Seeking(Adaptive):
             elif tally.reserved:
                 yield None
             else:
-                limited = self.settings.budget is not None and self._goal is not None
+                limited = self.settings.budget is not None and self._goal is not None and not self._whole
                 self.out_of_budget |= limited and (self.settings.keep is None or self.left() < self.most)
                 return
 
@@ -75,6 +79,7 @@ class Seeking(Adaptive):
         tally, belief = self.tally, self.belief
         members = np.flatnonzero(~tally.dropped[: belief.reach])
         if not len(members):
+            self._goal = None
             return None
         known = (belief.strata, tally.successes, tally.rollouts, self._subjects, tally.settled)
         cells = Cells.group(*(values[members] for values in known))
@@ -102,23 +107,19 @@ class Seeking(Adaptive):
 
     def _choose(self, cells: Cells, subjects: Ints, final: Flags, goal: Goal) -> Choice:
         ladder, weights = self.ladder, self.belief.weights
-        if self.settings.keep is None:
-            whole = calibrate(ladder, weights, self.band, cells.unmeasured(), self.tally.measured)
-            states = ladder.state[cells.rollouts * ~final, cells.successes * ~final]
-            cost = np.where(final, 0, whole.cost[cells.strata, states])
-            if cells.counts @ cost <= goal.budget:
-                self._goal = None
-                return Choice(whole.price, whole.rule, cells.counts, -cells.rollouts / 1.0, cost, 0.0, False)
         for slack in SLACKS:
             choice = choose_rule(
                 ladder, weights, self.band, cells, subjects, final, goal._replace(quotas=goal.quotas * slack)
             )
             if choice.reached or self.settings.keep is None:
                 break
-        return choice
+        priced = calibrate(ladder, weights, self.band, cells.unmeasured(), self.tally.measured)
+        whole = choose_all(priced, ladder, weights, self.band, cells, final, goal)
+        self._whole = prefers_whole(whole, choice, goal)
+        return whole if self._whole else choice
 
     def _part_of(self, choice: Choice, wanted: Ints, cells: Ints) -> Step | None:
-        spent, ahead = self.tally.spent["rollouts"], float(choice.taken @ choice.cost)
+        spent, ahead = self.tally.spent["rollouts"], choice.ahead
         self.expected = spent + ahead * len(self.tally) / self.belief.reach
         fresh = np.flatnonzero(self.tally.rollouts[wanted] == 0)
         surveying = spent < ahead and len(fresh) > 0
@@ -131,5 +132,6 @@ class Seeking(Adaptive):
     def choose(self, chance: Floats) -> tuple[Flags, Flags]:
         in_band, kept = super().choose(chance)
         if self._goal is not None:
-            kept = best_kept(chance, in_band, self._subjects, self._goal)
+            goal = self._goal._replace(precision=0.0) if self._whole else self._goal
+            kept = best_kept(chance, in_band, self._subjects, goal)
         return in_band if kept.sum() == self.settings.keep else kept, kept

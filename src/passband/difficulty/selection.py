@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from passband.difficulty.calibration import Priced
 from passband.difficulty.prior import Cells, inside
 from passband.difficulty.steps import Flags, Floats, Ints
 from passband.difficulty.stopping import Baseline, Ladder, solve
@@ -36,6 +37,11 @@ class Choice(NamedTuple):
     kept: float
     reached: bool
     """Whether the prompts are expected to supply `keep`."""
+
+    @property
+    def ahead(self) -> float:
+        """The further rollouts expected in all."""
+        return float(self.taken @ self.cost)
 
 
 def precision_to_match(fixed: Baseline, keep: float) -> float:
@@ -100,8 +106,7 @@ def choose_rule(
     kept, true, cost, value = (values[:, cells.strata, states] for values in outlook[:4])
 
     chance = (cells.posterior(weights) @ inside(band))[final]
-    mixed = ((cells.successes > 0) & (cells.successes < cells.rollouts))[final]
-    kept[:, final] = mixed & (chance > bars[:, None])
+    kept[:, final] = cells.mixed[final] & (chance > bars[:, None])
     true[:, final], cost[:, final] = kept[:, final] * chance, 0
     value[:, final] = kept[:, final] * (chance - bars[:, None])
 
@@ -124,6 +129,29 @@ def choose_rule(
         float(found[index]),
         bool(reached.any()),
     )
+
+
+def choose_all(
+    priced: Priced, ladder: Ladder, weights: Floats, band: Band, cells: Cells, final: Flags, goal: Goal
+) -> Choice:
+    """Every prompt, under the rule that places a whole pool. The least measured come first."""
+    at = cells.strata, ladder.state[cells.rollouts * ~final, cells.successes * ~final]
+    in_band = cells.mixed & (cells.posterior(weights) @ inside(band) > 0.5)
+    kept = float(cells.counts @ np.where(final, in_band, priced.kept[at]))
+    cost = np.where(final, 0, priced.cost[at])
+    promise = -cells.rollouts.astype(float)
+    return Choice(
+        priced.price, priced.rule, cells.counts, promise, cost, min(kept, goal.keep), kept >= goal.keep
+    )
+
+
+def prefers_whole(whole: Choice, sought: Choice, goal: Goal) -> bool:
+    """A search must reach `keep`, and either be cheaper than placing the whole pool or find more.
+
+    Holding the precision over most of the band would otherwise cost more and keep less than no `keep` at all.
+    """
+    better = not sought.reached or (whole.reached and whole.ahead < sought.ahead)
+    return better and whole.ahead <= goal.budget
 
 
 def best_kept(chance: Floats, eligible: Flags, subjects: Ints, goal: Goal) -> Flags:

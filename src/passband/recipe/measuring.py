@@ -44,8 +44,6 @@ class Measuring(Settings):
                 f"No mixed outcome of {size} rollouts lies in the band {low:g} to {high:g}, "
                 f"so nothing would be kept. Widen the band or change {option}."
             )
-        if self.budget and self.budget < (self.rollouts or 2):
-            raise ValueError(
-                f"A budget of {self.budget} cannot measure one prompt. Give at least {self.rollouts or 2}."
-            )
+        if self.budget and self.budget < size:
+            raise ValueError(f"A budget of {self.budget} cannot measure one prompt. Give at least {size}.")
         return self
