@@ -35,6 +35,11 @@ def test_passes_steps_and_generations_describe_the_same_run(length):
     assert result.sizes[:3] == [(1, 2000), (2, 1000), (3, 667)]
 
 
+@pytest.mark.parametrize("length", [{"steps": 125}, {"generations": 16_100}])
+def test_a_budget_alone_plans_one_pass(length):
+    assert plan(batch_size=16, **length) == plan(prompts=2000, batch_size=16)
+
+
 def test_the_silent_share_at_a_given_pass_rate():
     rows = plan(prompts=10, pass_rate=0.1).group_sizes
     assert [round(row.silent["p = 0.1"], 2) for row in rows[:3]] == [0.66, 0.43, 0.19]
@@ -69,6 +74,8 @@ def test_the_command_plans_a_build(tmp_path, passband_command):
     result = json.loads(passband_command("plan", tmp_path / "run", "--json", "--batch-size", 4).stdout)
     assert result["generations"] == 8 * len(kept)
     assert result["tokens"] == pytest.approx(110 * result["generations"], rel=0.1)
+    assert result["limits"]
+    assert all(0 < limit["cut"] <= 0.5 for limit in result["limits"])
     silent = result["group_sizes"][1]["silent"]
     assert 0 < silent["the set"] < silent["all measured"]
     text = passband_command("plan", tmp_path / "run").stdout

@@ -25,7 +25,7 @@ class Training(Settings):
     """A training run. Give at most one of passes, steps and generations; the default is one pass."""
 
     prompts: int | None = Field(None, gt=0, le=_MOST)
-    """Prompts in the set. Default: the build's."""
+    """Prompts in the set. Default: the build's; without a build, enough for one pass."""
     batch_size: int = Field(64, gt=0, le=_MOST)
     """Prompts per step."""
     group_size: int = Field(8, ge=2, le=65_536)
@@ -54,6 +54,12 @@ class Training(Settings):
         if any(not 0 < limit <= _MOST for limit in self.max_tokens):
             raise ValueError("--max-tokens must be a positive number of tokens.")
         return self
+
+    @property
+    def groups(self) -> int:
+        """The groups in all that `steps` or `generations` allow; 0 if neither is given."""
+        steps = self.steps or (self.generations or 0) // (self.batch_size * self.group_size)
+        return steps * self.batch_size
 
 
 class GroupSize(NamedTuple):
@@ -107,9 +113,10 @@ def plan(path: str | os.PathLike[str] | None = None, **settings: Any) -> Plan:
     if path is None:
         if training.max_tokens:
             raise PassbandError("--max-tokens is tried on stored lengths, so it needs a build folder.")
-        if training.prompts is None:
-            raise PassbandError("Name a build folder, or give the size of the set with --prompts N.")
-        return _arithmetic(training, training.prompts, None)
+        prompts = training.prompts or training.groups
+        if not prompts:
+            raise PassbandError("Name a build folder, or give --prompts N, --steps N or --generations N.")
+        return _arithmetic(training, prompts, None)
     with Folder(path) as folder:
         measured = _Measured(folder)
     prompts = training.prompts or int(measured.kept.sum())
@@ -130,8 +137,7 @@ def _arithmetic(training: Training, prompts: int, measured: "_Measured | None") 
     A last step that is not full counts as a step.
     """
     batch, group = training.batch_size, training.group_size
-    steps = training.steps or (training.generations or 0) // (batch * group)
-    groups = steps * batch or max(1, round(prompts * (training.passes or 1)))
+    groups = training.groups or max(1, round(prompts * (training.passes or 1)))
 
     def silent(size: int) -> dict[str, float]:
         if measured is not None and training.pass_rate is None:
@@ -185,12 +191,15 @@ class _Measured:
         }
 
     def limits(self) -> list[int]:
-        """Round limits that would cut between about 1% and half of the rollouts."""
+        """Round limits that would cut up to half of the rollouts. Rounding never makes one cut more."""
         if not self.tokens.any():
             return []
         lengths = np.maximum(np.quantile(self.tokens, [0.5, 0.75, 0.9, 0.97, 0.99]), 1)
         units = 2 ** np.maximum(np.floor(np.log2(lengths)) - 2, 0)
-        return sorted({int(limit) for limit in lengths // units * units if limit < self.tokens.max()})
+        rounded, longest = np.ceil(lengths / units) * units, self.tokens.max()
+        return sorted(
+            {int(limit) for limit in np.where(rounded < longest, rounded, lengths) if limit < longest}
+        )
 
     def under(self, limit: int) -> Limit:
         """A longer rollout would be truncated, and so unsolved.

@@ -26,7 +26,7 @@ def plan(
     Parameters
     ----------
     path
-        A build folder. Without one, give --prompts.
+        A build folder. Without one, give --prompts, --steps or --generations.
     json
         Print the plan as JSON, with the id of every prompt that a shorter limit would move.
     """
