@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from passband.curriculum import Curriculum
     from passband.decontamination import decontaminate
     from passband.pipeline import Built, EmptySet, build
+    from passband.planning import plan
     from passband.recipe import Recipe, Source
     from passband.records.folder import Folder
     from passband.types import Band, Prompt, Rollout, Verdict
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Band", "Built", "Curriculum", "EmptySet", "Folder", "PassbandError", "Prompt", "Recipe", "Rollout", "Source",
-    "Verdict", "audit", "build", "decontaminate", "verify",
+    "Verdict", "audit", "build", "decontaminate", "plan", "verify",
 ]  # fmt: skip
 
 # Names load on first use, so that the command starts quickly and the core needs no torch.
@@ -28,6 +29,7 @@ __getattr__ = lazily(
         "curriculum": ["Curriculum"],
         "decontamination": ["decontaminate"],
         "pipeline": ["Built", "EmptySet", "build"],
+        "planning": ["plan"],
         "recipe": ["Recipe", "Source"],
         "records.folder": ["Folder"],
         "types": ["Band", "Prompt", "Rollout", "Verdict"],

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import orjson
 from cyclopts import Parameter
 
 from passband.cli.options import FLAGS, given
-from passband.planning import Limit, Plan, Training
+from passband.recipe.training import Training
+
+if TYPE_CHECKING:
+    from passband.planning import Limit, Plan
 
 _SHOWN = 3
 
@@ -45,7 +48,7 @@ def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> 
     return "\n".join([title, *("  " + "  ".join(map(str.rjust, line, widths)) for line in lines)])
 
 
-def _sections(plan: Plan) -> Iterable[str]:
+def _sections(plan: "Plan") -> Iterable[str]:
     tokens = f", about {plan.tokens:,} tokens" if plan.tokens else ""
     yield (
         f"{plan.prompts:,} prompts, {plan.passes:,.4g} {'pass' if plan.passes == 1 else 'passes'}, "
@@ -85,7 +88,7 @@ def _sections(plan: Plan) -> Iterable[str]:
         yield "\n".join(["Placements that would flip (--json lists them all)", *moved])
 
 
-def _limit_row(limit: Limit) -> list[str]:
+def _limit_row(limit: "Limit") -> list[str]:
     shares = (
         "-" if share is None else f"{share:.1%}" for share in (limit.cut, limit.saved, limit.saved_in_set)
     )

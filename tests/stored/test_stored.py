@@ -1,0 +1,53 @@
+"""Files that released versions wrote must open, whole, in every later one."""
+
+import json
+import shutil
+from pathlib import Path
+from random import Random
+
+import pytest
+
+import passband
+from passband.history import select
+from passband.types import BUCKETS
+
+RELEASES = sorted(path for path in Path(__file__).parent.glob("[0-9]*"))
+SETTINGS = {"model": "coin", "checkpoint": "step-0", "license": "Apache-2.0", "no_eval": True, "rollouts": 8}
+
+
+class Coin:
+    """The policy that the stored builds measured."""
+
+    def generate(self, prompt, seeds):
+        plums = int(prompt[-1]["content"].split()[3])
+        answers = (8 * plums + 3 if Random(seed).random() < plums % 3 / 2 else -1 for seed in seeds)
+        return [passband.Rollout(f"#### {answer}", tokens=3) for answer in answers]
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "stored")
+
+
+def test_a_build_opens_and_passes_its_audit(stored):
+    with passband.Folder(stored / "run") as build:
+        rows = [row for bucket in BUCKETS[:-1] for row in build.rows(bucket)]
+        assert [len(build.stored(row)) for row in rows] == [8] * 11
+    result = passband.audit(stored / "run", quick=True)
+    assert result, result
+
+
+def test_its_rollouts_and_reviews_serve_the_next_build(stored):
+    before = passband.Folder(stored / "run").provenance
+    built = passband.build(stored / "pool.jsonl", policy=Coin(), out=stored / "run", **SETTINGS)
+    assert built.cost.rollouts == 0
+    assert built.counts == before.counts
+    assert [fix.verdict for fix in built.provenance.corrections] == ["ambiguous"]
+
+
+def test_curriculum_state_and_the_training_log_open(stored):
+    curriculum = passband.Curriculum(list("abcdef"), group_size=4)
+    curriculum.load_state_dict(json.loads((stored / "state.json").read_text()))
+    assert curriculum.metrics()["rollouts"] == 24
+    logged = {json.loads(line)["id"] for line in (stored / "training/groups.jsonl").read_text().splitlines()}
+    assert set(select(stored / "training", "random").ids) == logged
