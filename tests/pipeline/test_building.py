@@ -159,6 +159,7 @@ def test_a_sample_projects_the_build_and_its_rollouts_are_reused(lab):
 def test_keep_stops_at_exactly_that_many(lab):
     built = lab.build(lab.add_pool("big", problems(600)), keep=25)
     assert len(built.prompts) == 25
+    assert "fixed would take" not in str(built)
     assert any(row["reason"] == "not_measured" and "p_hat" not in row for row in lab.bucket("reserve"))
     assert passband.audit(lab.out)
 

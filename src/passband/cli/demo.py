@@ -4,7 +4,7 @@ from pathlib import Path
 
 
 def demo(*, out: Path = Path("passband-demo")) -> None:
-    """Build a small prompt set with a small real model. It takes about two minutes on two cores.
+    """Build a small prompt set with a small real model. It takes a minute or two on two cores.
 
     Parameters
     ----------

@@ -23,7 +23,7 @@ def describe(spent: Spent, kept: int, remaining: float) -> str:
     parts = [f"{spent.rollouts:,} rollouts" + (f" and {spent.reused:,} stored" if spent.reused else "")]
     if spent.rollouts and spent.seconds:
         parts.append(f"{spent.tokens / spent.seconds:,.0f} tokens/s")
-    parts.append(f"{kept:,} kept")
+    parts.append(f"roughly {kept:,} kept")
     if spent.rollouts and remaining:
         parts.append(f"about {duration(remaining * spent.seconds / spent.rollouts)} left")
     return ", ".join(parts)

@@ -12,7 +12,7 @@ from passband.measuring.progress import duration
 from passband.pipeline.sifting import COPIES
 from passband.records.folder import Folder, file_of
 from passband.records.provenance import Cost, Counts, Movement, Provenance
-from passband.report.meaning import caveats, meaning
+from passband.report.meaning import caveats, fixed_cost, meaning
 from passband.types import Bucket
 
 _LABELS = {
@@ -106,8 +106,8 @@ def _funnel(counts: Counts) -> Iterator[str]:
 def _spending(record: Provenance, cost: Cost) -> Iterator[str]:
     counts, measuring = record.counts, record.measuring.value
     if counts.measured and measuring:
-        fixed = measuring.matched * counts.measured
-        saving = f", where {measuring.matched} fixed would take {fixed:,}" if counts.rollouts < fixed else ""
+        fixed = fixed_cost(record)
+        saving = f", where {fixed[0]} fixed would take {fixed[1]:,}" if fixed else ""
         yield f"{counts.rollouts:,} rollouts, {counts.rollouts / counts.measured:.1f} per prompt{saving}."
         paid = f"This run drew {cost.rollouts:,} ({cost.tokens:,} tokens in {duration(cost.seconds)})"
         yield (

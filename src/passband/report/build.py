@@ -9,7 +9,7 @@ from passband.records.provenance import Provenance
 from passband.report import charts, facts, measurements, removals, reviews
 from passband.report.census import Census
 from passband.report.charts import stacked
-from passband.report.meaning import caveats, meaning
+from passband.report.meaning import caveats, fixed_cost, meaning
 from passband.report.page import Bars, Block, Page, Series
 from passband.report.wording import counted, moment, percent, shortened
 
@@ -47,12 +47,9 @@ def _headlines(census: Census, record: Provenance) -> Iterator[tuple[str, str]]:
     counts, measuring, found = record.counts, record.measuring.value, record.decontamination.value
     yield f"{counts.buckets['prompts']:,}", f"kept, of {counted(counts.read, 'row')} read"
     if counts.measured and measuring:
-        fixed = measuring.matched * counts.measured
-        saving = f", {1 - counts.rollouts / fixed:.0%} fewer than a fixed {measuring.matched}"
-        yield (
-            f"{counts.rollouts / counts.measured:.1f}",
-            "rollouts per prompt" + saving * (counts.rollouts < fixed),
-        )
+        fixed = fixed_cost(record)
+        saving = f", {1 - counts.rollouts / fixed[1]:.0%} fewer than a fixed {fixed[0]}" if fixed else ""
+        yield f"{counts.rollouts / counts.measured:.1f}", f"rollouts per prompt{saving}"
     if counts.buckets["prompts"]:
         before, after = measurements.silent_before_and_after(census, _GROUP_SIZE)
         yield f"{before:.0%} → {after:.0%}", f"expected silent groups of {_GROUP_SIZE}, before and after"

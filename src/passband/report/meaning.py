@@ -43,6 +43,18 @@ def meaning(record: Provenance) -> str:
     return f"{lead}\n{advice}"
 
 
+def fixed_cost(record: Provenance) -> tuple[int, int] | None:
+    """The fixed K whose accuracy was matched and its rollouts in all, where the build took fewer.
+
+    `--keep`, `--budget` and `--sample` give up on some prompts early, so their counts do not compare with it.
+    """
+    counts, measuring, recipe = record.counts, record.measuring.value, record.recipe
+    if not measuring or recipe.keep or recipe.budget or recipe.sample:
+        return None
+    fixed = measuring.matched * counts.measured
+    return (measuring.matched, fixed) if counts.rollouts < fixed else None
+
+
 def caveats(record: Provenance) -> Iterator[str]:
     """What a reader must know before relying on the set."""
     measuring, removed = record.measuring.value, record.counts.reasons["removed"]

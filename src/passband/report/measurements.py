@@ -113,7 +113,9 @@ def spending(census: Census, record: Provenance) -> Iterator[Block]:
         rows.append(stacked(label, legend, (rollouts / n, max(saved, 0) / n), widest, *cells))
     yield Bars(
         f"Rollouts per prompt, by where the prompt was placed. Saved is what {measuring.matched} rollouts for each of "
-        "the same prompts would have taken, less what was spent; it is negative where more were spent.",
+        "the same prompts would have taken, less what was spent; it is negative where more were spent."
+        + " This build gave up early on unpromising prompts, so not all of that is at equal accuracy."
+        * bool(record.recipe.keep or record.recipe.budget),
         ("Placed as", "", "Per prompt", "Spent", "Saved"),
         rows,
         legend,
