@@ -63,16 +63,19 @@ def leaked(
     if not suites:
         return {}, None
     if recipe.examples:
-        for position, removal in find_leaks(
-            _examples(recipe).items, suites, recipe, encoder=encoder
-        ).removed.items():
-            match = removal.match or {}
-            raise PassbandError(
-                f"Example {position + 1} of the recipe matches item {match.get('id')} of the eval suite "
-                f"{match.get('suite')}, and would put it in every training prompt. Use another example."
-            )
+        _refuse_leaked_examples(recipe, suites, encoder)
     leaks = find_leaks(prompts, suites, recipe, encoder=encoder, mapper=mapper)
     return leaks.removed, leaks.record
+
+
+def _refuse_leaked_examples(recipe: Recipe, suites: Sequence[Suite], encoder: Encoder | None) -> None:
+    if removed := find_leaks(_examples(recipe).items, suites, recipe, encoder=encoder).removed:
+        first = min(removed)
+        match = removed[first].match or {}
+        raise PassbandError(
+            f"Example {first + 1} of the recipe matches item {match.get('id')} of the eval suite "
+            f"{match.get('suite')}, and would put it in every training prompt. Use another example."
+        )
 
 
 def duplicated(

@@ -13,6 +13,7 @@ from passband.pipeline.sifting import COPIES
 from passband.records.folder import Folder, file_of
 from passband.records.provenance import Cost, Counts, Movement, Provenance
 from passband.report.meaning import caveats, fixed_cost, meaning
+from passband.report.wording import spoken
 from passband.types import Bucket
 
 _LABELS = {
@@ -84,7 +85,7 @@ def _funnel(counts: Counts) -> Iterator[str]:
     screening = {n: count - failures.get(n, 0) for n, count in removed.items() if n not in (*LAYERS, *COPIES)}
 
     def line(label: str, count: int, parts: dict[str, int], verb: str = "less ") -> str:
-        listed = ", ".join(f"{n:,} {name.replace('_', ' ')}" for name, n in parts.items() if n)
+        listed = ", ".join(f"{n:,} {spoken(name)}" for name, n in parts.items() if n)
         return f"{label:<16}{count:>10,}" + (f"   {verb}{listed}" if listed else "")
 
     yield line("read", counts.read, {})
@@ -131,7 +132,7 @@ def _moves(movement: Movement) -> Iterator[str]:
 
 
 def _label(name: str) -> str:
-    return _LABELS.get(name, name.replace("_", " "))
+    return _LABELS.get(name, spoken(name))
 
 
 def _forecast(projection: Projection, cost: Cost) -> Iterator[str]:
