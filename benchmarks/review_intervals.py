@@ -10,7 +10,7 @@ import numpy as np
 
 from passband.estimating import estimate
 from passband.records.reviews import FINDINGS, Draw
-from passband.review.sampling import sample_order
+from passband.reviewing.sampling import sample_order
 
 # Strata from the most suspect on: the share of the bucket, and the shares of the four verdicts within it.
 BUCKETS = {

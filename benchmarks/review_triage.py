@@ -17,9 +17,9 @@ import pyarrow.parquet as pq
 
 import passband
 from passband.pools import screen
-from passband.review import Desk
-from passband.review.figures import missing_figure
-from passband.review.topping import top_up_first
+from passband.reviewing import Desk
+from passband.reviewing.figures import missing_figure
+from passband.reviewing.topping import top_up_first
 from passband.types import Prompt, Rollout, question_of
 from passband.verifiers import Judge, same_answer
 

@@ -8,7 +8,7 @@ import pytest
 
 import passband
 from passband import PassbandError
-from passband.export import export
+from passband.exporting import export
 from passband.pools import read_rows
 from passband.verifiers.rewards import compute_score, reward_func
 from tests.pools.reading import read, write_jsonl

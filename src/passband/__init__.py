@@ -9,16 +9,20 @@ if TYPE_CHECKING:
     from passband.auditing import audit
     from passband.curriculum import Curriculum
     from passband.decontamination import decontaminate
+    from passband.exporting import export
+    from passband.history import select
     from passband.pipeline import Built, EmptySet, build
     from passband.planning import plan
     from passband.recipe import Recipe, Source
     from passband.records.folder import Folder
+    from passband.replenishing import replenish
+    from passband.reporting import report
     from passband.types import Band, Prompt, Rollout, Verdict
     from passband.verifiers import verify
 
 __all__ = [
     "Band", "Built", "Curriculum", "EmptySet", "Folder", "PassbandError", "Prompt", "Recipe", "Rollout", "Source",
-    "Verdict", "audit", "build", "decontaminate", "plan", "verify",
+    "Verdict", "audit", "build", "decontaminate", "export", "plan", "replenish", "report", "select", "verify",
 ]  # fmt: skip
 
 # Names load on first use, so that the command starts quickly and the core needs no torch.
@@ -28,10 +32,14 @@ __getattr__ = lazily(
         "auditing": ["audit"],
         "curriculum": ["Curriculum"],
         "decontamination": ["decontaminate"],
+        "exporting": ["export"],
+        "history": ["select"],
         "pipeline": ["Built", "EmptySet", "build"],
         "planning": ["plan"],
         "recipe": ["Recipe", "Source"],
         "records.folder": ["Folder"],
+        "replenishing": ["replenish"],
+        "reporting": ["report"],
         "types": ["Band", "Prompt", "Rollout", "Verdict"],
         "verifiers": ["verify"],
     },

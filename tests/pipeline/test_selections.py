@@ -1,5 +1,5 @@
 import passband
-from passband.export import export
+from passband.exporting import export
 from passband.history import select
 from tests.pipeline.lab import read_rows, write_rows
 

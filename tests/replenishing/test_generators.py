@@ -6,7 +6,7 @@ import pytest
 
 import passband
 from passband import PassbandError
-from passband.export import export
+from passband.exporting import export
 from passband.recipe import Verifying
 from passband.records.rows import prompt_of
 from passband.replenishing import generating, replenish

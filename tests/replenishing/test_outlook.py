@@ -74,7 +74,7 @@ def test_a_large_pool_is_clustered_from_a_sample_and_keeps_its_totals(tmp_path, 
     with StandIn(policy(ROWS)) as server:
         built = build(server, tmp_path, [row | {"subject": None} for row in ROWS], rollouts=4)
     whole = replenish(tmp_path)
-    monkeypatch.setattr("passband.report.census._MOST_CLUSTERED", 60)
+    monkeypatch.setattr("passband.reporting.census._MOST_CLUSTERED", 60)
     sampled = replenish(tmp_path)
     subjects = sampled.outlook.subjects
     assert sum(map(len, sampled.outlook.rows.values())) == 180

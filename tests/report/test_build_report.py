@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from passband import Folder, PassbandError
-from passband.report import write_report
-from passband.report.build import build_page
-from passband.report.census import Census
-from passband.report.measurements import silent_before_and_after
-from passband.review import Desk, estimates_of
+from passband.reporting import report
+from passband.reporting.build import build_page
+from passband.reporting.census import Census
+from passband.reporting.measurements import silent_before_and_after
+from passband.reviewing import Desk, estimates_of
 from tests.report.made_up import build, pass_rate, policy, problems, write
 from tests.report.reading import Reader, section
 from tests.standin import StandIn
@@ -37,7 +37,7 @@ def built(server, tmp_path_factory):
 
 
 def page_of(built):
-    return Reader(write_report(built.path))
+    return Reader(report(built.path))
 
 
 def test_every_build_writes_a_page_that_needs_nothing_else(built):
@@ -149,7 +149,7 @@ def test_prompts_without_subjects_are_clustered_and_a_sample_is_scaled_up(server
         server, tmp_path, [{"question": r["question"], "answer": r["answer"]} for r in ROWS], rollouts=2
     )
     assert "clustered by their words" in page_of(result).text
-    monkeypatch.setattr("passband.report.census._MOST_CLUSTERED", 40)
+    monkeypatch.setattr("passband.reporting.census._MOST_CLUSTERED", 40)
     census = Census(Folder(tmp_path))
     sampled = census.by_subject()
     assert sampled.sampled
@@ -187,17 +187,17 @@ def test_a_changed_output_is_refused_and_the_old_report_stays(built, tmp_path):
     for content in ("", "{not json\n", json.dumps({"id": "a"}) + "\n"):
         (copy / "prompts.jsonl").write_text(content)
         with pytest.raises(PassbandError, match=r"prompts\.jsonl is not the file"):
-            write_report(copy)
+            report(copy)
     assert (copy / "report.html").read_bytes() == before
 
 
 def test_a_wrong_path_gets_a_clear_error(built, tmp_path):
     with pytest.raises(PassbandError, match="nothing at"):
-        write_report(tmp_path / "absent")
+        report(tmp_path / "absent")
     with pytest.raises(PassbandError, match="no training log"):
-        write_report(tmp_path)
+        report(tmp_path)
     with pytest.raises(PassbandError, match=r"must name an \.html file"):
-        write_report(built.path, built.path / "prompts.jsonl")
+        report(built.path, built.path / "prompts.jsonl")
 
 
 def test_review_estimates_appear_once_there_are_verdicts(tmp_path):
@@ -207,6 +207,6 @@ def test_review_estimates_appear_once_there_are_verdicts(tmp_path):
         drawn = desk.sample(size=20)
         desk.save([desk.verdict(item, "hard" if n % 4 else "ambiguous") for n, item in enumerate(drawn)])
         share, low, high = estimates_of(desk.folder).samples[0].shares["ambiguous"]
-    page = Reader(write_report(tmp_path))
+    page = Reader(report(tmp_path))
     assert "15 genuinely hard, 5 ambiguous" in page.text
     assert page.row("Ambiguous or incomplete")[2:] == [f"{share:.1%}", f"{low:.1%} to {high:.1%}"]

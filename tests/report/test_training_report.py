@@ -5,8 +5,8 @@ import pytest
 
 from passband import Curriculum, PassbandError
 from passband.curriculum import Group, TrainingLog
-from passband.report import write_report
-from passband.report.training import training_page
+from passband.reporting import report
+from passband.reporting.training import training_page
 from tests.report.made_up import write
 from tests.report.reading import Reader, section
 from tests.standin import uniform
@@ -48,7 +48,7 @@ def test_a_curriculums_record_shows_band_changes_and_retirements(tmp_path):
         tmp_path, 60, lambda id, step: 0.5 if step < 25 else 1, recipe="harder", stage_steps=20
     )
     retired = sum(len(event["ids"]) for event in curriculum.schedule if event["event"] == "retired")
-    path = write_report(tmp_path)
+    path = report(tmp_path)
     page = Reader(path)
     assert path == tmp_path / "passband" / "report.html"
     assert page.row("21") == ["21", "Stage 2 begins, with the band 0.2 to 0.65"]
@@ -77,15 +77,15 @@ def test_solved_counts_before_a_shaped_reward_and_unknown_outcomes_do_not_count(
 
 def test_a_long_run_with_gaps_makes_a_small_page(tmp_path):
     rows = [{"id": n, "step": n * (1 if n < 15_000 else 1000), "rewards": [n % 2, 1]} for n in range(30_000)]
-    page = Reader(write_report(write(tmp_path / "long.jsonl", rows)))
+    page = Reader(report(write(tmp_path / "long.jsonl", rows)))
     assert len(page.html) < 60_000
     assert "nan" not in page.html.replace("enance", "")
 
 
 def test_a_log_never_takes_the_place_of_another_report(tmp_path):
     log = write(tmp_path / "run.jsonl", [{"id": "a", "step": 1, "rewards": [0, 1]}])
-    assert write_report(log) == tmp_path / "run.report.html"
-    assert write_report(log, tmp_path / "mine.html").is_file()
+    assert report(log) == tmp_path / "run.report.html"
+    assert report(log, tmp_path / "mine.html").is_file()
 
 
 def test_half_a_last_line_is_skipped_and_other_damage_is_named(tmp_path):
@@ -94,17 +94,17 @@ def test_half_a_last_line_is_skipped_and_other_damage_is_named(tmp_path):
     assert training_page(log)[0].headlines[0][0] == "1"
     log.write_text(line + line[:20] + "\n" + line)
     with pytest.raises(PassbandError, match="line 2"):
-        write_report(log)
+        report(log)
     log.write_text("")
     with pytest.raises(PassbandError, match="no groups"):
-        write_report(log)
+        report(log)
 
 
 def test_a_newer_record_is_refused(tmp_path):
     write(tmp_path / "groups.jsonl", [{"id": "a", "step": 1, "rewards": [0, 1]}])
     (tmp_path / "curriculum.json").write_text('{"version": 99}')
     with pytest.raises(PassbandError, match="newer passband"):
-        write_report(tmp_path)
+        report(tmp_path)
 
 
 def test_shaped_rewards_and_another_band_are_given_as_flags(tmp_path, passband_command):
@@ -129,5 +129,5 @@ def test_a_folder_of_verls_dumps_gets_a_report(tmp_path):
             {"input": "2 + 2?", "output": "4", "gts": "4", "score": score, "step": step} for score in scores
         ]
         write(tmp_path / f"{step}.jsonl", rows)
-    assert write_report(tmp_path) == tmp_path / "report.html"
+    assert report(tmp_path) == tmp_path / "report.html"
     assert "50.0% of groups were silent" in Reader(tmp_path / "report.html").text

@@ -8,8 +8,8 @@ from scipy.stats import hypergeom
 import passband
 from passband.estimating import counted, estimate, interval
 from passband.records.reviews import Draw
-from passband.review import Desk, estimates_of
-from passband.review.sampling import sample_order
+from passband.reviewing import Desk, estimates_of
+from passband.reviewing.sampling import sample_order
 from tests.review.world import problems
 
 

@@ -5,7 +5,7 @@ import pytest
 import passband
 from passband.pipeline.correcting import corrected
 from passband.pools import Pool
-from passband.review import Desk
+from passband.reviewing import Desk
 from tests.review.world import boxed, problems, rows_of
 
 

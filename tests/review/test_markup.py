@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from passband.review.page.markup import formula, rich
+from passband.reviewing.page.markup import formula, rich
 
 
 def outside_maths(text):

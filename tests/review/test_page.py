@@ -13,8 +13,8 @@ import pytest
 
 import passband
 from passband.records.reviews import Reviews
-from passband.review import Desk
-from passband.review.page import Sitting, serving
+from passband.reviewing import Desk
+from passband.reviewing.page import Sitting, serving
 from tests.review.world import boxed, problems
 
 MARKUP = "<img src=x onerror='document.title=1'><script>document.title=1</script>"

@@ -7,8 +7,8 @@ import pytest
 
 import passband
 from passband.records.publishing import locked
-from passband.review import Desk
-from passband.review.topping import top_up_first
+from passband.reviewing import Desk
+from passband.reviewing.topping import top_up_first
 from passband.types import Rollout
 from tests.standin import StandIn
 

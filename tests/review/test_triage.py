@@ -3,8 +3,8 @@ import json
 import pytest
 
 from passband.records.reviews import Opinion, Reviews
-from passband.review.figures import missing_figure
-from passband.review.triage import doubt_of
+from passband.reviewing.figures import missing_figure
+from passband.reviewing.triage import doubt_of
 from tests.review.world import boxed, filler, lost, problems
 from tests.standin import StandIn
 

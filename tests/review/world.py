@@ -98,7 +98,7 @@ class World:
         return {row["id"]: row | {"bucket": b} for b in passband.types.BUCKETS for row in folder.rows(b)}
 
     def say(self, id, finding, gold="", note="", out=None, reviewer="first"):
-        from passband.review import Desk
+        from passband.reviewing import Desk
 
         with Desk(out or self.out, reviewer=reviewer) as desk:
             (item,) = desk.queue.fetch([id])

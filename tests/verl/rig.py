@@ -16,7 +16,7 @@ from transformers import PreTrainedTokenizerFast, Qwen2Config
 from verl.experimental.reward_loop import RewardLoopManager
 from verl.trainer.ppo.v1 import AgentLoopManagerTQ, get_trainer_cls
 
-from passband.export import export
+from passband.exporting import export
 from tests.pipeline.lab import Lab, read_rows
 from tests.verl.server import Server, kind_of
 

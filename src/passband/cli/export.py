@@ -26,7 +26,7 @@ def export(
     bucket
         Which rows to write.
     """
-    from passband.export import export as write
+    from passband.exporting import export as write
 
     exported = write(folder, format=format, out=out, bucket=bucket)
     print(f"Wrote {exported.rows:,} prompts to {exported.path}. Train with these settings:", file=sys.stderr)

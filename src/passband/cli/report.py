@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from passband.cli.options import FLAGS, given
-from passband.report.settings import Reporting
+from passband.reporting.settings import Reporting
 
 
 def report(
@@ -19,6 +19,6 @@ def report(
     out
         The .html file to write. Default: in the folder, or beside the log.
     """
-    from passband.report import write_report
+    from passband import reporting
 
-    print(write_report(path, out, **given(settings)))
+    print(reporting.report(path, out, **given(settings)))

@@ -11,8 +11,8 @@ from cyclopts import Parameter, validators
 from passband.errors import PassbandError
 
 if TYPE_CHECKING:
-    from passband.review.page import Sitting
-    from passband.review.queue import Item
+    from passband.reviewing.page import Sitting
+    from passband.reviewing.queue import Item
 
 _INSTEAD, _CHOICE, _EVIDENCE = "Instead of the page", "Which prompts", "Evidence"
 _POSITIVE = validators.Number(gt=0)
@@ -96,8 +96,8 @@ def review(
     from passband.files import json_line
     from passband.recipe import Serving
     from passband.records.folder import Folder
-    from passband.report import write_report
-    from passband.review import Desk, comparing, estimates_of, opinions, sheets, topping
+    from passband.reporting import report
+    from passband.reviewing import Desk, comparing, estimates_of, opinions, sheets, topping
 
     if sum(map(bool, (list, export, import_, estimates, compare))) > 1:
         raise PassbandError("Give only one of --list, --export, --import, --estimates and --compare.")
@@ -140,11 +140,11 @@ def review(
                     f"Wrote {len(items):,} prompts. Once it is filled in: passband review {folder} --import {export}"
                 )
                 return
-            from passband.review.page import Sitting
+            from passband.reviewing.page import Sitting
 
             with Sitting(desk, view=sampled, top_up=top_up != 0, endpoint=endpoint) as sitting:
                 _serve(sitting, port, browser)
-    write_report(folder)
+    report(folder)
     if found := estimates_of(Folder(folder)):
         print(found)
         _say(f"To apply the verdicts: passband build --config {folder}")
@@ -156,7 +156,7 @@ def _serve(sitting: "Sitting", port: int, browser: bool) -> None:
     import threading
     import webbrowser
 
-    from passband.review.page import serving
+    from passband.reviewing.page import serving
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with serving(sitting, port) as address, suppress(KeyboardInterrupt):

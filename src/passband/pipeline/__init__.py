@@ -24,7 +24,7 @@ from passband.recipe import Recipe
 from passband.records.ledger import Ledger
 from passband.records.provenance import Cost, observed
 from passband.records.publishing import locked
-from passband.report import write_report
+from passband.reporting import report
 
 __all__ = ["Built", "EmptySet", "build"]
 
@@ -109,5 +109,5 @@ def _build(
     }
     record = write(out, sieve, placed, facts, ledger, previous)
     if not recipe.sample:
-        write_report(out)
+        report(out)
     return Built(out, record, cost, placed.placements.record.projection)

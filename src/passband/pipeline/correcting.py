@@ -13,7 +13,7 @@ from passband.records.folder import Folder
 from passband.records.keys import judge_key
 from passband.records.provenance import Correction
 from passband.records.reviews import Review, Reviews, text_key
-from passband.report.wording import counted
+from passband.reporting.wording import counted
 from passband.types import Prompt, Removal
 from passband.verifiers import Judge, same_answer
 

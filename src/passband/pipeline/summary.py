@@ -12,8 +12,8 @@ from passband.measuring.progress import duration
 from passband.pipeline.sifting import COPIES
 from passband.records.folder import Folder, file_of
 from passband.records.provenance import Cost, Counts, Movement, Provenance
-from passband.report.meaning import caveats, fixed_cost, meaning
-from passband.report.wording import spoken
+from passband.reporting.meaning import caveats, fixed_cost, meaning
+from passband.reporting.wording import spoken
 from passband.types import Bucket
 
 _LABELS = {

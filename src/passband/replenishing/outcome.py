@@ -18,7 +18,7 @@ from passband.replenishing.generating import Generators
 from passband.replenishing.outlook import Outlook, outlook_of
 from passband.replenishing.probing import probing
 from passband.replenishing.settings import MOST_DRAWN, Replenishing
-from passband.report.census import Census
+from passband.reporting.census import Census
 
 _LEAST_IN_BAND = 100
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from passband.errors import PassbandError
 from passband.replenishing.settings import Replenishing
-from passband.report.census import KEPT, SPARE, Census, Groups, Ints
-from passband.report.meaning import HEALTHY_SHARE
+from passband.reporting.census import KEPT, SPARE, Census, Groups, Ints
+from passband.reporting.meaning import HEALTHY_SHARE
 from passband.types import BUCKETS, Band
 
 Floats = NDArray[np.float64]

@@ -10,8 +10,8 @@ from passband.replenishing.outlook import ODDS, Outlook
 from passband.replenishing.rows import COLUMN, SCORER
 from passband.replenishing.search import LOOK
 from passband.replenishing.settings import Replenishing
-from passband.report.meaning import HEALTHY_SHARE
-from passband.report.wording import counted, one_line
+from passband.reporting.meaning import HEALTHY_SHARE
+from passband.reporting.wording import counted, one_line
 from passband.types import Band
 
 _LICENSE = "Apache-2.0"

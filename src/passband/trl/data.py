@@ -15,7 +15,7 @@ from datasets import Dataset
 from passband.curriculum import Curriculum, Id
 from passband.curriculum.builds import filled_buckets
 from passband.errors import PassbandError
-from passband.export import export
+from passband.exporting import export
 from passband.records.folder import Folder
 from passband.types import Bucket
 

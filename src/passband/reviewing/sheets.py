@@ -14,10 +14,10 @@ from passband.pools import read_rows
 from passband.pools.names import folded
 from passband.recipe import Source
 from passband.records.reviews import FINDINGS, Finding, Review, text_key
-from passband.review.desk import LONGEST_ENTRY, Desk
-from passband.review.queue import Item
-from passband.review.triage import majority
-from passband.review.wording import OUTCOMES
+from passband.reviewing.desk import LONGEST_ENTRY, Desk
+from passband.reviewing.queue import Item
+from passband.reviewing.triage import majority
+from passband.reviewing.wording import OUTCOMES
 
 # Each column's width, and what the workbook tells a reviewer about it.
 _COLUMNS = {

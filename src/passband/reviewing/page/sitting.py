@@ -8,10 +8,10 @@ from typing import Any, Self
 from passband.estimating import SampleEstimate, draws_of, estimate, findings_of
 from passband.records import provenance
 from passband.records.reviews import text_key
-from passband.review.desk import SAMPLE, Desk
-from passband.review.page.filler import Filler
-from passband.review.queue import Item
-from passband.review.topping import TopUps, is_short
+from passband.reviewing.desk import SAMPLE, Desk
+from passband.reviewing.page.filler import Filler
+from passband.reviewing.queue import Item
+from passband.reviewing.topping import TopUps, is_short
 from passband.types import Bucket
 
 QUEUE = "queue"

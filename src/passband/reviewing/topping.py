@@ -21,9 +21,9 @@ from passband.pools import Pool
 from passband.records.folder import Folder
 from passband.records.ledger import Ledger
 from passband.records.publishing import locked
-from passband.report.wording import counted
-from passband.review.desk import Desk
-from passband.review.queue import Item
+from passband.reporting.wording import counted
+from passband.reviewing.desk import Desk
+from passband.reviewing.queue import Item
 from passband.types import CONFIRMED_AT, Ask, Prompt
 from passband.verifiers import Judge
 

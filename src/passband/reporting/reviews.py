@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 from passband.records.folder import Folder
 from passband.records.provenance import Provenance
 from passband.records.reviews import Reviews
-from passband.report import charts
-from passband.report.charts import stacked
-from passband.report.page import MOST_ROWS, Bars, Block, Paragraph, Series, Table
-from passband.report.wording import counted, moment, of_all, percent, shortened, spoken
+from passband.reporting import charts
+from passband.reporting.charts import stacked
+from passband.reporting.page import MOST_ROWS, Bars, Block, Paragraph, Series, Table
+from passband.reporting.wording import counted, moment, of_all, percent, shortened, spoken
 
 if TYPE_CHECKING:
     from passband.estimating import SampleEstimate

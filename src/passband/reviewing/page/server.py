@@ -17,12 +17,12 @@ from yarl import URL
 from passband.errors import PassbandError
 from passband.estimating import label
 from passband.records.reviews import FINDINGS
-from passband.review import wording
-from passband.review.page.guard import add_headers, guard
-from passband.review.page.markup import first_words, formula, rich
-from passband.review.page.sitting import Sitting
-from passband.review.queue import Item
-from passband.review.triage import majority
+from passband.reviewing import wording
+from passband.reviewing.page.guard import add_headers, guard
+from passband.reviewing.page.markup import first_words, formula, rich
+from passband.reviewing.page.sitting import Sitting
+from passband.reviewing.queue import Item
+from passband.reviewing.triage import majority
 from passband.types import as_messages
 
 _ASSETS = {"review.css": "text/css", "review.js": "text/javascript"}

@@ -14,12 +14,12 @@ from passband.history import History, read_history
 from passband.recipe import Measuring
 from passband.records import provenance
 from passband.records.publishing import REPORT
-from passband.report import charts
-from passband.report.charts import Axes
-from passband.report.facts import plain
-from passband.report.page import MOST_ROWS, Block, Page, Paragraph, Series, Table
-from passband.report.settings import Reporting
-from passband.report.wording import counted, of_all, percent, shortened, spoken
+from passband.reporting import charts
+from passband.reporting.charts import Axes
+from passband.reporting.facts import plain
+from passband.reporting.page import MOST_ROWS, Block, Page, Paragraph, Series, Table
+from passband.reporting.settings import Reporting
+from passband.reporting.wording import counted, of_all, percent, shortened, spoken
 from passband.types import Band
 
 _MOST_SPANS = 100

@@ -9,7 +9,7 @@ from queue import SimpleQueue
 
 from passband.errors import PassbandError
 from passband.notes import log
-from passband.review.topping import TopUps, no_top_ups
+from passband.reviewing.topping import TopUps, no_top_ups
 from passband.types import Prompt
 
 _SECONDS_BETWEEN_TRIES = 60

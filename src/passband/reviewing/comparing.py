@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from passband.errors import PassbandError
 from passband.recipe import Verifying
-from passband.review.desk import Desk
-from passband.review.queue import Item
+from passband.reviewing.desk import Desk
+from passband.reviewing.queue import Item
 from passband.verifiers import Judge
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from passband.records.reviews import Opinion
-from passband.review.evidence import Group, count
-from passband.review.figures import missing_figure
+from passband.reviewing.evidence import Group, count
+from passband.reviewing.figures import missing_figure
 from passband.types import Prompt, Rollout
 from passband.verifiers import Judge, lenient, same_answer
 

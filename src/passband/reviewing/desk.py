@@ -17,8 +17,8 @@ from passband.recipe import Verifying
 from passband.recipe.verifying import BUILT_IN
 from passband.records.folder import Folder
 from passband.records.reviews import Draw, Finding, Review, Reviews, Undo, text_key
-from passband.review.queue import Item, Queue
-from passband.review.sampling import frame_of, sample_order
+from passband.reviewing.queue import Item, Queue
+from passband.reviewing.sampling import frame_of, sample_order
 from passband.types import Bucket
 from passband.verifiers import Judge
 

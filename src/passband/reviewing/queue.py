@@ -12,8 +12,8 @@ from passband.records.keys import prompt_key
 from passband.records.ledger import Sample
 from passband.records.reviews import Flag, Opinion, Reviews, text_key
 from passband.records.rows import prompt_of
-from passband.review.evidence import Group, count, grouped
-from passband.review.triage import RARELY, Suspicion, Triage
+from passband.reviewing.evidence import Group, count, grouped
+from passband.reviewing.triage import RARELY, Suspicion, Triage
 from passband.types import BUCKETS, Bucket, Prompt, Rollout
 from passband.verifiers import Judge
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from passband.records.folder import Folder
 from passband.records.provenance import Provenance
-from passband.report import charts, facts, measurements, removals, reviews
-from passband.report.census import Census
-from passband.report.charts import stacked
-from passband.report.meaning import caveats, fixed_cost, meaning
-from passband.report.page import Bars, Block, Page, Series
-from passband.report.wording import counted, moment, percent, shortened
+from passband.reporting import charts, facts, measurements, removals, reviews
+from passband.reporting.census import Census
+from passband.reporting.charts import stacked
+from passband.reporting.meaning import caveats, fixed_cost, meaning
+from passband.reporting.page import Bars, Block, Page, Series
+from passband.reporting.wording import counted, moment, percent, shortened
 
 _GROUP_SIZE = 8
 

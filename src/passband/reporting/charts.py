@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from passband.report.page import Bar, Plot, Series, Shape
+from passband.reporting.page import Bar, Plot, Series, Shape
 
 TEAL, PALE_TEAL, RUST, SAND = "#0f766e", "#7cc4b8", "#b4530f", "#f0b97d"
 BLUE, PALE_BLUE, PLUM, GREY, PALE_GREY, INK = "#3b63a8", "#afc6ea", "#7a3b7e", "#98a1ab", "#dfe3e7", "#1c2128"

@@ -7,19 +7,17 @@ from typing import Any
 from passband.errors import PassbandError
 from passband.files import replacing
 
-__all__ = ["write_report"]
+__all__ = ["report"]
 
 
-def write_report(
-    path: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, **settings: Any
-) -> Path:
+def report(path: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, **settings: Any) -> Path:
     """Write the report of a build folder, or of a training log or its folder, and return where it is.
 
     `settings` are the fields of `Reporting`, and apply to a log.
     """
     from passband.records import provenance
     from passband.records.publishing import REPORT
-    from passband.report.page import render
+    from passband.reporting.page import render
 
     path = Path(path)
     if not path.exists():
@@ -29,7 +27,7 @@ def write_report(
     if out is not None and (Path(out).suffix.lower() not in (".html", ".htm") or Path(out).is_dir()):
         raise PassbandError(f"--out must name an .html file, not {out}.")
     if (path / provenance.FILE).is_file():
-        from passband.report.build import build_page
+        from passband.reporting.build import build_page
 
         if settings:
             raise PassbandError(
@@ -37,7 +35,7 @@ def write_report(
             )
         page, home = build_page(path), path / REPORT
     else:
-        from passband.report.training import training_page
+        from passband.reporting.training import training_page
 
         page, home = training_page(path, **settings)
     target = home if out is None else Path(out)

@@ -9,8 +9,8 @@ from typing import Any
 from passband.contamination.record import LAYERS
 from passband.records.folder import Folder
 from passband.records.provenance import Provenance
-from passband.report.page import MOST_ROWS, Block, Pairs, Paragraph, Side, Table
-from passband.report.wording import counted, of_all, percent, shortened, spoken
+from passband.reporting.page import MOST_ROWS, Block, Pairs, Paragraph, Side, Table
+from passband.reporting.wording import counted, of_all, percent, shortened, spoken
 from passband.types import question_of
 
 _PER_LAYER = 4

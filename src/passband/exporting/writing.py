@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from passband.errors import PassbandError
-from passband.export.trainers import TRAINERS, Run
+from passband.exporting.trainers import TRAINERS, Run
 from passband.files import replacing, write_jsonl
 from passband.history import open_set
 from passband.recipe import Recipe, Sampling, Verifying

@@ -1,5 +1,5 @@
 """A prompt set in the shape that a trainer reads."""
 
-from passband.export.writing import Exported, export
+from passband.exporting.writing import Exported, export
 
 __all__ = ["Exported", "export"]

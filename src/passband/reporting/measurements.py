@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from passband.difficulty import silent_share
 from passband.records.provenance import Provenance
-from passband.report import charts
-from passband.report.census import KEPT, NEVER, SPARE, UNMEASURED, Census, Groups
-from passband.report.charts import Axes, stacked
-from passband.report.page import Bars, Block, Paragraph, Series
-from passband.report.wording import counted, percent, shortened
+from passband.reporting import charts
+from passband.reporting.census import KEPT, NEVER, SPARE, UNMEASURED, Census, Groups
+from passband.reporting.charts import Axes, stacked
+from passband.reporting.page import Bars, Block, Paragraph, Series
+from passband.reporting.wording import counted, percent, shortened
 
 PLACE_SERIES = (
     Series("never solved", charts.RUST),

@@ -9,9 +9,9 @@ from passband.measuring.connection import Connection
 from passband.notes import log
 from passband.recipe import Serving
 from passband.records.reviews import Opinion, text_key
-from passband.report.wording import counted
-from passband.review.desk import Desk
-from passband.review.queue import Item
+from passband.reporting.wording import counted
+from passband.reviewing.desk import Desk
+from passband.reviewing.queue import Item
 from passband.types import Rollout
 from passband.verifiers import verify
 

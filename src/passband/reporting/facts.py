@@ -8,10 +8,10 @@ from passband.files import sha256_of
 from passband.records import provenance
 from passband.records.folder import Folder
 from passband.records.provenance import Fact, Provenance, SourceFacts
-from passband.report import charts
-from passband.report.charts import stacked
-from passband.report.page import MOST_ROWS, Bars, Block, Paragraph, Series, Table
-from passband.report.wording import counted, moment, of_all, percent, shortened, spoken
+from passband.reporting import charts
+from passband.reporting.charts import stacked
+from passband.reporting.page import MOST_ROWS, Bars, Block, Paragraph, Series, Table
+from passband.reporting.wording import counted, moment, of_all, percent, shortened, spoken
 
 _BUCKET_SERIES = {
     "never_solved": Series("never solved", charts.RUST),
