@@ -1,7 +1,7 @@
 """What every group of settings has in common."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator
 
@@ -9,6 +9,15 @@ from passband.errors import PassbandError
 
 Label = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 """Text that may be given as a whole number. Any other number has lost its spelling: 3.10 arrives as 3.1."""
+
+T = TypeVar("T")
+Several = Annotated[
+    tuple[T, ...],
+    BeforeValidator(
+        lambda value: (value,) if isinstance(value, str | dict) else () if value is None else value
+    ),
+]
+"""A list, which may be given as its only item."""
 
 # What TOML and Python make of \boxed, \frac, \times, \text, \theta, \right and \approx in double quotes.
 _EATEN_LATEX = re.compile(r"[\x07\x08\x0c]|\t(imes|ext|heta)\b|\right")

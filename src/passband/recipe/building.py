@@ -1,10 +1,8 @@
 """The recipe of a build: every group of settings in one flat schema."""
 
-from typing import Any
+from pydantic import ConfigDict, Field
 
-from pydantic import ConfigDict, Field, field_validator
-
-from passband.recipe.base import Settings
+from passband.recipe.base import Settings, Several
 from passband.recipe.framing import Framing
 from passband.recipe.matching import Matching
 from passband.recipe.measuring import Measuring
@@ -43,7 +41,7 @@ class Building(Settings):
     """The licence of pools that have no dataset card."""
     from_: str | None = Field(None, alias="from")
     """An earlier build, for another policy or checkpoint, as a prior."""
-    columns: tuple[str, ...] | None = None
+    columns: Several[str] | None = None
     """The source's columns to carry into the outputs. Repeat for several. Default: all."""
     max_truncated: float = Field(0.5, ge=0, le=1)
     """Stop early if more than this share of the first rollouts is cut off. 1 never stops."""
@@ -54,13 +52,8 @@ class Building(Settings):
 class Recipe(Matching, Verifying, Framing, Reading, Measuring, Serving, Building):
     """Everything that decides a build."""
 
-    pools: tuple[Source, ...] = ()
-    eval: tuple[Source, ...] = ()
-
-    @field_validator("pools", "eval", "columns", mode="before")
-    @classmethod
-    def _one_is_a_list(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str | dict) else value
+    pools: Several[Source] = ()
+    eval: Several[Source] = ()
 
     def changes_from(self, earlier: "Recipe") -> list[str]:
         """A line for each setting that differs and can matter."""

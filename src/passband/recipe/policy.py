@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from passband.recipe.base import Label, Settings
+from passband.recipe.base import Label, Settings, Several
 
 
 class Sampling(Settings):
@@ -24,7 +24,7 @@ class Sampling(Settings):
     """1 is off."""
     max_tokens: int | None = Field(None, gt=0)
     """Most tokens in a completion. Default: what the context allows."""
-    stop: tuple[str, ...] = ()
+    stop: Several[str] = ()
     """Text that ends a completion. Repeat for several."""
     api: Literal["chat", "completions"] = "chat"
     """`completions` sends plain text with no chat template, for base models."""
@@ -45,11 +45,6 @@ class Sampling(Settings):
     def _off_as_in_vllm(cls, value: Any) -> Any:
         return 0 if value in (-1, "-1") else value
 
-    @field_validator("stop", mode="before")
-    @classmethod
-    def _one_stop(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str) else value
-
     @field_validator("stop")
     @classmethod
     def _stops_have_text(cls, stops: tuple[str, ...]) -> tuple[str, ...]:
@@ -63,7 +58,7 @@ class Serving(Sampling):
 
     model: str | None = None
     """The served model's name; in-process, a Hub name or a folder."""
-    endpoint: tuple[str, ...] = ()
+    endpoint: Several[str] = ()
     """An OpenAI-compatible server, such as http://localhost:8000/v1. Repeat for several. Default: in-process."""
     checkpoint: Label | None = None
     """What identifies the weights, where this machine cannot read them."""
@@ -77,11 +72,6 @@ class Serving(Sampling):
     """Seconds to wait for an answer, beyond what the longest completion takes at the server's pace."""
     outage_timeout: float = Field(30.0, gt=0)
     """Seconds to wait for a server that is down."""
-
-    @field_validator("endpoint", mode="before")
-    @classmethod
-    def _one_endpoint(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str) else () if value is None else value
 
     @field_validator("endpoint")
     @classmethod

@@ -3,9 +3,9 @@
 import math
 from typing import Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
-from passband.recipe.base import Settings
+from passband.recipe.base import Settings, Several
 
 MOST_DRAWN = 100_000
 
@@ -23,19 +23,14 @@ class Replenishing(Settings):
     """Passes over the set in those steps. Default: one."""
     author_yield: float | None = Field(None, ge=0.001, le=1)
     """The share of new problems expected to land in the band. Default: the subject's share so far, at least 0.25."""
-    generator: tuple[str, ...] = ()
+    generator: Several[str] = ()
     """A reasoning-gym generator, such as chain_sum, to draw fresh prompts from. Repeat for several."""
     count: int | None = Field(None, gt=0, le=MOST_DRAWN)
     """Prompts to draw from each generator. Default: as many as should make up the shortfall between them."""
-    endpoint: tuple[str, ...] = ()
+    endpoint: Several[str] = ()
     """Where the build's policy is served now, for the search. Default: the build's own."""
     out: str | None = None
     """The folder for the brief and the batches. Default: replenish/ in the build folder."""
-
-    @field_validator("generator", "endpoint", mode="before")
-    @classmethod
-    def _one_is_a_list(cls, value: object) -> object:
-        return (value,) if isinstance(value, str) else value
 
     @model_validator(mode="after")
     def _check(self) -> Self:
