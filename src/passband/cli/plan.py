@@ -10,6 +10,7 @@ from cyclopts import Parameter
 
 from passband.cli.options import FLAGS, given
 from passband.recipe.training import Training
+from passband.wording import counted, text_table
 
 if TYPE_CHECKING:
     from passband.planning import Limit, Plan
@@ -43,9 +44,7 @@ def plan(
 
 
 def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [header, *rows]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join([title, *("  " + "  ".join(map(str.rjust, line, widths)) for line in lines)])
+    return "\n  ".join([title, *text_table(header, rows)])
 
 
 def _sections(plan: "Plan") -> Iterable[str]:
@@ -53,7 +52,7 @@ def _sections(plan: "Plan") -> Iterable[str]:
     yield (
         f"{plan.prompts:,} prompts, {plan.passes:,.4g} {'pass' if plan.passes == 1 else 'passes'}, "
         f"{plan.batch_size:,} prompts a step, groups of {plan.group_size:,}:\n"
-        f"  {plan.steps:,} {'step' if plan.steps == 1 else 'steps'}, {plan.generations:,} generations{tokens}"
+        f"  {counted(plan.steps, 'step')}, {plan.generations:,} generations{tokens}"
     )
     yield _table(
         "Expected share of silent groups, at the start of training",

@@ -13,9 +13,9 @@ from passband.records.folder import Folder
 from passband.records.keys import judge_key
 from passband.records.provenance import Correction
 from passband.records.reviews import Review, Reviews, text_key
-from passband.reporting.wording import counted
 from passband.types import Prompt, Removal
 from passband.verifiers import Judge, same_answer
+from passband.wording import counted
 
 SET_ASIDE = {
     "wrong_gold": "a reviewer found the gold wrong, and gave no other",

@@ -13,8 +13,8 @@ from passband.pipeline.sifting import COPIES
 from passband.records.folder import Folder, file_of
 from passband.records.provenance import Cost, Counts, Movement, Provenance
 from passband.reporting.meaning import caveats, fixed_cost, meaning
-from passband.reporting.wording import spoken
 from passband.types import Bucket
+from passband.wording import spoken
 
 _LABELS = {
     "prompts": "kept",

@@ -8,7 +8,7 @@ import numpy as np
 from passband.pipeline.framing import unframed
 from passband.replenishing.outlook import INSIDE, Outlook, Supply
 from passband.reporting.census import Census
-from passband.reporting.wording import counted, one_line, shortened
+from passband.wording import counted, one_line, shortened
 
 _EXAMPLES = 3
 _CHARACTERS = 3000

@@ -11,8 +11,8 @@ from passband.replenishing.rows import COLUMN, SCORER
 from passband.replenishing.search import LOOK
 from passband.replenishing.settings import Replenishing
 from passband.reporting.meaning import HEALTHY_SHARE
-from passband.reporting.wording import counted, one_line
 from passband.types import Band
+from passband.wording import counted, one_line, text_table
 
 _LICENSE = "Apache-2.0"
 
@@ -37,13 +37,11 @@ def supply(folder: Folder, outlook: Outlook, settings: Replenishing, brief: Path
         "write",
         "",
     )
-    yield from _table(
-        head,
-        [
-            (name, f"{size:,}", f"{inside:,}", f"{inside / size:.0%}", *(f"{n:,}" for n in rest), status)
-            for name, (size, inside, *rest), status in lines
-        ],
+    rows = (
+        (name, f"{size:,}", f"{inside:,}", f"{inside / size:.0%}", *(f"{n:,}" for n in rest), status)
+        for name, (size, inside, *rest), status in lines
     )
+    yield from text_table(head, rows, left=(0, 9))
     yield ""
     yield "just above  the policy's reach: a little below the band, and the next to enter it"
     if outlook.basis == "movement":
@@ -83,7 +81,7 @@ def generated(
             for rung, trial in batch.trials.items()
         ]
         if rows:
-            yield from _table(("rung", "rollouts", "solved", "in band", "levels"), rows)
+            yield from text_table(("rung", "rollouts", "solved", "in band", "levels"), rows, left=(0, 4))
         if batch.path:
             fresh = counted(batch.prompts, "fresh prompt")
             yield f"{fresh}, about {batch.expected_yield:.0%} of them in the band: {batch.path}"
@@ -145,10 +143,3 @@ def _batch(folder: Folder, path: str, *more: str) -> str:
 
 def _flags(flag: str, values: Sequence[str]) -> list[str]:
     return [word for value in values for word in (flag, value)]
-
-
-def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
-    """The first and the last column hold text, and the others numbers."""
-    widths = [max(map(len, column)) for column in zip(head, *rows, strict=True)]
-    for first, *middle, last in (head, *rows):
-        yield "  ".join([first.ljust(widths[0]), *map(str.rjust, middle, widths[1:]), last]).rstrip()

@@ -11,7 +11,7 @@ from passband.reporting.census import Census
 from passband.reporting.charts import stacked
 from passband.reporting.meaning import caveats, fixed_cost, meaning
 from passband.reporting.page import Bars, Block, Page, Series
-from passband.reporting.wording import counted, moment, percent, shortened
+from passband.wording import counted, moment, percent, shortened
 
 _GROUP_SIZE = 8
 

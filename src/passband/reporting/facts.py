@@ -11,7 +11,7 @@ from passband.records.provenance import Fact, Provenance, SourceFacts
 from passband.reporting import charts
 from passband.reporting.charts import stacked
 from passband.reporting.page import MOST_ROWS, Bars, Block, Paragraph, Series, Table
-from passband.reporting.wording import counted, moment, of_all, percent, shortened, spoken
+from passband.wording import counted, moment, of_all, percent, shortened, spoken
 
 _BUCKET_SERIES = {
     "never_solved": Series("never solved", charts.RUST),

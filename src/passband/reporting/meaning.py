@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from passband.records.provenance import Provenance
-from passband.reporting.wording import counted
+from passband.wording import counted
 
 HEALTHY_SHARE = 0.3
 _NOTABLE_SHARE = 0.2

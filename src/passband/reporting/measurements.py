@@ -12,7 +12,7 @@ from passband.reporting import charts
 from passband.reporting.census import KEPT, NEVER, SPARE, UNMEASURED, Census, Groups
 from passband.reporting.charts import Axes, stacked
 from passband.reporting.page import Bars, Block, Paragraph, Series
-from passband.reporting.wording import counted, percent, shortened
+from passband.wording import counted, percent, shortened
 
 PLACE_SERIES = (
     Series("never solved", charts.RUST),

@@ -9,7 +9,7 @@ from passband.records.reviews import Reviews
 from passband.reporting import charts
 from passband.reporting.charts import stacked
 from passband.reporting.page import MOST_ROWS, Bars, Block, Paragraph, Series, Table
-from passband.reporting.wording import counted, moment, of_all, percent, shortened, spoken
+from passband.wording import counted, moment, of_all, percent, shortened, spoken
 
 if TYPE_CHECKING:
     from passband.estimating import SampleEstimate

@@ -19,8 +19,8 @@ from passband.reporting.charts import Axes
 from passband.reporting.facts import plain
 from passband.reporting.page import MOST_ROWS, Block, Page, Paragraph, Series, Table
 from passband.reporting.settings import Reporting
-from passband.reporting.wording import counted, of_all, percent, shortened, spoken
 from passband.types import Band
+from passband.wording import counted, of_all, percent, shortened, spoken
 
 _MOST_SPANS = 100
 _GROUPS_A_SPAN = 64

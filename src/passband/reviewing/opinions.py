@@ -9,11 +9,11 @@ from passband.measuring.connection import Connection
 from passband.notes import log
 from passband.recipe import Serving
 from passband.records.reviews import Opinion, text_key
-from passband.reporting.wording import counted
 from passband.reviewing.desk import Desk
 from passband.reviewing.queue import Item
 from passband.types import Rollout
 from passband.verifiers import verify
+from passband.wording import counted
 
 ATTEMPTS = 3
 _AT_ONCE = 16

@@ -21,11 +21,11 @@ from passband.pools import Pool
 from passband.records.folder import Folder
 from passband.records.ledger import Ledger
 from passband.records.publishing import locked
-from passband.reporting.wording import counted
 from passband.reviewing.desk import Desk
 from passband.reviewing.queue import Item
 from passband.types import CONFIRMED_AT, Ask, Prompt
 from passband.verifiers import Judge
+from passband.wording import counted
 
 FIRST = 200
 """How many prompts of a list are topped up, unless the user says otherwise."""

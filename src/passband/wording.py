@@ -1,6 +1,7 @@
 """Numbers and users' text, in the form that a reader sees."""
 
 import math
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 
@@ -39,3 +40,16 @@ def moment(time: datetime | None) -> str:
 def of_all(shown: int, total: int) -> str:
     """The end of a caption, where a table is cut short."""
     return f" {shown:,} of {total:,} are shown." if shown < total else ""
+
+
+def text_table(
+    head: Sequence[str], rows: Iterable[Sequence[str]], *, left: Sequence[int] = ()
+) -> Iterator[str]:
+    """Lines of aligned columns. Those numbered in `left` hold text, and the others numbers."""
+    lines = [head, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (
+            cell.ljust(widths[at]) if at in left else cell.rjust(widths[at]) for at, cell in enumerate(line)
+        )
+        yield "  ".join(cells).rstrip()
