@@ -17,12 +17,13 @@ if TYPE_CHECKING:
     from passband.records.folder import Folder
     from passband.replenishing import replenish
     from passband.reporting import report
+    from passband.reviewing import review
     from passband.types import Band, Prompt, Rollout, Verdict
     from passband.verifiers import verify
 
 __all__ = [
     "Band", "Built", "Curriculum", "EmptySet", "Folder", "PassbandError", "Prompt", "Recipe", "Rollout", "Source",
-    "Verdict", "audit", "build", "decontaminate", "export", "plan", "replenish", "report", "select", "verify",
+    "Verdict", "audit", "build", "decontaminate", "export", "plan", "replenish", "report", "review", "select", "verify",
 ]  # fmt: skip
 
 # Names load on first use, so that the command starts quickly and the core needs no torch.
@@ -40,6 +41,7 @@ __getattr__ = lazily(
         "records.folder": ["Folder"],
         "replenishing": ["replenish"],
         "reporting": ["report"],
+        "reviewing": ["review"],
         "types": ["Band", "Prompt", "Rollout", "Verdict"],
         "verifiers": ["verify"],
     },

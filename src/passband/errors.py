@@ -1,5 +1,8 @@
 """Errors that a user can act on."""
 
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib.util import find_spec
 
 
@@ -21,6 +24,16 @@ class PromptFailed(Exception):
 
 class VerifierFailed(PassbandError):
     """The verifier crashed or hung. That is a missing observation, never a wrong answer."""
+
+
+@contextmanager
+def flags_renamed(names: Mapping[str, str]) -> Iterator[None]:
+    """For a command that borrows another's parts: their errors must not send the user to flags that it lacks."""
+    try:
+        yield
+    except PassbandError as error:
+        error.args = (re.sub(r"--[a-z][a-z-]*", lambda flag: names.get(flag[0], flag[0]), str(error)),)
+        raise
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:

@@ -5,11 +5,12 @@ import shutil
 import pytest
 
 from passband import Folder, PassbandError
+from passband.estimating import estimates_of
 from passband.reporting import report
 from passband.reporting.build import build_page
 from passband.reporting.census import Census
 from passband.reporting.measurements import silent_before_and_after
-from passband.reviewing import Desk, estimates_of
+from passband.reviewing import Desk
 from tests.report.made_up import build, pass_rate, policy, problems, write
 from tests.report.reading import Reader, section
 from tests.standin import StandIn

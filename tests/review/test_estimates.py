@@ -6,9 +6,9 @@ import pytest
 from scipy.stats import hypergeom
 
 import passband
-from passband.estimating import counted, estimate, interval
+from passband.estimating import counted, estimate, estimates_of, interval
 from passband.records.reviews import Draw
-from passband.reviewing import Desk, estimates_of
+from passband.reviewing import Desk
 from passband.reviewing.sampling import sample_order
 from tests.review.world import problems
 

@@ -7,8 +7,6 @@ import pytest
 
 import passband
 from passband.records.publishing import locked
-from passband.reviewing import Desk
-from passband.reviewing.topping import top_up_first
 from passband.types import Rollout
 from tests.standin import StandIn
 
@@ -28,6 +26,12 @@ def test_top_ups_are_paid_once_and_change_placements_only_at_the_next_build(buil
     assert built.server.completions == paid
     assert (built.rows()["hard"]["rollouts"], built.rows()["hard"]["confirmed"]) == (16, True)
     assert passband.audit(built.out)
+
+
+def test_python_gives_the_rows_that_the_command_prints(built, listed):
+    assert passband.review(built.out, limit=3) == list(listed("--limit", 3).values())
+    added = passband.review(built.out, add=[{"id": "kept1"}], top_up=0)
+    assert {row["id"]: row["suspect"] for row in added}["kept1"] == "flagged"
 
 
 def test_top_ups_are_the_rollouts_that_a_build_would_draw(world, listed):
@@ -54,6 +58,30 @@ def test_without_the_server_counts_are_shown_as_they_are(built, review, caplog):
 def test_a_server_that_hangs_is_not_waited_for(built, listed):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         assert listed("--endpoint", f"http://127.0.0.1:{silent.getsockname()[1]}/v1")["hard"]["rollouts"] == 4
+
+
+def test_a_server_that_lists_its_model_and_then_hangs_is_asked_once(built, listed, caplog, monkeypatch):
+    caplog.set_level("INFO", "passband")
+    monkeypatch.setattr("passband.measuring.reconnecting._FIRST_TOKEN", 0.5)
+    built.server.faults = lambda request: "hang"
+    built.server.log.clear()
+    assert listed()["hard"]["rollouts"] == 4
+    assert "is not giving completions" in caplog.text
+    assert len(built.server.log) <= 1
+
+
+def test_a_number_that_was_asked_for_waits_for_a_slow_server(built, listed, monkeypatch):
+    monkeypatch.setattr("passband.measuring.reconnecting._FIRST_TOKEN", 0)
+    assert listed("--top-up", 1)["wrong"]["rollouts"] == 16
+
+
+def test_trouble_names_only_flags_that_review_has(built, listed, caplog):
+    caplog.set_level("INFO", "passband")
+    with pytest.raises(passband.PassbandError, match="Correct --ask-model or --ask-endpoint"):
+        passband.review(built.out, top_up=0, ask_model="another", ask_endpoint=built.server.url)
+    built.server.model = "another"
+    listed()
+    assert "Correct `build --model` or --endpoint" in caplog.text
 
 
 def test_a_server_that_keeps_failing_is_given_up(built, listed, caplog, monkeypatch):
@@ -99,9 +127,7 @@ def test_a_policy_object_can_top_up_from_python(world, listed):
 
     world.build(endpoint=None, policy=Own())
     assert listed()["hard"]["rollouts"] == 4
-    with Desk(world.out) as desk:
-        top_up_first(desk, desk.queue.ranked, policy=Own())
-        assert desk.queue.items["hard"].rollouts == 16
+    assert {row["rollouts"] for row in passband.review(world.out, policy=Own())} == {16}
 
 
 def test_the_builders_own_verifier_runs_only_when_it_is_named(world, listed):

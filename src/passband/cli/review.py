@@ -1,21 +1,21 @@
 """`passband review`."""
 
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
+from passband.cli.options import given
 from passband.errors import PassbandError
+from passband.reviewing.settings import Choosing, Gathering, Reviewing
+from passband.wording import counted
 
 if TYPE_CHECKING:
     from passband.reviewing.page import Sitting
-    from passband.reviewing.queue import Item
 
-_INSTEAD, _CHOICE, _EVIDENCE = "Instead of the page", "Which prompts", "Evidence"
-_POSITIVE = validators.Number(gt=0)
+_INSTEAD, _CHOICE = "Instead of the page", "Which prompts"
 
 
 def review(
@@ -27,19 +27,9 @@ def review(
     import_: Annotated[Path | None, Parameter(name="--import", group=_INSTEAD)] = None,
     estimates: Annotated[bool, Parameter(group=_INSTEAD, negative=())] = False,
     compare: Annotated[tuple[str, ...], Parameter(group=_INSTEAD)] = (),
-    sample: Annotated[int | None, Parameter(group=_CHOICE, validator=_POSITIVE)] = None,
-    bucket: Annotated[Literal["never_solved", "prompts"] | None, Parameter(group=_CHOICE)] = None,
-    redraw: Annotated[bool, Parameter(group=_CHOICE, negative=())] = False,
-    limit: Annotated[int | None, Parameter(group=_CHOICE, validator=_POSITIVE)] = None,
-    reviewed: Annotated[bool, Parameter(group=_CHOICE, negative=())] = False,
+    choosing: Annotated[Choosing | None, Parameter(name="*", group=_CHOICE, negative=())] = None,
     add: Annotated[Path | None, Parameter(group=_CHOICE)] = None,
-    top_up: Annotated[int | None, Parameter(group=_EVIDENCE, validator=validators.Number(gte=0))] = None,
-    endpoint: Annotated[tuple[str, ...], Parameter(group=_EVIDENCE)] = (),
-    verifier: Annotated[str | None, Parameter(group=_EVIDENCE)] = None,
-    second_verifier: Annotated[str | None, Parameter(group=_EVIDENCE)] = None,
-    ask_model: Annotated[str | None, Parameter(group=_EVIDENCE)] = None,
-    ask_endpoint: Annotated[str | None, Parameter(group=_EVIDENCE)] = None,
-    ask_key_env: Annotated[str, Parameter(group=_EVIDENCE)] = "OPENAI_API_KEY",
+    gathering: Annotated[Gathering | None, Parameter(name="*", group="Evidence")] = None,
     reviewer: str | None = None,
     port: int = 0,
     browser: bool = True,
@@ -60,32 +50,8 @@ def review(
         Print each verdict's share of the buckets that were sampled.
     compare
         A verifier to compare with the reviewers' verdicts. Repeat for several.
-    sample
-        Take a random sample of this size in place of the queue. A larger size continues the same sample.
-    bucket
-        The bucket to sample. Default: never_solved.
-    redraw
-        Draw a new sample from the bucket as it is now.
-    limit
-        List, export and ask a model about only so many prompts.
-    reviewed
-        List and export the prompts that have a verdict too.
     add
         Queue the prompts that this file's `id` column names, such as the output of `passband select`.
-    top_up
-        Bring the first so many prompts to 16 rollouts. Default: 200; the page does it as you go. 0 draws none.
-    endpoint
-        Where the build's policy is served now. Repeat for several.
-    verifier
-        Allow the build's own `module:function` to run. Separate several with commas.
-    second_verifier
-        Another verifier to look at rejected rollouts, such as math-verify.
-    ask_model
-        A stronger model to ask about the first 200 prompts. Its opinions are marked as model-labelled.
-    ask_endpoint
-        That model's server.
-    ask_key_env
-        The environment variable that holds that server's key.
     reviewer
         The name to save with verdicts. Default: your user name.
     port
@@ -93,56 +59,49 @@ def review(
     browser
         Open the page in a browser.
     """
+    from passband.estimating import estimates_of
     from passband.files import json_line
-    from passband.recipe import Serving
     from passband.records.folder import Folder
     from passband.reporting import report
-    from passband.reviewing import Desk, comparing, estimates_of, opinions, sheets, topping
+    from passband.reviewing import Desk, comparing, sheets
+    from passband.reviewing.listing import listed
 
     if sum(map(bool, (list, export, import_, estimates, compare))) > 1:
         raise PassbandError("Give only one of --list, --export, --import, --estimates and --compare.")
-    if bool(ask_model) != bool(ask_endpoint):
-        raise PassbandError("--ask-model and --ask-endpoint go together: name the model and its server.")
     if export:
         sheets.check_destination(export)
-    adviser = ask_model and Serving.of(model=ask_model, endpoint=ask_endpoint, api_key_env=ask_key_env)
-    sampled = (bucket or "never_solved") if sample or bucket or redraw else None
     if estimates:
         print(estimates_of(Folder(folder)) or "There are no verdicts yet.")
         return
 
-    with Desk(folder, reviewer=reviewer, verifier=verifier, second_verifier=second_verifier) as desk:
+    asked = Reviewing.of(**given(choosing), **given(gathering))
+    with Desk(
+        folder, reviewer=reviewer, verifier=asked.verifier, second_verifier=asked.second_verifier
+    ) as desk:
         if add:
-            _say(f"{desk.add(add):,} prompts of {add} are in the queue.")
+            _say(f"Queued {counted(desk.add(add), 'prompt')} of {add}.")
         if compare:
             print(*comparing.compare(desk, compare), sep="\n")
             return
+        if list:
+            sys.stdout.buffer.writelines(json_line(desk.describe(item)) for item in listed(desk, asked))
+            sys.stdout.flush()
+            return
+        if export:
+            sheets.export_sheet(desk, items := listed(desk, asked), export)
+            then = f"passband review {folder} --import {export}"
+            _say(f"Wrote {counted(len(items), 'prompt')}. Once it is filled in: {then}")
+            return
         if import_:
-            _say(f"Saved {len(sheets.import_sheet(desk, import_)):,} new verdicts from {import_}.")
+            _say(f"Saved {counted(len(sheets.import_sheet(desk, import_)), 'new verdict')} from {import_}.")
         else:
-            drawn = desk.sample(sampled, sample, redraw=redraw) if sampled else None
-
-            def chosen() -> "Sequence[Item]":
-                items = desk.queue.ranked() if drawn is None else drawn
-                return [item for item in items if reviewed or not desk.reviews_of(item)][:limit]
-
-            if list or export or top_up:
-                topping.top_up_first(desk, chosen, top_up, endpoint)
-            if adviser:
-                opinions.ask_model(desk, chosen()[: limit or topping.FIRST], adviser)
-            if list:
-                sys.stdout.buffer.writelines(json_line(desk.describe(item)) for item in chosen())
-                sys.stdout.flush()
-                return
-            if export:
-                sheets.export_sheet(desk, items := chosen(), export)
-                _say(
-                    f"Wrote {len(items):,} prompts. Once it is filled in: passband review {folder} --import {export}"
-                )
-                return
             from passband.reviewing.page import Sitting
 
-            with Sitting(desk, view=sampled, top_up=top_up != 0, endpoint=endpoint) as sitting:
+            # The page tops up as the reviewer goes, so only a number that was asked for is drawn ahead.
+            listed(desk, asked.model_copy(update={"top_up": asked.top_up or 0}))
+            with Sitting(
+                desk, view=asked.sampled, top_up=asked.top_up != 0, endpoint=asked.endpoint
+            ) as sitting:
                 _serve(sitting, port, browser)
     report(folder)
     if found := estimates_of(Folder(folder)):

@@ -2,20 +2,26 @@
 
 import asyncio
 from collections.abc import Coroutine, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from itertools import compress
 from typing import Any, Self, TypeVar
 
 from passband.errors import PassbandError, PolicyUnreachable
 from passband.measuring.connection import Connection
 from passband.policies.base import Policy
 from passband.policies.http import Client, Fault
-from passband.recipe import Serving
+from passband.recipe import Recipe, Serving
 from passband.recipe.policy import is_loopback
 from passband.records.folder import Folder
+from passband.types import as_messages
 
 T = TypeVar("T")
-_PATIENCE, _OUTAGE = 2.0, 5.0
+_PATIENCE, _OUTAGE, _FIRST_TOKEN = 2.0, 5.0, 10.0
 _NO_KEY = "PASSBAND_UNNAMED_SERVER_KEY"
+
+_BUILDS_OWN = {f"--{name.replace('_', '-')}" for name in Recipe.model_fields} - {"--endpoint", "--verifier"}
+BUILD_FLAGS = {flag: f"`build {flag}`" for flag in _BUILDS_OWN}
+"""For `flags_renamed`. These are settled by the build's recipe, and only another build changes them."""
 
 
 class Reconnection:
@@ -82,6 +88,11 @@ class Reconnection:
         self._connection = connection
         return connection
 
+    def stalled(self) -> list[str]:
+        """The endpoints that give not one token in a short while. A build would wait minutes to call that a hang."""
+        connection = self.connect()
+        return self.run(_stalled(connection.settings, connection.identity.model))
+
     def run(self, work: Coroutine[Any, Any, T]) -> T:
         """Wait for `work` on the connection's event loop, where `cancel` can end it."""
         return self._run(self.connect(), work)
@@ -125,3 +136,22 @@ async def _answers(client: Client) -> bool:
     finally:
         await client.close()
     return True
+
+
+async def _stalled(settings: Serving, model: str | None) -> list[str]:
+    asked = {"messages": as_messages("Hello")} if settings.api == "chat" else {"prompt": "Hello"}
+
+    async def stalls(client: Client) -> bool:
+        try:
+            with suppress(Fault):
+                await asyncio.wait_for(
+                    client.complete({"model": model, "max_tokens": 1, **asked}), _FIRST_TOKEN
+                )
+        except TimeoutError:
+            return True
+        finally:
+            await client.close()
+        return False
+
+    silent = await asyncio.gather(*(stalls(Client(url, settings)) for url in settings.endpoint))
+    return list(compress(settings.endpoint, silent))

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from passband.difficulty import make_schedule
-from passband.errors import PassbandError
+from passband.errors import PassbandError, flags_renamed
 from passband.measuring.cases import Cases
 from passband.measuring.connection import Connection
 from passband.measuring.loop import Loop
-from passband.measuring.reconnecting import Reconnection
+from passband.measuring.reconnecting import BUILD_FLAGS, Reconnection
 from passband.pipeline.framing import as_trained
 from passband.policies.base import Policy
 from passband.pools import Pool, read_pools
@@ -56,7 +56,7 @@ def probing(folder: Folder, endpoint: Sequence[str], own: Policy | None) -> Iter
             f"{folder.path} has no {ledgers.FILE} to keep rollouts in. Name the current build's folder."
         )
     recipe = record.recipe.model_copy(update={"verifier": None, "row_verifiers": (SCORER,), "columns": None})
-    with ExitStack() as stack:
+    with flags_renamed(BUILD_FLAGS), ExitStack() as stack:
         stack.enter_context(locked(folder.path))
         connection = stack.enter_context(Reconnection(folder, endpoint, own)).connect(patient=True)
         ledger = stack.enter_context(Ledger.open(folder.path, write=True))

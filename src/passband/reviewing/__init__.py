@@ -1,6 +1,12 @@
 """Reviewing the prompts that a policy never or rarely solves."""
 
-from passband.estimating import Estimates, estimates_of
-from passband.reviewing.desk import Desk
+from typing import TYPE_CHECKING
 
-__all__ = ["Desk", "Estimates", "estimates_of"]
+from passband.lazy import lazily
+
+if TYPE_CHECKING:
+    from passband.reviewing.desk import Desk
+    from passband.reviewing.listing import review
+
+__all__ = ["Desk", "review"]
+__getattr__ = lazily(__name__, {"desk": ["Desk"], "listing": ["review"]})

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
-from passband.errors import PromptFailed, PromptTooLong
+from passband.errors import PromptFailed, PromptTooLong, flags_renamed
 from passband.measuring.connection import Connection
 from passband.notes import log
 from passband.recipe import Serving
@@ -19,6 +19,7 @@ ATTEMPTS = 3
 _AT_ONCE = 16
 
 
+@flags_renamed({"--model": "--ask-model", "--endpoint": "--ask-endpoint", "--api-key-env": "--ask-key-env"})
 def ask_model(desk: Desk, items: Sequence[Item], settings: Serving) -> None:
     """Store the model's answers to each prompt that it has not seen. A program has no answer to compare."""
     queue, model = desk.queue, settings.model or ""

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from passband.auditing.replay import measured_prompts
-from passband.errors import PassbandError
+from passband.errors import PassbandError, flags_renamed
 from passband.measuring.cases import Cases
 from passband.measuring.connection import Connection
 from passband.measuring.loop import Loop
-from passband.measuring.reconnecting import Reconnection
+from passband.measuring.reconnecting import BUILD_FLAGS, Reconnection
 from passband.measuring.seeds import base_seeds
 from passband.notes import log
 from passband.pipeline.placing import schedule_of
@@ -46,6 +46,8 @@ def top_up_first(
     policy: Policy | None = None,
 ) -> None:  # fmt: skip
     """Top up the head of a list, and what then moves up into it. If that cannot be done, say so and go on."""
+    if count == 0:
+        return
     tried: set[str] = set()
     with TopUps(desk, endpoint=endpoint, policy=policy) as top_ups:
         for _ in range(_PASSES):
@@ -58,6 +60,11 @@ def top_up_first(
                 if count is None and top_ups.loads_a_model:
                     raise PassbandError(f"To load the policy here and draw more, pass --top-up {len(head)}.")
                 top_ups.ready()
+                if count is None and (stalled := top_ups.stalled()):
+                    raise PassbandError(
+                        f"{', '.join(stalled)} lists its model, but is not giving completions. "
+                        f"If it is only busy, --top-up {len(head)} waits for it."
+                    )
                 log.info(
                     "Topping up %s to %s rollouts (--top-up 0 skips this).",
                     counted(len(short), "prompt"),
@@ -78,12 +85,14 @@ class TopUps(Reconnection):
         super().__init__(desk.folder, endpoint, policy)
         self._desk = desk
 
+    @flags_renamed(BUILD_FLAGS)
     def ready(self) -> tuple[Connection, Judge]:
         """Raises `PassbandError` unless both can be had."""
         if self._desk.judge is None:
             raise PassbandError(self._desk.no_judge)
         return self.connect(), self._desk.judge
 
+    @flags_renamed(BUILD_FLAGS)
     def draw(self, prompts: Sequence[Prompt]) -> None:
         """Bring each to 16 rollouts. Raises `PassbandError` if the policy or the folder cannot be had."""
         (connection, judge), home = self.ready(), self._desk.store.path.parent

@@ -1,0 +1,49 @@
+"""`review`: the prompts to look at, with their evidence."""
+
+import os
+from typing import Any
+
+from passband import notes
+from passband.policies.base import Policy
+from passband.pools import SourceLike
+from passband.reviewing.desk import Desk
+from passband.reviewing.opinions import ask_model
+from passband.reviewing.queue import Item
+from passband.reviewing.settings import Reviewing
+from passband.reviewing.topping import FIRST, top_up_first
+
+
+def review(
+    folder: str | os.PathLike[str],
+    *,
+    add: SourceLike = None,
+    policy: Policy | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> list[dict[str, Any]]:
+    """A build's review queue, most suspect first: the rows that `passband review --list` prints.
+
+    `settings` are the fields of `Reviewing`. `add` queues the prompts that rows with an `id` name, such as a
+    selection. `policy` is the object that the build was given, if it was given one, and draws the top-ups.
+    """
+    asked = Reviewing.of(**settings)
+    desk = Desk(folder, verifier=asked.verifier, second_verifier=asked.second_verifier)
+    with notes.shown(progress), desk:
+        if add is not None:
+            desk.add(add)
+        return list(map(desk.describe, listed(desk, asked, policy)))
+
+
+def listed(desk: Desk, asked: Reviewing, policy: Policy | None = None) -> list[Item]:
+    """The queue or the sample, once its head has been topped up and shown to the stronger model."""
+    adviser = asked.adviser()
+    drawn = desk.sample(asked.sampled, asked.sample, redraw=asked.redraw) if asked.sampled else None
+
+    def chosen() -> list[Item]:
+        items = desk.queue.ranked() if drawn is None else drawn
+        return [item for item in items if asked.reviewed or not desk.reviews_of(item)][: asked.limit]
+
+    top_up_first(desk, chosen, asked.top_up, asked.endpoint, policy)
+    if adviser:
+        ask_model(desk, chosen()[: asked.limit or FIRST], adviser)
+    return chosen()
