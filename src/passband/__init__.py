@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from passband.history import select
     from passband.pipeline import Built, EmptySet, build
     from passband.planning import plan
+    from passband.pools.inspecting import inspect
     from passband.recipe import Recipe, Source
     from passband.records.folder import Folder
     from passband.replenishing import replenish
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Band", "Built", "Curriculum", "EmptySet", "Folder", "PassbandError", "Prompt", "Recipe", "Rollout", "Source",
-    "Verdict", "audit", "build", "decontaminate", "export", "plan", "replenish", "report", "review", "select", "verify",
+    "Verdict", "audit", "build", "decontaminate", "export", "inspect", "plan", "replenish", "report", "review",
+    "select", "verify",
 ]  # fmt: skip
 
 # Names load on first use, so that the command starts quickly and the core needs no torch.
@@ -37,6 +39,7 @@ __getattr__ = lazily(
         "history": ["select"],
         "pipeline": ["Built", "EmptySet", "build"],
         "planning": ["plan"],
+        "pools.inspecting": ["inspect"],
         "recipe": ["Recipe", "Source"],
         "records.folder": ["Folder"],
         "replenishing": ["replenish"],

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from passband.cli.options import FLAGS
+from passband.cli.options import FLAGS, given
 from passband.recipe import Reading
 from passband.types import as_messages
 
@@ -39,16 +39,9 @@ def inspect(
         How many rows to show.
     """
     from passband.files import json_line
-    from passband.pools import Pool, read_pools, read_suites
+    from passband.pools import inspecting
 
-    settings = settings or Reading()
-    if suite:
-        suites = read_suites([pool, *more], settings)
-        prompts = Pool.of(item for each in suites for item in each.items)
-        prompts.origins = [each.origin for each in suites]
-    else:
-        prompts = read_pools([pool, *more], settings)
-    with prompts:
+    with inspecting.inspect(pool, *more, suite=suite, **given(settings)) as prompts:
         if jsonl:
             lines = (json_line({"id": p.id, "prompt": p.prompt, "gold": p.gold}) for p in prompts)
             sys.stdout.buffer.writelines(lines)

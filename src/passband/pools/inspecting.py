@@ -1,0 +1,22 @@
+"""`inspect`: pools as a build would read them."""
+
+from typing import Any
+
+from passband.pools.pool import Pool
+from passband.pools.reading import read_pools, read_suites
+from passband.pools.sources import as_sources
+from passband.recipe import Reading
+
+
+def inspect(*pools: Any, suite: bool = False, **settings: Any) -> Pool:
+    """The pools' rows as a sequence of `Prompt`. Its `origins` say which column gave each part.
+
+    `settings` are the fields of `Reading`. With `suite`, they are read as eval suites, which need no golds.
+    """
+    sources, reading = [source for pool in pools for source in as_sources(pool)], Reading.of(**settings)
+    if not suite:
+        return read_pools(sources, reading)
+    suites = read_suites(sources, reading)
+    prompts = Pool.of(item for each in suites for item in each.items)
+    prompts.origins = [each.origin for each in suites]
+    return prompts
