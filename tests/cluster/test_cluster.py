@@ -2,6 +2,8 @@
 
 import os
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -13,12 +15,18 @@ from passband.contamination import workers
 from tests.pipeline.lab import Lab, problems
 from tests.quiet_ray import quiet_ray
 
+# On the cluster it holds its node's only core until a node is lost, so Ray has to use both, and work is lost.
 GRADER = """
 import os
+import pathlib
+import time
 
 def grade(response, gold):
-    with open({log!r}, "a") as log:
-        print(os.environ.get("NODE", "driver"), file=log)
+    if node := os.environ.get("NODE"):
+        folder = pathlib.Path({folder!r})
+        (folder / node).touch()
+        while not (folder / "lost").exists():
+            time.sleep(0.05)
     return "{{%s}}" % gold in response
 """
 
@@ -112,20 +120,28 @@ def test_replicas_give_the_local_set_though_one_is_killed(cluster, tmp_path, mon
 
 def test_a_build_that_loses_a_node_gives_the_local_set(cluster, tmp_path):
     """The last to use the cluster, since it leaves one node."""
-    calls, code, lab = tmp_path / "calls", tmp_path / "grader.py", Lab(tmp_path)
-    code.write_text(GRADER.format(log=str(calls)))
-    settings = {"verifier": f"{code}:grade", "rollouts": 8, "concurrency": 8}
+    code, lab, built = tmp_path / "grader.py", Lab(tmp_path), threading.Event()
+    code.write_text(GRADER.format(folder=str(tmp_path)))
+    settings = {"verifier": f"{code}:grade", "verifier_timeout": 600, "rollouts": 8, "concurrency": 8}
     (second,) = cluster.worker_nodes
 
-    def kill_the_second_node(request):
-        if cluster.worker_nodes and calls.exists() and calls.read_text().count("second") > 10:
-            cluster.remove_node(second, allow_graceful=False)
+    def kill_the_second_node_at_work():
+        try:
+            while not built.wait(0.05):
+                if (tmp_path / "head").exists() and (tmp_path / "second").exists():
+                    cluster.remove_node(second, allow_graceful=False)
+                    return
+        finally:
+            (tmp_path / "lost").touch()
 
-    with lab.server:
-        lab.server.faults = kill_the_second_node
-        lab.build(ray=cluster.address, **settings)
+    with lab.server, ThreadPoolExecutor() as threads:
+        killing = threads.submit(kill_the_second_node_at_work)
+        try:
+            lab.build(ray=cluster.address, **settings)
+        finally:
+            built.set()
+        killing.result()
         assert not cluster.worker_nodes
-        assert {"head", "second"} <= set(calls.read_text().split())
         lab.build(out=tmp_path / "local", **settings)
     assert lab.files() == lab.files(tmp_path / "local")
 

@@ -1,7 +1,9 @@
 """A user's training script, with a tiny untrained model. Run as a module, it is one process of several."""
 
 import json
+import os
 import sys
+import time
 from pathlib import Path
 
 import torch
@@ -118,6 +120,8 @@ def logged(folder):
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
+    meeting = (folder / "meeting").as_uri()
+    torch.distributed.init_process_group("gloo", meeting, rank=int(os.environ["RANK"]), world_size=2)
     # Six rows a process, so the middle group of each batch straddles the two.
     config = {
         "per_device_train_batch_size": 6,
@@ -133,3 +137,7 @@ if __name__ == "__main__":
         "state": trainer.curriculum.state_dict(),
     }
     (folder / f"process-{trainer.accelerator.process_index}.json").write_text(json.dumps(seen))
+    while len(list(folder.glob("process-*.json"))) < 2:
+        time.sleep(0.05)
+    # Gloo's threads can abort the process while the interpreter shuts down, so that is skipped.
+    os._exit(0)

@@ -204,17 +204,11 @@ def test_settings_that_would_defeat_the_curriculum_are_refused(tmp_path, config,
 
 
 def test_two_processes_share_one_curriculum_and_refill_across_each_other(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    shared = {
-        "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": str(port),
-        "WORLD_SIZE": "2",
-        "LOCAL_WORLD_SIZE": "2",
-    }
     environment = {
         **os.environ,
-        **shared,
+        "MASTER_ADDR": "127.0.0.1",
+        "WORLD_SIZE": "2",
+        "LOCAL_WORLD_SIZE": "2",
         "GLOO_SOCKET_IFNAME": socket.if_indextoname(1),
         "OMP_NUM_THREADS": "1",
     }
