@@ -5,8 +5,8 @@ import os
 import tempfile
 import weakref
 from array import array
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
 from typing import Any, Self, overload
 
 import orjson
@@ -15,11 +15,18 @@ from passband.pools.values import encoded, plain
 from passband.types import Origin, Prompt
 
 _BLOCK = 2**18
+_READ_AHEAD = 2**13
 
 
 class _Prompts(Sequence[Prompt]):
     def _at(self, position: int) -> Prompt:
         raise NotImplementedError
+
+    def _lines(self, positions: Iterable[int]) -> Iterator[bytes]:
+        raise NotImplementedError
+
+    def __iter__(self) -> Iterator[Prompt]:
+        return starmap(Prompt, map(orjson.loads, self._lines(range(len(self)))))
 
     @overload
     def __getitem__(self, index: int) -> Prompt: ...
@@ -46,8 +53,8 @@ class View(_Prompts):
     def _at(self, position: int) -> Prompt:
         return self._whole[self._positions[position]]
 
-    def __iter__(self) -> Iterator[Prompt]:
-        return map(self._whole.__getitem__, self._positions)
+    def _lines(self, positions: Iterable[int]) -> Iterator[bytes]:
+        return self._whole._lines(map(self._positions.__getitem__, positions))
 
 
 class Pool(_Prompts):
@@ -69,6 +76,8 @@ class Pool(_Prompts):
 
     @classmethod
     def of(cls, prompts: Iterable[Prompt]) -> Self:
+        if isinstance(prompts, _Prompts):
+            return cls(prompts._lines(range(len(prompts))))
         return cls(
             encoded((p.id, p.prompt, p.gold, p.source, p.subject, p.verifier, plain(p.columns)))
             for p in prompts
@@ -77,20 +86,18 @@ class Pool(_Prompts):
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
-    def _read(self, first: int, stop: int) -> bytes:
-        start = self._offsets[first]
-        return os.pread(self._file.fileno(), self._offsets[stop] - start, start)
-
     def _at(self, position: int) -> Prompt:
-        return Prompt(*orjson.loads(self._read(position, position + 1)))
+        start, stop = self._offsets[position], self._offsets[position + 1]
+        return Prompt(*orjson.loads(os.pread(self._file.fileno(), stop - start, start)))
 
-    def __iter__(self) -> Iterator[Prompt]:
-        first = 0
-        while first < len(self):
-            stop = max(first + 1, bisect_right(self._offsets, self._offsets[first] + _BLOCK) - 1)
-            for line in self._read(first, stop)[:-1].split(b"\n"):
-                yield Prompt(*orjson.loads(line))
-            first = stop
+    def _lines(self, positions: Iterable[int]) -> Iterator[bytes]:
+        offsets, block, first, end = self._offsets, b"", 0, 0
+        for position in positions:
+            start, stop = offsets[position], offsets[position + 1]
+            if start < first or stop > end:
+                block = os.pread(self._file.fileno(), max(stop - start, _READ_AHEAD), start)
+                first, end = start, start + len(block)
+            yield block[start - first : stop - first]
 
     def __enter__(self) -> Self:
         return self
