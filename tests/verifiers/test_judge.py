@@ -37,7 +37,7 @@ class Checker:
 
 def moody(response, gold):
     if response == "hang":
-        time.sleep(60)
+        time.sleep(600)
     if response == "die":
         os._exit(1)
     return None if response == "none" else 1 / int(response)
@@ -113,6 +113,48 @@ def test_the_fingerprint_follows_everything_that_a_verdict_depends_on(module):
     assert len(set(prints)) == len(prints)
 
 
+def fingerprint_of(verifier):
+    with Judge(Verifying(verifier=verifier)) as judge:
+        return judge.fingerprint(ROW)
+
+
+@pytest.mark.parametrize(
+    ("verifier", "source"),
+    [
+        ("grading:check", ""),
+        ("mine:check", "from grading import check"),
+        ("mine:check", "def check(response, gold):\n    import grading"),
+    ],
+)
+def test_the_fingerprint_follows_the_version_of_a_package_in_use(module, monkeypatch, verifier, source):
+    site = module.parent / "site-packages"
+
+    def install(name, version):
+        (info := site / f"{name}.dist-info").mkdir(parents=True, exist_ok=True)
+        (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+        (info / "top_level.txt").write_text(name)
+        (site / f"{name}.py").write_text("def check(response, gold):\n    return True")
+
+    module.write_text(source)
+    install("grading", 1)
+    monkeypatch.syspath_prepend(site)
+    before = fingerprint_of(verifier)
+    install("unrelated", 1)
+    assert fingerprint_of(verifier) == before
+    install("grading", 2)
+    assert fingerprint_of(verifier) != before
+
+
+def test_the_fingerprint_follows_a_module_that_is_imported_during_a_call(module):
+    (package := module.with_name("rewards")).mkdir()
+    (package / "main.py").write_text("def check(response, gold):\n    from . import limits")
+    prints = set()
+    for text in ("LIMIT = 1", "LIMIT = 22"):
+        (package / "limits.py").write_text(text)
+        prints.add(fingerprint_of("rewards.main:check"))
+    assert len(prints) == 2
+
+
 @pytest.mark.parametrize(
     "name", ["mine:plain", "mine.py:trl", "mine:trl_async", "mine:verl", "mine:openrlhf", "mine:Checker"]
 )
@@ -125,14 +167,17 @@ def test_a_users_function_is_called_in_its_own_style(module, name):
         assert json.loads(json.dumps(judge.describe()))["names"] == [name]
 
 
-def test_a_crash_or_a_hang_is_no_verdict_and_the_next_call_works(module):
-    with Judge(Verifying(verifier="mine:moody", verifier_timeout=2, solved_at=0.5)) as judge:
-        for response, cause in [
-            ("0", "ZeroDivisionError"),
-            ("none", "None"),
-            ("die", "died"),
-            ("hang", "over 2 s"),
-        ]:
+def test_a_hang_is_no_verdict(module):
+    with (
+        Judge(Verifying(verifier="mine:moody", verifier_timeout=0.2)) as judge,
+        pytest.raises(VerifierFailed, match=r"over 0\.2 s"),
+    ):
+        judge.judge(ROW, Rollout("hang"))
+
+
+def test_a_crash_is_no_verdict_and_the_next_call_works(module):
+    with Judge(Verifying(verifier="mine:moody", verifier_timeout=300, solved_at=0.5)) as judge:
+        for response, cause in [("0", "ZeroDivisionError"), ("none", "None"), ("die", "died")]:
             with pytest.raises(VerifierFailed, match=cause):
                 judge.judge(ROW, Rollout(response))
         verdicts = [judge.judge(ROW, Rollout(text)) for text in ("2", "4")]

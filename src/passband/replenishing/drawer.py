@@ -1,9 +1,6 @@
 """The process that runs generators: `python -m passband.replenishing.drawer`."""
 
-import os
 import random
-import signal
-from contextlib import suppress
 from functools import lru_cache
 from importlib.metadata import version
 from typing import Any
@@ -13,7 +10,7 @@ import numpy as np
 from passband.replenishing.ladder import CHUNK, dataset_of, generators, ladder
 from passband.replenishing.rows import COLUMN, EXTRA, SCORER, VERSION, decoded, encoded
 from passband.replenishing.scorer import scored
-from passband.verifiers.code import remote
+from passband.verifiers.child import Parent
 
 _NONSENSE = "I do not know"
 _ANY_ANSWER = "(any answer that the generator's scorer accepts)"
@@ -73,23 +70,7 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
     return draw(name, tuple(request["levels"].items()), request["seed"], request["index"])
 
 
-def main() -> None:
-    # Some generators print.
-    sink = os.dup(1)
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    remote.write(sink, {"ready": True})
-    while True:
-        request = remote.read(0)
-        # If passband is killed while a generator hangs, nobody else would end this process.
-        signal.alarm(_LONGEST_CALL)
-        try:
-            reply = _answer(request)
-        except Exception as error:
-            reply = {"unsound": f"it fails ({type(error).__name__}: {error})"}
-        signal.alarm(0)
-        remote.write(sink, reply)
-
-
 if __name__ == "__main__":
-    with suppress(remote.Broken):
-        main()
+    with Parent() as parent:
+        parent.send({"ready": True})
+        parent.serve(_answer, lambda cause: {"unsound": f"it fails ({cause})"}, _LONGEST_CALL)

@@ -1,4 +1,4 @@
-"""A process that exchanges JSON messages with us, and that can always be ended."""
+"""A process that exchanges JSON messages with us and can always be ended, and that process's own end."""
 
 import os
 import select
@@ -6,11 +6,11 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, Self
 
-from passband.verifiers.code.remote import HEADER, framed, unframed
+from passband.verifiers.code.remote import HEADER, Broken, framed, read, unframed, write
 
 MAX_MESSAGE = 256 << 20
 
@@ -84,3 +84,39 @@ class Child:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class Parent:
+    """A `Child`'s view of the process that started it. The `with` block ends quietly when that process has gone."""
+
+    def __init__(self) -> None:
+        # The code that a child runs may print or read, so the messages move off the standard streams.
+        self._source, self._sink = os.dup(0), os.dup(1)
+        null = os.open(os.devnull, os.O_RDWR)
+        os.dup2(null, 0)
+        os.dup2(null, 1)
+
+    def send(self, message: Any) -> None:
+        write(self._sink, message)
+
+    def receive(self) -> Any:
+        return read(self._source, 1 << 30)
+
+    def serve(self, answer: Callable[[Any], Any], failure: Callable[[str], Any], seconds: int) -> None:
+        """Reply to each request with its `answer`, or with the `failure` made from the exception's text."""
+        while True:
+            request = self.receive()
+            # If the parent is killed while an answer hangs, nobody else would end this process.
+            signal.alarm(seconds)
+            try:
+                reply = answer(request)
+            except Exception as error:
+                reply = failure(f"{type(error).__name__}: {error}")
+            signal.alarm(0)
+            self.send(reply)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
+        return kind is Broken

@@ -1,24 +1,21 @@
 """The process that runs a user's verifier, or math-verify: `python -m passband.verifiers.worker`."""
 
-import hashlib
 import importlib.util
-import os
 import pkgutil
-import signal
 import sys
-import sysconfig
-from contextlib import suppress
 from functools import reduce
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from passband.files import sha256_of
 from passband.types import Prompt, Verdict
 from passband.verifiers.base import UNFINISHED
-from passband.verifiers.code import remote
+from passband.verifiers.child import Parent
+from passband.verifiers.dependencies import digest
 from passband.verifiers.functions import as_call, verdict_of
 from passband.verifiers.marks import after_reasoning
+
+_MATH_VERIFY = ("math-verify", "latex2sympy2_extended", "sympy")
 
 
 def math_verify(response: str, gold: str) -> Verdict:
@@ -36,10 +33,10 @@ def math_verify(response: str, gold: str) -> Verdict:
 
 
 def _load(name: str) -> tuple[Any, str]:
-    """The verifier, and a hash of its module and of the user's other modules that it imports."""
+    """The verifier, and what names its version."""
     if name == "math-verify":
         math_verify("1", "1")
-        return math_verify, f"math-verify {version('math-verify')}"
+        return math_verify, ", ".join(f"{each} {version(each)}" for each in _MATH_VERIFY)
     before = set(sys.modules)
     place, _, attribute = name.rpartition(":")
     if place.endswith(".py"):
@@ -51,52 +48,27 @@ def _load(name: str) -> tuple[Any, str]:
         spec.loader.exec_module(module)
     else:
         module = pkgutil.resolve_name(f"{place}:")
-    target = reduce(getattr, attribute.split("."), module)
-    installed = (
-        *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")),
-        str(Path(__file__).parents[1]),
-    )
-    files = {
-        vars(sys.modules[each]).get("__file__")
-        for each in set(sys.modules) - before
-        if hasattr(sys.modules[each], "__dict__")
-    }
-    own = {file for file in files if file and not file.startswith(installed)} | {module.__file__}
-    hashes = sorted(sha256_of(Path(file)) for file in own if file and Path(file).is_file())
-    return target, hashlib.sha256("".join(hashes).encode()).hexdigest()
+    return reduce(getattr, attribute.split("."), module), digest(module, set(sys.modules) - before)
 
 
-def main() -> None:
-    # The user's code may print or read, so the messages move off the standard streams.
-    source, sink = os.dup(0), os.dup(1)
-    null = os.open(os.devnull, os.O_RDWR)
-    os.dup2(null, 0)
-    os.dup2(null, 1)
-    setup = remote.read(source)
+def main(parent: Parent) -> None:
+    setup = parent.receive()
     sys.path[:0] = setup["path"]
     try:
-        target, digest = _load(setup["name"])
+        target, code = _load(setup["name"])
         call = as_call(target)
     except Exception as error:
-        remote.write(sink, {"error": f"{type(error).__name__}: {error}"})
+        parent.send({"error": f"{type(error).__name__}: {error}"})
         return
-    remote.write(sink, {"code": digest})
-    while True:
-        request = remote.read(source, 1 << 30)
-        # If passband is killed while the verifier hangs, nobody else would end this process.
-        signal.alarm(int(setup["seconds"]) + 60)
-        try:
-            reply: Any = {
-                "verdict": verdict_of(
-                    call(request["response"], Prompt(**request["prompt"])), setup["solved_at"]
-                )
-            }
-        except Exception as error:
-            reply = {"error": f"{type(error).__name__}: {error}"}
-        signal.alarm(0)
-        remote.write(sink, reply)
+
+    def answer(request: dict[str, Any]) -> dict[str, Verdict]:
+        result = call(request["response"], Prompt(**request["prompt"]))
+        return {"verdict": verdict_of(result, setup["solved_at"])}
+
+    parent.send({"code": code})
+    parent.serve(answer, lambda cause: {"error": cause}, int(setup["seconds"]) + 60)
 
 
 if __name__ == "__main__":
-    with suppress(remote.Broken):
-        main()
+    with Parent() as parent:
+        main(parent)

@@ -17,7 +17,7 @@ _STARTER = re.compile(r"^(?:from \S+ import |import |def |class ).*(?:\"\"\"|'''
 _FILTERS = threading.Lock()
 
 
-def parsed(source: str) -> ast.Module | None:
+def parsed(source: str | bytes) -> ast.Module | None:
     try:
         with _FILTERS, warnings.catch_warnings(action="ignore"):
             return ast.parse(source)
