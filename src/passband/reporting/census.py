@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from passband.difficulty import subjects_of
 from passband.difficulty.order import seeded_order
 from passband.errors import PassbandError
+from passband.pools import Pool
 from passband.records.folder import Folder, file_of
 from passband.records.rows import prompt_of
-from passband.types import BUCKETS, Prompt
+from passband.types import BUCKETS
 
 PLACES = (
     *("never_solved", "too_hard", "in_band", "over_keep", "uncertain", "too_easy", "always_solved"),
@@ -132,7 +133,8 @@ class Census:
             for rows in places:
                 weights[rows] = max(1, len(rows) / _MOST_CLUSTERED)
         if len(chosen):
-            titles = subjects_of(_Prompts(self, chosen.tolist()), seed)
+            with Pool.of(map(prompt_of, self.rows(chosen.tolist()))) as prompts:
+                titles = subjects_of(prompts, seed)
             subject[chosen] = [names.setdefault(title, len(names)) for title in titles]
         counts = self._counts(subject, len(names), weights)
         return Groups(list(names), subject, weights, counts, len(chosen), len(chosen) < len(unnamed))
@@ -141,23 +143,3 @@ class Census:
         known = group >= 0
         cells = np.bincount((group * len(PLACES) + self.place)[known], weights[known], size * len(PLACES))
         return cells.astype(float).reshape(size, len(PLACES))
-
-
-class _Prompts(Sequence[Prompt]):
-    def __init__(self, census: Census, positions: list[int]) -> None:
-        self._census, self._positions = census, positions
-
-    def __len__(self) -> int:
-        return len(self._positions)
-
-    def __iter__(self) -> Iterator[Prompt]:
-        return map(prompt_of, self._census.rows(self._positions))
-
-    @overload
-    def __getitem__(self, at: int) -> Prompt: ...
-    @overload
-    def __getitem__(self, at: slice) -> Sequence[Prompt]: ...
-    def __getitem__(self, at: int | slice) -> Prompt | Sequence[Prompt]:
-        if isinstance(at, slice):
-            return _Prompts(self._census, self._positions[at])
-        return prompt_of(self._census.row(self._positions[at]))

@@ -20,6 +20,24 @@ _POINTS = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+# Every match of that holds one of these, and looking for them is much quicker.
+_CUES = (
+    *("fig", "diagram", "picture", "image", "illustrat", "draw", "sketch", "photo", "graph", "chart", "plot"),
+    *(
+        "histogram",
+        "table",
+        "grid",
+        "map",
+        "spinner",
+        "net",
+        "shown",
+        "depicted",
+        "shaded",
+        "图",
+        "рис",
+        "abbildung",
+    ),
+)
 # The policy is sent text alone, so a linked picture is a missing one.
 _LINKED = re.compile(
     r"!\[[^\]\n]{0,200}\]\(|<ima?ge?\b|\[img\b|\\includegraphics|\[(?:image|figure|diagram)\]", re.I
@@ -35,7 +53,7 @@ def missing_figure(question: str) -> str | None:
     """The words that point to it. A table or a formula that is written out answers "shown below"."""
     if linked := _LINKED.search(question):
         return linked[0]
-    pointer = _POINTS.search(question)
+    pointer = any(map(question.lower().__contains__, _CUES)) and _POINTS.search(question)
     if not pointer or _DRAWN.search(question):
         return None
     if not _NAMES_A_PICTURE.search(pointer[0]) and _WRITTEN.search(question):

@@ -26,12 +26,12 @@ class Item:
 
     id: str
     bucket: Bucket
-    key: bytes
-    """Of its rollouts in the ledger."""
     judge: int | None
-    """Of their verdicts."""
+    """The key of its verdicts in the ledger."""
     removal: Suspicion | None = None
     """Why the build removed it without a rollout, if it did."""
+    entry: int | None = None
+    """Its number in the ledger, if it is there."""
     groups: list[Group] = field(default_factory=list)
     opinion: Opinion | None = None
     suspicion: Suspicion = Suspicion("none", "")  # noqa: RUF009
@@ -83,8 +83,7 @@ class Queue:
         return self._names.name_for(prompt) == "code"
 
     def rollout(self, item: Item, sample: int) -> Rollout:
-        ledger = self.folder.ledger
-        return ledger.rollouts(ledger.find(item.key) or 0, sample, sample + 1)[sample]
+        return self.folder.ledger.rollouts(item.entry or 0, sample, sample + 1)[sample]
 
     def fetch(self, ids: Collection[str]) -> list[Item]:
         """Those of these prompts that the build has, suspect or not."""
@@ -145,21 +144,18 @@ class Queue:
             self.items[item.id], self._texts[item.id] = item, (pool, position)
 
     def _item(self, bucket: Bucket, row: Row) -> tuple[Item, Prompt]:
-        record, prompt = self.folder.provenance, prompt_of(row)
-        if bucket == "removed":
-            prompt = as_trained(prompt, record.recipe)
-        key = prompt_key(record.policy.key, prompt.prompt)
-        item = Item(prompt.id, bucket, key, self._judges.get(prompt.id), _mendable(row))
+        prompt = as_trained(prompt_of(row), self._recipe) if bucket == "removed" else prompt_of(row)
+        item = Item(prompt.id, bucket, self._judges.get(prompt.id), _mendable(row))
         self._assess(item, prompt)
         return item, prompt
 
     def _assess(self, item: Item, prompt: Prompt) -> None:
-        code, opinion = self.is_code(prompt), self._opinions.get(item.id)
+        verifier, opinion = self._names.name_for(prompt), self._opinions.get(item.id)
+        code, choice = verifier == "code", verifier == "choice"
         item.opinion = opinion if opinion and opinion.text == text_key(prompt.prompt) else None
         item.groups = grouped(self._samples(item, prompt), answers=not code)
         if not code:
             self._triage.read_again(prompt, item.groups, lambda sample: self.rollout(item, sample))
-        choice = self._names.name_for(prompt) == "choice"
         found = self._triage.suspicion(
             prompt.gold, self.question(prompt), item.groups, item.opinion, choice=choice
         )
@@ -172,8 +168,8 @@ class Queue:
     def _samples(self, item: Item, prompt: Prompt) -> list[Sample]:
         """With the build's verdicts. A rollout that it did not judge, such as a top-up, is judged now."""
         ledger = self.folder.ledger
-        entry = ledger.find(item.key)
-        samples = ledger.samples(entry, item.judge or 0, 0, 2**31) if entry else []
+        item.entry = item.entry or ledger.find(prompt_key(self.folder.provenance.policy.key, prompt.prompt))
+        samples = ledger.samples(item.entry, item.judge or 0, 0, 2**31) if item.entry else []
         for at, sample in enumerate(samples):
             if sample.outcome is None and self._judge:
                 verdict = self._judge.judge(prompt, self.rollout(item, sample.sample))

@@ -23,6 +23,7 @@ from passband.verifiers.notation.tree import Node
 from passband.verifiers.options import letter_of
 
 _NUMBER = re.compile(r"(?<![\w.^_{/])-?\d+(?:,\d{3})*(?:\.\d+)?(?:/\d+)?(?![\d}^])")
+_WHOLE = re.compile(r"-?[0-9]+")
 
 
 def same_answer(a: str, b: str) -> bool:
@@ -59,6 +60,8 @@ def lenient(response: str, gold: str, prompt: Content | None = None) -> Verdict:
 
 
 def _allowance(answer: str, gold: str) -> str | None:
+    if _WHOLE.fullmatch(answer) and _WHOLE.fullmatch(gold):
+        return None
     if shape_of(gold) == "words":
         given, wanted = (
             {word.lower() for word in phrases.words_of(text)} - {"the", "a"} for text in (answer, gold)
