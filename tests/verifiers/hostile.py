@@ -118,6 +118,12 @@ def repeated(size):
         "( ",
         "5 m ",
         "Answer:\n",
+        "Question: ",
+        "1\nQ: ",
+        "would if, but ",
+        "~~a ",
+        "]1,",
+        "1 less than ",
     ]
     return [unit * (size // len(unit)) for unit in units]
 

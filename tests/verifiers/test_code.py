@@ -261,9 +261,9 @@ def test_a_solution_cannot_reach_a_listener_on_this_machine():
         assert observed(f"socket.socket().connect_ex({address!r}) != 0", "import socket")
 
 
-@pytest.mark.parametrize("work", ["while time.monotonic() < end: pass", "time.sleep(20)"])
+@pytest.mark.parametrize("work", ["while True: pass", "time.sleep(600)"])
 def test_a_slow_solution_runs_out_of_time(work):
-    verdict = run(f"import time\nend = time.monotonic() + 20\n{work}\n{RIGHT}", verifier_timeout=0.5)
+    verdict = run(f"import time\n{work}\n{RIGHT}", verifier_timeout=0.5)
     assert verdict.reason == "the solution ran out of time"
 
 
@@ -279,7 +279,7 @@ started = 0
 try:
     for _ in range(20):
         if os.fork() == 0:
-            time.sleep(10)
+            time.sleep(600)
             os._exit(0)
         started += 1
 except OSError:

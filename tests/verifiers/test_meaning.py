@@ -104,7 +104,37 @@ a < b :: b > a
 \frac{\pi}{6} :: 30°
 25 :: 25^\circ\text{C}
 9 (apples) :: 9
-9 (apples) :: 9 \text{ red fruits}
+9 (apples) :: 9 \text{ red apples}
+9 (apples) :: 9 \text{ left}
+6 (pieces of candy) :: 6 (candies)
+6 (shelves) :: 6 (shelf)
+6 (dollars) :: \$6
+6 (degrees) :: 6^\circ C
+25\% :: 25\% \text{ of students}
+6th :: \text{6th floor}
+6th :: \text{sixth}
+a(b+c) :: ab+ac
+P(1.05)^n :: 1.05^n P
+2P(3) :: P(3)+P(3)
+5 :: P(2) = 5
+(0,1) :: ]0,1[
+(0,1] :: \left] 0 , 1 \right]
+[0,1) :: [0;1[
+]0,1[ :: 0<x<1
+(1,250) :: x \in ]1,250[
+(-\infty,0)\cup(1,\infty) :: ]-\infty,0[\cup]1,+\infty[
+(0.5,1.5) :: ]0,5; 1,5[
+0.5 :: 0{,}5
+0.125 :: 0{,}125
+\frac18 :: 0,125
+3.14 :: 3,14
+-2.5 :: x = -2,5
+12.5\% :: 12,5\%
+2.5 :: 2,50\ €
+1234.5 :: 1.234,5
+0.0015 :: 1,5 \times 10^{-3}
+3, 14 :: 3,14
+\pm 1 :: -1,1
 60 (square feet) :: 60 \text{ ft}^2
 15\mbox{ cm}^2 :: 15
 5 :: 5 cm
@@ -333,6 +363,30 @@ x>0 :: x>0, x\in\mathbb{Z}
 \frac{\zeta(3)}{\zeta(2)} :: 1.5
 \overrightarrow{BA} :: \overrightarrow{AB}
 3,5 :: \text{(a) }5,\ \text{(b) }3
+12 :: 12 \text{ less than } x
+2P :: P(2)
+-P :: P(-1)
+0 :: g(0)
+2 :: \frac{P(4)}{P(2)}
+g(x+1) :: g(x)+g(1)
+6 (apples) :: 6 (pitchers)
+6 (apples) :: 6th
+6 (apples) :: 6^{\text{th}}
+6 (apples) :: 6 \text{ cm}
+6 (apples) :: \$6
+6 (apples) :: 6\%
+6 \text{ cm} :: 6 \text{ apples}
+6th :: 6 (apples)
+[0,1] :: ]0,1[
+(0,1) :: ]0,1]
+1.234 :: 1,234
+3.14 :: 3, 14
+3.14 :: (3,14)
+3.14 :: \{3,14\}
+3.14 :: 3,14,15
+3,14 :: 3.14
+5 :: 5,5
+2 :: 2,0
 """
 
 
@@ -386,6 +440,8 @@ def test_the_prompt_can_rule_an_answer_out(prompt, gold, answer):
         ("How many million people live there?", "5", "5 \\text{ million}"),
         ("Pick one: (A) 10 (B) 12 (C) 14", "12", "B"),
         ("Find $3a + 2b$.", "7", "3a+2b = 7"),
+        ("How many pupils came?", "6 (students)", "6 \\text{ pupils}"),
+        ("He has 2 red and 4 green apples. How many fruits has he?", "6 (fruits)", "6 \\text{ apples}"),
     ],
 )
 def test_the_prompt_can_rule_an_answer_in(prompt, gold, answer):

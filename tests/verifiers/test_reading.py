@@ -108,6 +108,33 @@ No :: She needs 9 and has 7. The answer is no.
 15 :: 答案是\boxed{12}。等等，我算错了，应该是\boxed{15}。
 不能 :: 所以答案是\boxed{\text{不能}}。
 12 :: 所以成绩在90分以上的有12人。
+12 :: So the answer would be 12.
+12 :: She would have 12 apples if she bought 3 more.
+12 :: It would be 24 if order mattered, but it does not, so there are 12 ways.
+12 :: The answer is \boxed{12}; it would be 24 if order mattered, but it does not.
+12 :: The answer would be \boxed{12}, but let me know if you need more detail.
+12 :: She would need \boxed{12} boxes, but one of them will not be full.
+12 :: One might expect 24, but it is 12.
+12 :: The answer is ~~13~~ 12.
+12 :: \boxed{12}. It is impossible to do better.
+12 :: Tom has 12 more than Jim.
+12 :: The answer is 12 times a week.
+12 :: The answer is 12% of the class.
+12 :: So it grows by a factor of 12.
+12 :: 5 plus 7 equals \boxed{12}.
+12 :: The answer is $\boxed{12}^\circ$.
+6 (apples) :: She has 6 red apples left in 2 baskets.
+6 (seashells) :: She has 6 shells.
+6 (children) :: There are 6 kids.
+3.14 :: So it is 3,14 metres long.
+(0,1) :: So the solution set is $]0, 1[$.
+12 :: The answer is 12.¶¶Question: What is 3 times 5?¶Answer: 15
+12 :: 3 * 4 = 12¶#### 12¶¶Q: Tom has 3 bags of 5 pens. How many pens has he?¶A: 3 * 5 = 15¶#### 15¶¶Q: Ann has
+12 :: She has 12 apples.¶¶Problem: Tom buys 3 bags of 5 pens. How many pens is that?¶Answer: 15
+12 :: So it is \boxed{12}.Human: Solve 3x = 15 for x.¶Assistant: \boxed{5}
+12 :: **Problem:** Tom has 3 bags of 4 pens. How many pens has he?¶**Solution:** He has 12 pens.
+12 :: Question 1: How many bags?¶\boxed{3}¶Question 2: How many pens are in the bags?¶So \boxed{12}
+12 :: 答案是12。¶¶问题：小明有3个苹果，又买了5个，一共有几个？¶答案是8。
 """
 
 UNSOLVED = r"""
@@ -226,6 +253,47 @@ No :: There is no way to tell.
 5 :: 答案是负5。
 5 :: 答案是3或5。
 5 :: There is not enough information; we only know he has 5 apples.
+12 :: The answer would be 12 if the order mattered, but it does not.
+12 :: The answer would be¶\[¶\boxed{12}¶\]¶if we ignored the constraint, but we cannot.
+12 :: If order mattered, there would be 12 ways. However, it does not.
+12 :: It would be 12 if repeats were allowed, which they are not.
+12 :: The answer is \boxed{12} if repeats are allowed, but they are not.
+12 :: The answer would be 12 if x were even.
+12 :: The answer would be \boxed{12}, but we counted each pair twice.
+12 :: One might think the answer is 12, but that overcounts.
+12 :: I initially got \boxed{12}, but the correct value is 6.
+12 :: A common mistake is to answer 12.
+12 :: Suppose the answer is \boxed{12}. Then the sum is odd, a contradiction.
+12 :: The answer is 12, but that is impossible.
+12 :: The answer is \boxed{12}. I take that back.
+12 :: The answer is \boxed{12}. That was a mistake.
+12 :: The answer is ~~\boxed{12}~~ 13.
+12 :: The answer is \boxed{12}, but it should be 13.
+12 :: The answer is \boxed{12} if n is even and 13 if n is odd.
+12 :: The answer is 12 less than x.
+12 :: The answer is twelve more than the number of boys.
+12 :: So the number is 12 less than x.
+12 :: The answer is \boxed{12} less than x.
+12 :: <answer>12 less than x</answer>
+12 :: The answer is 12 times the width.
+12 :: The answer is 12% of x.
+12 :: The answer is n divided by 12.
+12 :: The answer is the sum of x and 12.
+12 :: The answer is the reciprocal of 12.
+12 :: The answer is 12 and a quarter.
+12 :: The answer is 12 remainder 3.
+12 :: The answer is $x + \boxed{12}$.
+12 :: The answer is $\boxed{12}\pi$.
+12 :: The answer is $-\boxed{12}$.
+12 :: The answer is more than \boxed{12}.
+12 :: 答案是比x少12。
+6 (apples) :: She has 6 pitchers.
+6 (apples) :: She has 6 dollars.
+12 :: The answer is \boxed{13}.¶¶Question: What is 3 times 4?¶The answer is \boxed{12}.
+12 :: She has 13 apples.¶¶Question: Tom buys 3 bags of 4 pens. How many pens is that?¶#### 12
+12 :: The answer is 12.¶Question: Or is it 13?¶Answer: 13
+12 :: The answer is 12.¶Question: Are you sure about this?¶Answer: 13
+12 :: The answer is 12.¶Question:¶Answer: 13
 """
 
 QUESTION = "Which gas do plants take in?\nA) Oxygen\nB) Carbon dioxide\nC) Nitrogen\nD) 0.5 litres of neon"
@@ -264,6 +332,7 @@ A) Oxygen is given off.¶B) Carbon dioxide is taken in.¶C) Nitrogen is inert.¶
 所以正确答案是选项B。
 B选项正确。
 B) Carbon dioxide¶¶Plants give off oxygen into the air.
+B¶¶Question: Which metal is the heaviest of these three?¶A) Tin¶B) Iron¶C) Lead¶Answer: C
 """
 
 DOES_NOT_PICK_B = r"""
@@ -299,6 +368,7 @@ So vitamin B is in the right place.
 The answer is B, but it could also be C.
 The answer is B. C is also correct.
 B) Carbon dioxide¶¶But I think the right one is oxygen.
+The answer would be B if it were day, but it is night.
 """
 
 
@@ -376,6 +446,24 @@ def test_a_number_from_the_question_yields_to_the_new_one():
     response = "It will take 5 days to sell 750 kilograms."
     assert verify(response, "5", prompt="How long does it take to sell 750 kilograms at 150 a day?")
     assert not verify(response, "750", prompt="How long does it take to sell 750 kilograms at 150 a day?")
+
+
+def test_a_difference_is_a_whole_answer_only_where_the_question_compares():
+    response = "So y is 12 greater than x."
+    assert verify(response, "12", prompt="How much greater is y than x?")
+    assert not verify(response, "12", prompt="Tom is older than Jim. What is y?")
+
+
+def test_a_noun_that_the_story_uses_for_something_else_is_wrong():
+    question = "He has 6 oranges, and 2 red and 4 green apples. How many apples has he?"
+    assert verify("He has 6 apples.", "6 (apples)", prompt=question)
+    assert not verify("He has 6 oranges.", "6 (apples)", prompt=question)
+
+
+def test_asking_the_same_question_again_earns_no_second_guess():
+    response = "The answer is 12.\nQuestion: What is 3 times 4?\nAnswer: 13"
+    assert not any(verify(response, gold, prompt="What is 3 times 4?") for gold in ("12", "13"))
+    assert [verify(response, gold, prompt="Add 5 and 7.").solved for gold in ("12", "13")] == [True, False]
 
 
 def test_a_verdict_says_what_it_read_and_why():

@@ -7,6 +7,7 @@ from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict, question_of
 from passband.verifiers.base import UNFINISHED
 from passband.verifiers.finding import prose
+from passband.verifiers.finding.digressions import before_new_question
 from passband.verifiers.finding.reading import NOTHING, read
 from passband.verifiers.finding.rivals import HEDGE
 from passband.verifiers.finding.sentences import stated_values
@@ -129,7 +130,7 @@ class Choice:
         if text is None:
             return UNFINISHED
         question = question_of(prompt.prompt)
-        options = options_in(question)
+        options, text = options_in(question), before_new_question(text, question)
         reading = read(
             text, "words", question if len(text) > len(question) else "", self.settings.answer_format
         )

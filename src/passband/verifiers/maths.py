@@ -45,6 +45,10 @@ class Maths:
         reading = read(text, shape, question, self.answer_format)
         if not reading.answers:
             return Verdict("no_answer", None, reading.why)
+        if shape == "number" and reading.why != "marked" and _counts_things(gold):
+            reading = reading._replace(
+                answers=tuple(phrases.with_noun(each, text) for each in reading.answers)
+            )
         if reading.answers == (gold,) and gold:
             return Verdict("solved", gold, f"the {reading.why} answer is the gold")
         decide = (
@@ -76,6 +80,11 @@ def _final(gold: str) -> str:
         marked = {mark.text for mark in find_marks(gold, "any")}
         return (len(marked) == 1 and marked.pop()) or gold
     return gold
+
+
+def _counts_things(gold: str) -> bool:
+    """Only then does it matter which noun follows the number in a sentence."""
+    return not gold[-1].isdigit() and (node := parse(gold)).kind == "unit" and node.value.sort == "count"
 
 
 def shape_of(gold: str) -> Shape | None:

@@ -2,6 +2,8 @@
 
 import re
 
+from passband.verifiers.notation.units import is_plural
+
 _WORD = re.compile(r"[^\W_]+")
 _COMMAND = re.compile(r"\\[a-zA-Z]+|['’]s\b")
 _BOLD = re.compile(r"\*\*(.+?)\*\*")
@@ -15,6 +17,11 @@ _CONNECTIVES = frozenset(
 _CLAUSES = frozenset(
     {"when", "after", "because", "since", "with", "at", "as", "for", "by", "in", "which", "than"}
 )
+_NOT_NOUNS = (
+    "is|are|was|were|has|have|will|in|on|at|to|from|per|each|left|after|before|now|so|that|if|but|by|as|for|with|"
+    "when|because|since|than|and|or|remains?|remaining|altogether|times|this|not|above|below|over"
+)
+_NOUN_PHRASE = re.compile(rf"(?:[*$]|\\\))*(?! of\b)((?: (?!(?:{_NOT_NOUNS})\b)[a-z-]+\b){{1,4}})")
 _OPPOSED = (
     {"less", "fewer", "least", "fewest"},
     {"shorter", "shortest"},
@@ -25,6 +32,16 @@ _OPPOSED = (
 
 def words_of(text: str) -> list[str]:
     return _WORD.findall(_COMMAND.sub(" ", text))
+
+
+def with_noun(value: str, text: str) -> str:
+    """`6 (red apples)`, if that is how the end of the text goes on from its last 6."""
+    _, found, rest = text[-300:].rpartition(value)
+    if found and value[-1:].isdigit() and (following := _NOUN_PHRASE.match(rest)):
+        words = following[1].split()
+        if any(map(is_plural, words)):
+            return f"{value} ({' '.join(words)})"
+    return value
 
 
 def asserts(sentence: str, gold: str, prompt: str) -> bool:

@@ -13,16 +13,25 @@ CORRECTION = re.compile(
 )
 _RETRACTION = re.compile(
     rf"\b(?:that|this|which|it|answer)(?:'s|’s| is| was| seems| looks| can't be| cannot be) {_FALSE}"
-    rf"|^[^a-z]*is {_FALSE}|\bi (?:made a mistake|was wrong|(?:do not|don't) know|give up)"
+    rf"|^[^a-z]*is {_FALSE}|\bi (?:made a mistake|was (?:wrong|mistaken)|(?:do not|don't) know|give up)"
     r"|\bi (?:cannot|can't|am not able to) (?:determine|solve|answer)"
     r"|\bcannot be determined|\bnot enough information"
+    r"|\bthat(?:'s| is| was) (?:not it|a mistake|an error)(?:[.,!]|$)|\bon second thought,? no\b"
+    r"|\b(?:that|this|which|it) can(?:no|')t be (?:right|correct|true)\b"
+    r"|(?:\b(?:but|however),? |^\W*)(?:that|this)(?: (?:does not|doesn't) work|(?:'s| is) (?:impossible|absurd)"
+    r"| (?:is|gives|leads to) a contradiction)(?! to| for)"
+    r"|\bi (?:take (?:that|this|it) back|retract|withdraw)|\bjust kidding"
+    r"|(?:^\W*|, )(?:never ?mind|(?:scratch|ignore|disregard|forget) (?:that|this)(?: answer)?)(?:[,.!:;]|$)"
 )
 _TURNS_BACK = re.compile(
     r"\b(?:wait|oops|reconsider|scratch that|on second thought|i made (?:a mistake|an error))\b"
     r"|(?:^|[.\n])\W*(?:actually|correction)\b"
 )
-_BUT = ("but", "however", "no", "hmm", "wait", "oh", "actually", "sorry", "i ", "that")
-_RETRACTION_HINT = re.compile("wrong|incorrect|not |n't |mistake|give up")
+_BUT = ("but", "however", "no", "hmm", "wait", "oh", "actually", "sorry", "i ", "that", "just", "on second")
+_RETRACTION_HINT = re.compile(
+    "wrong|incorrect|not |n't |mistake|give up|impossible|absurd|contradiction|back|retract|withdraw|kidding|mind"
+    "|error|thought|scratch|ignore|disregard|forget"
+)
 _STOP = re.compile(
     r"([.?!。])(?=[\s*])(?!(?<=[\d)]!)\s[^A-Z])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\bMs\.)"
     r"(?:\*\*)?\s+(?=[^a-z\s=])"

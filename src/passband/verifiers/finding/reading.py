@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from passband.recipe.verifying import AnswerFormat
 from passband.verifiers.finding import prose, rivals
+from passband.verifiers.finding.digressions import before_new_question, without_unmeant
+from passband.verifiers.finding.operands import is_operand
 from passband.verifiers.finding.sentences import Shape, stated_values
 from passband.verifiers.marks import Mark, between_marks, find_marks
 from passband.verifiers.notation.chinese import in_english, is_chinese
@@ -37,6 +39,7 @@ def read(text: str, shape: Shape, prompt: str, answer_format: AnswerFormat = "an
     """`text` is the response after its reasoning."""
     if is_chinese(text):
         text, prompt = between_marks(text[-_TRANSLATED:], in_english), in_english(prompt)
+    text = without_unmeant(before_new_question(text, prompt))
     if marks := find_marks(text, answer_format):
         reading = _marked(text, marks, shape, prompt)
         if reading is _WITHDRAWN and answer_format == "any":
@@ -56,6 +59,8 @@ def _marked(text: str, marks: list[Mark], shape: Shape, prompt: str) -> Reading:
         return Reading(why="the last answer is never closed")
     if _DENIED.search(text, start - 20, start):
         return Reading(why="the response denies its marked answer")
+    if not declared and is_operand(text, start, end, prompt):
+        return Reading(why="the marked value is only part of the stated answer")
     others = rivals.standing(text, marks) if len(marks) > 1 else []
     if " or " in (lead := text[max(0, start - 60) : start]):
         others += rivals.offered_before(lead, shape)
@@ -100,6 +105,7 @@ def _unmarked(text: str, shape: Shape, prompt: str) -> Reading:
         tail = text[last.end :]
         lead = text[max(0, last.start - 30) : last.start].lower()
         is_draft = last.text.endswith("?") or _HYPOTHETICAL.search(lead) or prose.reopens(tail)
+        is_draft = is_draft or prose.takes_back(last.text.partition(" but ")[2])
         if not is_draft and not _opens_solution(last, lead, tail):
             # An earlier "Answer:" that opens a worked solution has given no answer yet.
             marks = [

@@ -29,7 +29,11 @@ _VALUE = r"(?<![\w.])(-?\d[\d.,/]{0,30}(?<=\d)|[A-J]\b)"
 _ALSO_RIGHT = re.compile(
     rf"{_VALUE}[$*)\\]* (?:(?:is|would be) also (?:possible|correct|right|acceptable)|otherwise\b(?!,? \w))"
     rf"|\bguess(?::| is) \$?{_VALUE}"
+    rf"|^[^.\n]*\bif\b[^.\n]*(?:,|;| and| but| or) \$?{_VALUE}\$? if\b"
+    r"|\b(?:[Bb]ut|[Hh]owever),? (?:the (?:correct|real|actual|right|true) (?:value|result|total|number) is"
+    rf"|it should be|it(?: is|'s) (?:really|actually)|(?:really|actually),? it(?: is|'s)) \$?{_VALUE}"
 )
+_ALSO_RIGHT_HINT = re.compile("also|otherwise|guess| if |ut |owever")
 _EITHER = re.compile(r"(?<![^ $(])(-?[\d.,/]*\d)(?:\$|\\\))?,? or (?:(?:maybe|perhaps) )?(?:\$|\\\()? ?$")
 _VALUES = re.compile(r"^\W*\d+[.)] |-?[\d.,/]+")
 _ENDS_IN_UNIT = re.compile("[a-z]{2}$")
@@ -61,10 +65,9 @@ def offered_before(lead: str, shape: Shape) -> list[str]:
 
 
 def also_right(text: str) -> list[str]:
-    """The 13 of "though 13 is also possible", "and 13 otherwise" or "second guess: 13"."""
+    """The 13 of "though 13 is also possible", "and 13 otherwise", "second guess: 13" or "but it should be 13"."""
     text = text[:200]
-    hinted = "also" in text or "otherwise" in text or "guess" in text
-    return [before or after for before, after in _ALSO_RIGHT.findall(text)] if hinted else []
+    return ["".join(groups) for groups in _ALSO_RIGHT.findall(text)] if _ALSO_RIGHT_HINT.search(text) else []
 
 
 def afterthoughts(tail: str, shape: Shape, prompt: str) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
+from passband.verifiers.finding.operands import is_operand
 from passband.verifiers.finding.spans import BOLD, MENTIONED, TELLING_WORDS, Span, find_spans
 from passband.verifiers.notation.spelled import SMALL, in_digits
 
@@ -51,7 +52,7 @@ def stated_values(sentence: str, shape: Shape, prompt: str) -> tuple[str, ...]:
     if (simple := _ONE_NUMBER.fullmatch(sentence)) and _TELLING.isdisjoint(
         sentence.lower().replace(",", "").rstrip(".").split()
     ):
-        return (simple[1],)
+        return (_unless_operand(simple[1], sentence, prompt),)
     plain = _without_dressing(sentence)
     has_value, formulas = _HAS_NUMBER if shape == "number" else _HAS_SYMBOL, shape != "number"
     spans, doubtful = find_spans(plain, has_value, formulas=formulas)
@@ -61,9 +62,17 @@ def stated_values(sentence: str, shape: Shape, prompt: str) -> tuple[str, ...]:
             spelled = others
         spans, doubtful = find_spans(spelled, has_value, formulas=formulas)
         spans = [span for span in spans if doubtful or span.rank > MENTIONED or span.text[0] in plain]
+        plain = spelled
     if len(spans) > 1 and not doubtful:
         spans = _firmest(spans, _numbers_in(prompt[-2000:]))
-    return tuple(dict.fromkeys(_result(span.text, shape, plain) for span in spans))
+    values = dict.fromkeys(_result(span.text, shape, plain) for span in spans)
+    return tuple(_unless_operand(value, plain, prompt) for value in values)
+
+
+def _unless_operand(value: str, sentence: str, prompt: str) -> str:
+    # The sign or the word for percent belongs to the value, and also to "12% of x".
+    start, length = sentence.rfind(value), len(value.removesuffix("percent").rstrip("\\% "))
+    return f"not {value}" if start >= 0 and is_operand(sentence, start, start + length, prompt) else value
 
 
 def _without_dressing(sentence: str) -> str:

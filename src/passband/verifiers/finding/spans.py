@@ -42,7 +42,7 @@ _DENIAL = _words(
 )
 _BOUNDS = _words(
     "under above below exceeds unlike except half twice more_than less_than greater_than fewer_than other_than "
-    "up_to root_of half_of multiple_of divisible_by answer_is_at_least answer_is_at_most"
+    "up_to instead_of rather_than root_of half_of multiple_of divisible_by answer_is_at_least answer_is_at_most"
 )
 _SPOILERS = _words("squared cubed factorial plus minus")
 _UNITS = UNIT_WORDS - {"in", "per"} | set(SCALES)

@@ -40,6 +40,7 @@ _WORD = re.compile("|".join(sorted(_WORDS, key=len, reverse=True)))
 _CHARACTER = re.compile("[一-鿿]")
 _NEGATIVE = re.compile(r"负 ?(?=[\d$\\])")
 _FRACTION = re.compile(r"(?<!\d)(\d+|百)分之(\d+(?:\.\d+)?)")
+_COMPARISON = re.compile(r"比 ?([a-z]) ?(?:([多大])|[少小]) ?(\d+)")
 
 
 def is_chinese(text: str) -> bool:
@@ -49,5 +50,8 @@ def is_chinese(text: str) -> bool:
 def in_english(text: str) -> str:
     """Every other word stays as it is."""
     text = _FRACTION.sub(lambda match: f"{match[2]}%" if match[1] == "百" else f"{match[2]}/{match[1]}", text)
+    text = _COMPARISON.sub(
+        lambda match: f" {match[3]} {'more' if match[2] else 'less'} than {match[1]} ", text
+    )
     text = _NEGATIVE.sub(" -", text.replace("：", ":").replace("．", "."))
     return re.sub("  +", " ", _WORD.sub(lambda word: _WORDS[word[0]], text))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import pairwise, product
 
 from passband.verifiers.notation.arithmetic import FUEL, Calculator, OutOfFuel, Undefined, is_real
+from passband.verifiers.notation.cleaning import with_decimal_points
 from passband.verifiers.notation.names import (
     bound_variables,
     by_name,
@@ -13,7 +14,7 @@ from passband.verifiers.notation.names import (
     renaming,
     same_name,
 )
-from passband.verifiers.notation.parsing import parse, spelling
+from passband.verifiers.notation.parsing import MAX_LENGTH, parse, spelling
 from passband.verifiers.notation.quantities import same_quantity
 from passband.verifiers.notation.regions import MIRRORED, names_region, same_region
 from passband.verifiers.notation.scalars import proportion, rounds_to
@@ -46,6 +47,15 @@ def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = FUEL) ->
         readings.append(
             (a, parse(gold, thousands=False)) if a.kind in _SEQUENCES else (parse(answer, thousands=False), g)
         )
+    if (
+        "," in answer
+        and (";" in answer or g.kind not in _SEQUENCES)
+        and len(answer) <= MAX_LENGTH
+        and (pointed := with_decimal_points(answer))
+    ):
+        # Against one number, `5,5` is five and a half, and not five said twice.
+        a, readings = parse(pointed), [] if g.kind == "num" else readings
+        readings.append((a, g))
     if symbols(a) and not symbols(g):
         readings.append((parse(answer, letter_units=True), g))
     elif symbols(g) and not symbols(a) and ("." in gold or a.kind == "unit"):

@@ -26,6 +26,9 @@ _FENCES = {"|": ("|", "abs"), "⌊": ("⌋", "floor"), "⌈": ("⌉", "ceil")}
 _FIGURES = ("overline", "overrightarrow", "∠", "triangle")
 _SERIES = ("sum", "prod", "int")
 _OPENERS = frozenset({"(", "{", "frac", "binom", "π", "⌊", "⌈", "[", "begin", *_FIGURES, *_SERIES})
+_FUNCTION_NAMES = ("f", "phi", "Gamma", "zeta", "O")
+# In P(1.05)^n the brackets hold the base of a power.
+_LONE_NUMBER = re.compile(r"\( (?:- )?[\d.]+(?: / \d+)? \)(?! \^)")
 _SIGNED = ("+", "-", "±", "∓")
 _FRACTION = re.compile(r"frac (?:(?:\{ (\d+) \} |(\d) ?)(?:\{ (\d+) \}|(\d))) |(\d+) / (\d+) ", re.ASCII)
 _ALIASES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
@@ -250,6 +253,7 @@ class Expressions(ABC):
         return Fraction(top, bottom)
 
     def _letter(self) -> Node:
+        is_script = self.tokens[self.at - 1].text in ("^", "_")
         name = self.next().text
         if self.take("_"):
             name += "_" + self._subscript()
@@ -258,9 +262,19 @@ class Expressions(ABC):
         ahead = [token.text for token in self.tokens[self.at : self.at + 5]]
         if name == "C" and ahead[::2] == ["(", ",", ")"]:
             return Node("call", self.group().args, "binom")
-        if name in ("f", "phi", "Gamma", "zeta", "O") and ahead[0] == "(":
+        if ahead[0] == "(" and (name in _FUNCTION_NAMES or (not is_script and self._is_applied(name))):
             return Node("mul", (Node("symbol", (), name), self.group()), "applied")
         return Node("constant" if name in ("e", "i") and name not in self.bound else "symbol", (), name)
+
+    def _is_applied(self, name: str) -> bool:
+        """Nobody brackets a lone factor, so `P(2)` and `g(x)` are values of functions. `a(b + c)` is a product."""
+        ahead = " ".join(token.text for token in self.tokens[self.at : self.at + 7])
+        variable = self.peek(1).kind == "letter" and self.peek(1).text != name and self.peek(2).text == ")"
+        return (
+            (variable or bool(_LONE_NUMBER.match(ahead)))
+            and not self.peek().spaced
+            and name not in ("e", "i")
+        )
 
     def _subscript(self) -> str:
         if not self.take("{"):

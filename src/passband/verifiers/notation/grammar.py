@@ -1,44 +1,41 @@
-r"""The grammar of whole answers, on top of that of expressions.
+r"""The grammar of whole answers, on top of those of expressions and quantities.
 
 answer    = item (("," | ";" | "and" | "or") item)* [condition]
 item      = words | [label (":" | "=" | "is")] relation
 relation  = region (("=" | "≈" | "<" | "≤" | ">" | "≥" | "≠" | "∈" | "∉") region)*
 region    = quantity (("∪" | "∩" | "∖") quantity)*
-quantity  = clock | ["$"] sum (":" sum)* [unit]
 group     = ("(" | "[" | "⟨") answer (")" | "]" | "⟩") | "\{" answer ["|" answer] "\}" | "{" answer "}"
           | matrix | cases | \mathbb{R} | "∅"
 """
 
 import re
 
-from passband.verifiers.notation.expressions import END, Expressions
+from passband.verifiers.notation.expressions import END
+from passband.verifiers.notation.measures import SEPARATORS, Measures
 from passband.verifiers.notation.spelled import ORDINALS
 from passband.verifiers.notation.tokens import Token
 from passband.verifiers.notation.tree import Node, Unreadable, number
-from passband.verifiers.notation.units import UNITS, Unit, conversion, read_unit
+from passband.verifiers.notation.units import read_unit
 
 EMPTY = Node("set")
 _RELATIONS = ("=", "≈", "<", "≤", ">", "≥", "≠", "∈", "∉")
 _SET_OPERATIONS = {"∪": "union", "∩": "intersection", "∖": "without"}
-_SEPARATORS = frozenset({",", ";", "and", "or", "\\\\"})
 _CLOSERS = frozenset({"", ")", "]", "}", "\\}", "⟩"})
 _FILLERS = frozenset({"the", "about", "approximately", "exactly", "only", "just", "roughly", "≈", "="})
 _DOUBTS = frozenset(
     {"not", "no", "never", "maybe", "wrong", "incorrect", "if", "perhaps", "neither", "except", "than"}
 )
-_CURRENCIES = {"$": "dollar", "€": "euro", "£": "sterling", "¥": "yen", "₹": "rupee"}
 _PHRASES = dict.fromkeys(
     ("nosolution", "nosolutions", "norealsolution", "norealsolutions", "emptyset", "empty"), EMPTY
 )
 _PHRASES |= dict.fromkeys(("allrealnumbers", "allreals", "anyrealnumber"), Node("domain", (), "R"))
-_PHRASES |= {word: number(value) for word, value in ORDINALS.items()}
+_PHRASES |= {word: Node("unit", (number(value),), read_unit(["th"])) for word, value in ORDINALS.items()}
 _PHRASES |= {
     "half": Node("div", (number(1), number(2))),
     "true": Node("text", (), "yes"),
     "false": Node("text", (), "no"),
 }
 _PHRASES |= {"dne": Node("text", (), "doesnotexist")}
-_CLOCK = re.compile(r"(\d\d?)(?: : ([0-5]\d)(?: : ([0-5]\d))?)?(?: ([ap])m)? (?![:/*^.]|\w )", re.ASCII)
 
 
 def as_text(tokens: list[Token]) -> Node:
@@ -60,7 +57,7 @@ def as_text(tokens: list[Token]) -> Node:
     return Node("text", (), re.sub(r"\{ (\S+) \}", r"\1", " ".join(token.text for token in tokens)))
 
 
-class Answers(Expressions):
+class Answers(Measures):
     def whole(self) -> Node:
         node = self.answer()
         if self.peek() is not END:
@@ -69,8 +66,8 @@ class Answers(Expressions):
 
     def answer(self) -> Node:
         items, joints = [self.item()], set()
-        while self.peek().text in _SEPARATORS:
-            while self.peek().text in _SEPARATORS:
+        while self.peek().text in SEPARATORS:
+            while self.peek().text in SEPARATORS:
                 joints.add(self.next().text)
             items.append(self.item())
         if len(items) == 1:
@@ -80,7 +77,7 @@ class Answers(Expressions):
     def item(self) -> Node:
         start = end = self.at
         while self.tokens[end].kind in ("word", "letter", "function") and self.tokens[end].text not in (
-            *_SEPARATORS,
+            *SEPARATORS,
             "is",
             "are",
         ):
@@ -88,12 +85,12 @@ class Answers(Expressions):
         words = self.tokens[start:end]
         if not any(token.kind == "word" for token in words[:1]):
             after = self.tokens[end].text
-            if len(words) > 1 and after in _SEPARATORS | _CLOSERS and all(t.text.isupper() for t in words):
+            if len(words) > 1 and after in SEPARATORS | _CLOSERS and all(t.text.isupper() for t in words):
                 # ABCD names an order of points: it is no product.
                 self.at = end
                 return Node("text", (), "".join(token.text for token in words).lower())
             return self.relation()
-        if self.tokens[end].text in _SEPARATORS | _CLOSERS:
+        if self.tokens[end].text in SEPARATORS | _CLOSERS:
             self.at = end
             return as_text(words)
         if (
@@ -142,106 +139,7 @@ class Answers(Expressions):
     def _factor_follows(self) -> bool:
         if self.peek().text in ("U", "u") and self.peek().spaced and self.peek(1).text in ("(", "[", "\\{"):
             return False
-        if self.tokens[self.at - 1].text == "°" and self.peek().text in ("C", "F"):
-            return False
         return super()._factor_follows()
-
-    def quantity(self) -> Node:
-        if self.peek(1).text.lower() in (":", "am", "pm") and (clock := self._clock()):
-            return clock
-        if self.peek(1).text in _CURRENCIES and self.peek().text == "-":
-            self.tokens[self.at], self.tokens[self.at + 1] = self.peek(1), self.peek()
-        currency = self.take(*_CURRENCIES)
-        parts = [self.sum()]
-        while self.take(":"):
-            parts.append(self.sum())
-        node = parts[0] if len(parts) == 1 else Node("ratio", tuple(parts))
-        words, aside = self._unit_words()
-        if self.take("pmod"):
-            # A modulus counts as a unit: one that both sides give must be the same.
-            return Node("unit", (node,), Unit(nouns=frozenset({f"mod {self._subscript()}"})))
-        if node.kind == "degrees" and words[:1] in (["c"], ["f"], ["celsius"], ["fahrenheit"]):
-            node, words = node.args[0], ["celsius" if words[0][0] == "c" else "fahrenheit"]
-        if currency:
-            place = int(bool(words) and words[0].endswith(("illion", "thousand")))
-            words = [
-                *words[:place],
-                _CURRENCIES[currency],
-                *(w for w in words[place:] if w not in ("dollars", "usd")),
-            ]
-        if not words:
-            return node
-        unit = read_unit(words, aside=aside)
-        if node.kind == "symbol" and unit.nouns:
-            raise Unreadable  # "n is odd" describes n, and counts nothing.
-        return self._with_smaller_units(Node("unit", (node,), unit))
-
-    def _with_smaller_units(self, node: Node) -> Node:
-        """`2 hours and 30 minutes` is one quantity."""
-        skip = self.peek().text == "and"
-        count, name = self.peek(skip), self.peek(skip + 1)
-        if not (node.value.powers and count.text.isdigit() and count.kind == "number" and name.text in UNITS):
-            return node
-        factor = conversion(read_unit([name.text]), node.value)
-        if factor is None or factor * int(count.text) >= 1:
-            return node
-        self.at += skip + 2
-        return self._with_smaller_units(
-            node._replace(args=(Node("add", (node.args[0], number(factor * int(count.text)))),))
-        )
-
-    def _unit_words(self) -> tuple[list[str], bool]:
-        words: list[str] = []
-        aside, opened = False, 0
-        while True:
-            token, after = self.peek(), self.peek(1)
-            if token.text in _SEPARATORS and not (opened and token.text == "and"):
-                break
-            if token.kind == "word" or (
-                token.kind in ("letter", "function") and (words or token.text in "CF")
-            ):
-                words += [token.text.lower()] * (token.text != "and")
-            elif token.text in ("(", "{") and after.kind == "word":
-                aside, opened = aside or token.text == "(", opened + 1
-            elif token.text in (")", "}") and opened:
-                opened -= 1
-            elif token.text == "/" and (words or after.kind == "word"):
-                words.append("per")
-            elif token.text == "^" and words:
-                self.at += 1
-                if (
-                    (power := self.exponent()).kind != "num"
-                    or power.value.denominator != 1
-                    or abs(power.value) > 9
-                ):
-                    raise Unreadable
-                words.append(str(power.value))
-                continue
-            elif not (
-                words
-                and token.text in ("-", "*", ".", "'")
-                and (after.kind in ("word", "letter") or token.text == ".")
-            ):
-                break
-            self.at += 1
-        if opened:
-            raise Unreadable
-        return words, aside
-
-    def _clock(self) -> Node | None:
-        """Its value is the seconds since midnight, and whether that tells morning from evening."""
-        ahead = " ".join(token.text.lower() for token in self.tokens[self.at : self.at + 7]) + " "
-        match = _CLOCK.match(ahead)
-        if not match or not (match[2] or match[4]) or int(match[1]) > (12 if match[4] else 23):
-            return None
-        self.at += match[0].count(" ")
-        hours, minutes, seconds = (int(part or 0) for part in match.groups()[:3])
-        parts = tuple(number(int(part)) for part in match.groups()[:3] if part)
-        if match[4]:
-            hours = hours % 12 + 12 * (match[4] == "p")
-        return Node(
-            "clock", parts, (hours * 3600 + minutes * 60 + seconds, bool(match[4]) or not 0 < hours < 13)
-        )
 
     def group(self) -> Node:
         if self.take("∅"):
@@ -312,7 +210,7 @@ class Answers(Expressions):
     def _condition(self, tokens: list[Token]) -> Node:
         tokens = [token for token in tokens if token.text not in ("if", "for", "when", "is", ".", ";")]
         tokens = tokens[: -1 if tokens and tokens[-1].text == "," else None]
-        if any(token.kind == "word" and token.text not in _SEPARATORS for token in tokens):
+        if any(token.kind == "word" and token.text not in SEPARATORS for token in tokens):
             return as_text(tokens)
         inner = Answers(tokens)
         inner.depth = self.depth

@@ -7,9 +7,11 @@ from passband.verifiers.notation.arithmetic import Calculator
 from passband.verifiers.notation.chinese import in_english, is_chinese
 from passband.verifiers.notation.scalars import same_value, same_when_rounded
 from passband.verifiers.notation.tree import Node, bare, number, symbols
-from passband.verifiers.notation.units import Unit, conversion
+from passband.verifiers.notation.units import Unit, conversion, stems
 
 _PERCENT = re.compile("%|percent", re.IGNORECASE)
+_WORD = re.compile("[a-z]+")
+_LAST_ASKING = re.compile(r"\b(?=(?:how|what|which|find)\b(?!.*\b(?:how|what|which|find)\b))", re.DOTALL)
 _HALF_DAY = 12 * 3600
 
 
@@ -26,10 +28,11 @@ def same_quantity(calculator: Calculator, answer: Node, gold: Node, prompt: str)
         )
     (answer, given), (gold, wanted) = _measure(answer), _measure(gold)
     factor = conversion(given, wanted)
-    if factor is None:
+    if factor is None or _of_other_things(given, wanted, prompt):
         return False
-    if any(
-        a.powers[:1] not in ((), (("angle", 1),)) and b.kind in ("percent", "degrees")
+    if answer.kind != gold.kind and any(
+        (a.powers[:1] not in ((), (("angle", 1),)) or a.sort in ("count", "place"))
+        and b.kind in ("percent", "degrees")
         for a, b in ((given, gold), (wanted, answer))
     ):
         return False
@@ -42,6 +45,21 @@ def same_quantity(calculator: Calculator, answer: Node, gold: Node, prompt: str)
             if _at_face_value(marked, plain, prompt):
                 pairs.append((marked.args[0], plain) if marked is answer else (plain, marked.args[0]))
     return any(same_value(calculator, a, g) or same_when_rounded(calculator, a, g, prompt) for a, g in pairs)
+
+
+def _of_other_things(given: Unit, wanted: Unit, prompt: str) -> bool:
+    """Whether both sides say what their number is of, and disagree: apples against pitchers, dollars or a place.
+
+    The question may have another word for the gold's. So may its story, where that never uses the gold's own word:
+    the "students" of a story answer for "people".
+    """
+    if not given.sort or not wanted.sort or given.sort == wanted.sort != "count":
+        return False
+    if any(a.endswith(b) or b.endswith(a) for a in given.names for b in wanted.names):
+        return False
+    *story, question = (stems(_WORD.findall(part)) for part in _LAST_ASKING.split(prompt[-2000:].lower(), 1))
+    told = story[0] if story else frozenset()
+    return given.names.isdisjoint(question if wanted.names & told else question | told)
 
 
 def _asks_in(scale: str, prompt: str) -> bool:

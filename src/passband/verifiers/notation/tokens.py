@@ -12,6 +12,7 @@ class Token(NamedTuple):
     """`number`, `letter` (a variable), `word` (English), `function`, or `sign` (anything else)."""
     text: str
     spaced: bool = False
+    ordinal: bool = False
 
 
 _FUNCTIONS = (
@@ -85,7 +86,7 @@ def tokenize(text: str, *, thousands: bool = True) -> list[Token]:
         space, digits, run, command, sign = match.groups()
         spaced, gap = gap or bool(space), False
         if digits:
-            tokens.append(Token("number", digits, spaced))
+            tokens.append(Token("number", digits, spaced, match.end(2) < match.end()))
         elif run:
             tokens += _run(run, spaced, in_text > 0, tokens, text[match.end() : match.end() + 1])
         elif command:

@@ -1,6 +1,7 @@
 """Units of measure, and the other words that may follow a number."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -55,6 +56,22 @@ _QUALIFYING = (
 )
 _QUALIFIERS = frozenset(_QUALIFYING.split())
 _EMPTY = frozenset({"unit", "of", "the", "a", "in", "total", "old", "each", "per", *_POWERS})
+_ORDINAL_ENDINGS = ("st", "nd", "rd", "th")
+_PLURALS = {"people": "person", "children": "kid", "child": "kid", "men": "man", "women": "woman"}
+_PLURAL = re.compile(rf"[a-z]{{2,}}[^\Wisu]s|{'|'.join(_PLURALS)}")
+_NAMES_NOTHING = _EMPTY | {
+    "pieces",
+    "piece",
+    "items",
+    "things",
+    "objects",
+    "units",
+    "more",
+    "left",
+    "and",
+    "for",
+}
+_SIGNS_IN_WORDS = frozenset({"degrees", "percent", "percentage"})
 
 
 class Unit(NamedTuple):
@@ -67,11 +84,17 @@ class Unit(NamedTuple):
     """Stems of the words that are no known unit."""
     scale: str = ""
     """A word such as `million`."""
+    sort: str = ""
+    """What the number is, where the words show it: a `count` of things, a `measure`, or a `place` in an order."""
+    names: frozenset[str] = frozenset()
+    """Stems of the words that say of what, units and asides too."""
 
 
 def read_unit(words: Sequence[str], *, aside: bool = False) -> Unit:
-    """`words` are lower case, with `/` as `per` and an exponent as its digits. An aside's nouns say nothing."""
+    """`words` are lower case, with `/` as `per` and an exponent as its digits. An aside's nouns are only `names`."""
     words = [part for word in words for part in ABBREVIATIONS.get(word, [word])]
+    ordinal = bool(words) and words[0] in _ORDINAL_ENDINGS
+    words = words[ordinal:]
     scale = words.pop(0).removesuffix("s") if words and words[0].removesuffix("s") in SCALES else ""
     powers: list[tuple[str, int]] = []
     sizes: list[Fraction] = []
@@ -96,8 +119,25 @@ def read_unit(words: Sequence[str], *, aside: bool = False) -> Unit:
     rest = words[position:]
     if len(words) > 10 or (not _QUALIFIERS.isdisjoint(rest) and rest != ["units", "squared"]):
         raise Unreadable
-    nouns = {word.removesuffix("s").removesuffix("e") for word in rest if word.isalpha()} - _EMPTY - {"th"}
-    return Unit(tuple(powers), tuple(sizes), frozenset(() if aside else nouns), scale)
+    nouns = {word.removesuffix("s").removesuffix("e") for word in rest if word.isalpha()} - _EMPTY
+    names = stems(words)
+    counts = bool(names) and any(map(is_plural, rest)) and _SIGNS_IN_WORDS.isdisjoint(rest)
+    measures = any(power > 0 for _, power in powers)
+    sort = "place" if ordinal else "measure" if measures else "count" if counts else ""
+    return Unit(tuple(powers), tuple(sizes), frozenset(() if aside else nouns), scale, sort, names)
+
+
+def is_plural(word: str) -> bool:
+    return bool(_PLURAL.fullmatch(word))
+
+
+def stems(words: Iterable[str]) -> frozenset[str]:
+    """The same for a noun and its plural."""
+    return frozenset(
+        re.sub("(?:ie|y|ve|fe?|e)$", "", _PLURALS.get(word, word).removesuffix("s"))
+        for word in words
+        if len(word) > 2 and word not in _NAMES_NOTHING
+    )
 
 
 def conversion(source: Unit, target: Unit) -> Fraction | None:
