@@ -165,8 +165,12 @@ def decontaminate(
         _check_folder(Path(out).expanduser(), [*prompts.origins, *(suite.origin for suite in suites)])
     with joined(ray) as cluster:
         mapper = cluster.map if cluster else None
+        duplicates = None if keep_duplicates else Duplicates(prompts, mapper)
+        mapper = duplicates.alongside if duplicates else mapper
         leaks = find_leaks(prompts, suites, recipe, encoder=encoder, mapper=mapper)
-        result = Decontaminated(prompts, leaks, None if keep_duplicates else Duplicates(prompts, mapper))
+        if duplicates:
+            duplicates.search()  # while the cluster is still there
+    result = Decontaminated(prompts, leaks, duplicates)
     if out is not None:
         result.write(out)
     return result

@@ -1,12 +1,12 @@
 """Pairing rows with the few eval items that each could be a leak of."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from itertools import chain, pairwise
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from passband.contamination.corpus import Corpus
 from passband.contamination.evidence import Target, equal_gold
 from passband.contamination.passages import MASKED, Passage
-from passband.contamination.sparse import Index
+from passband.contamination.sparse import Feature, Index, Query
 from passband.contamination.translation import SOUND, Anchors, Echoes, Rarities, language_of
 
 LEAST = 1.7
@@ -21,17 +21,17 @@ class Candidates:
         self._index = Index([self._features(target) for target in self.targets], least=LEAST)
 
     def __call__(self, rows: Sequence[Passage]) -> list[tuple[int, int, float]]:
-        return self._index.search([{*row.terms, *pairwise(row.terms), (row.gold,)} for row in rows])
+        return self._index.search([Query(row.terms, [(row.gold,)]) for row in rows])
 
-    def _features(self, target: Target) -> dict[Hashable, float]:
-        features: dict[Hashable, float] = dict(target.stressed.items())
-        for first, second in target.span.literal_pairs:
+    def _features(self, target: Target) -> dict[Feature, float]:
+        features: dict[Feature, float] = dict(target.stressed.items())
+        for first, second in target.literal_pairs:
             features[first, second] = 0.15 * target.pair_weights[MASKED[first], MASKED[second]]
         if target.description:
             # A rewrite keeps the sense of the description, and little else.
             features.update((term, 3 * target.stressed[term]) for term in target.description.terms)
         if gold := target.passage.gold:
-            features[gold,] = self.corpus.gold_weight(gold)
+            features[gold,] = self.corpus.gold_weights[gold]
         return features
 
 
@@ -41,7 +41,7 @@ class Translations:
     def __init__(self, items: Sequence[Passage], corpus: Corpus) -> None:
         self.items = items
         self.corpus = corpus
-        self.languages = [language_of(chain.from_iterable(item.tokens)) for item in items]
+        self.languages = [language_of(item.tokens) for item in items]
         self._spoken = set(self.languages) - {""}
         self.anchors: list[Anchors] = []
         self._indexes: dict[str, Index] = {}
@@ -49,7 +49,7 @@ class Translations:
     def __call__(self, rows: Sequence[Passage]) -> Iterator[tuple[int, int, Echoes]]:
         by_language: dict[str, list[int]] = {}
         for at, row in enumerate(rows):
-            by_language.setdefault(language_of(chain.from_iterable(row.tokens)), []).append(at)
+            by_language.setdefault(language_of(row.tokens), []).append(at)
         for language, places in by_language.items():
             if language and self._spoken - {language}:
                 foreign = [(rows[at], Anchors(rows[at], language)) for at in places]
@@ -70,18 +70,18 @@ class Translations:
                 for at, spoken in enumerate(self.languages)
             ]
             self._indexes[language] = Index(features, least=1.2)
-        queries: list[set[Hashable]] = [{*a.all, *pairwise(a.numbers), (row.gold,)} for row, a in rows]
+        queries = [Query(anchors.numbers, [*anchors.all, (row.gold,)]) for row, anchors in rows]
         for at, item, _ in self._indexes[language].search(queries):
             row, anchors = rows[at]
             gold = equal_gold(row, self.items[item], self.corpus)
             yield at, item, self.rarities.compare(anchors, self.anchors[item], gold)
 
-    def _features(self, at: int, sounds: bool) -> dict[Hashable, float]:
+    def _features(self, at: int, sounds: bool) -> dict[Feature, float]:
         anchors, weights = self.anchors[at], self.rarities.weights
-        features: dict[Hashable, float] = {a: weights[a] for a in anchors.all if a[0] != SOUND}
+        features: dict[Feature, float] = {a: weights[a] for a in anchors.all if a[0] != SOUND}
         if sounds:
             features.update((a, 0.3 * weights[a]) for a in anchors.all if a[0] == SOUND)
         features.update((pair, 2.0) for pair in pairwise(anchors.numbers))
         if gold := self.items[at].gold:
-            features[gold,] = self.corpus.gold_weight(gold)
+            features[gold,] = self.corpus.gold_weights[gold]
         return features

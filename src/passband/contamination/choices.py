@@ -7,7 +7,7 @@ from typing import NamedTuple
 from passband.contamination.text import normalized_form, word_set
 
 _LABEL = re.compile(r"(?<!\S)\(?([A-Ja-j])[).][ \t]")
-_SECOND = re.compile(r"[Bb][).][ \t]")
+_SECOND = re.compile(r"[).](?<=[Bb].)(?<![^\s(]..)[ \t]")
 _NUMBERING = re.compile(r"(?<!\S)(?:(?:Statement|Scenario) ?\d ?[|:]|(?:I{1,3}|IV)[.)](?=\s))")
 _LETTER = re.compile(r"\W*([a-j])\W*")
 _BY_PLACE = re.compile(r"\b[A-E]\)? (?:and|or|nor|&) \(?[A-E]\b")
@@ -33,6 +33,8 @@ class Choices(NamedTuple):
 
 def choices_of(text: str) -> Choices | None:
     """The options of a text that lists some, lettered from A. Each ends at the next one, or with its line."""
+    if not _SECOND.search(text):
+        return None
     lists = [labels for labels in _lettered(text) if _are_options(labels, text)]
     if not lists:
         return None
@@ -65,7 +67,7 @@ def without_numbering(stem: str) -> str:
 
 def _lettered(text: str) -> list[list[re.Match[str]]]:
     lists: list[list[re.Match[str]]] = []
-    for label in _LABEL.finditer(text) if _SECOND.search(text) else ():
+    for label in _LABEL.finditer(text):
         if lists and ord(label[1]) == ord(lists[-1][-1][1]) + 1:
             lists[-1].append(label)
         elif label[1] in "Aa":

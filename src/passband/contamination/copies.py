@@ -1,12 +1,12 @@
 """The exact and normalized layers, which both matchers begin with."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from passband.contamination.findings import EXACT, NORMALIZED, Table, table_of
 from passband.contamination.text import exact_form, normalized_form
-from passband.contamination.workers import Row
-from passband.types import Content, Prompt, as_text, question_of
+from passband.contamination.workers import Row, uncollected
+from passband.types import Message, Prompt, as_text, question_of
 
 
 class Copies:
@@ -22,18 +22,20 @@ class Copies:
         self._exact.pop("", None)
         self._normalized.pop("", None)
 
+    @uncollected()
     def __call__(self, rows: Sequence[Row]) -> Table:
-        return table_of(
-            (row, item, layer, 1.0)
-            for row, (content, _) in enumerate(rows)
-            for item, layer in self._matches(content)
-        )
+        findings = []
+        for row, (content, _) in enumerate(rows):
+            for text in (content,) if isinstance(content, str) else _texts_of(content):
+                alike = self._normalized.get(normalized_form(text), ())
+                if (same := self._exact.get(exact_form(text), ())) or alike:
+                    layers = dict.fromkeys(alike, NORMALIZED) | dict.fromkeys(same, EXACT)
+                    findings += [(row, item, layer, 1.0) for item, layer in layers.items()]
+        return table_of(findings)
 
-    def _matches(self, content: Content) -> Iterator[tuple[int, int]]:
-        said = [] if isinstance(content, str) else [m["content"] for m in content if m["role"] == "user"]
-        for text in dict.fromkeys([as_text(content), *said]):
-            found = dict.fromkeys(self._normalized.get(normalized_form(text), ()), NORMALIZED)
-            yield from (found | dict.fromkeys(self._exact.get(exact_form(text), ()), EXACT)).items()
+
+def _texts_of(chat: list[Message]) -> Iterable[str]:
+    return dict.fromkeys([as_text(chat), *(m["content"] for m in chat if m["role"] == "user")])
 
 
 def questions_of(items: Sequence[Prompt]) -> list[str]:

@@ -84,6 +84,7 @@ class Corpus:
         self._pairs = {pair: count - 2 for pair, count in pairs.items() if count > 2}
         self._golds = Counter(passage.gold for passage in everything)
         self.weights = Memo(self._weight)
+        self.gold_weights = Memo(self._gold_weight)
         self.frames |= _frequent((p.sentences for p in suite), min(5, max(2, len(suite) // 2)))
         self._templates = _frequent((map(template_of, p.sentences) for p in pool), 4)
         self._suite_templates = _frequent(([template_of(p.terms)] for p in suite), 2)
@@ -93,6 +94,8 @@ class Corpus:
         sentences = passage.sentences
         asked = [at for at, sentence in enumerate(sentences) if not is_instruction(sentence)]
         own = [at for at in asked if sentences[at] not in self.frames]
+        if len(own) == len(sentences):
+            return own
         enough = (kept for kept in (own, asked) if sum(len(sentences[at]) for at in kept) >= 3)
         return next(enough, list(range(len(sentences))))
 
@@ -105,7 +108,7 @@ class Corpus:
     def pair_weight(self, pair: tuple[str, str]) -> float:
         return rarity(self._pairs.get(pair, 0), self.size, _PRIORS[pair[0]] * _PRIORS[pair[1]])
 
-    def gold_weight(self, gold: str) -> float:
+    def _gold_weight(self, gold: str) -> float:
         """How surprising it is that two prompts have this gold."""
         guessable = gold in ("yes", "no", "true", "false") or (len(gold) == 1 and not gold.isdecimal())
         prior = 0.3 if guessable else prior_of(gold) / 4 if gold.isdecimal() else 0.002

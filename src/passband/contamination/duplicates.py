@@ -1,12 +1,12 @@
 """Prompts that a pool, or several pools, hold more than once."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache as remembered
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
 from re import fullmatch
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,9 +18,12 @@ from passband.contamination.fingerprints import Fingerprints, Parts, without_exa
 from passband.contamination.passages import gold_key
 from passband.contamination.sameness import sameness
 from passband.contamination.text import exact_form
-from passband.contamination.workers import Mapper, over_rows
+from passband.contamination.workers import Mapper, mapper_for, over_rows
 from passband.recipe.matching import Overlap
 from passband.types import Prompt, Removal
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 SameGold: TypeAlias = Callable[[Prompt, Prompt], bool]
 
@@ -50,16 +53,42 @@ class Duplicates:
 
     def __init__(self, prompts: Sequence[Prompt], mapper: Mapper | None = None) -> None:
         self.prompts = prompts
-        results, key = cache.results(), cache.key_of(["duplicates"], prompts)
-        stored = results.get([key]).get(key)
-        if stored is None:
-            stored = _members(prompts, mapper).tobytes() if len(prompts) > 1 else b""
-            results.put({key: stored})
-        self._members = np.frombuffer(stored, _MEMBER)
+        self._mapper = mapper or mapper_for(prompts)
+        self._key = cache.key_of(["duplicates"], prompts)
+        self._stored = cache.results().get([self._key]).get(self._key) if len(prompts) > 1 else b""
+        self._prints: list[NDArray[np.void]] = []
+
+    def alongside(self, function: Callable[[T], R], chunks: Iterable[T], /) -> Iterator[R]:
+        """A `Mapper` for another stage's pass over these prompts. `search` then needs no pass of its own."""
+        if self._stored is not None:
+            yield from self._mapper(function, chunks)
+            return
+        prints = []
+        for result, chunk in self._mapper(partial(_both, function, self._fingerprints), chunks):
+            prints.append(chunk)
+            yield result
+        self._prints = prints
+
+    def search(self) -> NDArray[np.void]:
+        """The rows that have a duplicate, by group and position, each with its score against an earlier one."""
+        if self._stored is None:
+            prints = np.concatenate(
+                self._prints
+                or [chunk for _, chunk in over_rows(self._fingerprints, self.prompts, self._mapper)]
+            )
+            self._prints = []
+            self._stored = _members(self.prompts, prints, self._fingerprints.corpus).tobytes()
+            cache.results().put({self._key: self._stored})
+        return np.frombuffer(self._stored, _MEMBER)
+
+    @cached_property
+    def _fingerprints(self) -> Fingerprints:
+        return Fingerprints(Corpus(sample_of(self.prompts)))
 
     def removed(self, same_gold: SameGold | None = None, gone: Collection[int] = ()) -> dict[int, Removal]:
         """What to set aside among the rows that are not `gone` already."""
-        members = self._members[~np.isin(self._members["row"], list(gone))]
+        members = self.search()
+        members = members[~np.isin(members["row"], list(gone))]
         removed: dict[int, Removal] = {}
         for group in np.split(members, np.flatnonzero(np.diff(members["group"])) + 1):
             if len(group) > 1:
@@ -119,10 +148,11 @@ def _value(gold: str) -> Fraction | str:
     return Fraction(key.replace(" ", "")) if plain else key
 
 
-def _members(prompts: Sequence[Prompt], mapper: Mapper | None) -> NDArray[np.void]:
-    """The rows that have a duplicate, by group and position, each with its score against an earlier one."""
-    corpus = Corpus(sample_of(prompts))
-    prints = np.concatenate([chunk for _, chunk in over_rows(Fingerprints(corpus), prompts, mapper)])
+def _both(first: Callable[[T], R], second: Callable[[Any], Any], chunk: T) -> tuple[R, Any]:
+    return first(chunk), second(chunk)
+
+
+def _members(prompts: Sequence[Prompt], prints: NDArray[np.void], corpus: Corpus) -> NDArray[np.void]:
     _, firsts, copy_of = np.unique(prints["copy"], return_index=True, return_inverse=True)
 
     @lru_cache(maxsize=1024)

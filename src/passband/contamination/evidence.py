@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import filterfalse, pairwise
 from math import fsum, inf, log
 from typing import NamedTuple, TypeVar
 
@@ -111,9 +112,13 @@ class Target:
             for term, count in Counter(span.terms).items()
         }
         self.stressed_nats = fsum(self.stressed.values())
-        self.pair_weights = {pair: corpus.pair_weight(pair) for pair in span.pairs}
+        self.pair_weights = {pair: corpus.pair_weight(pair) for pair in set(pairwise(span.template))}
+        self.literal_pairs = set(pairwise(span.terms))
         self.pair_nats = fsum(self.pair_weights.values())
         self.word_nats = _nats(span.words, corpus.weights)
+        self.number_nats = _nats(self.numbers, corpus.weights)
+        self.first, self.last = (set(*ends) for ends in (self.sentences[:1], self.sentences[-1:]))
+        self.first_nats, self.last_nats = _nats(self.first, corpus.weights), _nats(self.last, corpus.weights)
         self.generated = corpus.is_generated(passage)
         symbols = sum(term in OPERATORS or (len(term) == 1 and "b" <= term <= "z") for term in span.terms)
         self.description = passage.description(core) if passage.is_function else None
@@ -137,12 +142,12 @@ class Comparison(NamedTuple):
 
 def likeness(row: Passage, item: Target, corpus: Corpus) -> float:
     """A quick bound: the share of the item's terms in the row or, discounted, of the row's in the item."""
-    shared = item.terms.intersection(row.terms)
+    shared = item.terms & row.vocabulary
     covered = _share(_nats(shared, item.stressed), item.stressed_nats)
     if item.description:
         said = set(item.description.terms)
         covered = max(covered, _share(_nats(said & shared, corpus.weights), _nats(said, corpus.weights)))
-    return max(covered, 0.6 * _share(_nats(shared, corpus.weights), _nats(set(row.terms), corpus.weights)))
+    return max(covered, 0.6 * _share(_nats(shared, corpus.weights), _nats(row.vocabulary, corpus.weights)))
 
 
 def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparison:
@@ -156,14 +161,16 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
     shared = ours.words & theirs.words
     shared_nats = _nats(shared, weights)
     terms = set(ours.terms)
-    verbatim = set(row.sentences)
-    retold = set().union(*(sentence for sentence in item.sentences if sentence not in verbatim))
-    whole = terms.union(*(row.sentences[at] for at in core))
+    retold = set().union(*filterfalse(set(row.sentences).__contains__, item.sentences))
+    whole = row.vocabulary
+    if len(core) < len(row.sentences):
+        whole = terms.union(*map(row.sentences.__getitem__, core))
     # A question that is all reworded falls outside the window, but its numbers still count.
     numbers = set(ours.numbers).union(item.numbers & whole)
     number_nats = _nats(numbers & item.numbers, weights)
     in_order = LCSseq.similarity(ours.template[:_LONGEST], theirs.template[:_LONGEST])
     numbers_in_order = LCSseq.similarity(ours.numbers[:_LONGEST], theirs.numbers[:_LONGEST])
+    pairs = item.pair_weights.keys() & pairwise(ours.template)
     described = described_order = 0.0
     texts = " ".join(row.lines[at].strip() for at in window), item.text
     if item.description and len(item.description.terms) >= 3 and (row.has_signature or _FUNCTION in whole):
@@ -179,21 +186,23 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
         row_words=_share(_nats(whole & item.terms, weights), _nats(whole, weights)),
         shared_nats=min(shared_nats, 150) ** 0.5,
         missing_nats=min(max(item.word_nats - shared_nats, 0), 150) ** 0.5,
-        rare_words=min(sum(weights[word] > 5.6 for word in shared), 10),
+        rare_words=min(len([word for word in shared if weights[word] > 5.6]), 10),
         stressed=_share(_nats(item.terms & terms, item.stressed), item.stressed_nats),
-        item_pairs=_share(_nats(ours.pairs & theirs.pairs, item.pair_weights), item.pair_nats),
-        literal_pairs=_share(len(ours.literal_pairs & theirs.literal_pairs), len(theirs.literal_pairs)),
+        item_pairs=_share(_nats(pairs, item.pair_weights), item.pair_nats),
+        literal_pairs=_share(
+            len(item.literal_pairs.intersection(pairwise(ours.terms))), len(item.literal_pairs)
+        ),
         item_order=_share(in_order, min(len(theirs.terms), _LONGEST)),
         window_order=_share(in_order, min(len(ours.terms), _LONGEST)),
         # With no numbers on either side, the shares are a half.
-        item_numbers=(number_nats + 0.5) / (_nats(item.numbers, weights) + 1),
+        item_numbers=(number_nats + 0.5) / (item.number_nats + 1),
         window_numbers=(number_nats + 0.5) / (_nats(numbers, weights) + 1),
         number_nats=min(number_nats, 30) ** 0.5,
         stray_numbers=min(_nats(numbers ^ item.numbers, weights), 30) ** 0.5,
         number_order=(numbers_in_order + 0.25) / (max(len(ours.numbers), len(theirs.numbers)) + 0.5),
-        opening=_share(_nats(theirs.first & terms, weights), _nats(theirs.first, weights)),
+        opening=_share(_nats(item.first & terms, weights), item.first_nats),
         retold=(_nats(retold & terms, weights) + 10) / (_nats(retold, weights) + 10),
-        question=_share(_nats(theirs.last & terms, weights), _nats(theirs.last, weights)),
+        question=_share(_nats(item.last & terms, weights), item.last_nats),
         described=described,
         described_order=described_order,
         lead=min(lead, 6),
@@ -221,7 +230,7 @@ def equal_gold(row: Passage, item: Passage, corpus: Corpus) -> float:
     if not row.gold or not item.gold:
         return SAME_OPTIONS * (len(row.options) > 2 and row.options == item.options)
     if row.gold == item.gold:
-        return corpus.gold_weight(row.gold)
+        return corpus.gold_weights[row.gold]
     # An option in words may have been reworded or translated, unless the other prompt offers it as a wrong one.
     worded = any(each.gold in each.options and _WORD.search(each.gold) for each in (row, item))
     if worded and row.gold not in item.options and item.gold not in row.options:

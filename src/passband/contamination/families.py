@@ -26,6 +26,7 @@ _MULTIPLIERS = np.array([digest(str(number)) | 1 for number in range(BANDS * ROW
 class Sketches:
     """MinHash signatures over terms and pairs of terms, with numbers masked and shared wrappers left out."""
 
+    @uncollected()
     def __init__(self, sample: Sequence[Prompt]) -> None:
         passages = list(sample_of(sample))
         counts = Counter(sentence for passage in passages for sentence in set(passage.sentences))

@@ -10,7 +10,14 @@ from numpy.typing import NDArray
 from passband.contamination import lexicon
 from passband.contamination.choices import with_sorted_options
 from passband.contamination.corpus import Corpus
-from passband.contamination.passages import NUMBER, Passage, Sentence, is_instruction, template_of
+from passband.contamination.passages import (
+    IS_NUMBER,
+    NUMBER,
+    Sentence,
+    is_instruction,
+    passage_of,
+    template_of,
+)
 from passband.contamination.text import Memo, digest, exact_form
 from passband.contamination.workers import Row, uncollected
 from passband.types import Content, as_text
@@ -25,12 +32,13 @@ numbers, or is 0 if the gold says little. `rarest` is a MinHash, and `words` a B
 _RARE = 3.0
 _EXAMPLE = re.compile(r"^\W{0,4}(?:problem|question|q|问题)\W{0,3}[:：]", re.IGNORECASE | re.MULTILINE)
 _WORKED = re.compile(r"^\W{0,4}(?:answer|solution|a|答案)\W{0,3}[:：]\s*\S", re.IGNORECASE | re.MULTILINE)
-_HASHES = Memo(digest)
 
 
 def without_examples(content: Content) -> str:
     """The text, less the worked examples that stand before its last problem, and less its labels."""
     text = as_text(content)
+    if ":" not in text and "：" not in text:
+        return text
     starts = [label.start() for label in _EXAMPLE.finditer(text)]
     if len(starts) > 1 and _WORKED.search(text, starts[-2], starts[-1]):
         text = text[: starts[0]] + text[starts[-1] :]
@@ -41,20 +49,26 @@ class Parts:
     """A prompt's sentences, sorted by their role."""
 
     def __init__(self, content: Content, gold: str, corpus: Corpus) -> None:
-        self.passage = passage = Passage(*with_sorted_options(without_examples(content), gold))
+        self.passage = passage = passage_of(*with_sorted_options(without_examples(content), gold))
         sentences, frames = passage.sentences, corpus.frames
         self.asked = [at for at, s in enumerate(sentences) if not is_instruction(s, frequent=s in frames)]
         self.shared = [at for at in self.asked if sentences[at] in frames and _could_wrap(sentences[at])]
-        self.own = sorted(set(self.asked).difference(self.shared)) or self.asked
+        self.own = (self.shared and sorted(set(self.asked).difference(self.shared))) or self.asked
 
     def wording(self, places: Iterable[int]) -> str:
         """The normalized form, with one word for all the ways to say "find"."""
-        return " ".join(
-            chain.from_iterable(map(_without_filler, map(self.passage.tokens.__getitem__, places)))
-        )
+        words: list[str] = []
+        for at in places:
+            words += dropwhile(lexicon.FILLER.__contains__, self.passage.tokens[at])
+        if not lexicon.FIND.isdisjoint(words):
+            words = ["find" if word in lexicon.FIND else word for word in words]
+        return " ".join(words)
 
-    def terms(self, places: Iterable[int]) -> list[str]:
-        return list(chain.from_iterable(map(self.passage.sentences.__getitem__, places)))
+    def own_terms(self) -> set[str]:
+        sentences = self.passage.sentences
+        if len(self.own) == len(sentences):
+            return self.passage.vocabulary
+        return set().union(*map(sentences.__getitem__, self.own))
 
 
 def _could_wrap(sentence: Sentence) -> bool:
@@ -62,34 +76,42 @@ def _could_wrap(sentence: Sentence) -> bool:
     return len(sentence) >= 10 or NUMBER not in template_of(sentence)
 
 
-def _without_filler(tokens: list[str]) -> list[str]:
-    if lexicon.FILLER.isdisjoint(tokens):
-        return tokens
-    rest = list(dropwhile(lexicon.FILLER.__contains__, tokens))
-    return ["find" if token in lexicon.FIND else token for token in rest]
-
-
 class Fingerprints:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
+        self._rare = Memo(self._hash_if_rare)
 
     @uncollected()
     def __call__(self, rows: list[Row]) -> NDArray[np.void]:
-        keys = [(as_text(content), isinstance(content, str), gold) for content, gold in rows]
-        known = {key: self._of(*row) for key, row in dict(zip(keys, rows, strict=True)).items()}
-        return np.array([known[key] for key in keys], dtype=FINGERPRINT)
-
-    def _of(self, content: Content, gold: str) -> tuple[int, int, int, int, list[int]]:
-        parts, weights = Parts(content, gold, self.corpus), self.corpus.weights
+        keys = [(as_text(content), gold) for content, gold in rows]
+        places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+        parts = [Parts(text, gold, self.corpus) for text, gold in places]
+        terms = [each.own_terms() for each in parts]
+        prints = np.zeros(len(parts), FINGERPRINT)
         # A prompt of instructions or punctuation alone is a copy only of the very same text.
-        copy = digest(parts.wording(parts.asked) or exact_form(as_text(content)))
-        core = parts.wording(parts.own) if parts.shared else ""
-        terms = parts.terms(parts.own)
-        numbers = sorted({term for term in terms if term[0].isdecimal()})
+        prints["copy"] = copies = [
+            digest(each.wording(each.asked) or exact_form(text))
+            for each, (text, _) in zip(parts, places, strict=True)
+        ]
+        prints["core"] = [
+            digest(core) if each.shared and (core := each.wording(each.own)) else copy
+            for each, copy in zip(parts, copies, strict=True)
+        ]
+        prints["givens"] = list(map(self._givens, parts, terms))
+
+        hashes = np.fromiter(map(self._rare.__getitem__, chain.from_iterable(terms)), np.uint64)
+        owners = np.repeat(np.arange(len(terms)), list(map(len, terms)))[hashes != 0]
+        hashes = hashes[hashes != 0]
+        prints["rarest"][owners] = hashes
+        np.minimum.at(prints["rarest"], owners, hashes)
+        np.bitwise_or.at(prints["words"], (owners, hashes & 3), 1 << (hashes >> 2 & 63))
+        return prints[[places[key] for key in keys]]
+
+    def _givens(self, parts: Parts, terms: set[str]) -> int:
         gold = parts.passage.gold
-        givens = digest(f"{gold}\n{numbers}") if gold and self.corpus.gold_weight(gold) > 2 else 0
-        rare = [_HASHES[term] for term in set(terms).difference(numbers) if weights[term] > _RARE]
-        words = [0, 0, 0, 0]
-        for value in rare:
-            words[value & 3] |= 1 << (value >> 2 & 63)
-        return copy, digest(core) if core else copy, givens, min(rare, default=0), words
+        if not gold or self.corpus.gold_weights[gold] <= 2:
+            return 0
+        return digest(f"{gold}\n{sorted(filter(IS_NUMBER.__getitem__, terms))}")
+
+    def _hash_if_rare(self, term: str) -> int:
+        return digest(term) if not IS_NUMBER[term] and self.corpus.weights[term] > _RARE else 0

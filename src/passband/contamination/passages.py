@@ -3,13 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
-from itertools import chain, filterfalse, pairwise
+from functools import cached_property, lru_cache
+from itertools import chain, filterfalse
 from typing import NamedTuple, TypeAlias
 
 from passband.contamination import lexicon
 from passband.contamination.choices import choices_of, is_stock, without_numbering
-from passband.contamination.text import Memo, normalized_form, sentences_of, tokens_of
+from passband.contamination.text import Memo, normalized_form, sentences_of, tokens_by_line
 
 Sentence: TypeAlias = tuple[str, ...]
 
@@ -21,7 +21,7 @@ DESCRIBED = 80
 
 OPERATORS = frozenset(["+", "-", "*", "/", "^", "=", "<", ">", "<=", ">=", "!=", "!", "%", "sqrt"])
 _GROUPING = frozenset("()[]⦃⦄_#⏎")
-_CAMEL = re.compile(r"([A-Z])(?<=[a-z]{2}[A-Z])(?=[a-z])")
+_CAMEL = re.compile(r"[A-Z](?<=[a-z]{2}[A-Z])(?=[a-z])")
 _ENDING = re.compile(r"(?<=.{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
 _SIGNATURE = re.compile(r"^\W*(?:def|function|func|fn|public)\b[\w <>\[\],]{1,120}\(")
 _COMMENT = re.compile(r"\"{3}|'{3}|/\*|// ")
@@ -46,6 +46,7 @@ def _term(token: str) -> str:
 TERMS = Memo(_term)
 """A token's term: a word's stem, or the digits of a number word. Brackets have none."""
 
+IS_NUMBER = Memo(lambda term: term[0].isdecimal())
 MASKED = Memo(lambda term: NUMBER if term[0].isdecimal() else term)
 
 _STRONG_CUES = {TERMS[word] for word in lexicon.STRONG_CUES}
@@ -90,7 +91,10 @@ def gold_key(gold: str) -> str:
     """Equal for golds that differ only in formatting. Empty for tests, which two copies need not share."""
     if not gold or len(gold) > 200 or "assert" in gold:
         return ""
-    return normalized_form(gold).removeprefix("boxed ")
+    return _GOLD_KEYS[gold]
+
+
+_GOLD_KEYS = Memo(lambda gold: normalized_form(gold).removeprefix("boxed "))
 
 
 class Description(NamedTuple):
@@ -106,9 +110,9 @@ class Passage:
     """
 
     def __init__(self, text: str, gold: str = "") -> None:
-        lines, spaced = sentences_of(text)
-        if (parted := with_digits(_CAMEL.sub(r" \1", lines))) != lines:
-            spaced = " ".join(tokens_of(parted))
+        lines, tokens = sentences_of(text)
+        if (parted := with_digits(_CAMEL.sub(lambda capital: f" {capital[0]}", lines))) != lines:
+            tokens = tokens_by_line(parted)
         self.choices = choices = choices_of(text)
         self.options: set[str] = set()
         self.gold = gold_key(gold)
@@ -121,8 +125,8 @@ class Passage:
         self.lines: list[str] = []
         self.tokens: list[list[str]] = []
         self.sentences: list[Sentence] = []
-        for line, tokens in zip(lines.split("\n"), spaced.split("\n"), strict=True):
-            if words := tokens.split():
+        for line, words in zip(lines.split("\n"), tokens, strict=True):
+            if words:
                 sentence = tuple(filter(None, map(TERMS.__getitem__, words))) or tuple(words)
                 self.lines.append(line)
                 self.tokens.append(words)
@@ -130,6 +134,7 @@ class Passage:
             elif not line:
                 self.paragraphs.add(len(self.sentences))
         self.terms: Sentence = tuple(chain.from_iterable(self.sentences))
+        self.vocabulary = set(self.terms)
 
     def holds(self, other: "Passage") -> bool:
         """Whether the other's normalized form stands in this one, as a problem and not as part of a formula."""
@@ -185,18 +190,23 @@ class Passage:
         return " ".join(chain.from_iterable(self.tokens))
 
 
+def passage_of(text: str, gold: str) -> Passage:
+    """The same object for each stage that reads a row of one chunk, unless the text is long."""
+    return _recent_passages(text, gold) if len(text) + len(gold) < 2000 else Passage(text, gold)
+
+
+_recent_passages = lru_cache(maxsize=1024)(Passage)
+
+
 class Span:
     """Some of a passage's sentences, in the shapes that they are compared in."""
 
     def __init__(self, sentences: list[Sentence]) -> None:
         self.terms = terms = tuple(chain.from_iterable(sentences))
         self.template = template = template_of(terms)
-        self.numbers = [term for term, mask in zip(terms, template, strict=True) if mask == NUMBER]
-        self.words = set(template) - {NUMBER}
-        self.pairs = set(pairwise(template))
-        self.literal_pairs = set(pairwise(terms))
-        self.first = set(sentences[0]) if sentences else set()
-        self.last = set(sentences[-1]) if sentences else set()
+        self.numbers = list(filter(IS_NUMBER.__getitem__, terms))
+        self.words = set(template)
+        self.words.discard(NUMBER)
 
     @cached_property
     def operators(self) -> Counter[str]:

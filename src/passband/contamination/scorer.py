@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -61,9 +61,38 @@ class Model:
             features = dict(zip(pairs[0]._fields, table, strict=True))
             for name, weight in self.weights.items():
                 total += weight * features[name]
-            for tree in self.trees:
-                total += _leaves(tree, features)
+            if self.trees:
+                total = self._forest.added_to(total, features)
         return total
+
+    @cached_property
+    def _forest(self) -> "_Forest":
+        return _Forest(self.trees)
+
+
+class _Forest:
+    """Trees as arrays of nodes, so that all are walked at once. A leaf leads to itself."""
+
+    def __init__(self, trees: Sequence[Tree]) -> None:
+        nodes = list(trees)
+        self.roots = np.arange(len(nodes))
+        self.names: dict[str, int] = {}
+        rows = []
+        for at, node in enumerate(nodes):
+            if isinstance(node, list):
+                rows.append((self.names.setdefault(node[0], len(self.names)), node[1], len(nodes), 0.0))
+                nodes += node[2:]
+            else:
+                rows.append((0, np.inf, at, node))
+        self.feature, self.limit, self.below, self.leaf = map(np.array, zip(*rows, strict=True))
+
+    def added_to(self, total: Floats, features: Mapping[str, Floats]) -> Floats:
+        table = np.array([features[name] for name in self.names])
+        at = np.repeat(self.roots[:, None], len(total), axis=1)
+        while np.isfinite(limits := self.limit[at]).any():
+            at = self.below[at] + (np.take_along_axis(table, self.feature[at], axis=0) > limits)
+        # Unlike a sum, this adds in the same order for any number of pairs.
+        return np.asarray(np.vstack([total, self.leaf[at]]).cumsum(axis=0)[-1])
 
 
 class Scorer(NamedTuple):
@@ -90,10 +119,3 @@ def fitted() -> Scorer:
 
 def probability(log_odds: Floats) -> Floats:
     return np.asarray(1 / (1 + np.exp(-log_odds.clip(-30, 30))))
-
-
-def _leaves(tree: Tree, features: Mapping[str, Floats]) -> Floats | float:
-    if not isinstance(tree, list):
-        return tree
-    name, limit, below, above = tree
-    return np.where(features[name] <= limit, _leaves(below, features), _leaves(above, features))

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable
 from functools import lru_cache
 from hashlib import blake2b
+from itertools import chain, pairwise
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -19,18 +20,20 @@ UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 
 # NFKC alone would turn 2³ into 23 and 1½ into 11/2.
 _RAISED = re.compile("([⁰¹²³⁴-⁹⁺⁻ⁿ]+)|([₀-₉]+)|([¼-¾⅐-⅞])")
-_TYPOGRAPHY = str.maketrans(
+_TYPOGRAPHY = (
     dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", "")
     | dict.fromkeys("‘’′", "'")
     | dict.fromkeys("“”„«»", '"')
     | dict.fromkeys("‐‑‒–−", "-")
     | {"⁄": "/"}
 )
+_TYPOGRAPHIC = re.compile(f"[{''.join(_TYPOGRAPHY)}]")
 _SENTENCE_END = re.compile(
     r"""
-    (?=[.?!:。])
-    (?: ([.?!]["')$]* | :(?<=[^\W\d]:)) [^\S\n]+
-      | (。 | [?!](?=[<\[]|[^\x00-\x7f]) | \.(?=<) | :(?<=[^\x00-\x7f]:)) )
+    ( [.?!:。]                                                       # first, so that the search skips to it
+      (?: ( (?<=[.?!])["')$]* | (?<=[^\W\d]:) ) (?=[^\S\n])
+        | (?<=。) | (?<=[?!])(?=[<\[]|[^\x00-\x7f]) | (?<=\.)(?=<) | (?<=[^\x00-\x7f]:) ) )
+    (?(2)[^\S\n]+)
     """,
     re.VERBOSE,
 )
@@ -48,7 +51,7 @@ _TOKEN = re.compile(
     | (?:(?<![\[,])[1-9]\d{{0,2}}(?:,\d{{3}})+(?![\d\]]|,\d)|\d+)   # a number; [100,200] is two of them
       (?:\.\d+)?(?:-(?={_LETTER}{{4}}))?
     | \.(?<![\w.)]\.)\d+
-    | \\[a-z]+ | \\[^\n] | [<>!]= | \*\*+ | \n
+    | \\[a-z]+ | \\\S | [<>!]= | \*\*+
     | !(?<=[\d)!]!) | :(?<=\d:)(?=\d)                               # a factorial, a ratio
     | [^\s.,;:?!"'`$]
     """,
@@ -62,7 +65,7 @@ _FONTS = word_set(
 _SILENT = word_set(
     r"\left \right \big \bigg \bigl \bigr \displaystyle \textstyle \quad \qquad \limits \rm \bf \it "
     r"\, \; \: \! \( \) \[ \] \$ ~ & 。 、 ¿ ¡ — 「 」 《 》"
-) | {"\\ "}
+)
 _SPELLINGS = {
     spelling: token
     for token, spellings in {
@@ -108,9 +111,11 @@ class Memo(dict[str, T]):
         self.function = function
 
     def __missing__(self, token: str) -> T:
-        if len(self) > 500_000:
+        if len(self) > 200_000:
             self.clear()
-        value = self[token] = self.function(token)
+        value = self.function(token)
+        if len(token) <= 40:
+            self[token] = value
         return value
 
 
@@ -126,25 +131,25 @@ def exact_form(text: str) -> str:
 
 def normalized_form(text: str) -> str:
     """The text without case, punctuation or formatting. Signs, operators and brackets stay."""
-    return " ".join(sentences_of(text)[1].split())
+    return " ".join(chain.from_iterable(sentences_of(text)[1]))
 
 
-def sentences_of(text: str) -> tuple[str, str]:
-    """The text with one sentence on each line, and the same lines as tokens with spaces between them."""
-    # Several stages read each row. Long texts would make the cache too large.
+def sentences_of(text: str) -> tuple[str, list[list[str]]]:
+    """The text with one sentence on each line, and each line's tokens."""
+    # Several stages read each row of a chunk. Long texts would make the cache too large.
     return _recent_sentences(text) if len(text) < 2000 else _sentences(text)
 
 
-def _sentences(text: str) -> tuple[str, str]:
-    lines = _SENTENCE_END.sub(lambda end: (end[1] or end[2]) + "\n", _unicode_form(text))
-    return lines, " ".join(tokens_of(lines))
+def _sentences(text: str) -> tuple[str, list[list[str]]]:
+    lines = _SENTENCE_END.sub(lambda end: end[1] + "\n", _unicode_form(text))
+    return lines, tokens_by_line(lines)
 
 
-_recent_sentences = lru_cache(maxsize=40_000)(_sentences)
+_recent_sentences = lru_cache(maxsize=2048)(_sentences)
 
 
-def tokens_of(text: str) -> list[str]:
-    """The words, numbers, symbols and line breaks of a text in Unicode's normal form, in one spelling each."""
+def tokens_by_line(text: str) -> list[list[str]]:
+    """The words, numbers and symbols of a text in Unicode's normal form, in one spelling each."""
     text = text.casefold()
     if "\\" in text or "<" in text or "{" in text or "}" in text:
         text = _GROUPED_DIGITS.sub(",", _BARE_FRACTION.sub(r"frac{\1}{\2}", _LAYOUT.sub(" ", text)))
@@ -156,15 +161,20 @@ def tokens_of(text: str) -> list[str]:
         text = text.replace("\\\\", " ⏎ " if "matrix}" in text else " ")
     if "**" in text:
         text = _POWER.sub("^", text)
-    tokens = list(filter(None, map(_SPELLED.__getitem__, _TOKEN.findall(text))))
-    return _regrouped(tokens) if "\\" in text or "{" in text or ")" in text else tokens
+    grouped = "\\" in text or "{" in text or ")" in text
+    # But for LaTeX's own space, no token spans a space. So what stands between two is tokenized only once.
+    lines = text.replace("\\ ", " ").split("\n")
+    tokens = [list(chain.from_iterable(map(_WORDS.__getitem__, line.split(" ")))) for line in lines]
+    return _regrouped(tokens) if grouped else tokens
 
 
 def _unicode_form(text: str) -> str:
     if text.isascii():
         return text
-    text = _RAISED.sub(lambda m: f"^{{{m[1]}}}" if m[1] else f"_{{{m[2]}}}" if m[2] else f" {m[3]}", text)
-    return unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY)
+    if not unicodedata.is_normalized("NFKC", text):
+        text = _RAISED.sub(lambda m: f"^{{{m[1]}}}" if m[1] else f"_{{{m[2]}}}" if m[2] else f" {m[3]}", text)
+        text = unicodedata.normalize("NFKC", text)
+    return _TYPOGRAPHIC.sub(lambda mark: _TYPOGRAPHY[mark[0]], text)
 
 
 def _spell(token: str) -> str:
@@ -185,22 +195,31 @@ def _spell(token: str) -> str:
 
 
 _SPELLED = Memo(_spell)
+_WORDS = Memo(lambda word: tuple(filter(None, map(_SPELLED.__getitem__, _TOKEN.findall(word)))))
 
 
-def _regrouped(tokens: list[str]) -> list[str]:
+_STRUCTURE = frozenset(["\\frac", "\\font", "(", "{", ")", "}"])
+
+
+def _regrouped(lines: list[list[str]]) -> list[list[str]]:
     """Write LaTeX's groups as plain text would: `\\frac{a+b}{2}` becomes `(a+b)/2`, and `x^{2}` `x^2`."""
     out: list[str] = []
     opened: list[tuple[int, str]] = []
-    command = ""
-    for token in tokens:
-        if token in ("\\frac", "\\font"):
-            command = token
-        elif token in ("(", "{"):
-            opened.append((len(out), command))
-            out.append("(")
-            command = ""
-        elif token in (")", "}"):
-            if not opened:
+    command, ends = "", [0]
+    for line in lines:
+        for token in line:
+            if token not in _STRUCTURE:
+                out.append(token)
+                if command == "\\frac":
+                    out.append("/")
+                command = ""
+            elif token in "({":
+                opened.append((len(out), command))
+                out.append("(")
+                command = ""
+            elif token not in ")}":
+                command = token
+            elif not opened:
                 # The option "A)" is the option "(A)".
                 out.append("" if out and len(out[-1]) == 1 and out[-1].isalpha() else ")")
             else:
@@ -212,10 +231,6 @@ def _regrouped(tokens: list[str]) -> list[str]:
                     out.append(")")
                 if owner == "\\frac":
                     out.append("/")
-        else:
-            out.append(token)
-            if token != "\n":
-                if command == "\\frac":
-                    out.append("/")
-                command = ""
-    return list(filter(None, out))
+        out.append("")  # a line break counts towards a group's size
+        ends.append(len(out))
+    return [list(filter(None, out[start:stop])) for start, stop in pairwise(ends)]

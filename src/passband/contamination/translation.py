@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 from math import fsum, log
+from sys import intern
 from typing import NamedTuple
 
 from anyascii import anyascii
@@ -14,7 +15,7 @@ from rapidfuzz.distance import LCSseq
 from passband.contamination import lexicon
 from passband.contamination.corpus import prior_of, rarity
 from passband.contamination.passages import Passage
-from passband.contamination.text import Memo, tokens_of
+from passband.contamination.text import Memo, tokens_by_line
 
 MEASURE, SOUND = "@", "~"
 """Prefixes of the anchors that are not numbers."""
@@ -53,20 +54,22 @@ def _script(token: str) -> str:
         return "english"
     if not token.isalpha() or (len(token) < 3 and token.isascii()):
         return ""
-    return unicodedata.name(token[0], "").partition(" ")[0]
+    return intern(unicodedata.name(token[0], "").partition(" ")[0])
 
 
 _SCRIPTS = Memo(_script)
 
 
-def language_of(tokens: Iterable[str]) -> str:
+def language_of(lines: list[list[str]]) -> str:
     """ "english", the script of any other language, or "" for a text with too few words to tell."""
-    counts = Counter(map(_SCRIPTS.__getitem__, tokens))
-    english, latin = counts.pop("english", 0), counts.pop("LATIN", 0)
-    others = counts.pop("", 0) + (counts.pop("GREEK", 0) if english else 0)
-    for script, count in counts.most_common(1):
-        if count >= 4 and count > (english + latin) / 4:
-            return script
+    scripts = list(map(_SCRIPTS.__getitem__, chain.from_iterable(lines)))
+    english, latin, others = scripts.count("english"), scripts.count("LATIN"), scripts.count("")
+    if english + latin + others < len(scripts):
+        counts = Counter(script for script in scripts if script not in ("english", "LATIN", ""))
+        others += counts.pop("GREEK", 0) if english else 0
+        for script, count in counts.most_common(1):
+            if count >= 4 and count > (english + latin) / 4:
+                return script
     return "english" if english > latin / 8 else "LATIN" if latin >= max(6, others / 2) else ""
 
 
@@ -91,12 +94,14 @@ class Anchors:
     def __init__(self, passage: Passage, language: str) -> None:
         foreign = language != "english"
         # An English instruction may stand around a problem in another language.
-        own = [at for at, line in enumerate(passage.tokens) if not foreign or language_of(line) != "english"]
+        own = [
+            at for at, line in enumerate(passage.tokens) if not foreign or language_of([line]) != "english"
+        ]
         text = "\n".join(passage.lines[at] for at in own)
         tokens = list(chain.from_iterable(passage.tokens[at] for at in own))
         if language in ("LATIN", "CYRILLIC"):
             joined = _THOUSANDS.sub(lambda match: match[1] + re.sub(r"\D", "", match[2]), text)
-            tokens = tokens_of(_DECIMAL_COMMA.sub(r"\1.\2", joined))
+            tokens = list(chain.from_iterable(tokens_by_line(_DECIMAL_COMMA.sub(r"\1.\2", joined))))
         counting = lexicon.FOREIGN_NUMBERS if foreign else lexicon.ENGLISH_NUMBERS
         self.numbers = [counting.get(t, t) for t in tokens if t[0].isdecimal() or t in counting]
         self.all = set(self.numbers).union(*map(_ANCHORS.__getitem__, tokens))

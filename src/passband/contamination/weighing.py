@@ -12,7 +12,7 @@ from passband.contamination.corpus import Corpus, sample_of
 from passband.contamination.encoder import Embeddings
 from passband.contamination.evidence import Comparison, Evidence, compare, likeness, offers_other_options
 from passband.contamination.findings import EMBEDDING, NGRAM, Findings, Table, joined, table_of
-from passband.contamination.passages import Passage
+from passband.contamination.passages import Passage, passage_of
 from passband.contamination.scorer import Floats, fitted, look_of, probability
 from passband.contamination.workers import Mapper, Row, over_rows, uncollected
 from passband.types import Prompt, as_text
@@ -59,7 +59,7 @@ class Weigher:
 
     @uncollected()
     def __call__(self, chunk: list[Row]) -> tuple[Table, list[Doubt]]:
-        rows = [Passage(as_text(content), gold) for content, gold in chunk]
+        rows = [passage_of(as_text(content), gold) for content, gold in chunk]
         copies = self.copies(chunk)
         compared, found = self.weigh(rows)
         translated = list(self.translations(rows))

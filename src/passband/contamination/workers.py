@@ -2,7 +2,7 @@
 
 import gc
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeAlias, TypeVar
@@ -35,18 +35,23 @@ def over_rows(
 
     def chunks() -> Iterator[list[Row]]:
         chunk: list[Row] = []
-        size = 0
-        for end, prompt in enumerate(prompts, 1):
+        start = size = 0
+        for prompt in prompts:
             chunk.append((prompt.prompt, prompt.gold))
             size += len(prompt.text) + len(prompt.gold)
-            if len(chunk) == CHUNK or size > CHUNK_CHARACTERS or end == len(prompts):
-                starts.append(end - len(chunk))
+            if len(chunk) == CHUNK or size > CHUNK_CHARACTERS:
+                starts.append(start)
                 yield chunk
-                chunk, size = [], 0
+                chunk, start, size = [], start + len(chunk), 0
+        if chunk:
+            starts.append(start)
+            yield chunk
 
-    if mapper is None:
-        mapper = in_processes if len(prompts) > IN_PROCESS * CHUNK else _in_this_process
-    return ((starts.popleft(), result) for result in mapper(function, chunks()))
+    return ((starts.popleft(), result) for result in (mapper or mapper_for(prompts))(function, chunks()))
+
+
+def mapper_for(prompts: Sized) -> Mapper:
+    return in_processes if len(prompts) > IN_PROCESS * CHUNK else _in_this_process
 
 
 @contextmanager
@@ -68,6 +73,9 @@ def in_processes(function: Callable[[T], R], chunks: Iterable[T], /) -> Iterator
 
     # Each worker holds the suites' index, and one process reads the pool for all of them.
     workers = min(cpu_count(), 16)
+    if workers == 1:
+        yield from map(function, chunks)
+        return
     with ProcessPoolExecutor(workers, timeout=60, initializer=_hold, initargs=(function,)) as executor:
         waiting: deque[Future[R]] = deque()
         for chunk in chunks:
@@ -87,6 +95,8 @@ _held: list[Callable[[Any], Any]] = []
 
 def _hold(function: Callable[[Any], Any]) -> None:
     _held.append(function)
+    # The collector would otherwise walk the suites' index again and again.
+    gc.freeze()
 
 
 def _call(chunk: Any) -> Any:
