@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from passband.contamination import find_duplicates
+from passband.contamination.choices import choices_of
+from passband.contamination.text import normalized_form
 from passband.notes import log
 from passband.pipeline.framing import as_trained
 from passband.pools import Pool
-from passband.recipe import Framing, Recipe
+from passband.recipe import Recipe
 from passband.records.folder import Folder
 from passband.records.keys import judge_key
 from passband.records.provenance import Correction
@@ -68,12 +69,6 @@ def corrected(
     return mended, removed, records
 
 
-def framing_of(recipe: Recipe) -> dict[str, Any]:
-    """The settings that `as_trained` reads."""
-    names = {*Framing.model_fields, "api", "columns", "prior_column"}
-    return recipe.model_dump(mode="json", include=names, exclude_defaults=True)
-
-
 def _matters(review: Review) -> bool:
     return review.verdict != "hard" or review.conflict or review.corrected_gold is not None
 
@@ -118,11 +113,34 @@ def _with_copies(pool: Pool, own: dict[int, Review]) -> dict[int, Review]:
         return {}
     copies = find_duplicates(pool, same_gold=lambda a, b: True)
     first = {position: (removal.match or {})["id"] for position, removal in copies.items()}
-    newest = {first.get(at) or pool[at].id: own[at] for at in changes}
+    newest = {first.get(at) or pool[at].id: at for at in changes}
     found = dict(own)
     for position, prompt in enumerate(pool if newest.keys() & first.values() else ()):
-        if position not in own and (shared := newest.get(first.get(position, prompt.id))):
+        if position not in own and (at := newest.get(first.get(position, prompt.id))) is not None:
+            shared = _for_copy(own[at], pool[at], prompt)
             only_this_gold = shared.verdict != "ambiguous" and _right_gold(shared) is None
             if not only_this_gold or same_answer(prompt.gold, shared.gold):
                 found[position] = shared
     return found
+
+
+def _for_copy(review: Review, reviewed: Prompt, copy: Prompt) -> Review:
+    """The verdict in the copy's own letters, since its options may stand in another order."""
+    ours, theirs = choices_of(reviewed.text), choices_of(copy.text)
+
+    def moved(gold: str | None) -> str | None:
+        if not gold or not ours or not theirs or (option := ours.chosen(gold)) is None:
+            return gold
+        same = [
+            letter
+            for letter, text in theirs.options.items()
+            if normalized_form(text) == normalized_form(option)
+        ]
+        letter = next(filter(str.isalpha, gold))
+        if letter.lower() in same:
+            return gold
+        return gold.replace(letter, same[0].upper() if letter.isupper() else same[0]) if same else option
+
+    return review.model_copy(
+        update={"gold": moved(review.gold), "corrected_gold": moved(review.corrected_gold)}
+    )

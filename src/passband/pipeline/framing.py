@@ -1,17 +1,30 @@
 """Putting the recipe's system prompt, instruction and examples around a prompt."""
 
 from dataclasses import replace
+from typing import Any
 
 from passband.errors import PassbandError
 from passband.pools import Pool
-from passband.recipe import Recipe
+from passband.recipe import Framing, Recipe
 from passband.records.rows import OWN_FIELDS, prompt_of, row_of
 from passband.types import Content, Message, Prompt, as_messages, as_text, question_of
 
 
 def as_trained(prompt: Prompt, recipe: Recipe) -> Prompt:
     """The prompt exactly as its output row will hold it, so that what is measured is what is trained on."""
-    return prompt_of(row_of(replace(with_columns(prompt, recipe), prompt=framed(prompt.prompt, recipe))))
+    if (content := framed(prompt.prompt, recipe)) is not prompt.prompt:
+        prompt = replace(prompt, prompt=content)
+    prompt = with_columns(prompt, recipe)
+    # A row holds these two columns only where they differ from its own fields.
+    return (
+        prompt_of(row_of(prompt)) if "subject" in prompt.columns or "verifier" in prompt.columns else prompt
+    )
+
+
+def framing_of(recipe: Recipe) -> dict[str, Any]:
+    """The settings that `as_trained` reads."""
+    names = {*Framing.model_fields, "api", "columns", "prior_column"}
+    return recipe.model_dump(mode="json", include=names, exclude_defaults=True)
 
 
 def check_columns(pool: Pool, recipe: Recipe) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Self
 from passband.errors import PassbandError
 from passband.estimating import BUCKET_NAMES, counted, draws_of, findings_of
 from passband.notes import log
-from passband.pipeline.correcting import framing_of
+from passband.pipeline.framing import framing_of
 from passband.pools import SourceLike, read_rows, screen
 from passband.recipe import Verifying
 from passband.recipe.verifying import BUILT_IN
