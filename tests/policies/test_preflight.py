@@ -3,6 +3,7 @@ import hashlib
 import pytest
 
 from passband.errors import PassbandError, PolicyUnreachable
+from passband.types import Rollout
 from tests.policies.driving import PROMPTS, draw, echo, expected, in_event_loop, opened, ready
 from tests.standin import StandIn, error, reply
 
@@ -33,6 +34,30 @@ async def test_a_narrow_model_that_varies_on_one_prompt_is_not_greedy(flavour, t
         server.faults = lambda request: None if request.prompt in PROMPTS else to_the_probe
         async with ready(server) as engine:
             assert await draw(engine, PROMPTS[6:7], 4) == {PROMPTS[6]: ["0", "1", "0", "1"]}
+
+
+@pytest.mark.parametrize("flavour", ["vllm", "llama"])
+@in_event_loop
+async def test_a_model_that_is_only_sure_of_itself_is_not_greedy(flavour, caplog):
+    def sure(prompt, seed):
+        return str(seed % 2) if server.log[-1].body["temperature"] > 1 else "4"
+
+    with StandIn(sure, flavour=flavour) as server:
+        async with ready(server) as engine:
+            assert await draw(engine, PROMPTS[:1], 2) == {PROMPTS[0]: ["4", "4"]}
+        assert "it gave one text on each prompt" in caplog.text
+        assert "samples greedily" in await refusal(server, temperature=0.01)
+
+
+@pytest.mark.parametrize(
+    "hidden", [lambda seed: Rollout("4", 10 + seed % 2), lambda seed: Rollout("", 32, truncated=True)]
+)
+@in_event_loop
+async def test_a_model_that_hides_its_reasoning_is_not_greedy(hidden):
+    with StandIn(echo) as server:
+        server._sample = lambda prompt, seed, limit: hidden(seed)
+        async with ready(server, max_tokens=32) as engine:
+            assert await engine.generate("Hello", range(1)) == [hidden(0)]
 
 
 def cap_n(status):

@@ -95,14 +95,14 @@ class Endpoint:
                 self._explain_cut(rollout.tokens, answer.prompt_tokens if count == 1 else 0, limit)
         return rollouts
 
-    async def probe(self, prompt: Content, count: int, limit: int | None, *, brief: bool = False) -> Answer:
-        """One attempt at completions that are not kept. A `brief` one ends after its first word."""
+    async def probe(self, prompt: Content, count: int, limit: int | None, **fields: Any) -> Answer:
+        """One attempt at completions that are not kept. `fields` replace those of the usual request."""
         seeds = range(self._probe_seed, self._probe_seed + count)
         self._probe_seed += count
         self.in_flight += count
         sent = time.monotonic()
         try:
-            answer = await self._post(prompt, seeds, limit, stop=[" ", "\n"] if brief else None)
+            answer = await self._post(prompt, seeds, limit, fields=fields)
         finally:
             self.in_flight -= count
         self.probes += len(answer.rollouts)
@@ -125,11 +125,16 @@ class Endpoint:
         return self.description.context
 
     async def _post(
-        self, prompt: Content, seeds: range, limit: int | None, hangs: int = 0, stop: list[str] | None = None
+        self,
+        prompt: Content,
+        seeds: range,
+        limit: int | None,
+        hangs: int = 0,
+        fields: dict[str, Any] | None = None,
     ) -> Answer:
         body = self.dialect.body(prompt, seeds, limit)
-        if stop:
-            body["stop"] = stop
+        if fields:
+            body |= fields
         sent, timeout = time.monotonic(), asyncio.timeout(None)
         try:
             async with timeout:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from typing import Any
 
 from passband.errors import PassbandError, PolicyUnreachable, PromptTooLong
 from passband.notes import log
@@ -18,6 +19,8 @@ PROBE_TOKENS = 32
 REAL_PROMPTS = 10
 REAL_TOKENS = 1024
 CHOICES = 4
+HOTTEST = 2.0
+"""The highest temperature that every server takes."""
 
 
 async def preflight(endpoint: Endpoint, prompts: Sequence[Content]) -> None:
@@ -35,17 +38,17 @@ async def preflight(endpoint: Endpoint, prompts: Sequence[Content]) -> None:
 
 
 async def _insist(
-    endpoint: Endpoint, prompt: Content, count: int, limit: int | None, retries: int, *, brief: bool = False
+    endpoint: Endpoint, prompt: Content, count: int, limit: int | None, **fields: Any
 ) -> Answer:
     """A probe that outlasts passing trouble."""
     settings, failures, started = endpoint.settings, 0, time.monotonic()
     while True:
         try:
-            return await endpoint.probe(prompt, count, limit, brief=brief)
+            return await endpoint.probe(prompt, count, limit, **fields)
         except Fault as fault:
             out_of_time = time.monotonic() - started > settings.outage_timeout
             may_be_starting = fault.cause in ("unreachable", "busy") and count == 1
-            spent = failures >= retries and not may_be_starting
+            spent = failures >= min(2, settings.retries) and not may_be_starting
             if fault.cause == "rejected" or spent or (out_of_time and failures):
                 raise
             await asyncio.sleep(backoff(settings, failures, fault))
@@ -55,12 +58,12 @@ async def _insist(
 async def _find_request(endpoint: Endpoint, candidates: list[Content]) -> Content:
     """Reword the request until the server takes it at full length. Returns the prompt that it answered."""
     settings, dialect = endpoint.settings, endpoint.dialect
-    brief, started = True, time.monotonic()
+    brief, started = {"stop": [" ", "\n"]}, time.monotonic()
     while True:
         prompt = candidates[0]
         limit = settings.max_tokens or (1 if dialect.needs_limit else None)
         try:
-            await _insist(endpoint, prompt, 1, limit, min(2, settings.retries), brief=brief)
+            await _insist(endpoint, prompt, 1, limit, **brief)
             return prompt
         except PromptTooLong as error:
             if prompt is not OPEN_ENDED and len(candidates) > 1:
@@ -74,7 +77,7 @@ async def _find_request(endpoint: Endpoint, candidates: list[Content]) -> Conten
             if fault.status in (401, 403):
                 raise key_refused(endpoint.client, fault) from None
             if fault.cause == "rejected" and brief and "stop" in str(fault):
-                brief = False
+                brief = {}
             elif fault.cause == "rejected" and dialect.adapt(str(fault)):
                 log.debug(f"Rewording requests to {endpoint.url}: {fault}")
             elif limit is None and settings.api == "completions" and fault.status in (400, 422, 500):
@@ -100,30 +103,37 @@ async def _check_sampling(endpoint: Endpoint, prompts: list[Content]) -> int:
     """Refuse a greedy server, and return the largest `n` to use.
 
     A narrow model may have one answer to the open-ended probe, and any model to an easy prompt, so a server
-    is greedy only if no prompt at all gives two different samples.
+    is greedy only if no prompt at all gives two different samples, not even at a higher temperature.
     """
     settings, found = endpoint.settings, endpoint.description
     at_once = min(CHOICES, endpoint.throttle.capacity)
     # llama-server's usage counts one choice only, and Ollama has no `n`.
     use_n = at_once > 1 and found.server not in ("llama-server", "ollama")
     texts: list[set[str]] = [set() for _ in prompts]
+    lengths: list[set[int]] = [set() for _ in prompts]
     drawn = [0] * len(prompts)
 
-    async def draw(place: int, count: int) -> list[Rollout]:
+    async def draw(place: int, count: int, **fields: Any) -> list[Rollout]:
         most = PROBE_TOKENS if prompts[place] is OPEN_ENDED else REAL_TOKENS
         limit = min(most, settings.max_tokens or (found.context or 4 * most) // 4)
         try:
-            answer = await _insist(endpoint, prompts[place], count, limit, min(2, settings.retries))
+            answer = await _insist(endpoint, prompts[place], count, limit, **fields)
         except (Fault, PromptTooLong):
             return []
         texts[place].update(rollout.text for rollout in answer.rollouts)
+        # A server that hides its reasoning still counts its tokens. A group's count is only their sum.
+        lengths[place].update(rollout.tokens for rollout in answer.rollouts if count == 1)
         drawn[place] += len(answer.rollouts)
         return answer.rollouts
 
-    async def varies_alone(place: int) -> bool:
-        while drawn[place] < CHOICES + 2 * use_n and len(texts[place]) < 2 and await draw(place, 1):
+    def varies(place: int) -> bool:
+        return len(texts[place]) > 1 or len(lengths[place]) > 1
+
+    async def varies_alone(place: int, most: int | None = None, **fields: Any) -> bool:
+        most = most or CHOICES + 2 * use_n
+        while drawn[place] < most and not varies(place) and await draw(place, 1, **fields):
             pass
-        return len(texts[place]) > 1
+        return varies(place)
 
     for place, prompt in enumerate(prompts):
         if not use_n:
@@ -144,6 +154,16 @@ async def _check_sampling(endpoint: Endpoint, prompts: list[Content]) -> int:
             return 1
     if max(drawn, default=0) < 2:
         raise PolicyUnreachable(f"{endpoint.url} stopped giving completions. Check the server's log.")
+    if not any(map(any, texts)):
+        return 1  # Hidden reasoning took all of every probe, so there was nothing to compare.
+    # A multiple, so that a temperature near 0 is still refused.
+    hot, place = min(HOTTEST, 4 * settings.temperature), next(at for at, count in enumerate(drawn) if count)
+    if hot > settings.temperature and await varies_alone(place, drawn[place] + CHOICES, temperature=hot):
+        log.warning(
+            f"{endpoint.url} samples, but at temperature {settings.temperature:g} it gave one text on each prompt "
+            "tried. Few prompts may be in the band."
+        )
+        return 1
     raise PassbandError(
         f"{endpoint.url} samples greedily: different seeds gave the same text on every prompt tried, "
         f"at temperature {settings.temperature:g}. Every pass rate would be 0 or 1. Turn sampling on "
