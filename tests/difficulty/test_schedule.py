@@ -162,6 +162,12 @@ def test_a_budget_that_covers_the_pool_places_all_of_it():
     assert result.record.rollouts < 1.25 * run({})[0].record.rollouts
 
 
+@pytest.mark.parametrize(("budget", "stopped"), [(1500, "budget"), (2500, "done"), (4000, "done")])
+def test_a_pool_with_nothing_in_the_band_blames_the_budget_only_if_it_was_spent(budget, stopped):
+    record = measure(np.arange(1000) % 2, budget=budget).record
+    assert (record.stopped, record.measured == 1000) == (stopped, stopped == "done")
+
+
 def test_confirm_tops_up_the_unsolved_and_touches_nothing_else():
     before, after = run({})[0], run({"confirm": 48})[0]
     unsolved = before.successes == 0
@@ -222,9 +228,22 @@ def test_progress_ends_at_the_result_and_foresees_the_cost():
     schedule, outcomes, foreseen = make_schedule(PROMPTS, Measuring()), Outcomes(RATES), []
     while ask := schedule.next():
         outcomes.answer(schedule, ask)
-        foreseen.append(outcomes.rollouts + schedule.progress().remaining)
+        foreseen.append(outcomes.rollouts + schedule.remaining())
     assert np.median(foreseen) == pytest.approx(outcomes.rollouts, rel=0.25)
-    assert schedule.progress() == (300, (schedule.result().bucket == 0).sum(), 0)
+    assert (schedule.kept_so_far(), schedule.remaining()) == ((schedule.result().bucket == 0).sum(), 0)
+
+
+@pytest.mark.parametrize("settings", [{}, {"keep": 500}, {"budget": 2500}, {"band": (0.4, 0.6)}], ids=str)
+def test_progress_does_not_flatter_a_hard_pool_or_change_the_result(settings):
+    rates, counts = np.random.default_rng(6).beta(0.6, 9, 600), []
+    schedule = make_schedule(plain_prompts(600), Measuring(**settings))
+    outcomes = Outcomes(rates, depth=schedule.most)
+    while ask := schedule.next():
+        outcomes.answer(schedule, ask)
+        if outcomes.asks % 20 == 0:
+            counts.append(schedule.kept_so_far())
+    assert 0 < max(counts) <= 1.3 * (schedule.result().bucket == 0).sum() + 2
+    assert same(schedule.result(), measure(rates, **settings))
 
 
 def test_stored_priors_that_do_not_fit_are_refused(monkeypatch):

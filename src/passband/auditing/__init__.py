@@ -9,8 +9,8 @@ from itertools import islice
 from passband import history
 from passband.auditing import files, replay, sources
 from passband.auditing.findings import Unchecked
+from passband.auditing.rows import Audited
 from passband.errors import PassbandError
-from passband.records.folder import Folder
 
 _LISTED = 10
 
@@ -43,7 +43,7 @@ def audit(path: str | os.PathLike[str], *, verifier: str | None = None, quick: b
     """
     if history.is_selection(path):
         return _run(history.checks_of(path))
-    with Folder(path) as folder:
+    with Audited(path) as folder:
         checks: dict[str, Callable[[], Iterator[str]]] = {
             "the provenance is complete and consistent": partial(files.check_provenance, folder),
             "the outputs have their recorded hashes": partial(files.check_hashes, folder),

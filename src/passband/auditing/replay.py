@@ -7,15 +7,14 @@ from itertools import islice, zip_longest
 import numpy as np
 
 from passband.auditing.findings import Unchecked, unequal
+from passband.auditing.rows import Audited
 from passband.difficulty import Schedule
 from passband.errors import PassbandError
-from passband.pipeline.outputs import placed_rows
+from passband.pipeline.outputs import Row, placed_rows
 from passband.pipeline.placing import Placed, schedule_of
-from passband.pools import Pool
 from passband.records.decisions import by_position
 from passband.records.folder import Folder, file_of
 from passband.records.keys import judge_key, prompt_key
-from passband.records.rows import prompt_of
 from passband.types import BUCKETS, Prompt, Removal, Rollout
 from passband.verifiers import Judge
 
@@ -24,72 +23,52 @@ _JUDGED_AT_ONCE = 512
 _ESTIMATES, _TOLERANCE = ("p_hat", "interval"), 2e-4
 
 
-def measured_prompts(folder: Folder) -> Pool:
-    """The prompts that reached measuring, in the order that the schedule was given them."""
-    positions = {id: position for position, id in enumerate(folder.decisions.ids)}
-    found = np.full(len(positions), -1)
-
-    def prompts() -> Iterator[Prompt]:
-        rows = (row for bucket in BUCKETS for row in folder.rows(bucket) if row["id"] in positions)
-        for at, row in enumerate(rows):
-            found[positions[row["id"]]] = at
-            yield prompt_of(row)
-
-    with Pool.of(prompts()) as unordered:
-        for position in np.flatnonzero(found < 0):
-            raise PassbandError(
-                f"{folder.decisions.ids[position]} was in the build, but is in no output file"
-            )
-        return Pool.of(unordered.view(found.tolist()))
-
-
-def check_placements(folder: Folder) -> Iterator[str]:
+def check_placements(folder: Audited) -> Iterator[str]:
     record, decisions = folder.provenance, folder.decisions
     yield from (f"ledger: {complaint}" for complaint in folder.ledger.check())
-    with measured_prompts(folder) as prompts:
-        for prompt, key in zip(prompts, decisions.keys.tolist(), strict=True):
-            if prompt_key(record.policy.key, prompt.prompt) != key:
-                yield f"{prompt.id}: its text is not the one that was measured"
-        schedule = schedule_of(prompts, record.recipe, decisions, replay=True)
-        _answer(schedule, folder)
-        dropped = dict.fromkeys(by_position(decisions.dropped), Removal("unmeasurable"))
-        placed = Placed(prompts, schedule.result(), dropped, decisions)
-        measuring = record.measuring.value.model_dump() if record.measuring.value else {}
-        totals = placed.placements.record.model_dump(
-            include={"method", "stopped", "measured", "rollouts", "tokens"}
-        )
-        yield from unequal(measuring, totals, "measuring")
-        yield from unequal(record.counts.model_dump(), {"tokens": totals["tokens"]}, "counts")
-        for bucket in BUCKETS[:-1]:
-            pairs = zip_longest(
-                folder.rows(bucket), placed_rows(bucket, placed, record.recipe, folder.ledger)
-            )
-            for line, (row, derived) in enumerate(pairs, 1):
-                where = f"{file_of(bucket)}, line {line}"
-                if not row or not derived or row["id"] != derived["id"]:
-                    held, due = (either["id"] if either else "nothing" for either in (row, derived))
-                    yield f"{where} holds {held}, but should hold {due}"
-                    break
-                for name in _ESTIMATES:
-                    if (
-                        name in row
-                        and name in derived
-                        and np.allclose(row[name], derived[name], 0, _TOLERANCE)
-                    ):
-                        derived[name] = row[name]
-                yield from unequal(row, dict.fromkeys(row) | derived, f"{where} ({row['id']})")
+    for position, prompt in enumerate(folder.measured):
+        if prompt_key(record.policy.key, prompt.prompt) != decisions.keys.item(position):
+            yield f"{prompt.id}: its text is not the one that was measured"
+    schedule = schedule_of(record.recipe, decisions)
+    _answer(schedule, folder)
+    dropped = dict.fromkeys(by_position(decisions.dropped), Removal("unmeasurable"))
+    placed = Placed(folder.measured, schedule.result(), dropped, decisions)
+    measuring = record.measuring.value.model_dump() if record.measuring.value else {}
+    totals = placed.placements.record.model_dump(
+        include={"method", "stopped", "measured", "rollouts", "tokens"}
+    )
+    yield from unequal(measuring, totals, "measuring")
+    yield from unequal(record.counts.model_dump(), {"tokens": totals["tokens"]}, "counts")
+    for bucket in BUCKETS[:-1]:
+        derived = placed_rows(bucket, placed, record.recipe, folder.ledger)
+        yield from _unequal_rows(folder.rows(bucket), derived, file_of(bucket))
+
+
+def _unequal_rows(rows: Iterator[Row], due: Iterator[Row], file: str) -> Iterator[str]:
+    for line, (row, derived) in enumerate(zip_longest(rows, due), 1):
+        if row == derived:
+            continue
+        if not row or not derived or row["id"] != derived["id"]:
+            held, right = (either["id"] if either else "nothing" for either in (row, derived))
+            yield f"{file}, line {line} holds {held}, but should hold {right}"
+            return
+        for name in _ESTIMATES:
+            if name in row and name in derived and np.allclose(row[name], derived[name], 0, _TOLERANCE):
+                derived[name] = row[name]
+        yield from unequal(row, dict.fromkeys(row) | derived, f"{file}, line {line} ({row['id']})")
 
 
 def _answer(schedule: Schedule, folder: Folder) -> None:
     ledger, decisions = folder.ledger, folder.decisions
-    while not schedule.finished and (ask := schedule.next()):
+    entries = [0] * len(decisions.ids)
+    while ask := schedule.next():
         position, start, stop = ask
-        if 0 < decisions.dropped[position] <= stop:
+        if 0 < decisions.dropped.item(position) <= stop:
             schedule.drop(ask)
             continue
-        entry = ledger.find(bytes(decisions.keys[position])) or 0
+        entry = entries[position] = entries[position] or ledger.find(decisions.keys.item(position)) or 0
         samples = [
-            s for s in ledger.samples(entry, int(decisions.judges[position]), start, stop) if s.outcome
+            s for s in ledger.samples(entry, decisions.judges.item(position), start, stop) if s.outcome
         ]
         if len(samples) < stop - start:
             raise PassbandError(
@@ -98,7 +77,7 @@ def _answer(schedule: Schedule, folder: Folder) -> None:
         schedule.tell(ask, [s.outcome == "solved" for s in samples], [s.tokens for s in samples])
 
 
-def check_verdicts(folder: Folder, allowed: str | None, quick: bool) -> Iterator[str]:
+def check_verdicts(folder: Audited, allowed: str | None, quick: bool) -> Iterator[str]:
     record = folder.provenance
     recipe = record.recipe
     own = set(record.own_verifiers) - set((allowed or "").split(","))
@@ -108,11 +87,8 @@ def check_verdicts(folder: Folder, allowed: str | None, quick: bool) -> Iterator
             why = f"they came from an object in the builder's program, {record.verifier_object}"
         yield Unchecked(f"verdicts were taken from the ledger: {'--quick was given' if quick else why}")
         return
-    with (
-        measured_prompts(folder) as prompts,
-        Judge(recipe) as judge,
-        ThreadPoolExecutor(judge.workers) as threads,
-    ):
+    prompts = folder.measured
+    with Judge(recipe) as judge, ThreadPoolExecutor(judge.workers) as threads:
         changed_golds = [
             prompt.id
             for prompt, key in zip(prompts, folder.decisions.judges.tolist(), strict=True)
@@ -124,7 +100,7 @@ def check_verdicts(folder: Folder, allowed: str | None, quick: bool) -> Iterator
             yield from (
                 f"{id}: its gold is not the one that its rollouts were judged against" for id in changed_golds
             )
-        flipped, cases = 0, _cases(folder, prompts)
+        flipped, cases = 0, _cases(folder)
         while batch := list(islice(cases, _JUDGED_AT_ONCE)):
             run = threads.map if any(judge.blocks(case[0]) for case in batch) else map
             for (prompt, _, sample, solved), verdict in zip(
@@ -142,10 +118,10 @@ def check_verdicts(folder: Folder, allowed: str | None, quick: bool) -> Iterator
             )
 
 
-def _cases(folder: Folder, prompts: Pool) -> Iterator[tuple[Prompt, Rollout, int, bool]]:
+def _cases(folder: Audited) -> Iterator[tuple[Prompt, Rollout, int, bool]]:
     ledger, decisions = folder.ledger, folder.decisions
     for position, used in by_position(decisions.used).items():
-        prompt, entry = prompts[position], ledger.find(bytes(decisions.keys[position])) or 0
+        prompt, entry = folder.measured[position], ledger.find(decisions.keys.item(position)) or 0
         rollouts = ledger.rollouts(entry, 0, used)
-        for sample in ledger.samples(entry, int(decisions.judges[position]), 0, used):
+        for sample in ledger.samples(entry, decisions.judges.item(position), 0, used):
             yield prompt, rollouts[sample.sample], sample.sample, sample.outcome == "solved"

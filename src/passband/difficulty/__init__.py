@@ -9,7 +9,7 @@ from passband.difficulty.features import text_features
 from passband.difficulty.fixed import Fixed
 from passband.difficulty.order import seeded_order
 from passband.difficulty.record import MeasuringRecord
-from passband.difficulty.schedule import REASONS, Placements, Progress, Schedule
+from passband.difficulty.schedule import REASONS, Placements, Schedule
 from passband.difficulty.scores import hints_of, read_column
 from passband.difficulty.seeking import Seeking
 from passband.difficulty.silent import silent_chance, silent_share
@@ -24,7 +24,6 @@ __all__ = [
     "Earlier",
     "MeasuringRecord",
     "Placements",
-    "Progress",
     "Schedule",
     "make_schedule",
     "silent_chance",
@@ -40,18 +39,19 @@ def make_schedule(
     prompts: Sequence[Prompt],
     settings: Measuring,
     *,
+    ids: Sequence[str] | None = None,
     earlier: Earlier | None = None,
     floors: Mapping[int, int] = _NONE,
     settled: Mapping[int, int] = _NONE,
     replay: bytes | None = None,
 ) -> Schedule:
-    """The schedule for measuring `prompts`.
+    """The schedule for measuring `prompts`. Given their `ids`, a replay reads none of them.
 
     `floors` gives positions a least number of rollouts. `settled` gives positions exactly the
     rollouts that a finished build used for them. `replay` is an earlier result's `state`, whose
     priors are then used in place of fitting them again.
     """
-    order = seeded_order((prompt.id for prompt in prompts), settings.seed)
+    order = seeded_order(ids or (prompt.id for prompt in prompts), settings.seed)
     tally, memo = Tally(len(order)), Memo(replay)
     column = read_column(prompts, settings.prior_column) if settings.prior_column and not replay else None
     planner: Planner

@@ -4,7 +4,7 @@ import numpy as np
 
 from passband.difficulty.belief import STRATA, Belief
 from passband.difficulty.calibration import Priced, calibrate, price_rule
-from passband.difficulty.prior import FLAT, RATES, inside, quantiles
+from passband.difficulty.prior import FLAT, RATES, Cells, inside, quantiles
 from passband.difficulty.projection import project
 from passband.difficulty.record import Projection
 from passband.difficulty.steps import OPEN_STEPS, Estimates, Flags, Floats, Ints, Planner, Step, Steps, Tally
@@ -137,11 +137,18 @@ class Adaptive(Planner):
             limits = np.minimum(self.ladder.floor(wanted[going] + int(spare)), limit)
         return Step(members[going], limits, rule, strata[going], closing) if len(going) else None
 
-    def choose(self, chance: Floats) -> tuple[Flags, Flags]:
+    def choose(self, chance: Floats, mixed: Flags) -> tuple[Flags, Flags]:
         """Given each prompt's chance of being in the band: those that count as in it, and those kept."""
-        in_band = self.tally.mixed & (chance > 0.5)
+        in_band = mixed & (chance > 0.5)
         ranks = np.argsort(np.argsort(-chance * in_band, kind="stable"))
         return in_band, in_band & (ranks < (self.settings.keep or len(ranks)))
+
+    def kept_so_far(self, successes: Ints, rollouts: Ints) -> int:
+        cells, weights = Cells.group(self.belief.strata, successes, rollouts), self.belief.weights
+        if weights is FLAT:  # Nothing is fitted during the survey, and a flat prior flatters a hard pool.
+            weights = self.belief.fit(cells).weights
+        chance = (cells.posterior(weights) @ inside(self.band))[cells.of]
+        return int(self.choose(chance, cells.mixed[cells.of])[1].sum())
 
     def estimates(self) -> Estimates:
         """Posterior medians and intervals, which the stopping rule does not bias.
@@ -155,7 +162,7 @@ class Adaptive(Planner):
         levels = (0.5 + 0 * below, below, below + 0.9)
         p_hat, low, high = (quantiles(posterior, level)[cells.of] for level in levels)
         chance = (posterior @ inside(self.band))[cells.of]
-        in_band, kept = self.choose(chance)
+        in_band, kept = self.choose(chance, self.tally.mixed)
         p_hat = np.where(in_band, np.clip(p_hat, *self.band), p_hat)
         found = Estimates(p_hat, np.minimum(low, p_hat), np.maximum(high, p_hat), in_band, kept)
         if measured.any():

@@ -77,19 +77,26 @@ class Fixed(Planner):
         tally, keep = self.tally, self.settings.keep
         if keep is None:
             return len(tally)
-        kept, measured = int(self._in_band().sum()), tally.measured
+        kept, measured = int(self._in_band(tally.successes, tally.rollouts).sum()), tally.measured
         rate = min(1.0, (kept + 1 + 2 * np.sqrt(kept + 1)) / (measured + 1))
         missing = (keep - kept) / rate - tally.busy.sum()
         return int(np.ceil(missing / 2 if missing > 16 else max(missing, 0)))
 
-    def _in_band(self) -> Flags:
-        tally = self.tally
-        holds: Flags = self.band.holds(tally.successes / np.maximum(tally.rollouts, 1))
-        return holds & (tally.rollouts > 0 if self.rule is None else tally.mixed)
+    def _in_band(self, successes: Ints, rollouts: Ints) -> Flags:
+        holds: Flags = self.band.holds(successes / np.maximum(rollouts, 1))
+        return holds & (rollouts > 0 if self.rule is None else (successes > 0) & (successes < rollouts))
+
+    def kept_so_far(self, successes: Ints, rollouts: Ints) -> int:
+        kept = self._in_band(successes, rollouts)
+        if self.rule is not None:
+            kept &= (
+                self.rule[0, rollouts.clip(max=self.matched), successes.clip(max=self.matched)] <= rollouts
+            )
+        return min(int(kept.sum()), self.settings.keep or len(kept))
 
     def estimates(self) -> Estimates:
         tally = self.tally
-        in_band = self._in_band()
+        in_band = self._in_band(tally.successes, tally.rollouts)
         p_hat, low, high = jeffreys(tally.successes, tally.rollouts)
         if self.rule is None:
             p_hat = tally.successes / np.maximum(tally.rollouts, 1)
@@ -102,7 +109,7 @@ class Fixed(Planner):
         tally = self.tally
         measured = tally.rollouts > 0
         sampled, prompts = int(measured.sum()), int((~tally.dropped).sum())
-        found = self._in_band()[measured]
+        found = self._in_band(tally.successes, tally.rollouts)[measured]
         rate, least, most = (x[0] for x in jeffreys(np.array([found.sum()]), np.array([sampled])))
         rates = np.array([rate, most, max(least, 1e-9)])
         keep = self.settings.keep or prompts

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,14 +22,6 @@ _BUCKET_OF: dict[str, Bucket] = {
     "uncertain": "reserve",
 }
 REASONS = tuple(_BUCKET_OF)
-
-
-class Progress(NamedTuple):
-    placed: int
-    kept: int
-    """Provisional until the schedule has finished."""
-    remaining: float
-    """Rollouts still expected."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +43,7 @@ class Placements:
     record: MeasuringRecord
 
     def reason(self, position: int) -> str:
-        return REASONS[int(self.reasons[position])]
+        return REASONS[self.reasons.item(position)]
 
 
 class _Run:
@@ -72,14 +63,11 @@ class _Run:
         )
         self.unfinished = len(self.ready)
 
-    def wanted(self, slot: int) -> int:
-        rule = self.step.rule
-        if rule is None:
-            return self.limits[slot]
-        return int(rule.item(self.strata[slot], self.rollouts[slot], self.successes[slot]))
-
     def target(self, slot: int) -> int:
-        return min(self.wanted(slot), self.limits[slot])
+        rule, limit = self.step.rule, self.limits[slot]
+        if rule is None:
+            return limit
+        return min(limit, int(rule.item(self.strata[slot], self.rollouts[slot], self.successes[slot])))
 
     def close(self, tally: Tally) -> None:
         members = self.step.members
@@ -117,7 +105,6 @@ class Schedule:
         self._out: dict[int, tuple[_Run, int]] = {}
         self._waiting = self._ended = False
         self._told = 0
-        self._placed: dict[int, bool] = {}
 
     def next(self) -> Ask | None:
         """The next ask, or None if there is none until an outstanding one is answered."""
@@ -137,33 +124,31 @@ class Schedule:
         run.rollouts[slot] = ask.stop
         run.tokens[slot] += int(sum(tokens))
         self._told += len(solved)
-        wanted = run.wanted(slot)
-        if min(wanted, run.limits[slot]) > ask.stop:
+        if run.target(slot) > ask.stop:
             run.ready.append(slot)
-            return
-        run.unfinished -= 1
-        if wanted <= ask.stop:
-            self._placed[ask.position] = self._planner.band.holds(run.successes[slot] / ask.stop)
+        else:
+            run.unfinished -= 1
 
     def drop(self, ask: Ask) -> None:
         """The prompt cannot be measured. Its earlier outcomes are set aside with it."""
         run, slot = self._out.pop(ask.position)
         run.dropped.append(slot)
         run.unfinished -= 1
-        self._placed[ask.position] = False
 
     @property
     def finished(self) -> bool:
         return not self._out and self._ready_run() is None
 
-    def progress(self) -> Progress:
-        if self._ended:
-            result = self.result()
-            return Progress(result.record.measured, int((result.bucket == 0).sum()), 0.0)
-        kept = min(sum(self._placed.values()), self._planner.settings.keep or len(self._order))
-        return Progress(
-            len(self._placed), kept, max(self._planner.expected - self._told, len(self._out), 1.0)
-        )
+    def remaining(self) -> float:
+        """The rollouts that are still expected."""
+        return 0.0 if self._ended else max(self._planner.expected - self._told, len(self._out), 1.0)
+
+    def kept_so_far(self) -> int:
+        """How many prompts the answers up to now would keep."""
+        successes, rollouts = self._tally.successes.copy(), self._tally.rollouts.copy()
+        for run in self._runs:
+            successes[run.step.members], rollouts[run.step.members] = run.successes, run.rollouts
+        return self._planner.kept_so_far(successes, rollouts) if rollouts.any() else 0
 
     def result(self) -> Placements:
         if not self.finished:

@@ -56,9 +56,18 @@ class Seeking(Adaptive):
             elif tally.reserved:
                 yield None
             else:
-                limited = self.settings.budget is not None and self._goal is not None and not self._whole
-                self.out_of_budget |= limited and (self.settings.keep is None or self.left() < self.most)
+                self.out_of_budget |= self._goal is not None and not self._whole and self._budget_binds()
                 return
+
+    def _budget_binds(self) -> bool:
+        """A search that has tried every prompt, and leaves much of its budget, ran out of promising prompts."""
+        tally, settings = self.tally, self.settings
+        if settings.budget is None:
+            return False
+        untried = ((tally.rollouts == 0) & ~tally.dropped).any()
+        return self.left() < max(self.most, tally.spent["rollouts"] / 10) or bool(
+            untried and not settings.keep
+        )
 
     def _set_goal(self, cells: Cells, subjects: Ints, posterior: Floats) -> Goal:
         """A pool beyond the head is taken in parts, and each part that joins brings its share of the goal."""
@@ -129,8 +138,8 @@ class Seeking(Adaptive):
         size = int(np.searchsorted(np.cumsum(costs), work)) + 1
         return self.step(wanted[order[:size]], choice.rule, self.ladder.rungs[1] if surveying else self.most)
 
-    def choose(self, chance: Floats) -> tuple[Flags, Flags]:
-        in_band, kept = super().choose(chance)
+    def choose(self, chance: Floats, mixed: Flags) -> tuple[Flags, Flags]:
+        in_band, kept = super().choose(chance, mixed)
         if self._goal is not None:
             goal = self._goal._replace(precision=0.0) if self._whole else self._goal
             kept = best_kept(chance, in_band, self._subjects, goal)

@@ -119,6 +119,10 @@ class Planner(ABC):
     def steps(self) -> Steps: ...
 
     @abstractmethod
+    def kept_so_far(self, successes: Ints, rollouts: Ints) -> int:
+        """For the progress line, from counts that include the open steps. It must change nothing."""
+
+    @abstractmethod
     def estimates(self) -> Estimates: ...
 
     @abstractmethod

@@ -1,5 +1,7 @@
 """The prompts to measure, with their keys in the ledger."""
 
+from array import array
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,12 +15,12 @@ class Cases:
     def __init__(self, prompts: Pool, policy_key: str, judge: Judge) -> None:
         self.prompts = prompts
         self.ids: list[str] = []
-        self.keys = np.empty(len(prompts), "V16")
-        self.judges = np.empty(len(prompts), np.int64)
-        for position, prompt in enumerate(prompts):
+        keys, judges = bytearray(), array("q")
+        for prompt in prompts:
             self.ids.append(prompt.id)
-            self.keys[position] = prompt_key(policy_key, prompt.prompt)
-            self.judges[position] = judge_key(judge.fingerprint(prompt))
+            keys += prompt_key(policy_key, prompt.prompt)
+            judges.append(judge_key(judge.fingerprint(prompt)))
+        self.keys, self.judges = np.frombuffer(keys, "V16"), np.frombuffer(judges, np.int64)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -27,7 +29,7 @@ class Cases:
         return bytes(self.keys[position])
 
     def judge(self, position: int) -> int:
-        return int(self.judges[position])
+        return self.judges.item(position)
 
     def seeds(self, seed: int, most: int) -> NDArray[np.int64]:
         return base_seeds(self.keys.tolist(), seed, most)

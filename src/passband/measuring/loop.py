@@ -1,12 +1,13 @@
 """Answering a schedule's asks: from the ledger where it can, from the policy where it must."""
 
 import asyncio
+import gc
 import time
 from collections import deque
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, Protocol
 
 from passband.errors import PassbandError, PromptFailed, PromptTooLong, VerifierFailed
@@ -21,10 +22,12 @@ _VERIFIER_TRIES = 3
 _FAILURES_BORNE = 8
 _ASKS_BETWEEN_BREATHS = 256
 _PREFLIGHT_PROMPTS = 10
+_SECONDS_BETWEEN_TICKS = 0.25
+_YOUNG_OBJECTS = 100_000
 
 
 class Asks(Protocol):
-    """The part of a schedule that the loop drives."""
+    """The part of a schedule that the loop drives. It never asks for a sample twice."""
 
     @property
     def finished(self) -> bool: ...
@@ -71,7 +74,9 @@ class Loop:
         self._cases, self._asks, self._connection = cases, asks, connection
         self._judge, self._ledger, self._watch = judge, ledger, watch
         self._seeds = cases.seeds(seed, asks.most)
-        self._load = lru_cache(4096)(self._load_case)
+        self._entries = [0] * len(cases)
+        self._new = bytearray(len(cases))
+        """Whether this run entered the prompt in the ledger, which then holds nothing to look up."""
         self._wanted: deque[tuple[_Job, int, int]] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
         self._threads = ThreadPoolExecutor(judge.workers, "passband-verify")
@@ -81,29 +86,44 @@ class Loop:
         self._began = 0.0
 
     async def run(self, tick: Callable[[Spent], None] = lambda spent: None) -> None:
+        """`tick` is called a few times a second, whether or not anything has arrived."""
+        ticking = asyncio.create_task(self._keep_ticking(tick))
+        ticking.add_done_callback(self._done)
         try:
-            while not self._asks.finished:
-                self._wake.clear()
-                # Whatever has arrived reaches the disk before more is asked for.
-                self._ledger.commit()
-                if await self._fill():
-                    await asyncio.sleep(0)
-                elif self._tasks:
-                    await self._wake.wait()
-                elif not self._asks.finished:
-                    raise AssertionError("the schedule waits for an ask that nobody is answering")
-                if self._error:
-                    raise self._error
-                if self._began:
-                    self.spent.seconds = time.monotonic() - self._began
-                tick(self.spent)
+            with _collecting_rarely():
+                await self._answer_all()
+            self._read_clock()
             self._refuse_if_failing(least=1)
         finally:
-            for task in self._tasks:
+            for task in (ticking, *self._tasks):
                 task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await asyncio.gather(ticking, *self._tasks, return_exceptions=True)
             self._threads.shutdown(cancel_futures=True)
             self._ledger.commit()
+
+    async def _answer_all(self) -> None:
+        while not self._asks.finished:
+            self._wake.clear()
+            # Whatever has arrived reaches the disk before more is asked for.
+            self._ledger.commit()
+            if await self._fill():
+                await asyncio.sleep(0)
+            elif self._tasks:
+                await self._wake.wait()
+            elif not self._asks.finished:
+                raise AssertionError("the schedule waits for an ask that nobody is answering")
+            if self._error:
+                raise self._error
+
+    async def _keep_ticking(self, tick: Callable[[Spent], None]) -> None:
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_TICKS)
+            self._read_clock()
+            tick(self.spent)
+
+    def _read_clock(self) -> None:
+        if self._began:
+            self.spent.seconds = time.monotonic() - self._began
 
     async def _fill(self) -> bool:
         """Start work until the policy is full or the schedule must wait. True if it only paused for breath."""
@@ -136,17 +156,21 @@ class Loop:
         self._run = self._connection.start_run(self._ledger)
         self._began = time.monotonic()
 
-    def _load_case(self, position: int) -> tuple[Prompt, int]:
-        key = self._cases.key(position)
-        return self._cases.prompts[position], self._ledger.find(key) or self._ledger.enter(key)
+    def _entry(self, position: int) -> int:
+        if not self._entries[position]:
+            key = self._cases.key(position)
+            new = self._ledger.enter(key)
+            self._entries[position], self._new[position] = new or self._ledger.find(key) or 0, bool(new)
+        return self._entries[position]
 
     def _take(self, ask: Ask) -> None:
         position, start, stop = ask
-        prompt, entry = self._load(position)
-        size = stop - start
-        job = _Job(ask, prompt, entry, [None] * size, [0] * size, size)
+        entry, size = self._entry(position), stop - start
+        job = _Job(ask, self._cases.prompts[position], entry, [None] * size, [0] * size, size)
         if self._watch:
             self._watch.asked(position)
+        if self._new[position]:
+            return self._wanted.append((job, start, stop))
         stored = self._ledger.samples(entry, self._cases.judge(position), start, stop)
         self.spent.reused += len(stored)
         if len(stored) < size:
@@ -159,7 +183,10 @@ class Loop:
         if any(sample.outcome is None for sample in stored):
             rollouts = self._ledger.rollouts(entry, ask.start, stop)
             self._judge_all(job, [(s.sample, rollouts[s.sample]) for s in stored if s.outcome is None])
-        return self._note(job, [(s.sample, s.tokens, s.outcome) for s in stored if s.outcome])
+        for sample, tokens, outcome, _ in stored:
+            if outcome:
+                self._note(job, sample, tokens, outcome)
+        return None
 
     def _known_refusal(self, entry: int) -> str | None:
         context = self._connection.identity.context
@@ -191,43 +218,41 @@ class Loop:
                 self._judging += 1
                 self._spawn(self._judge_aside(job, sample, rollout))
         else:
-            self._record(job, [(i, r.tokens, self._verdict(job, r)) for i, r in rollouts])
+            for sample, rollout in rollouts:
+                self._record(job, sample, rollout.tokens, self._verdict(job, rollout))
 
     async def _judge_aside(self, job: _Job, sample: int, rollout: Rollout) -> None:
         verdict = await asyncio.get_running_loop().run_in_executor(self._threads, self._verdict, job, rollout)
         self._judging -= 1
-        self._record(job, [(sample, rollout.tokens, verdict)])
+        self._record(job, sample, rollout.tokens, verdict)
 
     def _verdict(self, job: _Job, rollout: Rollout) -> Verdict | Removal:
-        failure = Removal("verifier_error")
+        failure = ""
         for _ in range(_VERIFIER_TRIES):
             if job.failed:
                 break
             try:
                 return self._judge.judge(job.prompt, rollout)
             except VerifierFailed as error:
-                failure = Removal("verifier_error", str(error))
-        return failure
+                failure = str(error)
+        return Removal("verifier_error", failure)
 
-    def _record(self, job: _Job, results: list[tuple[int, int, Verdict | Removal]]) -> None:
-        judged = [(i, tokens, verdict) for i, tokens, verdict in results if isinstance(verdict, Verdict)]
-        self._ledger.add_verdicts(
-            job.entry, self._cases.judge(job.ask.position), [(i, v) for i, _, v in judged]
-        )
-        if len(judged) < len(results):
-            self._fail(job, next(verdict for _, _, verdict in results if isinstance(verdict, Removal)))
-        self._note(job, [(i, tokens, verdict.outcome) for i, tokens, verdict in judged])
+    def _record(self, job: _Job, sample: int, tokens: int, verdict: Verdict | Removal) -> None:
+        if isinstance(verdict, Removal):
+            self._fail(job, verdict)
+        else:
+            self._ledger.add_verdict(job.entry, self._cases.judge(job.ask.position), sample, verdict)
+            self._note(job, sample, tokens, verdict.outcome)
 
-    def _note(self, job: _Job, samples: Iterable[tuple[int, int, Outcome]]) -> None:
-        for sample, tokens, outcome in samples:
-            job.outcomes[sample - job.ask.start] = outcome
-            job.tokens[sample - job.ask.start] = tokens
-            job.waiting -= 1
-            if not job.waiting:
-                self._answered += 1
-                if self._watch:
-                    self._watch.answered(job.ask.position, job.outcomes)
-                self._asks.tell(job.ask, [outcome == "solved" for outcome in job.outcomes], job.tokens)
+    def _note(self, job: _Job, sample: int, tokens: int, outcome: Outcome) -> None:
+        job.outcomes[sample - job.ask.start] = outcome
+        job.tokens[sample - job.ask.start] = tokens
+        job.waiting -= 1
+        if not job.waiting:
+            self._answered += 1
+            if self._watch:
+                self._watch.answered(job.ask.position, job.outcomes)
+            self._asks.tell(job.ask, [outcome == "solved" for outcome in job.outcomes], job.tokens)
 
     def _fail(self, job: _Job, removal: Removal) -> None:
         if job.failed:
@@ -263,3 +288,14 @@ class Loop:
             error = task.exception()
             self._error = self._error or error
         self._wake.set()
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """By default the cycle collector walks the requests in flight again and again, for a fifth of the loop's time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], _YOUNG_OBJECTS))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

@@ -9,8 +9,8 @@ from passband.difficulty import Schedule
 from passband.measuring.loop import Spent
 from passband.notes import log
 
-_SECONDS_BETWEEN_FRAMES = 0.25
 _SECONDS_BETWEEN_LINES = 15.0
+_QUIET_SECONDS = 10.0
 
 
 def duration(seconds: float) -> str:
@@ -19,13 +19,15 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def describe(spent: Spent, kept: int, remaining: float) -> str:
+def describe(spent: Spent, kept: int, remaining: float, quiet: float) -> str:
     parts = [f"{spent.rollouts:,} rollouts" + (f" and {spent.reused:,} stored" if spent.reused else "")]
     if spent.rollouts and spent.seconds:
         parts.append(f"{spent.tokens / spent.seconds:,.0f} tokens/s")
     parts.append(f"roughly {kept:,} kept")
     if spent.rollouts and remaining:
         parts.append(f"about {duration(remaining * spent.seconds / spent.rollouts)} left")
+    if quiet >= _QUIET_SECONDS:
+        parts.append(f"waiting for {duration(quiet)}")
     return ", ".join(parts)
 
 
@@ -34,17 +36,23 @@ def progress(schedule: Schedule, wanted: bool) -> Iterator[Callable[[Spent], Non
     """A bar on a terminal; a line now and then in a log file."""
     live = wanted and sys.stderr.isatty()
     with _bar() if live else _lines() as show:
-        pause = _SECONDS_BETWEEN_FRAMES if live else _SECONDS_BETWEEN_LINES
-        due = time.monotonic() + pause
+        pause = 0 if live else _SECONDS_BETWEEN_LINES
+        heard = count_due = time.monotonic()
+        due, done, kept = heard + pause, 0, 0
 
         def tick(spent: Spent) -> None:
-            nonlocal due
-            if (now := time.monotonic()) >= due:
-                _, kept, remaining = schedule.progress()
-                done = spent.rollouts + spent.reused
-                show(describe(spent, kept, remaining), done / max(done + remaining, 1))
+            nonlocal heard, count_due, due, done, kept
+            now = time.monotonic()
+            if spent.rollouts + spent.reused > done:
+                done, heard = spent.rollouts + spent.reused, now
+            if now < due:
+                return
+            if now >= count_due:
+                kept = schedule.kept_so_far()
                 # Counting a large pool takes time, which must stay a small share of the whole.
-                due = now + max(pause, 200 * (time.monotonic() - now))
+                count_due = now + 100 * (time.monotonic() - now)
+            due, remaining = now + pause, schedule.remaining()
+            show(describe(spent, kept, remaining, now - heard), done / max(done + remaining, 1))
 
         yield tick
 

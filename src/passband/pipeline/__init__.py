@@ -69,7 +69,7 @@ def _build(
     show: bool,
     stack: ExitStack,
 ) -> Built:
-    policy, judge, encoder, mapper = tools
+    policy, judge = tools.policy, tools.judge
     started = datetime.now(UTC)
     pool, suites = stack.enter_context(read_pools(pools, recipe)), read_suites(eval, recipe)
     check_columns(pool, recipe)
@@ -86,9 +86,9 @@ def _build(
     pool, rejected, corrections = corrected(pool, out, earlier, judge)
     sieve = sifting.Sieve(stack.enter_context(pool), rejected)
     left = {"screened": sieve.remove(sifting.screened(sieve.left, recipe, judge, policy))}
-    leaks, leak_record = sifting.leaked(sieve.left, suites, recipe, encoder, mapper)
-    left["decontaminated"] = sieve.remove(leaks)
-    left["deduplicated"] = sieve.remove(sifting.duplicated(sieve.left, recipe, judge, mapper))
+    leaks, copies, leak_record = sifting.overlapping(sieve.left, suites, recipe, tools)
+    left["decontaminated"] = left["screened"] - len(leaks)
+    left["deduplicated"] = sieve.remove(leaks | copies)
 
     log.info("Measuring %s prompts.", f"{left['deduplicated']:,}")
     prompts = stack.enter_context(Pool.of(as_trained(prompt, recipe) for prompt in sieve.left))

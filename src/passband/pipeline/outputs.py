@@ -20,7 +20,7 @@ Row = dict[str, Any]
 
 def placed_rows(bucket: Bucket, placed: Placed, recipe: Recipe, ledger: Ledger) -> Iterator[Row]:
     """The training set in training order; the other buckets in the pool's order."""
-    found = placed.placements
+    found, decisions = placed.placements, placed.decisions
     positions = [
         at
         for at in np.flatnonzero(found.bucket == BUCKETS.index(bucket)).tolist()
@@ -31,13 +31,10 @@ def placed_rows(bucket: Bucket, placed: Placed, recipe: Recipe, ledger: Ledger) 
             placed.prompts.view(positions), found.p_hat[positions].tolist(), recipe, recipe.seed
         )
         positions = [positions[i] for i in order]
-    for at in positions:
+    for at, prompt in zip(positions, placed.prompts.view(positions), strict=True):
         fields: Row = {"reason": found.reason(at)}
-        if rollouts := int(found.rollouts[at]):
-            entry = ledger.find(bytes(placed.decisions.keys[at])) or 0
-            outcomes = [
-                s.outcome for s in ledger.samples(entry, int(placed.decisions.judges[at]), 0, rollouts)
-            ]
+        if rollouts := found.rollouts.item(at):
+            outcomes = ledger.outcomes(decisions.keys.item(at), decisions.judges.item(at), rollouts)
             fields |= {
                 "successes": int(found.successes[at]),
                 "rollouts": rollouts,
@@ -49,7 +46,7 @@ def placed_rows(bucket: Bucket, placed: Placed, recipe: Recipe, ledger: Ledger) 
                 if bucket in ("always_solved", "never_solved")
                 else None,
             }
-        yield row_of(placed.prompts[at], **fields)
+        yield row_of(prompt, **fields)
 
 
 def removed_rows(sieve: Sieve, placed: Placed, recipe: Recipe) -> Iterator[Row]:

@@ -30,18 +30,20 @@ class Placed:
     decisions: Decisions
 
 
-def schedule_of(prompts: Sequence[Prompt], recipe: Recipe, given: Decisions, *, replay: bool) -> Schedule:
+def schedule_of(recipe: Recipe, given: Decisions, prompts: Sequence[Prompt] | None = None) -> Schedule:
+    """Without `prompts` to learn from, a replay of the stored priors."""
     earlier = None
     if given.earlier.size:
         successes, rollouts, bucket = given.earlier[:3].astype(np.int32)
         earlier = Earlier(successes, rollouts, bucket, given.earlier[3])
     return make_schedule(
-        prompts,
+        prompts or (),
         recipe,
+        ids=given.ids,
         earlier=earlier,
         floors=by_position(given.floors),
         settled=by_position(given.settled),
-        replay=given.priors if replay else None,
+        replay=given.priors if prompts is None else None,
     )
 
 
@@ -51,10 +53,10 @@ def measure(
 ) -> tuple[Placed, Spent]:  # fmt: skip
     zeros = np.zeros(len(cases), np.int32)
     top_ups = ledger.top_ups()
-    floors = np.array([top_ups.get(key, 0) for key in cases.keys.tolist()], np.int32)
+    floors = np.array([top_ups.get(key, 0) for key in cases.keys.tolist()], np.int32) if top_ups else zeros
     settled = _settled(cases, recipe, policy.key, previous, ledger)
     given = Decisions(cases.ids, cases.keys, cases.judges, zeros, zeros, floors, settled, earlier, b"")
-    schedule = schedule_of(cases.prompts, recipe, given, replay=False)
+    schedule = schedule_of(recipe, given, cases.prompts)
     watch = TruncationWatch(
         min(len(cases), recipe.sample or len(cases)), recipe.max_truncated, recipe.max_tokens
     )

@@ -1,13 +1,14 @@
 """Everything that sets a row aside before a rollout is spent on it."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
-from passband.contamination import Encoder, LeakRecord, copies_of, find_duplicates, find_leaks
-from passband.contamination.workers import Mapper
+from passband.contamination import Duplicates, Encoder, LeakRecord, copies_of, find_leaks
 from passband.errors import PassbandError
 from passband.measuring.connection import Connection
 from passband.pipeline.framing import framed
+from passband.pipeline.tools import Tools
 from passband.pools import Pool, screen
 from passband.recipe import Recipe
 from passband.types import Origin, Prompt, Removal, Suite, as_messages
@@ -53,19 +54,25 @@ def screened(
     return removed
 
 
-def leaked(
-    prompts: Sequence[Prompt],
-    suites: Sequence[Suite],
-    recipe: Recipe,
-    encoder: Encoder | None,
-    mapper: Mapper | None,
-) -> tuple[dict[int, Removal], LeakRecord | None]:
-    if not suites:
-        return {}, None
-    if recipe.examples:
-        _refuse_leaked_examples(recipe, suites, encoder)
-    leaks = find_leaks(prompts, suites, recipe, encoder=encoder, mapper=mapper)
-    return leaks.removed, leaks.record
+def overlapping(
+    prompts: Sequence[Prompt], suites: Sequence[Suite], recipe: Recipe, tools: Tools
+) -> tuple[dict[int, Removal], dict[int, Removal], LeakRecord | None]:
+    """The leaks, the copies among the other rows, and the record of the leaks. One pass finds both where it can."""
+
+    def same_gold(a: Prompt, b: Prompt) -> bool:
+        # Two sets of tests for one task do not contradict each other.
+        return tools.judge.name_for(a) == "code" or same_answer(a.gold, b.gold)
+
+    if suites and recipe.examples:
+        _refuse_leaked_examples(recipe, suites, tools.encoder)
+    # The recipe's system prompt replaces the rows' own, so those no longer tell two rows apart.
+    with Pool.of(map(_without_system, prompts)) if recipe.system else nullcontext(prompts) as asked:
+        duplicates = Duplicates(asked, tools.mapper)
+        if not suites:
+            return {}, duplicates.removed(same_gold), None
+        mapper = duplicates.alongside if asked is prompts else tools.mapper
+        leaks = find_leaks(prompts, suites, recipe, encoder=tools.encoder, mapper=mapper)
+        return leaks.removed, duplicates.removed(same_gold, leaks.removed), leaks.record
 
 
 def _refuse_leaked_examples(recipe: Recipe, suites: Sequence[Suite], encoder: Encoder | None) -> None:
@@ -76,20 +83,6 @@ def _refuse_leaked_examples(recipe: Recipe, suites: Sequence[Suite], encoder: En
             f"Example {first + 1} of the recipe matches item {match.get('id')} of the eval suite "
             f"{match.get('suite')}, and would put it in every training prompt. Use another example."
         )
-
-
-def duplicated(
-    prompts: Sequence[Prompt], recipe: Recipe, judge: Judge, mapper: Mapper | None
-) -> dict[int, Removal]:
-    def same_gold(a: Prompt, b: Prompt) -> bool:
-        # Two sets of tests for one task do not contradict each other.
-        return judge.name_for(a) == "code" or same_answer(a.gold, b.gold)
-
-    if not recipe.system:
-        return find_duplicates(prompts, recipe, same_gold, mapper=mapper)
-    # The recipe's system prompt replaces the rows' own, so those no longer tell two rows apart.
-    with Pool.of(map(_without_system, prompts)) as asked:
-        return find_duplicates(asked, recipe, same_gold, mapper=mapper)
 
 
 def _without_system(prompt: Prompt) -> Prompt:

@@ -54,4 +54,5 @@ class Decisions:
 
 def by_position(counts: NDArray[np.int32]) -> dict[int, int]:
     """The counts that are not zero."""
-    return {int(position): int(counts[position]) for position in np.flatnonzero(counts)}
+    positions = np.flatnonzero(counts)
+    return dict(zip(positions.tolist(), counts[positions].tolist(), strict=True))

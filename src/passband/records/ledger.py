@@ -33,6 +33,8 @@ CREATE TABLE decisions (sha256 TEXT PRIMARY KEY, record BLOB NOT NULL);
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
+_ADD_ROLLOUT = "INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?)"
+_ADD_VERDICT = "INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?)"
 _LONGEST_ANSWER = 500
 
 
@@ -54,6 +56,7 @@ class Ledger:
             raise PassbandError(f"{path} is missing. It holds the build's rollouts; restore it from a copy.")
         self._errors = _Explained(path)
         self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+        self._new: dict[str, list[tuple[object, ...]]] = {_ADD_ROLLOUT: [], _ADD_VERDICT: []}
         with self._errors:
             self._db = _connect(path, write)
 
@@ -69,6 +72,7 @@ class Ledger:
 
     def commit(self) -> None:
         with self._errors:
+            self._flush()
             self._db.commit()
 
     def check(self) -> list[str]:
@@ -78,7 +82,9 @@ class Ledger:
     def start_run(self, asked: str, policy: str) -> int:
         """Note which policy answered to what was `asked` for. Each rollout points to its run."""
         started = datetime.now(UTC).isoformat(timespec="seconds")
-        return self._insert("INSERT INTO runs VALUES (NULL, ?, ?, ?)", started, asked, policy)
+        with self._errors:
+            added = self._db.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?)", (started, asked, policy))
+        return added.lastrowid or 0
 
     def last_policy(self, asked: str) -> str | None:
         found = self._one("SELECT policy FROM runs WHERE asked = ? ORDER BY id DESC LIMIT 1", (asked,))
@@ -88,8 +94,11 @@ class Ledger:
         found = self._one("SELECT id FROM prompts WHERE key = ?", (key,))
         return found[0] if found else None
 
-    def enter(self, key: bytes) -> int:
-        return self._insert("INSERT INTO prompts (key) VALUES (?)", key)
+    def enter(self, key: bytes) -> int | None:
+        """The number of a new prompt. None if the ledger has it already."""
+        with self._errors:
+            added = self._db.execute("INSERT OR IGNORE INTO prompts (key) VALUES (?)", (key,))
+        return added.lastrowid if added.rowcount else None
 
     def refuse(self, prompt: int, why: str, context: int | None) -> None:
         self._all("UPDATE prompts SET refusal = ?, refused_context = ? WHERE id = ?", (why, context, prompt))
@@ -102,19 +111,22 @@ class Ledger:
 
     def add_rollouts(self, prompt: int, start: int, rollouts: Sequence[Rollout], run: int, seed: int) -> None:
         """Store samples `start`, `start + 1`, ... Sample i was drawn with `seed + i`."""
-        self._many(
-            "INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?)",
-            [
-                (prompt, i, run, seed + i, tokens, truncated, self._compress(text.encode(errors="replace")))
-                for i, (text, tokens, truncated) in enumerate(rollouts, start)
-            ],
-        )
+        add = self._new[_ADD_ROLLOUT].append
+        for i, (text, tokens, truncated) in enumerate(rollouts, start):
+            add(
+                (
+                    prompt,
+                    i,
+                    run,
+                    seed + i,
+                    tokens,
+                    int(truncated),
+                    self._compress(text.encode(errors="replace")),
+                )
+            )
 
-    def add_verdicts(self, prompt: int, judge: int, verdicts: Sequence[tuple[int, Verdict]]) -> None:
-        self._many(
-            "INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?)",
-            [(prompt, judge, i, verdict.outcome, _shortened(verdict.answer)) for i, verdict in verdicts],
-        )
+    def add_verdict(self, prompt: int, judge: int, sample: int, verdict: Verdict) -> None:
+        self._new[_ADD_VERDICT].append((prompt, judge, sample, verdict.outcome, _shortened(verdict.answer)))
 
     def samples(self, prompt: int, judge: int, start: int, stop: int) -> list[Sample]:
         """The stored ones among these samples, in order."""
@@ -124,14 +136,20 @@ class Ledger:
             WHERE r.prompt = ? AND r.sample >= ? AND r.sample < ? ORDER BY r.sample"""
         return list(map(Sample._make, self._all(query, (judge, prompt, start, stop))))
 
+    def outcomes(self, key: bytes, judge: int, stop: int) -> list[Outcome]:
+        """Those of a prompt's first samples that this judge has seen."""
+        query = "SELECT outcome FROM verdicts JOIN prompts ON id = prompt WHERE key = ? AND judge = ? AND sample < ?"
+        return [outcome for (outcome,) in self._all(query, (key, judge, stop))]
+
     def rollouts(self, prompt: int, start: int = 0, stop: int = 2**31) -> dict[int, Rollout]:
         """The stored ones among these samples, by index and in order."""
         query = """
             SELECT sample, text, tokens, truncated FROM rollouts
             WHERE prompt = ? AND sample >= ? AND sample < ? ORDER BY sample"""
+        decompress = zstandard.ZstdDecompressor().decompress  # Threads cannot share one.
         with self._errors:
             return {
-                sample: Rollout(zstandard.decompress(text).decode(), tokens, bool(truncated))
+                sample: Rollout(decompress(text).decode(), tokens, bool(truncated))
                 for sample, text, tokens, truncated in self._all(query, (prompt, start, stop))
             }
 
@@ -157,18 +175,17 @@ class Ledger:
 
     def _all(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self._errors:
+            self._flush()
             return self._db.execute(query, values).fetchall()
 
     def _one(self, query: str, values: Sequence[object]) -> Any:
         return next(iter(self._all(query, values)), None)
 
-    def _many(self, query: str, rows: Sequence[Sequence[object]]) -> None:
-        with self._errors:
-            self._db.executemany(query, rows)
-
-    def _insert(self, query: str, *values: object) -> int:
-        with self._errors:
-            return self._db.execute(query, values).lastrowid or 0
+    def _flush(self) -> None:
+        for query, rows in self._new.items():
+            if rows:
+                self._new[query] = []
+                self._db.executemany(query, rows)
 
 
 class _Explained:

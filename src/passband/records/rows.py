@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from passband.types import Prompt
@@ -12,14 +13,17 @@ OWN_FIELDS = (
 )
 # A source's column with one of these names gains a prefix. So does one that looks prefixed, to keep it reversible.
 _PREFIX = "source_"
-_clashes = re.compile(f"(?:{_PREFIX})*(?:{'|'.join(OWN_FIELDS)})").fullmatch
+_clashes = lru_cache(1024)(re.compile(f"(?:{_PREFIX})*(?:{'|'.join(OWN_FIELDS)})").fullmatch)
+_OWN = frozenset(OWN_FIELDS)
 
 
 def row_of(prompt: Prompt, **fields: Any) -> dict[str, Any]:
     """The prompt, then those of `fields` that have a value, then the source's other columns."""
     own = {"pool": prompt.source or None, "subject": prompt.subject, "verifier": prompt.verifier, **fields}
     row: dict[str, Any] = {"id": prompt.id, "prompt": prompt.prompt, "gold": prompt.gold}
-    row.update((name, value) for name, value in own.items() if value is not None)
+    for name, value in own.items():
+        if value is not None:
+            row[name] = value
     for name, value in prompt.columns.items():
         if not _clashes(name):
             row[name] = value
@@ -32,7 +36,7 @@ def prompt_of(row: Mapping[str, Any]) -> Prompt:
     columns = {
         name.removeprefix(_PREFIX) if _clashes(name) else name: value
         for name, value in row.items()
-        if name not in OWN_FIELDS
+        if name not in _OWN
     }
     return Prompt(
         row["id"],

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from passband.auditing.replay import measured_prompts
 from passband.errors import PassbandError, flags_renamed
 from passband.measuring.cases import Cases
 from passband.measuring.connection import Connection
@@ -108,9 +107,9 @@ class TopUps(Reconnection):
     @cached_property
     def _seeds(self) -> dict[str, int]:
         """Those that a build gives, which depend on all its prompts."""
-        with Folder(self._desk.folder.path) as folder, measured_prompts(folder) as prompts:
+        with Folder(self._desk.folder.path) as folder:
             recipe, given = folder.provenance.recipe, folder.decisions
-            most = max(schedule_of(prompts, recipe, given, replay=True).most, CONFIRMED_AT)
+            most = max(schedule_of(recipe, given).most, CONFIRMED_AT)
             return dict(
                 zip(given.ids, base_seeds(given.keys.tolist(), recipe.seed, most).tolist(), strict=True)
             )
