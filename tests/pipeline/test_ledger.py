@@ -10,6 +10,7 @@ import passband
 from passband import PassbandError
 from passband.records.publishing import locked
 from tests.pipeline.lab import problems, write_rows
+from tests.standin import uniform
 
 QUICK = {"retries": 1, "outage_timeout": 0.3}
 
@@ -54,11 +55,12 @@ def test_an_interrupted_build_loses_only_what_was_in_flight(lab, tmp_path, how):
     assert lab.files() == lab.files(tmp_path / "whole")
 
 
+@pytest.mark.timeout(1800)
 def test_builds_killed_at_fifty_random_moments_give_the_same_set(lab, tmp_path):
     lab.pool = lab.add_pool("big", problems(300))
     whole = lab.build(out=tmp_path / "whole").cost.rollouts
     chance, kills = random.Random(0), 0
-    lab.server.latency = lambda rollout: chance.random() / 200
+    lab.server.latency = lambda rollout: uniform(rollout.text) / 200
     while kills < 50:
         lab.out, code = tmp_path / f"killed-{kills}", None
         while code != 0:

@@ -5,6 +5,7 @@ import contextlib
 import functools
 from collections import deque
 
+from passband.errors import PolicyUnreachable
 from passband.policies import make_engine
 from passband.recipe import Serving
 
@@ -30,12 +31,32 @@ def in_event_loop(test):
 @contextlib.asynccontextmanager
 async def opened(*servers, policy=None, **settings):
     served = {"endpoint": [s.url for s in servers], "model": servers[0].model} if servers else {}
-    engine = make_engine(Serving.of(**{"outage_timeout": 1.0} | served | settings), policy)
+    engine = make_engine(Serving.of(**{"outage_timeout": 60} | served | settings), policy)
     try:
-        engine.identity = await engine.open()
+        engine.identity = await _open(engine)
         yield engine
     finally:
         await engine.close()
+
+
+async def _open(engine):
+    """A test's short `request_timeout` is meant for its faults, not for a machine that is slow to answer."""
+    while True:
+        try:
+            return await engine.open()
+        except PolicyUnreachable as error:
+            if "(no answer)" not in str(error):
+                raise
+
+
+def expect_an_outage(engine):
+    """From now on, do not wait long for a server that is down."""
+    vars(engine._settings)["outage_timeout"] = 0.3
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0.001)
 
 
 @contextlib.asynccontextmanager

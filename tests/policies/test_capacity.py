@@ -3,7 +3,16 @@ from statistics import mean, median
 
 import pytest
 
-from tests.policies.driving import PROMPTS, draw, echo, expected, in_event_loop, ready
+from tests.policies.driving import (
+    PROMPTS,
+    draw,
+    echo,
+    expect_an_outage,
+    expected,
+    in_event_loop,
+    ready,
+    until,
+)
 from tests.policies.simulate import simulate
 from tests.standin import StandIn
 
@@ -31,11 +40,22 @@ def test_slots_that_come_free_later_are_found():
     assert mean(busy for time, busy, _ in trace if time > 60) > 0.95 * 256
 
 
+def hold_until(server, condition):
+    """Each completion ends when the condition holds, whatever the speed of the machine."""
+
+    async def hold(rollout):
+        await asyncio.sleep(0.003)
+        await until(condition)
+
+    server.latency, server._hold_slot = True, hold
+
+
 @pytest.mark.parametrize("cap", [1, 3, 20])
 @in_event_loop
 async def test_concurrency_is_a_hard_cap_with_probes_and_retries(cap):
     with StandIn(echo, latency=0.003, faults=lambda r: 500 if r.number % 11 == 10 else None) as server:
         async with ready(server, concurrency=cap) as engine:
+            hold_until(server, lambda: server.most_in_flight >= cap / 2)
             await asyncio.gather(*(draw(engine, [prompt], 8) for prompt in PROMPTS))
     assert cap / 2 <= server.most_in_flight <= cap
 
@@ -43,7 +63,9 @@ async def test_concurrency_is_a_hard_cap_with_probes_and_retries(cap):
 @in_event_loop
 async def test_a_server_that_turns_requests_away_is_asked_for_less():
     with StandIn(echo, slots=6, queue=2, latency=0.01) as server:
-        async with ready(server, outage_timeout=10) as engine:
+        async with ready(server) as engine:
+            ((_, endpoint),) = engine._serving
+            hold_until(server, lambda: server.in_flight >= endpoint.in_flight)
             await draw(engine, PROMPTS, 16)
             server.log.clear()
             assert await draw(engine, PROMPTS, 40) == expected(PROMPTS, 40)
@@ -52,10 +74,18 @@ async def test_a_server_that_turns_requests_away_is_asked_for_less():
 
 @in_event_loop
 async def test_endpoints_share_by_speed():
-    with StandIn(echo, slots=4, latency=0.005) as fast, StandIn(echo, slots=4, latency=0.1) as slow:
+    with StandIn(echo) as fast, StandIn(echo) as slow:
         async with ready(fast, slow, concurrency=4) as engine:
+            fast.requests = slow.requests = fast.completions = slow.completions = 0
+
+            def all_asked():
+                return fast.requests + slow.requests == 400
+
+            # Each waits for the other, which keeps one about ten times as fast.
+            hold_until(fast, lambda: fast.completions <= 10 * slow.requests or all_asked())
+            hold_until(slow, lambda: fast.completions >= 10 * slow.completions or all_asked())
             assert await draw(engine, PROMPTS, 40) == expected(PROMPTS, 40)
-    assert fast.completions > 2 * slow.completions > 20
+    assert fast.completions > 5 * slow.completions > 100
 
 
 @pytest.mark.parametrize("down_from_the_start", [False, True])
@@ -64,7 +94,8 @@ async def test_a_lost_endpoint_is_done_without_and_taken_back(down_from_the_star
     with StandIn(echo, latency=0.002) as steady, StandIn(echo, latency=0.002) as fickle:
         if down_from_the_start:
             fickle.stop()
-        async with ready(steady, fickle, outage_timeout=0.3) as engine:
+        async with ready(steady, fickle) as engine:
+            expect_an_outage(engine)
             fickle.stop()
             while "Going on without" not in caplog.text:
                 assert await draw(engine, PROMPTS, 8) == expected(PROMPTS, 8)

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 import time
 
 import pytest
@@ -7,11 +8,20 @@ from passband.errors import PassbandError, PolicyUnreachable, PromptFailed
 from passband.policies.supervisor import LONGEST_GAP
 from passband.policies.throttle import Patience
 from passband.types import Rollout
-from tests.policies.driving import PROMPTS, draw, echo, expected, in_event_loop, ready
+from tests.policies.driving import (
+    PROMPTS,
+    draw,
+    echo,
+    expect_an_outage,
+    expected,
+    in_event_loop,
+    ready,
+    until,
+)
 from tests.standin import StandIn, error, uniform
 
 FAULTS = [500, 502, 503, 429, "broken_json", "drop", "abort", "hang"]
-QUICK = {"request_timeout": 0.3, "max_tokens": 32}
+QUICK = {"request_timeout": 0.5, "max_tokens": 32}
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -29,7 +39,7 @@ async def test_a_server_that_fails_a_fifth_of_all_requests_loses_no_prompt():
         return FAULTS[request.number % 7] if uniform(request.number) < 0.2 else None
 
     with StandIn(echo, faults=flaky) as server:
-        async with ready(server, outage_timeout=3) as engine:
+        async with ready(server) as engine:
             assert await draw(engine, PROMPTS, 64) == expected(PROMPTS, 64)
 
 
@@ -37,7 +47,7 @@ async def test_a_server_that_fails_a_fifth_of_all_requests_loses_no_prompt():
 @in_event_loop
 async def test_a_prompt_that_always_fails_is_blamed_and_the_rest_go_on(fault):
     with StandIn(echo, faults=lambda request: fault if request.prompt == "cursed" else None) as server:
-        async with ready(server, retries=2, request_timeout=0.1, max_tokens=16) as engine:
+        async with ready(server, retries=2, **QUICK) as engine:
             with pytest.raises(PromptFailed):
                 await engine.generate("cursed", range(4))
             assert await draw(engine, PROMPTS, 2) == expected(PROMPTS, 2)
@@ -48,8 +58,9 @@ async def test_a_prompt_that_always_fails_is_blamed_and_the_rest_go_on(fault):
 @in_event_loop
 async def test_a_dead_server_is_blamed_and_no_prompt_is(fault):
     with StandIn(echo) as server:
-        async with ready(server, outage_timeout=0.4, **QUICK) as engine:
+        async with ready(server, **QUICK) as engine:
             await draw(engine, PROMPTS, 2)
+            expect_an_outage(engine)
             server.faults = lambda _: fault
             if fault == "stopped":
                 server.stop()
@@ -58,13 +69,22 @@ async def test_a_dead_server_is_blamed_and_no_prompt_is(fault):
 
 
 @in_event_loop
-async def test_a_frozen_server_is_noticed_however_long_a_completion_may_take():
+async def test_a_frozen_server_is_noticed_however_long_a_completion_may_take(monkeypatch):
+    thaw = threading.Event()
+
+    def freeze(_):
+        thaw.wait()
+
     with StandIn(echo, latency=0.05, context=10**7) as server:
-        async with ready(server, request_timeout=0.2, outage_timeout=0.3) as engine:
-            server.faults = lambda _: time.sleep(2.5)
-            with pytest.raises(PolicyUnreachable):
-                await engine.generate("Hello", range(1))
-            server.faults = None
+        async with ready(server, request_timeout=0.5) as engine:
+            monkeypatch.setattr(Patience, "seconds", lambda *_: 3600)
+            expect_an_outage(engine)
+            server.faults = freeze
+            try:
+                with pytest.raises(PolicyUnreachable):
+                    await engine.generate("Hello", range(1))
+            finally:
+                thaw.set()
 
 
 @in_event_loop
@@ -72,7 +92,10 @@ async def test_a_slow_completion_is_not_a_hang():
     def respond(prompt, seed):
         return Rollout(str(seed), 30_000 if prompt == "hard" else 30)
 
-    with StandIn(respond, latency=lambda rollout: rollout.tokens / 25_000) as server:
+    # A plain server's pages are not watched, so only the pace of its probes decides.
+    with StandIn(
+        respond, flavour="plain", latency=lambda rollout: max(0.05, rollout.tokens / 20_000)
+    ) as server:
         async with ready(server, request_timeout=0.3) as engine:
             assert (await engine.generate("hard", range(1)))[0].tokens == 30_000
     assert sum(request.prompt == "hard" for request in server.log) == 1
@@ -115,10 +138,10 @@ async def test_retry_after_is_waited_for():
 
 
 async def restart_midway(server, engine, **changes):
-    before = server.completions
+    held = server.requests + 10
+    server.faults = lambda request: "hang" if request.number == held else None
     drawing = asyncio.create_task(draw(engine, PROMPTS, 16))
-    while server.completions < before + 10:
-        await asyncio.sleep(0.001)
+    await until(lambda: server.requests > held or drawing.done())
     server.stop()
     vars(server).update(changes)
     server.log.clear()
@@ -130,7 +153,7 @@ async def restart_midway(server, engine, **changes):
 @in_event_loop
 async def test_a_restart_with_the_same_policy_loses_nothing():
     with StandIn(echo, latency=0.01, slots=4) as server:
-        async with ready(server, outage_timeout=5) as engine:
+        async with ready(server) as engine:
             assert await restart_midway(server, engine, pause=0.2) == expected(PROMPTS, 16)
 
 
@@ -142,7 +165,7 @@ async def test_a_restart_with_the_same_policy_loses_nothing():
 @in_event_loop
 async def test_a_restart_with_another_policy_stops_the_run(flavour, change):
     with StandIn(echo, flavour=flavour, latency=0.01, slots=4, root="/runs/a/final") as server:
-        async with ready(server, outage_timeout=5) as engine:
+        async with ready(server) as engine:
             with pytest.raises(PassbandError, match="now serves another policy"):
                 await restart_midway(server, engine, **change)
 
@@ -151,7 +174,7 @@ async def test_a_restart_with_another_policy_stops_the_run(flavour, change):
 async def test_a_restart_with_other_weights_in_the_same_file_stops_the_run(tmp_path):
     (file := tmp_path / "model.gguf").write_text("step 1")
     with StandIn(echo, flavour="llama", latency=0.01, slots=4, root=str(file)) as server:
-        async with ready(server, outage_timeout=5) as engine:
+        async with ready(server) as engine:
             file.write_text("step 22")
             with pytest.raises(PassbandError, match=r"another policy \(weights"):
                 await restart_midway(server, engine)

@@ -131,7 +131,7 @@ async def test_nothing_listening_is_unreachable():
 @in_event_loop
 async def test_a_server_that_is_still_loading_is_waited_for():
     with StandIn(echo, faults=lambda r: error(503, "Loading model") if r.number < 5 else None) as server:
-        async with ready(server, outage_timeout=5) as engine:
+        async with ready(server) as engine:
             assert await draw(engine, PROMPTS, 1) == expected(PROMPTS, 1)
 
 

@@ -22,7 +22,7 @@ def rambling(prompt, seed):
 @in_event_loop
 async def test_a_sample_has_its_own_seed_however_requests_are_split(flavour, api):
     with StandIn(echo, flavour=flavour, slots=4) as server:
-        async with ready(server, api=api) as engine:
+        async with ready(server, api=api, concurrency=32) as engine:
             assert await draw(engine, PROMPTS, 16) == expected(PROMPTS, 16)
             assert server.completions == 160 + engine.probes
             assert engine.probes <= 6
