@@ -6,7 +6,7 @@ from pathlib import Path
 
 ON_THE_DATA = """
     measuring measuring_chart serving verifying verifying_pools contamination contamination_elsewhere
-    contamination_scale curriculum selecting review_triage review_intervals reading commands
+    contamination_scale curriculum selecting review_triage review_intervals replenishing reading commands
 """
 
 if len(sys.argv) != 2 or not Path(sys.argv[1]).is_dir():

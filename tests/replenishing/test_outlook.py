@@ -2,13 +2,17 @@ import csv
 import math
 import shlex
 
+import numpy as np
 import pytest
 from markdown_it import MarkdownIt
+from scipy.special import expit
 
 import passband
 from passband import PassbandError
 from passband.planning import plan
 from passband.replenishing import Replenishing, replenish
+from passband.replenishing.forecast import Rates, gain, odds_behind
+from passband.types import Band
 from tests.report.made_up import build, pass_rate, policy, problems, write
 from tests.standin import StandIn, by_pass_rate
 
@@ -46,7 +50,31 @@ def test_the_easy_subject_is_running_out_and_the_hard_one_is_filling(first, tmp_
 def test_the_forecast_follows_the_movement_since_an_earlier_build(first, tmp_path):
     outlook = replenish(remeasured(first, tmp_path, 1.5).path).outlook
     assert outlook.basis == "movement"
-    assert sum(s.forecast for s in outlook.subjects) == pytest.approx(truly_in_band(3), rel=0.3)
+    assert math.log(outlook.odds) == pytest.approx(1.5, abs=0.3)
+    assert sum(s.forecast for s in outlook.subjects) == pytest.approx(truly_in_band(3), rel=0.15)
+
+
+def test_a_decline_is_foreseen_while_the_count_is_still_level():
+    first, second, third = (expit(np.linspace(-3.5, 2, 4000) * 0.9 + shift) for shift in (0, 1.4, 2.8))
+    band = Band(0.2, 0.8)
+    crossed = sum((second > edge) * 1.0 - (first > edge) for edge in band)
+    rates = Rates.of(second, second * 0.999, second * 0.999 + 0.001)
+    odds = odds_behind(rates, crossed, np.ones(4000), band)
+    assert math.log(odds) == pytest.approx(1.4, abs=0.02)
+    forecast = band.holds(second).sum() + gain(rates, band, odds).sum()
+    assert forecast == pytest.approx(band.holds(third).sum(), rel=0.02)
+    assert band.holds(first).sum() == band.holds(second).sum() > 1.5 * forecast
+
+
+def test_prompts_that_only_the_earlier_build_measured_move_with_the_rest(first, tmp_path):
+    with StandIn(policy(ROWS, 1.5)) as server:
+        settings = {"checkpoint": "later", "instruction": "Box the answer.", "rollouts": 8, "budget": 2000}
+        subjects = replenish(
+            build(server, tmp_path, ROWS, from_=first.path, **settings).path
+        ).outlook.subjects
+    assert sum(s.measured for s in subjects) == 250
+    assert sum(s.in_band for s in subjects) == pytest.approx(truly_in_band(1.5), rel=0.2)
+    assert sum(s.forecast for s in subjects) == pytest.approx(truly_in_band(3), rel=0.25)
 
 
 def test_noise_between_two_builds_forecasts_no_change(first, tmp_path):
@@ -98,6 +126,14 @@ def test_prompts_that_were_not_measured_count_as_supply(tmp_path):
     result = replenish(tmp_path)
     assert sum(s.measured for s in result.outlook.subjects) == 200
     assert sum(s.in_band for s in result.outlook.subjects) == pytest.approx(truly_in_band(0), rel=0.25)
+
+
+def test_prompts_that_keep_gave_up_on_count_at_their_chance_of_being_in_the_band(tmp_path):
+    rows = problems(1500)
+    with StandIn(policy(rows)) as server:
+        build(server, tmp_path, rows, keep=200)
+    true = sum(0.2 <= pass_rate(row) <= 0.8 for row in rows)
+    assert sum(s.in_band for s in replenish(tmp_path).outlook.subjects) == pytest.approx(true, rel=0.2)
 
 
 def test_the_briefs_examples_are_just_above_reach_and_carry_no_instruction(first, tmp_path):

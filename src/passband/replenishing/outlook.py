@@ -7,13 +7,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from passband.difficulty.steps import Floats, Ints
 from passband.errors import PassbandError
+from passband.replenishing.forecast import Rates, gain, odds_behind, scaled
 from passband.replenishing.settings import Replenishing
-from passband.reporting.census import KEPT, SPARE, Census, Groups, Ints
+from passband.reporting.census import KEPT, SPARE, Census, Groups
 from passband.reporting.meaning import HEALTHY_SHARE
 from passband.types import BUCKETS, Band
-
-Floats = NDArray[np.float64]
 
 ODDS = 3
 """With no earlier build to go by, a stage of training is taken to multiply the odds of solving each prompt by this."""
@@ -25,7 +25,6 @@ _MOST_SUBJECTS = 30
 _LEAST_PROMPTS = 10
 _LEAST_PAIRS = 20
 _BORROWED = 10
-_Z_95 = 1.645
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,9 @@ class Outlook:
     subjects: list[Supply]
     """The largest shortfall first."""
     basis: Literal["movement", "assumed"]
-    """Whether the forecast repeats the movement since an earlier build, or assumes that the odds grow."""
+    """Whether `odds` was measured against an earlier build."""
+    odds: float
+    """What a stage of training multiplies the odds of solving a prompt by, over all subjects."""
     rows: dict[str, Ints]
     """Each subject's measured rows in the census."""
     grades: Ints
@@ -90,53 +91,93 @@ def outlook_of(census: Census, settings: Replenishing) -> Outlook:
         raise PassbandError(
             f"{census.folder.path} has no measured prompts. removed.jsonl says why each was set aside."
         )
-    band = Band(*record.recipe.band)
-    grades = _graded(census.p_hat, band, np.isin(census.place, (KEPT, SPARE)))
-    earlier = _earlier_grades(census, band)
-    paired = (earlier >= 0) & census.measured
-    moved = np.count_nonzero(paired) >= _LEAST_PAIRS
-    overall = _transitions(earlier[paired], grades[paired], None, np.eye(_GRADES), 1e-6)
-    gain = _gain(census, band)
-    total = settings.target or record.recipe.keep or HEALTHY_SHARE * len(census)
     subjects = census.by_subject()
-    groups, weights = _largest(subjects), subjects.weights
+    groups, weights, stock = _largest(subjects), subjects.weights, _Stock(census, subjects)
     sizes = [round(weights[rows].sum()) for rows in groups.values()]
+    measured = {name: rows[census.measured[rows]] for name, rows in groups.items()}
+    total = settings.target or record.recipe.keep or HEALTHY_SHARE * len(census)
     supplies = []
     for (name, rows), size, target in zip(
         groups.items(), sizes, _apportioned(math.ceil(total), sizes), strict=True
     ):
-        seen, unseen = rows[census.measured[rows]], rows[~census.measured[rows]]
-        sample = seen if len(seen) else np.flatnonzero(census.measured & (subjects.of_row >= 0))
-        shares = np.bincount(grades[sample], weights[sample], _GRADES) / weights[sample].sum()
-        both = rows[paired[rows]]
-        moves = _transitions(earlier[both], grades[both], weights[both], overall, _BORROWED)
-        known = unseen[earlier[unseen] >= 0]
-        others = size - weights[known].sum()
-        now = shares * others + np.bincount(earlier[known], weights[known], _GRADES) @ moves
-        gained = np.average(gain[sample], weights=weights[sample]) * others
-        later = (now @ moves)[INSIDE] if moved else now[INSIDE] + gained
-        in_band, forecast = round(now[INSIDE]), round(float(np.clip(later, 0, size)))
+        now, later = stock.of(rows, size)
+        in_band, forecast = round(now[INSIDE]), round(later)
         expected = settings.author_yield or max(round(now[INSIDE] / size, 2), LEAST_YIELD)
         write = math.ceil(max(target - min(in_band, forecast), 0) / expected)
         too_hard = now[:INSIDE].sum() > now[ABOVE:].sum() and forecast >= in_band
-        counts = size, round(weights[seen].sum()), in_band, round(now[BELOW]), forecast, target, write
+        counts = (
+            size,
+            round(weights[measured[name]].sum()),
+            in_band,
+            round(now[BELOW]),
+            forecast,
+            target,
+            write,
+        )
         supplies.append(Supply(name, *counts, expected, "easier" if too_hard else "harder"))
     supplies.sort(key=lambda supply: (-supply.short, -supply.prompts, supply.subject))
-    measured = {name: rows[census.measured[rows]] for name, rows in groups.items()}
-    return Outlook(
-        supplies, "movement" if moved else "assumed", measured, grades, subjects.clustered * subjects.sampled
-    )
+    basis: Literal["movement", "assumed"] = "movement" if stock.moved else "assumed"
+    return Outlook(supplies, basis, stock.odds, measured, stock.grades, subjects.clustered * subjects.sampled)
 
 
-def _scaled(rate: float, odds: float) -> float:
-    """The pass rate whose odds are so many times those of `rate`."""
-    return odds * rate / (odds * rate + 1 - rate)
+class _Stock:
+    """How many prompts are in each grade, and how many will be in the band."""
+
+    def __init__(self, census: Census, subjects: Groups) -> None:
+        recipe, measuring = census.folder.provenance.recipe, census.folder.provenance.measuring.value
+        adaptive = measuring is not None and measuring.method == "adaptive"
+        self._measured, self._subjects = census.measured, subjects
+        self._band = band = Band(*recipe.band)
+        self._rates = rates = (
+            Rates.of(census.p_hat, census.low, census.high)
+            if adaptive
+            else Rates.fitted(census.successes.astype(np.int64), census.rollouts.astype(np.int64))
+        )
+        self.grades = _graded(census.p_hat, band, np.isin(census.place, (KEPT, SPARE)))
+        self._earlier = _earlier_grades(census, band)
+        self._crossed = np.sign(self.grades - INSIDE) - np.sign(self._earlier - INSIDE)
+        pairs = np.flatnonzero((self._earlier >= 0) & census.measured)
+        self.moved, equal = len(pairs) >= _LEAST_PAIRS, np.ones(len(pairs))
+        self.odds = odds_behind(rates.at(pairs), self._crossed[pairs], equal, band) if self.moved else ODDS
+
+        # By row: the chance of each grade, and then the next stage's gain.
+        self._outcomes = np.eye(_GRADES, _GRADES + 1)[self.grades]
+        if adaptive and (recipe.keep or recipe.budget):
+            # Such a build gives up on a prompt after a rollout or two, while it may well be in the band.
+            cuts = [rates.below(rate) for rate in (0, *_cuts(band), 1)]
+            self._outcomes[:, :_GRADES] = np.diff(cuts, axis=0).T
+        self._outcomes[:, -1] = gain(rates, band, self.odds)
+        unmoved = np.eye(_GRADES, _GRADES + 1)
+        self._by_grade = _by_grade(self._earlier[pairs], self._outcomes[pairs], equal, unmoved, 1e-6)
+
+    def of(self, rows: Ints, size: int) -> tuple[Floats, float]:
+        """For one subject's rows, which stand for `size` prompts."""
+        earlier, weights, outcomes = self._earlier, self._subjects.weights, self._outcomes
+        seen, unseen = rows[self._measured[rows]], rows[~self._measured[rows]]
+        both, known = seen[earlier[seen] >= 0], unseen[earlier[unseen] >= 0]
+        if self.moved:
+            odds = odds_behind(
+                self._rates.at(both), self._crossed[both], weights[both], self._band, self.odds
+            )
+            outcomes[seen, -1] = gain(self._rates.at(seen), self._band, odds)
+        # A prompt that only the earlier build measured fares as the others of its grade there did.
+        by_grade = _by_grade(earlier[both], outcomes[both], weights[both], self._by_grade, _BORROWED)
+        counts = np.bincount(earlier[known], weights[known], _GRADES) @ by_grade
+        sample = seen if len(seen) else np.flatnonzero(self._measured & (self._subjects.of_row >= 0))
+        counts += np.average(outcomes[sample], 0, weights[sample]) * (size - weights[known].sum())
+        counts[INSIDE] = max(counts[INSIDE], weights[seen[self.grades[seen] == INSIDE]].sum())
+        return counts[:_GRADES], float(np.clip(counts[INSIDE] + counts[-1], 0, size))
+
+
+def _cuts(band: Band) -> tuple[float, float, float, float]:
+    """The pass rates between the grades."""
+    return scaled(band.low, 1 / ODDS), *band, scaled(band.high, ODDS)
 
 
 def _graded(rates: Floats, band: Band, inside: NDArray[np.bool_]) -> Ints:
     """By `p_hat` and not by bucket: whether a prompt was never solved depends on how few rollouts it was given."""
-    far_below, far_above = rates < _scaled(band.low, 1 / ODDS), rates > _scaled(band.high, ODDS)
-    cases = [np.isnan(rates), inside, far_below, far_above, rates < (band.low + band.high) / 2]
+    lowest, low, high, highest = _cuts(band)
+    cases = [np.isnan(rates), inside, rates < lowest, rates > highest, rates < (low + high) / 2]
     return np.select(cases, [-1, INSIDE, FAR_BELOW, FAR_ABOVE, BELOW], ABOVE)
 
 
@@ -151,35 +192,10 @@ def _earlier_grades(census: Census, band: Band) -> Ints:
     return _graded(rates, band, mixed & band.holds(rates))
 
 
-def _transitions(before: Ints, after: Ints, weights: Floats | None, prior: Floats, borrowed: float) -> Floats:
-    """P(grade after | grade before): the observed counts, plus `borrowed` prompts a grade that move as `prior` says.
-
-    Applying it once more assumes that the next stage is like the last. Moves that are only sampling noise go both
-    ways equally, so they forecast no change.
-    """
-    observed = np.bincount(before * _GRADES + after, weights, _GRADES**2).reshape(_GRADES, _GRADES)
-    counts = observed + borrowed * prior
-    return np.asarray(counts / counts.sum(axis=1, keepdims=True))
-
-
-def _gain(census: Census, band: Band) -> Floats:
-    """For each prompt, P(in band once its odds are `ODDS` times larger) - P(in band now).
-
-    Its pass rate is taken as half a normal on each side of `p_hat`, on the scale asin(sqrt(p)), fitted to its interval.
-    """
-    from scipy.special import ndtr
-
-    centre, low, high = (np.arcsin(np.sqrt(rates)) for rates in (census.p_hat, census.low, census.high))
-
-    def below(rate: float) -> Floats:
-        if rate in (0, 1):
-            return np.full(len(census), rate)
-        distance = math.asin(math.sqrt(rate)) - centre
-        reach = np.maximum(np.where(distance > 0, high - centre, centre - low), 1e-9)
-        return np.asarray(ndtr(_Z_95 * distance / reach))
-
-    first, last = (_scaled(rate, 1 / ODDS) for rate in band)
-    return below(last) - below(first) - (below(band.high) - below(band.low))
+def _by_grade(before: Ints, outcomes: Floats, weights: Floats, prior: Floats, borrowed: float) -> Floats:
+    """The mean outcome for each earlier grade, counting `borrowed` more prompts a grade that fare as `prior` says."""
+    sums = np.column_stack([np.bincount(before, weights * column, _GRADES) for column in outcomes.T])
+    return np.asarray((sums + borrowed * prior) / (np.bincount(before, weights, _GRADES) + borrowed)[:, None])
 
 
 def _largest(groups: Groups) -> dict[str, Ints]:

@@ -45,7 +45,8 @@ def supply(folder: Folder, outlook: Outlook, settings: Replenishing, brief: Path
     yield ""
     yield "just above  the policy's reach: a little below the band, and the next to enter it"
     if outlook.basis == "movement":
-        yield f"next stage  in the band if prompts move as they did since {one_line(record.chain[-1].checkpoint, 40)}"
+        since = one_line(record.chain[-1].checkpoint, 40)
+        yield f"next stage  in the band if the odds change as they did since {since}, about {outlook.odds:.2g}-fold"
     else:
         yield f"next stage  in the band if each prompt's odds grow {ODDS}-fold (a guess; --from builds measure it)"
     given = "as asked" if settings.target else "the build's --keep" if record.recipe.keep else None

@@ -1,0 +1,79 @@
+"""How a stage of training moves prompts through the band. No I/O.
+
+A stage is taken to multiply the odds of solving every prompt of a subject by one factor.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from passband.difficulty.prior import Cells, fit_prior, quantiles
+from passband.difficulty.steps import Floats, Ints
+from passband.types import Band
+
+_Z_95 = 1.645
+_LOG_ODDS = np.linspace(-4, 4, 33)
+_MOST_FITTED = 10_000
+# What about ten prompts of a usual pool say: each moves a quarter of an edge for a unit of log odds.
+_LEAN = 2.5
+
+
+def scaled(rate: float, odds: float) -> float:
+    """The pass rate whose odds are so many times those of `rate`."""
+    return odds * rate / (odds * rate + 1 - rate)
+
+
+class Rates(NamedTuple):
+    """Prompts' pass rates, each as half a normal on either side of `p_hat` on the scale asin(sqrt(p))."""
+
+    centre: Floats
+    low: Floats
+    high: Floats
+    """With `low`, the 90% interval."""
+
+    @classmethod
+    def of(cls, p_hat: Floats, low: Floats, high: Floats) -> "Rates":
+        return cls(*(np.arcsin(np.sqrt(rates)) for rates in (p_hat, low, high)))
+
+    @classmethod
+    def fitted(cls, successes: Ints, rollouts: Ints) -> "Rates":
+        """Posteriors under a prior fitted to all the counts. Plain ratios are spread wider than the pass rates are."""
+        cells = Cells.group(np.zeros_like(rollouts), successes, rollouts)
+        posterior = cells.posterior(fit_prior(cells, 1, 0).weights)
+        return cls.of(
+            *(quantiles(posterior, np.full(len(posterior), q))[cells.of] for q in (0.5, 0.05, 0.95))
+        )
+
+    def at(self, rows: Ints | slice) -> "Rates":
+        return Rates(*(angles[rows] for angles in self))
+
+    def below(self, rate: float) -> Floats:
+        from scipy.special import ndtr
+
+        if rate in (0, 1):
+            return np.full(len(self.centre), float(rate))
+        distance = math.asin(math.sqrt(rate)) - self.centre
+        reach = np.maximum(np.where(distance > 0, self.high - self.centre, self.centre - self.low), 1e-9)
+        return np.asarray(ndtr(_Z_95 * distance / reach))
+
+
+def gain(rates: Rates, band: Band, odds: float) -> Floats:
+    """For each prompt, P(in band once its odds are `odds` times larger) - P(in band now)."""
+    entering, leaving = (rates.below(edge) - rates.below(scaled(edge, 1 / odds)) for edge in band)
+    return entering - leaving
+
+
+def odds_behind(rates: Rates, crossed: Floats, weights: Floats, band: Band, usual: float = 1) -> float:
+    """The factor r on the odds that explains how many of the band's edges each prompt has `crossed`, upwards.
+
+    With F the distribution of the pass rates now, it solves sum over edges of F(edge scaled by r) - F(edge) = the
+    mean of `crossed`. Sampling noise crosses an edge about as often down as up, so it gives r = 1. Where the
+    prompts say little, r leans to `usual`.
+    """
+    every = slice(None, None, 1 + len(crossed) // _MOST_FITTED)
+    some, shares = rates.at(every), weights[every] * len(crossed) / (weights[every].sum() or 1)
+    held = [sum(shares @ some.below(scaled(edge, odds)) for edge in band) for odds in np.exp(_LOG_ODDS)]
+    explained = np.array(held) - held[len(held) // 2] + _LEAN * (_LOG_ODDS - math.log(usual))
+    seen = crossed @ weights * len(crossed) / (weights.sum() or 1)
+    return math.exp(np.interp(seen, explained, _LOG_ODDS))
