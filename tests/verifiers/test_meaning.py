@@ -108,6 +108,7 @@ a < b :: b > a
 9 (apples) :: 9 \text{ left}
 6 (pieces of candy) :: 6 (candies)
 6 (shelves) :: 6 (shelf)
+6 (pieces) :: 6 (cookies)
 6 (dollars) :: \$6
 6 (degrees) :: 6^\circ C
 25\% :: 25\% \text{ of students}
@@ -371,6 +372,7 @@ x>0 :: x>0, x\in\mathbb{Z}
 g(x+1) :: g(x)+g(1)
 6 (apples) :: 6 (pitchers)
 6 (apples) :: 6th
+6 (pieces) :: 6 (days)
 6 (apples) :: 6^{\text{th}}
 6 (apples) :: 6 \text{ cm}
 6 (apples) :: \$6

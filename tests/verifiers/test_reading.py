@@ -18,6 +18,9 @@ SOLVED = r"""
 14 :: Tom has 7 + 7 = 14 marbles. I hope this helps!
 14 :: He has 6 apples + 8 pears = 14 fruits.
 14 :: After giving away 3, Erin has 14 lollipops left.
+14 :: Then find what is left: 20 pens - 4 pens - 2 pens = 14 pens
+14 :: The total is 2 bags * 7 pens/bag = 14 pens.
+14 :: She has 14 t-shirts.
 14 :: Erin has 14 lollipops left after giving away 3.
 14 :: Each of the 3 children gets 14 sweets.
 14 :: The 8th grade has 14 seats.
@@ -213,6 +216,7 @@ UNSOLVED = r"""
 14 :: Let me try 14.
 14 :: He starts with 14 apples and eats 3. So he has 11 apples.
 14 :: He has 14 - 3 = 11 apples.
+14 :: He has 2 bags * 14 pens.
 14 :: We get 14. I cannot finish this, so I give up.
 14 :: First we get 7 + 7 = 14 and then
 14 :: So the total is 14 +
@@ -490,3 +494,5 @@ def test_exact_wants_the_same_characters():
         assert verify(response, "007", verifier="exact")
     for response in ("7", "\\boxed{7}", "\\boxed{7} or \\boxed{007}", "Agent 007 is a spy."):
         assert not verify(response, "007", verifier="exact")
+    sentence = "It would be ~~red~~ if it could, but it is not"
+    assert verify(f"<answer>{sentence}</answer>", sentence, verifier="exact")

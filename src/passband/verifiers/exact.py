@@ -20,7 +20,7 @@ class Exact:
         gold, strict = prompt.gold.split(), self.settings.answer_format != "any"
         if gold and text.split() == gold and not strict:
             return Verdict("solved", text.strip(), "the response is the gold itself")
-        reading = read(text, "words", "", self.settings.answer_format)
+        reading = read(text, "words", "", self.settings.answer_format, verbatim=True)
         if reading.why not in ("marked", "stated"):
             if strict or not text.strip():
                 return Verdict("no_answer", None, reading.why)

@@ -9,7 +9,7 @@ from passband.verifiers.marks import find_marks
 _REACH = 400
 _MAX_LABELS = 4
 
-_STRUCK_OUT = re.compile(r"(?<![^\s*:(])~~[^~\s](?:[^~\n]{0,200}[^~\s])?~~(?![\w\\])")
+_STRUCK_OUT = re.compile(r"~~(?<![^\s*:(]~~)[^~\s](?:[^~\n]{0,200}[^~\s])?~~(?![\w\\])")
 _UP_TO_CLAUSE = re.compile(r"(?s:.*)(?:[.?!;]\s+|\n(?=[A-Z*#-])|, and )")
 _DENIAL = (
     r"(?:it|they|he|she|we|that|this|there) (?:(?:is|are|was|were|do|does|did|can)(?: ?not|n?['’]t))"

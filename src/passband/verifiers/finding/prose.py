@@ -44,7 +44,7 @@ _STATEMENT = re.compile(
     r"(?:\*\*(?=\s))?\s*"
 )
 _ANY_ANSWER = re.compile(r"(?:\b(?:[Ee]ach|every|per|an?) (?:correct |right )?|(?:[Ii]ncorrect|[Ww]rong) )$")
-_SHORT_LABELS = ("A", "Ans", "Result", "Final result")
+_SHORT_LABELS = ("A", "Ans", "ANS", "Result", "Final result")
 _OPENS_WORK = re.compile(
     r"\W*(?:let|suppose|assume|try|first|we (?:want|are given)|i (?:need|will|'ll)|hmm|wait|check|find|compute|"
     r"determine|evaluate|solve|what|how|"

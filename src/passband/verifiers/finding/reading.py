@@ -35,11 +35,14 @@ NOTHING = Reading(why="no final answer")
 _WITHDRAWN = Reading(why="the response goes back on its marked answer")
 
 
-def read(text: str, shape: Shape, prompt: str, answer_format: AnswerFormat = "any") -> Reading:
-    """`text` is the response after its reasoning."""
+def read(
+    text: str, shape: Shape, prompt: str, answer_format: AnswerFormat = "any", *, verbatim: bool = False
+) -> Reading:
+    """`text` is the response after its reasoning. A `verbatim` answer may be any text, so no passage is left out."""
     if is_chinese(text):
         text, prompt = between_marks(text[-_TRANSLATED:], in_english), in_english(prompt)
-    text = without_unmeant(before_new_question(text, prompt))
+    if not verbatim:
+        text = without_unmeant(before_new_question(text, prompt))
     if marks := find_marks(text, answer_format):
         reading = _marked(text, marks, shape, prompt)
         if reading is _WITHDRAWN and answer_format == "any":

@@ -51,8 +51,11 @@ TELLING_WORDS = (
 )
 """The words that can change what a sentence with a single number states."""
 
-_WORD = re.compile(r"(?<![\\\w{^])([A-Za-zÀ-ÖØ-öø-ÿ]{2,}(?:['’][a-z]+)?(?![\w}(])|[aAI](?= [a-z]{2}))")
+_WORD = re.compile(
+    r"(?<![\\\w{^])([A-Za-zÀ-ÖØ-öø-ÿ]{2,}(?:['’][a-z]+)?(?![\w}(])|[aAI](?= [a-z]{2})|[A-Za-z](?=-(?!sqrt)[a-z]{4}))"
+)
 _DESCRIBES = re.compile(r"\d(?:st|nd|rd|th|-)$")
+_OPERATOR = re.compile(r" (?:[-–*]|x(?= \d)|\\times|\\cdot) ")
 _UNIT_POWER = re.compile(r"[²³]|\s*\^\{?-?\d\}?|/[smh]\b(?:²|\^2)?")
 
 
@@ -61,6 +64,8 @@ class Span(NamedTuple):
     rank: int
     joined: bool
     """Whether only `and`, `or` or `to` stands between this and the span before."""
+    operated: bool = False
+    """Whether a sign of arithmetic stands between this and the span before."""
 
 
 def find_spans(text: str, has_value: re.Pattern[str], *, formulas: bool) -> tuple[list[Span], bool]:
@@ -113,8 +118,12 @@ def _pieces(text: str, formulas: bool) -> list[str]:
 def _add(spans: list[Span], piece: str, value: str, before: list[str], penalty: int) -> None:
     if not value:
         return
-    if value[0] in "=≈+×*/÷" and spans:
-        spans.pop()  # "3 apples + 5 pears = 8" is one calculation.
+    operated = bool(_OPERATOR.match(piece))
+    if value[0] in "=≈+×/÷" or (operated and "=" in value):
+        # "3 bags * 5 pears = 15" is one calculation.
+        while spans and spans.pop().operated:
+            pass
+        operated = False
     endings = {" ".join(before[-count:]) for count in (1, 2, 4)}
     if not _BOUNDS.isdisjoint(endings) or (not _DENIAL.isdisjoint(before[-2:]) and "is" not in endings):
         spans.append(Span(f"not {value}", _DENIED, False))
@@ -123,7 +132,7 @@ def _add(spans: list[Span], piece: str, value: str, before: list[str], penalty: 
     if spans and "to" in before[:-1] and rank == PLAIN:
         rank = MENTIONED  # "8 packs to last 30 days"
     joined = bool(spans) and len(before) < 3 and ("and" in endings or "or" in endings or before == ["to"])
-    spans.append(Span(value, rank, joined and (before != ["to"] or spans[-1].rank > MENTIONED)))
+    spans.append(Span(value, rank, joined and (before != ["to"] or spans[-1].rank > MENTIONED), operated))
 
 
 def _rank(piece: str, value: str, before: list[str]) -> int:

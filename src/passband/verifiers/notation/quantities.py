@@ -55,6 +55,8 @@ def _of_other_things(given: Unit, wanted: Unit, prompt: str) -> bool:
     """
     if not given.sort or not wanted.sort or given.sort == wanted.sort != "count":
         return False
+    if given.sort == wanted.sort and not (given.names and wanted.names):
+        return False  # Anything comes in "pieces" or "items".
     if any(a.endswith(b) or b.endswith(a) for a in given.names for b in wanted.names):
         return False
     *story, question = (stems(_WORD.findall(part)) for part in _LAST_ASKING.split(prompt[-2000:].lower(), 1))

@@ -58,7 +58,7 @@ _QUALIFIERS = frozenset(_QUALIFYING.split())
 _EMPTY = frozenset({"unit", "of", "the", "a", "in", "total", "old", "each", "per", *_POWERS})
 _ORDINAL_ENDINGS = ("st", "nd", "rd", "th")
 _PLURALS = {"people": "person", "children": "kid", "child": "kid", "men": "man", "women": "woman"}
-_PLURAL = re.compile(rf"[a-z]{{2,}}[^\Wisu]s|{'|'.join(_PLURALS)}")
+_PLURAL = re.compile(rf"[a-z]{{2,}}[^\Wisu]s|[a-z]*fish|sheep|deer|{'|'.join(_PLURALS)}")
 _NAMES_NOTHING = _EMPTY | {
     "pieces",
     "piece",
@@ -71,7 +71,7 @@ _NAMES_NOTHING = _EMPTY | {
     "and",
     "for",
 }
-_SIGNS_IN_WORDS = frozenset({"degrees", "percent", "percentage"})
+_NOT_COUNTED = frozenset({"units", "degrees", "percent", "percentage"})
 
 
 class Unit(NamedTuple):
@@ -121,7 +121,7 @@ def read_unit(words: Sequence[str], *, aside: bool = False) -> Unit:
         raise Unreadable
     nouns = {word.removesuffix("s").removesuffix("e") for word in rest if word.isalpha()} - _EMPTY
     names = stems(words)
-    counts = bool(names) and any(map(is_plural, rest)) and _SIGNS_IN_WORDS.isdisjoint(rest)
+    counts = any(map(is_plural, rest)) and _NOT_COUNTED.isdisjoint(rest)
     measures = any(power > 0 for _, power in powers)
     sort = "place" if ordinal else "measure" if measures else "count" if counts else ""
     return Unit(tuple(powers), tuple(sizes), frozenset(() if aside else nouns), scale, sort, names)
