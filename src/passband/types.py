@@ -31,8 +31,9 @@ def as_text(content: Content) -> str:
 
 def question_of(content: Content) -> str:
     """The last thing that the user says: the problem without a system prompt or worked examples."""
-    messages = as_messages(content)
-    return next((m for m in reversed(messages) if m["role"] == "user"), messages[-1])["content"]
+    if isinstance(content, str):
+        return content
+    return next((m for m in reversed(content) if m["role"] == "user"), content[-1])["content"]
 
 
 @dataclass(frozen=True, slots=True)

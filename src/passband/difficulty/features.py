@@ -15,6 +15,7 @@ Sparse: TypeAlias = Any
 BITS = 16
 _CHARACTERS = 1200
 _MIX = np.uint64(0x9E3779B97F4A7C15)
+_POWERS = np.cumprod(np.full(32, _MIX))
 _UNSPACED = 0x2E80
 """Scripts from here on, such as Chinese, put no spaces between words, so each character counts as one."""
 
@@ -37,22 +38,30 @@ def _chunk(texts: Sequence[str]) -> Sparse:
 
     texts = [clipped(text).lower() + " " for text in texts]
     codes = np.frombuffer("".join(texts).encode("utf-32-le", "replace"), np.uint32)
-    kinds = _kinds()[np.minimum(codes, _UNSPACED)]
-    starts = np.flatnonzero((kinds != np.roll(kinds, 1)) | (kinds == 3) | (np.arange(len(kinds)) == 0))
-    offsets = np.arange(len(codes)) - np.repeat(starts, np.diff(starts, append=len(codes)))
+    kinds = _kinds().take(codes, mode="clip")
+    begins = kinds == 3
+    begins[0] = True
+    begins[1:] |= kinds[1:] != kinds[:-1]
+    starts = np.flatnonzero(begins)
+    offsets = np.arange(len(codes)).astype(np.uint8) - starts.astype(np.uint8).repeat(
+        np.diff(starts, append=len(codes))
+    )
+    terms = _POWERS.take(offsets & 31)
     # A number counts by its length alone: 4,913 says as much about difficulty as 4,914.
-    values = np.where(kinds == 2, ord("0"), codes).astype(np.uint64)
-    words = np.add.reduceat(values * np.cumprod(np.full(32, _MIX))[offsets & 31], starts)
-    words, starts = words[kinds[starts] > 0], starts[kinds[starts] > 0]
+    terms *= np.where(kinds == 2, ord("0"), codes)
+    ends, spoken = np.append(starts[1:], len(codes)), np.flatnonzero(kinds[starts])
+    words = np.diff(terms.cumsum()[ends - 1], prepend=np.uint64(0))[spoken]
     words ^= words >> np.uint64(29)
-    rows = np.searchsorted(np.cumsum([len(text) for text in texts]), starts, side="right")
+    per_text = np.diff(np.searchsorted(starts[spoken], np.cumsum([len(text) for text in texts])), prepend=0)
+    rows = np.arange(len(texts), dtype=np.int32).repeat(per_text)
     joined = rows[1:] == rows[:-1]
     hashes = np.concatenate([words, (words[:-1] * _MIX + words[1:])[joined]]) * _MIX >> np.uint64(64 - BITS)
-    keys = np.concatenate([rows, rows[1:][joined]]) << BITS | hashes.astype(np.int64)
+    keys = np.concatenate([rows, rows[1:][joined]]) << BITS | hashes.astype(np.int32)
     keys, counts = np.unique(keys, return_counts=True)
-    pointers = np.searchsorted(keys >> BITS, np.arange(len(texts) + 1)).astype(np.int32)
-    columns = (keys & (2**BITS - 1)).astype(np.int32)
-    return csr_array((1 + np.log(counts, dtype=np.float32), columns, pointers), (len(texts), 2**BITS))
+    pointers = np.searchsorted(keys >> BITS, np.arange(len(texts) + 1, dtype=np.int32)).astype(np.int32)
+    return csr_array(
+        (1 + np.log(counts, dtype=np.float32), keys & (2**BITS - 1), pointers), (len(texts), 2**BITS)
+    )
 
 
 def word_counts(texts: Iterable[str]) -> Sparse:
@@ -60,7 +69,7 @@ def word_counts(texts: Iterable[str]) -> Sparse:
     from scipy.sparse import csr_array, vstack
 
     remaining = iter(texts)
-    chunks = [_chunk(chunk) for chunk in iter(lambda: list(islice(remaining, 512)), [])]
+    chunks = [_chunk(chunk) for chunk in iter(lambda: list(islice(remaining, 256)), [])]
     return vstack(chunks, format="csr") if chunks else csr_array((0, 2**BITS), dtype=np.float32)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -27,12 +28,8 @@ def subjects_of(prompts: Sequence[Prompt], seed: int = 0) -> list[str]:
             ids[position] = prompt.id
     if not ids:
         return names
-    unnamed = np.array(list(ids))[seeded_order(ids.values(), seed)].tolist()
-
-    def texts(start: int) -> list[str]:
-        return [clipped(question_of(prompts[at].prompt)) for at in unnamed[start : start + _EXAMPLES]]
-
-    examples = texts(0)
+    sample = np.array(list(ids))[seeded_order(ids.values(), seed)[:_EXAMPLES]].tolist()
+    examples = [clipped(question_of(prompts[at].prompt)) for at in sample]
     counts = word_counts(examples)
     weights = rarity(counts)
     rows = weighted(counts, weights)
@@ -43,10 +40,16 @@ def subjects_of(prompts: Sequence[Prompt], seed: int = 0) -> list[str]:
         centres /= np.maximum(np.linalg.norm(centres, axis=0), 1e-9)
         labels = (rows @ centres).argmax(axis=1)
     titles = _titles(examples, labels.tolist(), size)
-    for start in range(0, len(unnamed), _EXAMPLES):
-        if start:
-            labels = (weighted(word_counts(texts(start)), weights) @ centres).argmax(axis=1)
-        for position, label in zip(unnamed[start : start + _EXAMPLES], labels, strict=True):
+    for position, label in zip(sample, labels.tolist(), strict=True):
+        names[position] = titles[label]
+    rest = (
+        (at, question_of(p.prompt))
+        for at, p in enumerate(prompts if len(ids) > len(sample) else ())
+        if not names[at]
+    )
+    while block := dict(islice(rest, _EXAMPLES)):
+        labels = (weighted(word_counts(block.values()), weights) @ centres).argmax(axis=1)
+        for position, label in zip(block, labels.tolist(), strict=True):
             names[position] = titles[label]
     return names
 
