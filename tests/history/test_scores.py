@@ -89,6 +89,26 @@ def test_epochs_are_found_in_a_shuffled_run_that_drops_its_last_batch():
     assert scores_of(log, "limr") == scores_of(log, "limr", epoch_steps=5) == scores_of(table, "limr")
 
 
+def test_passes_are_still_the_epochs_when_every_prompt_misses_some(caplog):
+    shuffler, log, table = random.Random(2), [], {id: [None] * 8 for id in range(80)}
+    for epoch in range(8):
+        drawn = [id for id in shuffler.sample(range(80), 80) if id % 8 != epoch]
+        for place, id in enumerate(drawn):
+            successes = shuffler.randint(0, 8)
+            log.append(group(id, epoch * 7 + place // 10 + 1, successes))
+            table[id][epoch] = successes / 8
+    selection = select(log, "limr")
+    assert (selection.method["epochs"], selection.method["epochs_filled"]) == (8, 1 / 8)
+    assert "guess" not in caplog.text
+    assert scores_of(log, "limr") == scores_of(table, "limr")
+
+
+@pytest.mark.parametrize(("short", "guessed"), [([0, 1], True), ([0, None, 1], False)])
+def test_visits_that_are_missing_without_a_mark_make_the_epochs_a_guess(short, guessed, caplog):
+    select({"a": [0, 0.5, 1], "b": [0, 0.25, 0.5], "c": short}, "limr")
+    assert ("epochs are a guess" in caplog.text) == guessed
+
+
 def test_visits_are_the_epochs_of_a_run_without_even_passes():
     trace = {"a": [0, 0.5, 1], "b": [0.25, 0.25, 0.5], "c": [1, 1, 1]}
     one_by_one = [(id, rate) for id, rates in trace.items() for rate in rates]

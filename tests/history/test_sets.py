@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from passband import PassbandError
-from passband.history import checks_of, open_set, select
+from passband import Curriculum, PassbandError
+from passband.history import checks_of, select
+from passband.records.selection import open_set
 from tests.history.test_logs import dumped
 from tests.history.test_scores import group
 from tests.pipeline.lab import Lab, read_rows, write_rows
@@ -55,6 +56,29 @@ def test_a_selection_is_written_with_the_builds_rows_and_its_provenance(lab, tmp
     assert list(open_set(out).rows("prompts")) == read_rows(out / "prompts.jsonl")
     assert open_set(out).provenance.recipe.instruction == "Box the answer."
     assert not differences(out)
+
+
+@pytest.mark.parametrize("source", ["out", "pool"])
+def test_a_curriculum_starts_from_a_selection_and_its_log_leads_back_to_the_source(lab, tmp_path, source):
+    out = tmp_path / "set"
+    chosen = select(log_for(lab, tmp_path), "variance", keep=6, pool=getattr(lab, source), out=out)
+    curriculum = Curriculum.load(out, group_size=8)
+    assert sorted(curriculum.sample(6)) == sorted(chosen.ids)
+    log = write_rows(tmp_path / "next.jsonl", [group(id, 1, 3) for id in chosen.ids])
+    again = select(log, "hardest", pool=curriculum.source["location"], out=tmp_path / "again")
+    assert again.ids == chosen.ids
+    assert not differences(tmp_path / "again")
+
+
+def test_a_random_control_needs_no_word_on_shaped_rewards(lab, tmp_path):
+    groups = [{"id": row["id"], "step": 1, "rewards": [0.1, 1.1]} for row in measured(lab)]
+    log = write_rows(tmp_path / "log.jsonl", groups)
+    hardest = select(log, "hardest", keep=7, solved_at=1)
+    control = select(log, "random", like=hardest, pool=lab.out, out=tmp_path / "control")
+    assert control.ids == select(lab.out, "random", keep=7).ids
+    assert not differences(tmp_path / "control")
+    several = [{"step": 1, "prompt": "Why?", "advantage": 0.0, "style": 0.3, "length": 0.7}]
+    assert len(select(several, "random")) == 1
 
 
 def test_rows_that_the_build_removed_are_never_selected(lab, tmp_path, caplog):

@@ -11,6 +11,7 @@ from passband.auditing import files, replay, sources
 from passband.auditing.findings import Unchecked
 from passband.auditing.rows import Audited
 from passband.errors import PassbandError
+from passband.records.selection import is_selection
 
 _LISTED = 10
 
@@ -41,7 +42,7 @@ def audit(path: str | os.PathLike[str], *, verifier: str | None = None, quick: b
 
     A verifier of the user's own is code, so it runs only if `verifier` names it. `quick` trusts the stored verdicts.
     """
-    if history.is_selection(path):
+    if is_selection(path):
         return _run(history.checks_of(path))
     with Audited(path) as folder:
         checks: dict[str, Callable[[], Iterator[str]]] = {

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Annotated
 
 from passband.cli.options import FLAGS, given
-from passband.errors import PassbandError
 from passband.history.settings import Selecting
 
 
@@ -33,19 +32,8 @@ def select(
     """
     from passband import history
     from passband.files import json_line
-    from passband.history.sets import RANKING
-    from passband.pools import read_rows
 
-    options = given(settings)
-    if like:
-        if "keep" in options:
-            raise PassbandError("--like and --keep both say how many prompts to keep. Leave one of them out.")
-        options["keep"] = sum(1 for _ in read_rows(like / RANKING if like.is_dir() else like))
-        if not options["keep"]:
-            raise PassbandError(
-                f"{like} holds no prompts, so a control of its size would be empty. Name another."
-            )
-    selection = history.select(log, pool=pool, out=out, **options)
+    selection = history.select(log, like=like, pool=pool, out=out, **given(settings))
     sys.stdout.buffer.writelines(map(json_line, selection))
     sys.stdout.buffer.flush()
     print(f"Selected {selection}{f', into {out}' if out else ''}.", file=sys.stderr)

@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from passband.curriculum.evidence import Id, Measured
 from passband.errors import PassbandError
 from passband.files import sha256_of
-from passband.records import provenance
+from passband.pools import read_rows
+from passband.recipe import Measuring
+from passband.records import provenance, selection
 from passband.records.folder import Folder, file_of
 from passband.types import BUCKETS, Bucket, Content
 
@@ -39,20 +43,25 @@ def filled_buckets(folder: Folder, buckets: Sequence[Bucket] | None) -> list[Buc
 
 
 def read_build(path: str | os.PathLike[str], buckets: Sequence[Bucket] | None) -> Start:
-    folder = Folder(path)
-    source = {
-        "name": folder.provenance.name.value,
-        "location": str(folder.path.resolve()),
-        "provenance_sha256": sha256_of(folder.path / provenance.FILE),
-        "buckets": (filled := filled_buckets(folder, buckets)),
-    }
-    start = Start([], [], {}, folder.provenance.recipe.band, source)
-    for bucket in filled:
-        for row in folder.rows(bucket):
-            start.ids.append(row["id"])
-            start.texts.append(row["prompt"])
-            if row.get("rollouts"):
-                # A posterior median is never 0 or 1, which is what retries and Skywork's rule look for.
-                p_hat = None if bucket in ("never_solved", "always_solved") else row.get("p_hat")
-                start.measured[row["id"]] = Measured(row["successes"], row["rollouts"], p_hat)
+    """A build, or a selection. One that was taken from a pool has no rollouts, and the usual band."""
+    path, selected = Path(path), selection.is_selection(path)
+    filled: list[Bucket] = ["prompts"]
+    if selected and selection.record_of(path).source.kind != "build":
+        name, band = path.name, Measuring().band
+        rows = read_rows(path / selection.PROMPTS)
+    else:
+        folder = selection.open_set(path)
+        name, band = folder.provenance.name.value or path.name, folder.provenance.recipe.band
+        filled = filled_buckets(folder, buckets)
+        rows = chain.from_iterable(map(folder.rows, filled))
+    digest = sha256_of(path / (selection.FILE if selected else provenance.FILE))
+    source = {"name": name, "location": str(path.resolve()), "provenance_sha256": digest, "buckets": filled}
+    start = Start([], [], {}, band, source)
+    for row in rows:
+        start.ids.append(row["id"])
+        start.texts.append(row["prompt"])
+        if row.get("rollouts"):
+            # A posterior median is never 0 or 1, which is what retries and Skywork's rule look for.
+            p_hat = None if row["reason"] in ("never_solved", "always_solved") else row.get("p_hat")
+            start.measured[row["id"]] = Measured(row["successes"], row["rollouts"], p_hat)
     return start

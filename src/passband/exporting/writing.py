@@ -10,7 +10,6 @@ from typing import Any
 from passband.errors import PassbandError
 from passband.exporting.trainers import TRAINERS, Run
 from passband.files import replacing, write_jsonl
-from passband.history import open_set
 from passband.recipe import Recipe, Sampling, Verifying
 from passband.recipe.verifying import BUILT_IN
 from passband.records import reviews
@@ -18,6 +17,7 @@ from passband.records.folder import HISTORY, Folder, file_of
 from passband.records.provenance import Provenance
 from passband.records.publishing import OUTPUTS
 from passband.records.rows import prompt_of
+from passband.records.selection import open_set
 from passband.types import BUCKETS, Bucket, Prompt, as_messages
 from passband.verifiers import Judge
 

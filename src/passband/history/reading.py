@@ -63,7 +63,11 @@ def read_history(log: LogLike, *, solved_by: str | None = None, solved_at: float
     A reward of 1 is solved, and 0 and -1 are not. Any other raises `ShapedRewards`, unless `solved_at` gives the
     least reward of a solved rollout. `solved_by` names the reward to read where the log has several.
     """
-    reader, table = Reader(Solved.of(solved_by=solved_by, solved_at=solved_at)), _Table()
+    return read_as(log, Solved.of(solved_by=solved_by, solved_at=solved_at))
+
+
+def read_as(log: LogLike, solved: Solved) -> History:
+    reader, table = Reader(solved), _Table()
     files, record = [], None
     paths = log if isinstance(log, list | tuple) and log else [log]
     if all(isinstance(path, str | os.PathLike) for path in paths):

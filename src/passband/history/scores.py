@@ -67,6 +67,10 @@ class Epochs(NamedTuple):
     total: int
     """How many epochs are scored."""
     rule: str
+    guessed: bool
+    """Whether visits stand in for epochs although some prompts have fewer than others."""
+    filled: float
+    """The share of the scored pairs of prompt and epoch that have no group."""
 
 
 def find_epochs(history: History, epoch_steps: int | None = None, most: int | None = None) -> Epochs:
@@ -74,21 +78,30 @@ def find_epochs(history: History, epoch_steps: int | None = None, most: int | No
     order = np.lexsort((history.step, history.prompt))
     prompt, step = history.prompt[order], history.step[order]
     starts = _starts(prompt)
+    visit = np.arange(len(prompt)) - starts[prompt]
+
+    def held(epoch: Ints, epochs: int) -> float:
+        """The share of the prompts that one of the first epochs holds, on average."""
+        cells = _starts(prompt * (epoch.max() + 1) + epoch)
+        return np.count_nonzero(epoch[cells] < epochs) / (epochs * len(starts))
+
     if epoch_steps:
         epoch, rule = (step - min(step.min(), 1)) // epoch_steps, f"each of {epoch_steps:,} steps"
-    else:
-        visit = np.arange(len(prompt)) - starts[prompt]
+    elif history.format == "trace":
         epoch, rule = step, "a prompt's visits in order"
-        if history.format != "trace":
-            epoch, rule = _passes(step, visit), "the run's passes over the prompts"
-            # Some sampler repeated prompts before a pass was over, or the log has no steps.
-            if epoch.max() != visit.max():
-                epoch, rule = visit, "a prompt's visits in order, since the run made no even passes"
+    else:
+        epoch, rule = _passes(step, visit), "the run's passes over the prompts"
+        # The log has no steps, or its sampler repeated prompts long before it had seen them all. The last pass
+        # may be unfinished.
+        if not epoch.max() or held(epoch, epoch.max()) <= 0.5:
+            epoch, rule = visit, "a prompt's visits in order, since the run made no even passes"
+    by_visit = epoch is visit or (history.format == "trace" and not epoch_steps)
     epoch = np.unique(epoch, return_inverse=True)[1]
     reached = np.sort(np.maximum.reduceat(epoch, starts)) + 1
+    total = int(min(most, reached[-1]) if most else reached[len(reached) // 2])
     of = np.empty_like(epoch)
     of[order] = epoch
-    return Epochs(of, int(min(most, reached[-1]) if most else reached[len(reached) // 2]), rule)
+    return Epochs(of, total, rule, by_visit and bool(reached[0] < reached[-1]), 1 - held(epoch, total))
 
 
 def _passes(step: Ints, visit: Ints) -> Ints:

@@ -12,11 +12,16 @@ from passband.curriculum.evidence import Id
 from passband.errors import PassbandError
 from passband.history import scores
 from passband.history.joining import join
-from passband.history.reading import History, LogLike, read_history
+from passband.history.reading import History, LogLike, read_as
 from passband.history.settings import Method, Selecting
+from passband.history.solved import Unjudged
 from passband.history.sources import Prompts, is_build
 from passband.notes import log as notes
-from passband.pools import SourceLike
+from passband.pools import SourceLike, read_rows
+from passband.records.selection import RANKING, is_selection, source_of
+from passband.wording import percent
+
+_MUCH_FILLED = 0.25
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,27 +70,35 @@ def select(
     log: LogLike | History,
     by: Method,
     *,
+    like: "Selection | str | os.PathLike[str] | None" = None,
     pool: SourceLike = None,
     out: str | os.PathLike[str] | None = None,
     **settings: Any,
 ) -> Selection:
     """Rank the prompts of a training log, or for `hardest` and `random` also those of a build.
 
-    `settings` are those of `Selecting`, such as `keep=100` or `keep="10%"`. `pool` is the pool or build that the run
-    trained on: the result then has its ids, and only its prompts. With `out`, it is written there as a prompt set.
+    `settings` are those of `Selecting`, such as `keep=100` or `keep="10%"`. `like` keeps as many as an earlier
+    selection has. `pool` is the pool or build that the run trained on: the result then has its ids, and only its
+    prompts. With `out`, it is written there as a prompt set.
     """
     from passband.history.sets import write_set
 
+    if like is not None:
+        if settings.get("keep") is not None:
+            raise PassbandError("--like and --keep both say how many prompts to keep. Leave one of them out.")
+        settings["keep"] = _size_of(like)
     asked = Selecting.of(by=by, **settings)
     if is_build(log):
         if pool is not None:
             raise PassbandError(f"{log} is a build, which has its own prompts. Leave out --pool.")
         selection = _from_build(Prompts(log), asked)
     else:
-        history = log if isinstance(log, History) else None
-        history = history or read_history(log, solved_by=asked.solved_by, solved_at=asked.solved_at)  # type: ignore[arg-type]
+        solved = Unjudged(solved_by=asked.solved_by, solved_at=asked.solved_at) if by == "random" else asked
+        history = log if isinstance(log, History) else read_as(log, solved)
         if pool is None and out is not None:
             pool = (history.record.get("source") or {}).get("location")
+        if isinstance(pool, str | os.PathLike) and is_selection(pool):
+            pool = source_of(Path(pool))
         selection = _from_log(history, None if pool is None else Prompts(pool), asked)
     if (wanted := asked.size(selection.prompts)) and len(selection) < wanted and asked.min_score is None:
         notes.warning(f"Only {len(selection):,} prompts have a score, fewer than the {wanted:,} to keep.")
@@ -94,8 +107,20 @@ def select(
     return selection
 
 
+def _size_of(like: Selection | str | os.PathLike[str]) -> int:
+    if isinstance(like, Selection):
+        size = len(like)
+    else:
+        size = sum(1 for _ in read_rows(Path(like, RANKING) if Path(like).is_dir() else like))
+    if not size:
+        raise PassbandError(
+            f"{like} holds no prompts, so a control of its size would be empty. Name another."
+        )
+    return size
+
+
 def _from_log(history: History, pool: Prompts | None, asked: Selecting) -> Selection:
-    if history.leaves_out and (history.format != "trace" or asked.by == "limr"):
+    if history.leaves_out and history.format != "trace":
         notes.info(history.leaves_out)
     if not history.has_ids and pool is None:
         notes.info(
@@ -112,8 +137,12 @@ def _from_log(history: History, pool: Prompts | None, asked: Selecting) -> Selec
         )
     if asked.by == "limr":
         epochs = scores.find_epochs(history, asked.epoch_steps, asked.epochs)
-        method |= {"epochs": epochs.total, "epoch_rule": epochs.rule}
-        notes.info(f"Epochs scored: {epochs.total:,} ({epochs.rule}).")
+        method |= {
+            "epochs": epochs.total,
+            "epoch_rule": epochs.rule,
+            "epochs_filled": round(epochs.filled, 4),
+        }
+        _tell_of(epochs)
         score = scores.limr(history, epochs)
     elif asked.by == "random":
         score = scores.random(history.ids, asked.seed)
@@ -126,6 +155,20 @@ def _from_log(history: History, pool: Prompts | None, asked: Selecting) -> Selec
     ).tolist()
     ids, places = [history.ids[at] for at in chosen], [positions[at] for at in chosen]
     return Selection(ids, score[chosen].tolist(), int(found.sum()), asked, history, pool, places, method)
+
+
+def _tell_of(epochs: scores.Epochs) -> None:
+    notes.info(f"Epochs scored: {epochs.total:,} ({epochs.rule}).")
+    if epochs.guessed:
+        notes.warning(
+            "These epochs are a guess, so the scores only approximate LIMR's. The prompts differ in their number of "
+            "visits, and after a missed one a prompt is compared with the others' earlier epochs. Mark missed visits "
+            "with null in a trace, or give a log with steps and --epoch-steps."
+        )
+    if epochs.filled:
+        (notes.warning if epochs.filled > _MUCH_FILLED else notes.info)(
+            f"{percent(epochs.filled)} of the prompts' epochs are missing, and take a neighbour's pass rate."
+        )
 
 
 def _from_build(build: Prompts, asked: Selecting) -> Selection:

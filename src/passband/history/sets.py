@@ -1,4 +1,4 @@
-"""A selection as a prompt set on disk: writing it, opening it for export, and checking it."""
+"""Writing a selection as a prompt set, and checking one."""
 
 import os
 import shutil
@@ -6,61 +6,24 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
-import orjson
-from pydantic import ValidationError
-
-from passband.errors import PassbandError, refuse_newer
+from passband.errors import PassbandError
 from passband.files import replacing, sha256_of, write_jsonl
-from passband.history.reading import read_history
 from passband.history.selecting import Selection, select
 from passband.history.settings import Selecting
 from passband.pools import read_rows
-from passband.recipe import Source
-from passband.records import provenance
-from passband.records.folder import HISTORY, Folder, file_of
-from passband.records.provenance import Output, Record
-from passband.types import Bucket
-
-FILE, PROMPTS, RANKING = "selection.json", file_of("prompts"), "ranking.jsonl"
-VERSION = 1
-
-
-class LogFacts(Record):
-    format: str
-    files: dict[str, str]
-    """Each file's path and SHA-256. Empty for rows that were passed in memory."""
-    groups: int
-    solved_from: list[str]
-    leaves_out: str
-    curriculum: dict[str, Any]
-    """The curriculum's provenance, without its schedule."""
-
-
-class PoolFacts(Record):
-    kind: str
-    """`build` or `pool`."""
-    location: str | None
-    sha256: str
-    """Of the pool, or of the build's provenance."""
-    options: dict[str, Any] | None = None
-    """The columns and the split that the user named."""
-
-
-class SelectionRecord(Record):
-    """The schema of `selection.json`."""
-
-    version: int = VERSION
-    passband: str
-    written: datetime
-    settings: Selecting
-    method: dict[str, Any]
-    log: LogFacts | None
-    source: PoolFacts
-    prompts: int
-    """How many there were to choose from."""
-    outputs: dict[str, Output]
+from passband.records.provenance import Output
+from passband.records.selection import (
+    FILE,
+    PROMPTS,
+    RANKING,
+    LogFacts,
+    PoolFacts,
+    SelectionRecord,
+    is_selection,
+    record_of,
+    source_of,
+)
 
 
 def write_set(selection: Selection, folder: Path) -> None:
@@ -74,7 +37,7 @@ def write_set(selection: Selection, folder: Path) -> None:
         write_jsonl(draft / PROMPTS, selection.rows())
         write_jsonl(draft / RANKING, selection)
         record = _describe(selection, draft)
-        if is_selection(folder) and _record(folder).outputs == record.outputs and not any(_changed(folder)):
+        if is_selection(folder) and record_of(folder).outputs == record.outputs and not any(_changed(folder)):
             return
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise PassbandError(f"{folder} already holds something else. Choose a new folder for --out.")
@@ -92,7 +55,7 @@ def _describe(selection: Selection, draft: Path) -> SelectionRecord:
     return SelectionRecord(
         passband=version("passband"),
         written=datetime.now(UTC).replace(microsecond=0),
-        settings=selection.settings,
+        settings=selection.settings.model_dump(),
         method=selection.method,
         log=history and LogFacts(
             format=history.format,
@@ -108,57 +71,6 @@ def _describe(selection: Selection, draft: Path) -> SelectionRecord:
     )  # fmt: skip
 
 
-def is_selection(path: str | os.PathLike[str]) -> bool:
-    return Path(path, FILE).is_file()
-
-
-def _record(folder: Path) -> SelectionRecord:
-    try:
-        document = orjson.loads((folder / FILE).read_bytes())
-        refuse_newer(folder / FILE, document["version"], VERSION)
-        return SelectionRecord.model_validate(document)
-    except (orjson.JSONDecodeError, ValidationError, KeyError, TypeError):
-        raise PassbandError(
-            f"{folder / FILE} is damaged. Run `passband select` again, into a new folder."
-        ) from None
-
-
-def _build_of(folder: Path, source: PoolFacts) -> Path:
-    """The build as it was when the selection was made. If it has been run again since, that is in its history."""
-    home = Path(source.location or "")
-    for place in (home, *sorted((home / HISTORY).glob("*"))):
-        if (place / provenance.FILE).is_file() and sha256_of(place / provenance.FILE) == source.sha256:
-            return place
-    raise PassbandError(
-        f"{folder} was selected from a build that is no longer at {home}. Put it back, or select again."
-    )
-
-
-class _SelectedBuild(Folder):
-    """A build whose training set is a selection, and which has no other bucket."""
-
-    def __init__(self, folder: Path, record: SelectionRecord) -> None:
-        super().__init__(_build_of(folder, record.source))
-        self.path = folder
-        self.provenance = self.provenance.model_copy(update={"outputs": {PROMPTS: record.outputs[PROMPTS]}})
-
-    def intact(self, bucket: Bucket) -> bool:
-        return bucket != "prompts" or super().intact(bucket)
-
-
-def open_set(path: str | os.PathLike[str]) -> Folder:
-    """A build, or a selection from one with that build's provenance. A selection has rows, but no rollouts."""
-    if not is_selection(path):
-        return Folder(path)
-    record = _record(Path(path))
-    if record.source.kind != "build":
-        raise PassbandError(
-            f"{path} was selected from a pool, so it has no policy, sampling settings or verifier. Train on "
-            f"{Path(path, PROMPTS)} as it is, or measure it first with `passband build`."
-        )
-    return _SelectedBuild(Path(path), record)
-
-
 def checks_of(path: str | os.PathLike[str]) -> dict[str, Callable[[], Iterator[str]]]:
     """What `audit` checks of a selection. Each yields what differs, or raises `PassbandError`."""
     return {
@@ -168,7 +80,7 @@ def checks_of(path: str | os.PathLike[str]) -> dict[str, Callable[[], Iterator[s
 
 
 def _changed(folder: Path) -> Iterator[str]:
-    outputs = _record(folder).outputs
+    outputs = record_of(folder).outputs
     for name in (PROMPTS, RANKING):
         if (
             not (folder / name).is_file()
@@ -179,14 +91,12 @@ def _changed(folder: Path) -> Iterator[str]:
 
 
 def _replayed(folder: Path) -> Iterator[str]:
-    record = _record(folder)
-    settings, source = record.settings, record.source
-    if source.location is None or (record.log and not record.log.files):
+    record = record_of(folder)
+    settings, source, pool = Selecting.of(**record.settings), record.source, source_of(folder)
+    if pool is None or (record.log and not record.log.files):
         raise PassbandError("The selection was made from rows in memory, so it cannot be made again.")
-    options = source.options or {}
-    pool = _build_of(folder, source) if source.kind == "build" else Source.of(path=source.location, **options)
     if record.log is None:
-        again = select(_build_of(folder, source), **settings.model_dump())
+        again = select(str(pool), **settings.model_dump())
     else:
         files = [Path(file) for file in record.log.files]
         if gone := [
@@ -194,8 +104,7 @@ def _replayed(folder: Path) -> Iterator[str]:
         ]:
             yield f"the log {gone[0]} is missing or has changed"
             return
-        history = read_history(files, solved_by=settings.solved_by, solved_at=settings.solved_at)
-        again = select(history, pool=pool, **settings.model_dump())
+        again = select(files, pool=pool, **settings.model_dump())
     if again.pool and again.pool.facts["sha256"] != source.sha256:
         yield f"the pool {source.location} has changed"
     for name, rows in ((RANKING, again), (PROMPTS, again.rows())):

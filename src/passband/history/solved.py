@@ -44,8 +44,7 @@ class Solved(Settings):
         """A group's successes, and its rollouts that have a reward."""
         if self.solved_at is None and (ones := rewards.count(1)) + rewards.count(0) == len(rewards):
             return ones, len(rewards)
-        # NaN is the one value unequal to itself.
-        known = [reward for reward in rewards if reward is not None and reward == reward]
+        known = _known(rewards)
         for reward in known:
             if not isinstance(reward, int | float):
                 raise PassbandError(f"a reward must be a number, not {reward!r:.40}. Correct or remove it.")
@@ -56,3 +55,19 @@ class Solved(Settings):
                 )
         least = 1 if self.solved_at is None else self.solved_at - _ROUNDING * abs(self.solved_at)
         return sum(reward >= least for reward in known), len(known)
+
+
+class Unjudged(Solved):
+    """For a reader that needs only to know which prompts were drawn. Any reward will do, and none counts as solved."""
+
+    def column(self, rewards: Sequence[str], others: Sequence[str] = ()) -> str:
+        plain = self.solved_by or sum(name in _VERIFIERS for name in rewards) == 1
+        return rewards[0] if rewards and not plain else super().column(rewards, others)
+
+    def count(self, rewards: Sequence[Any]) -> tuple[int, int]:
+        return 0, len(_known(rewards))
+
+
+def _known(rewards: Sequence[Any]) -> list[Any]:
+    # NaN is the one value unequal to itself.
+    return [reward for reward in rewards if reward is not None and reward == reward]

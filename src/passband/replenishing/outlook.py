@@ -205,7 +205,7 @@ def _largest(groups: Groups) -> dict[str, Ints]:
     large = [at for at in order[:_MOST_SUBJECTS].tolist() if sizes[at] >= _LEAST_PROMPTS]
     if len(order) - len(large) == 1:
         large = order.tolist()
-    rows = {groups.names[at]: np.flatnonzero(groups.of_row == at) for at in large}
+    rows: dict[str, Ints] = {groups.names[at]: np.flatnonzero(groups.of_row == at) for at in large}
     if rest := len(order) - len(large):
         rows[f"{rest:,} small subjects together"] = np.flatnonzero(~np.isin(groups.of_row, [-1, *large]))
     return rows

@@ -16,7 +16,7 @@ from passband.curriculum import Curriculum, Id
 from passband.curriculum.builds import filled_buckets
 from passband.errors import PassbandError
 from passband.exporting import export
-from passband.records.folder import Folder
+from passband.records.selection import open_set
 from passband.types import Bucket
 
 log = logging.getLogger("passband")
@@ -26,7 +26,7 @@ def dataset(build: str | os.PathLike[str], *, buckets: Sequence[Bucket] | None =
     """The rows that `Curriculum.load(build, buckets=buckets)` draws from, as `passband export` shapes them."""
     tables = []
     with tempfile.TemporaryDirectory() as scratch:
-        for bucket in filled_buckets(Folder(build), buckets):
+        for bucket in filled_buckets(open_set(build), buckets):
             path = export(build, format="trl", out=Path(scratch, f"{bucket}.parquet"), bucket=bucket).path
             tables.append(pq.read_table(path))
     return Dataset(pa.concat_tables(tables, promote_options="permissive"))
