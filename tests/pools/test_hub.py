@@ -34,6 +34,9 @@ class StandInHub(BaseHTTPRequestHandler):
     """The part of the Hub's HTTP API that serves one dataset, lab/sums."""
 
     def answer(self):
+        if self.server.down:
+            self.close_connection = True
+            return None
         prefix, found, rest = unquote(urlsplit(self.path).path).partition("/datasets/lab/sums")
         action, revision, name = [*rest.strip("/").split("/", 2), "", ""][:3]
         commit = BRANCHES.get(revision or "main", revision)
@@ -104,19 +107,54 @@ MISTAKES = {
 }
 
 
+PINNED = f"hf:lab/sums@{BRANCHES['main']}::config=easy"
+
+
 @pytest.fixture(scope="module")
-def results(tmp_path_factory):
+def hub(tmp_path_factory):
     with ThreadingHTTPServer(("127.0.0.1", 0), StandInHub) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
         environment |= {"HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}", "NO_PROXY": "127.0.0.1"}
         environment |= {"HF_HOME": str(tmp_path_factory.mktemp("hub")), "HF_HUB_DISABLE_TELEMETRY": "1"}
-        environment["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
-        command = [sys.executable, "-c", SCRIPT, MAIN, OLD, *MISTAKES]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+        environment |= {
+            "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+            "HF_HUB_ETAG_TIMEOUT": "300",
+            "HF_HUB_DOWNLOAD_TIMEOUT": "300",
+        }
+
+        def read(*sources, down=False, **variables):
+            server.down = down
+            command = [sys.executable, "-c", SCRIPT, *sources]
+            done = subprocess.run(
+                command, env=environment | variables, capture_output=True, text=True, check=False
+            )
+            assert done.returncode == 0, done.stderr
+            return json.loads(done.stdout), done.stderr
+
+        yield read
         server.shutdown()
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+
+
+@pytest.fixture(scope="module")
+def results(hub):
+    return hub(MAIN, OLD, *MISTAKES)[0]
+
+
+@pytest.mark.parametrize("outage", [{"down": True}, {"HF_HUB_OFFLINE": "1"}])
+def test_what_was_read_once_is_read_again_without_the_hub(hub, results, outage):
+    never_read = "hf:lab/sums::config=hard"
+    again, notes = hub(MAIN, OLD, PINNED, never_read, **outage)
+    assert [again[MAIN], again[OLD], again[PINNED]] == [results[MAIN], results[OLD], results[MAIN]]
+    assert f"cannot be reached. Reading commit {BRANCHES['main']}" in notes
+    assert "Cannot fetch" in again[never_read]
+
+
+def test_a_branch_that_moved_is_followed(hub, results, monkeypatch):
+    source = "hf:lab/sums@moving::config=easy"
+    for branch in ("main", "old"):
+        monkeypatch.setitem(BRANCHES, "moving", BRANCHES[branch])
+        assert hub(source)[0][source][0] == f"easy/train at {BRANCHES[branch][0]}?"
 
 
 def test_a_branch_is_pinned_to_its_commit_and_the_licence_comes_from_the_card(results):
