@@ -2,7 +2,9 @@ import csv
 import datetime
 import gzip
 import json
+import re
 import tracemalloc
+import zipfile
 from decimal import Decimal
 
 import datasets
@@ -40,6 +42,10 @@ def write_csv(path, above="", encoding="utf-8", **dialect):
     return path
 
 
+class Formula(str):
+    pass
+
+
 def write_book(path, **sheets):
     book = openpyxl.Workbook()
     for title, rows in sheets.items():
@@ -49,7 +55,7 @@ def write_book(path, **sheets):
             for at, cell in enumerate(row, 1):
                 if isinstance(cell, tuple):
                     sheet.cell(sheet.max_row, at).number_format = cell[1]
-                elif isinstance(cell, str):
+                elif type(cell) is str:
                     sheet.cell(sheet.max_row, at).data_type = "s"
     book.save(path)
     return path
@@ -232,6 +238,40 @@ def test_a_workbooks_numbers_are_read_as_shown(tmp_path):
 def test_a_gold_that_the_spreadsheet_retyped_is_refused(tmp_path, cell):
     with pytest.raises(PassbandError, match=r"cell B2.*as Text"):
         read(write_book(tmp_path / "pool.xlsx", Sheet1=[["question", "answer"], ["Q?", cell]]))
+
+
+@pytest.mark.parametrize(
+    ("row", "cell"), [(["Q?", Formula("=1+1")], "B3"), ([Formula('="Q"&"?"'), Formula("=1+1")], "A3")]
+)
+def test_a_formula_that_was_never_worked_out_is_refused(tmp_path, row, cell):
+    path = write_book(tmp_path / "pool.xlsx", Sheet1=[["question", "answer"], ["Zero?", 0], row])
+    with pytest.raises(PassbandError, match=rf"cell {cell}.*formula but not its value.*save it"):
+        read(path)
+
+
+def with_stored_value(path, value, *, worked_out):
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name).decode() for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, xml in parts.items():
+            xml = re.sub("</f><v ?(/>|></v>)", f"</f><v>{value}</v>", xml)
+            archive.writestr(name, xml.replace('fullCalcOnLoad="1"', "") if worked_out else xml)
+    return path
+
+
+def test_a_formulas_value_is_read_unless_it_is_a_librarys_placeholder(tmp_path):
+    rows = [["question", "answer"], ["Q?", Formula("=1-1")], ["Blank?", (None, "0.00")]]
+    saved = with_stored_value(write_book(tmp_path / "saved.xlsx", Sheet1=rows), 0, worked_out=True)
+    assert [p.gold for p in read(saved)] == ["0", ""]
+    with pytest.raises(PassbandError, match=r"cell B2.*formula"):
+        read(with_stored_value(write_book(tmp_path / "fresh.xlsx", Sheet1=rows), 0, worked_out=False))
+
+
+def test_a_formula_without_a_value_in_another_column_costs_one_warning(tmp_path, caplog):
+    rows = [["question", "answer", "length"], ["Q?", 1, Formula("=LEN(A2)")], ["R?", 2, Formula("=LEN(A3)")]]
+    rows.append([None, None, Formula("=LEN(A4)")])
+    assert [p.columns["length"] for p in read(write_book(tmp_path / "pool.xlsx", Sheet1=rows))] == [None] * 2
+    assert len(caplog.records) == 1
 
 
 def test_every_sheet_of_problems_is_read_or_named(tmp_path):

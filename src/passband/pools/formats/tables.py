@@ -5,6 +5,7 @@ import logging
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -27,12 +28,17 @@ def asked_for(*options: str | None) -> set[str]:
     return {names.folded(part) for text in texts for part in (text, text.partition(".")[0])}
 
 
+def known_columns(source: Source) -> frozenset[str]:
+    """The columns that may hold a part of a prompt."""
+    return names.KNOWN | asked_for(source.prompt, source.gold, source.id, source.subject, source.choices)
+
+
 def find_header(head: Sequence[Sequence[Any]], source: Source) -> tuple[int, int]:
     """The header's position, and how many known columns it names.
 
     It is the first row to name a prompt and another known column, or else the row that names the most.
     """
-    known = names.KNOWN | asked_for(source.prompt, source.gold, source.id, source.subject, source.choices)
+    known = known_columns(source)
     prompts = asked_for(source.prompt) or set(names.PROMPT)
     best, most, widest = 0, 0, 0
     for position, cells in enumerate(head):
@@ -110,7 +116,7 @@ def delimited_rows(file: IO[str], path: Path, source: Source, *, tabs: bool) -> 
 
 
 def _lines(file: IO[str], path: Path) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES + 1), ""), 1):
+    for number, line in enumerate(iter(partial(file.readline, MAX_ROW_BYTES + 1), ""), 1):
         if len(line) > MAX_ROW_BYTES:
             raise PassbandError(f"{path}, line {number}: {TOO_LARGE}")
         yield line

@@ -3,16 +3,18 @@
 import logging
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from datetime import date, time, timedelta
 from fractions import Fraction
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import openpyxl
+from openpyxl.cell.read_only import EMPTY_CELL
 from openpyxl.utils.escape import unescape
 
 from passband.errors import PassbandError
@@ -27,22 +29,64 @@ log = logging.getLogger("passband")
 def rows(file: IO[bytes], path: Path, source: Source) -> Iterator[Row]:
     """The rows of the sheet that names the most known columns, and of every sheet with the same columns."""
     try:
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        with closing(book):
+        with closing(_opened(file, formulas=False)) as book:
             for sheet in _chosen(book.worksheets, path, source):
-                yield from _sheet_rows(sheet, f"{path}, sheet {sheet.title!r}", source)
+                where = f"{path}, sheet {sheet.title!r}"
+                yield from _sheet_rows(sheet, where, source, _Uncomputed(file, sheet.title))
     except (BadZipFile, KeyError, SyntaxError, ValueError) as error:
         raise PassbandError(f"{path} is not a readable workbook ({error}). Save it again as .xlsx.") from None
 
 
-def _filled_rows(sheet: Any) -> Iterator[tuple[Any, list[Any]]]:
+def _opened(file: IO[bytes], *, formulas: bool) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
+        return openpyxl.load_workbook(file, read_only=True, data_only=not formulas)
+
+
+def _cells(sheet: Any) -> Iterator[Any]:
     # Some writers declare a smaller sheet than they fill.
     sheet.reset_dimensions()
-    for cells in sheet.iter_rows():
+    yield from sheet.iter_rows()
+
+
+def _filled_rows(
+    sheet: Any, lacks_value: Callable[[Any], bool] = lambda _: False
+) -> Iterator[tuple[Any, list[Any]]]:
+    for cells in _cells(sheet):
         values = [_shown(cell) for cell in cells]
-        if any(value not in (None, "") for value in values):
+        if _is_filled(values) or any(map(lacks_value, cells)):
             yield cells, values
+
+
+def _is_filled(values: list[Any]) -> bool:
+    return any(value not in (None, "") for value in values)
+
+
+class _Uncomputed:
+    """Whether a cell of a sheet holds a formula that no spreadsheet has worked out.
+
+    Libraries write such a formula with no value. XlsxWriter writes 0, and asks for a calculation on opening.
+    """
+
+    def __init__(self, file: IO[bytes], title: str) -> None:
+        self._file, self._title = file, title
+
+    def __call__(self, cell: Any) -> bool:
+        if cell is EMPTY_CELL or cell.value or cell.data_type != "n":
+            return False
+        return (cell.value is None or self._stale) and (cell.row, cell.column) in self._formulas
+
+    @cached_property
+    def _stale(self) -> bool:
+        with ZipFile(self._file) as archive:
+            parts = [name for name in archive.namelist() if name.endswith("workbook.xml")]
+            return any(re.search(rb'fullCalcOnLoad="(1|true)"', archive.read(name)) for name in parts)
+
+    @cached_property
+    def _formulas(self) -> set[tuple[int, int]]:
+        # openpyxl gives values or formulas, so this reads the sheet a second time.
+        with closing(_opened(self._file, formulas=True)) as book:
+            cells = chain.from_iterable(_cells(book[self._title]))
+            return {(cell.row, cell.column) for cell in cells if cell.data_type == "f"}
 
 
 def _chosen(sheets: list[Any], path: Path, source: Source) -> list[Any]:
@@ -72,8 +116,8 @@ def _chosen(sheets: list[Any], path: Path, source: Source) -> list[Any]:
     return [sheet for sheet, header in headers.items() if header == best]
 
 
-def _sheet_rows(sheet: Any, where: str, source: Source) -> Iterator[Row]:
-    filled = _filled_rows(sheet)
+def _sheet_rows(sheet: Any, where: str, source: Source, uncomputed: _Uncomputed) -> Iterator[Row]:
+    filled = _filled_rows(sheet, uncomputed)
     head = list(islice(filled, tables.HEAD_ROWS))
     if not head:
         return
@@ -82,14 +126,28 @@ def _sheet_rows(sheet: Any, where: str, source: Source) -> Iterator[Row]:
     tables.note_title(start, where)
     gold_names = tables.asked_for(source.gold) or names.ANSWERS
     golds = [at for at, name in enumerate(columns) if names.folded(name) in gold_names]
+    needed = tables.known_columns(source)
+    unread = set()
     for cells, values in chain(head[start + 1 :], filled):
+        for at, cell in enumerate(cells):
+            if uncomputed(cell):
+                cause = f"{where}, cell {cell.coordinate}: the file holds a formula but not its value."
+                if at < len(columns) and names.folded(columns[at]) in needed:
+                    raise PassbandError(
+                        f"{cause} Open the workbook in a spreadsheet and save it, or write the cell as text."
+                    )
+                if at not in unread:
+                    log.warning("%s Such cells of this column are read as empty.", cause)
+                unread.add(at)
+                values[at] = None
         for at in golds:
             if at < len(cells) and (damage := _damage(cells[at])):
                 raise PassbandError(
                     f"{where}, cell {cells[at].coordinate}: the spreadsheet holds this answer as {damage} "
                     f"({values[at]}), so what was typed is lost. Format the column as Text and type it again."
                 )
-        yield tables.row_from(columns, values)
+        if _is_filled(values):
+            yield tables.row_from(columns, values)
 
 
 def _damage(cell: Any) -> str | None:
