@@ -93,9 +93,7 @@ def rows_in_memory(value: Any, source: Source, role: str) -> Iterator[Row]:
         splits = folders.pick_splits(list(value), source, role)
         return chain.from_iterable(rows_in_memory(value[split], source, role) for split in splits)
     if hasattr(value, "itertuples"):  # pandas: Arrow would refuse a column of mixed types
-        value = value.reset_index() if value.index.name and value.index.name not in value else value
-        columns = [value.iloc[:, at].array for at in range(value.shape[1])]
-        return (plain(dict(zip(value.columns, cells, strict=True))) for cells in zip(*columns, strict=True))
+        return _frame_rows(value)
     if hasattr(value, "with_format") or hasattr(value, "__arrow_c_stream__"):
         import pyarrow as pa
 
@@ -112,13 +110,23 @@ def rows_in_memory(value: Any, source: Source, role: str) -> Iterator[Row]:
     return starmap(_row, enumerate(value, 1))
 
 
+def _frame_rows(frame: Any) -> Iterator[Row]:
+    frame = frame.reset_index() if frame.index.name and frame.index.name not in frame else frame
+    labels, columns = list(frame.columns), [frame.iloc[:, at].array for at in range(frame.shape[1])]
+    for start in range(0, len(frame), 1024):
+        # Text converts much faster in bulk. A number keeps its own type, which says how it was spelled.
+        parts = (column[start : start + 1024] for column in columns)
+        for cells in zip(*(p.to_numpy(object) if p.dtype.kind in "OU" else p for p in parts), strict=True):
+            yield plain(dict(zip(labels, cells, strict=True)))
+
+
 def _row(number: int, item: Any) -> Row:
     if isinstance(item, Prompt):
         parts = {"id": item.id, "prompt": item.prompt, "gold": item.gold, "subject": item.subject}
         item = {**item.columns, **parts, "verifier": item.verifier, "reason": None}
     elif isinstance(item, str):
         item = {"prompt": item}
-    elif not isinstance(item, Mapping):
+    elif type(item) is not dict and not isinstance(item, Mapping):
         raise PassbandError(f"Row {number} must be a dict, not {type(item).__name__}: {item!r:.60}")
     try:
         row: Row = plain(item)

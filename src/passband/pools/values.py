@@ -25,6 +25,9 @@ MAX_DEPTH = 64
 TOO_LARGE = f"the row is larger than the limit of {MAX_ROW_BYTES >> 20} MiB. Shorten or remove it."
 TOO_DEEP = f"the row is nested deeper than the limit of {MAX_DEPTH} levels. Flatten or remove it."
 
+_AS_LINE = orjson.OPT_APPEND_NEWLINE | orjson.OPT_PASSTHROUGH_DATACLASS
+_BOXES = (dict, list, tuple, Mapping)
+
 
 class BadRow(PassbandError):
     """A row that cannot be read. Whoever knows the file and the row's number adds them."""
@@ -114,21 +117,21 @@ def plain(value: Any, key: str = "", depth: int = 0) -> Any:
     A number that JSON readers would round becomes its digits as text. So does one whose spelling a float
     would lose, if its `key` names an answer. NaN is a missing value.
     """
-    if value is None or value is True or value is False:
+    if (type(value) is str and value.isascii()) or value is None or value is True or value is False:
         return value
     if isinstance(value, str):
         # Half of a surrogate pair is no character, and no tokenizer or UTF-8 file takes it.
-        return str(value) if value.isascii() else _whole_characters(value)
+        return _whole_characters(value)
     if isinstance(value, int):
         return int(value) if -(2**63) <= value < 2**64 else str(Decimal(value))
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else plain(_constant(json.dumps(value)))
-    if isinstance(value, Mapping | list | tuple):
+    if isinstance(value, _BOXES):
         if depth >= MAX_DEPTH:
             raise BadRow(TOO_DEEP)
-        if isinstance(value, Mapping):
-            return {plain(str(name)): plain(item, str(name), depth + 1) for name, item in value.items()}
-        return [plain(item, key, depth + 1) for item in value]
+        if isinstance(value, (list, tuple)):
+            return [plain(item, key, depth + 1) for item in value]
+        return {plain(str(name)): plain(item, str(name), depth + 1) for name, item in value.items()}
     return _plain_object(value, key, depth)
 
 
@@ -176,12 +179,11 @@ def _whole_characters(text: str) -> str:
 
 def encoded(value: Any) -> bytes:
     """A value from a reader as one line of JSON. Few need `plain`, so orjson tries first."""
-    options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_PASSTHROUGH_DATACLASS
     try:
-        line = orjson.dumps(value, option=options)
+        line = orjson.dumps(value, option=_AS_LINE)
     except TypeError:
         # The levels that passband wraps around a row do not count against its limit.
-        line = orjson.dumps(plain(value, depth=-2), option=options)
+        line = orjson.dumps(plain(value, depth=-2), option=_AS_LINE)
     if len(line) > MAX_ROW_BYTES:
         raise BadRow(TOO_LARGE)
     return line

@@ -1,6 +1,7 @@
 """Parquet and Arrow, a batch at a time."""
 
 from collections.abc import Iterable, Iterator
+from itertools import repeat
 from pathlib import Path
 from typing import IO, Any
 
@@ -50,8 +51,7 @@ def batch_rows(batches: Iterable[Any]) -> Iterator[Row]:
             raise PassbandError(f"Two columns have one name among {', '.join(columns)}. Rename one.")
         for start in range(0, whole.num_rows, _BATCH_ROWS):
             values = map(_values, whole.slice(start, _BATCH_ROWS).columns)
-            for cells in zip(*values, strict=True):
-                yield dict(zip(columns, cells, strict=True))
+            yield from map(dict, map(zip, repeat(columns), zip(*values, strict=True)))
 
 
 def _values(column: Any) -> list[Any]:
