@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pyarrow as pa
@@ -7,6 +8,7 @@ import pytest
 
 import passband
 from passband import PassbandError
+from passband.contamination import workers
 from tests.contamination.material import CLEAN, ENZYME, FERRY, FERRY_REWORDED
 
 
@@ -64,6 +66,15 @@ def test_the_earlier_pool_keeps_its_copy_and_equal_golds_agree():
     result = passband.decontaminate([first, second], no_eval=True)
     assert ([row["id"] for row in result.kept], result.counts["duplicate"]) == (["z"], 1)
     assert len(passband.decontaminate([first, second], no_eval=True, keep_duplicates=True).kept) == 2
+
+
+def test_duplicates_are_the_same_whether_or_not_leaks_are_looked_for(cache_folder, monkeypatch):
+    monkeypatch.setattr(workers, "CHUNK", 3)
+    pool = [*CLEAN, *(text.upper() for text in CLEAN[::2])]
+    alone = passband.decontaminate(pool, no_eval=True).removed
+    shutil.rmtree(cache_folder)
+    assert passband.decontaminate(pool, eval=[FERRY]).removed == alone
+    assert [row["prompt"] for row in alone] == pool[len(CLEAN) :]
 
 
 def test_a_mistyped_path_is_not_taken_for_a_prompt(files):

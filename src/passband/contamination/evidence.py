@@ -117,7 +117,7 @@ class Target:
         self.pair_nats = fsum(self.pair_weights.values())
         self.word_nats = _nats(span.words, corpus.weights)
         self.number_nats = _nats(self.numbers, corpus.weights)
-        self.first, self.last = (set(*ends) for ends in (self.sentences[:1], self.sentences[-1:]))
+        self.first, self.last = (set(self.sentences[at] if self.sentences else ()) for at in (0, -1))
         self.first_nats, self.last_nats = _nats(self.first, corpus.weights), _nats(self.last, corpus.weights)
         self.generated = corpus.is_generated(passage)
         symbols = sum(term in OPERATORS or (len(term) == 1 and "b" <= term <= "z") for term in span.terms)

@@ -54,7 +54,9 @@ class Index:
         counts = Counter(chain.from_iterable(items))
         self._least = least * _UNIT**0.5
         self._singles: dict[Feature, int] = {}
-        keys, owners, weights = [], [], []
+        keys: list[int] = []
+        owners: list[int] = []
+        weights: list[int] = []
         for owner, features in enumerate(items):
             rare = [feature for feature in features if counts[feature] <= POSTINGS]
             if len(rare) < 4:
