@@ -1,7 +1,8 @@
-"""Writing files so that a reader sees the old one or the new one, never half of either."""
+"""JSON Lines, hashes of files, and writes that a reader sees whole or not at all."""
 
 import hashlib
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +34,12 @@ def json_line(row: Mapping[str, Any]) -> bytes:
 def write_jsonl(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
     with replacing(path) as file:
         file.writelines(map(json_line, rows))
+
+
+def print_jsonl(rows: Iterable[Mapping[str, Any]]) -> None:
+    """To standard output, in UTF-8 whatever the locale."""
+    sys.stdout.buffer.writelines(map(json_line, rows))
+    sys.stdout.buffer.flush()
 
 
 def sha256_of(path: Path) -> str:

@@ -13,7 +13,7 @@ from passband.difficulty import silent_chance, silent_share
 from passband.errors import PassbandError
 from passband.recipe.training import Training
 from passband.records import Folder
-from passband.types import BUCKETS, Band
+from passband.types import USABLE, Band
 
 _GROUP_SIZES = (4, 8, 16, 32)
 _PASSES = (1, 2, 3, 5, 10)
@@ -122,8 +122,8 @@ class _Measured:
         self.fixed = folder.provenance.recipe.rollouts is not None
         self.ids: list[str] = []
         rows, rollouts = array("d"), array("i")
-        for bucket in BUCKETS:
-            for row in folder.rows(bucket) if bucket != "removed" else ():
+        for bucket in USABLE:
+            for row in folder.rows(bucket):
                 if row.get("rollouts"):
                     for tokens, solved in folder.lengths(row):
                         rollouts.extend((len(self.ids), tokens, solved))

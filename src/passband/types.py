@@ -15,6 +15,9 @@ Bucket: TypeAlias = Literal["prompts", "always_solved", "never_solved", "reserve
 
 BUCKETS: tuple[Bucket, ...] = ("prompts", "always_solved", "never_solved", "reserve", "removed")
 
+USABLE = BUCKETS[:-1]
+"""Not `removed`, which holds the eval items."""
+
 CONFIRMED_AT = 16
 """Rollouts from which "always solved" and "never solved" count as confirmed."""
 

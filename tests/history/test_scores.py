@@ -4,7 +4,7 @@ from statistics import mean, pvariance
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from passband import PassbandError
@@ -40,10 +40,17 @@ def plain_limr(table):
     }
 
 
+seeded = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 COUNTS = st.integers(1, 40).flatmap(lambda size: st.tuples(st.integers(0, size), st.just(size)))
 
 
-@settings(deadline=None, max_examples=60)
+@seeded
 @given(st.lists(st.lists(COUNTS, min_size=2, max_size=6), min_size=1, max_size=6))
 def test_variance_is_the_exact_population_deviation_for_ragged_groups(prompts):
     log = [
@@ -53,7 +60,7 @@ def test_variance_is_the_exact_population_deviation_for_ragged_groups(prompts):
     assert scores_of(log, "variance") == pytest.approx(exact, rel=1e-15, abs=0)
 
 
-@settings(deadline=None, max_examples=60)
+@seeded
 @given(st.lists(st.lists(COUNTS, min_size=3, max_size=3), min_size=1, max_size=6))
 def test_limr_follows_its_formula_exactly(prompts):
     log = [

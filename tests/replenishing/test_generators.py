@@ -1,4 +1,5 @@
 import json
+import signal
 from itertools import islice
 
 import pyarrow.parquet
@@ -25,6 +26,11 @@ ROWS = problems(30)
 REACH = 20
 
 
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    monkeypatch.setattr(generating, "PATIENCE", 300)
+
+
 @pytest.fixture(scope="module")
 def server():
     with StandIn(adder(REACH, policy(ROWS))) as running:
@@ -39,7 +45,7 @@ def generators():
 
 @pytest.fixture(scope="module")
 def judge():
-    with Judge(Verifying(row_verifiers=(SCORER,))) as running:
+    with Judge(Verifying(row_verifiers=(SCORER,), verifier_timeout=300)) as running:
         yield running
 
 
@@ -186,8 +192,8 @@ def test_a_scorer_that_accepts_wrong_answers_is_not_used(generators, name, why):
 
 def test_a_generator_that_hangs_is_ended_and_the_same_rows_follow(generators, monkeypatch):
     before = drawn(generators, "word_sorting", 3)
-    hardest = generators.ladder("sokoban")[-1]
+    generators._child.process.send_signal(signal.SIGSTOP)
     with monkeypatch.context() as patch, pytest.raises(TooSlow):
-        patch.setattr(generating, "PATIENCE", 0.01)
-        next(generators.rows("sokoban", hardest))
+        patch.setattr(generating, "PATIENCE", 0.2)
+        next(generators.rows("word_sorting", {}))
     assert drawn(generators, "word_sorting", 3) == before

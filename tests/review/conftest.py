@@ -7,6 +7,13 @@ from tests.review.world import World, problems
 from tests.standin import StandIn
 
 
+@pytest.fixture(autouse=True)
+def _patient(monkeypatch):
+    """A slow machine must not make the stand-in look like a server that is down."""
+    for wait in ("_PATIENCE", "_OUTAGE", "_FIRST_TOKEN"):
+        monkeypatch.setattr(f"passband.measuring.reconnecting.{wait}", 120)
+
+
 @pytest.fixture
 def world(tmp_path):
     """A pool and its policy, not yet built."""

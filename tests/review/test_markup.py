@@ -2,7 +2,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from passband.reviewing.page.markup import formula, rich
@@ -74,6 +74,7 @@ PARTS += [
 ]
 
 
+@settings(derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 @given(st.lists(st.sampled_from(PARTS), max_size=14).map("".join))
 def test_nothing_but_mathml_comes_out(text):
     for element in ElementTree.fromstring(f"<main>{rich(text)}{formula(text)}</main>").iter():

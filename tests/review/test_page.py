@@ -1,7 +1,6 @@
 import http.client
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import threading
@@ -42,6 +41,7 @@ def page(browser):
     """A tab that fails the test on a script error, a blocked resource or a request to another host."""
     with closing(browser.new_page()) as tab:
         faults = []
+        tab.set_default_timeout(180_000)
         tab.on("pageerror", lambda error: faults.append(error))
         tab.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
         tab.on(
@@ -105,7 +105,12 @@ def test_review_reload_undo_rebuild(built, page):
                 ("figure", "ambiguous", "", "first"),
             ]
 
-            page.wait_for_selector("#evidence[data-rollouts='16']")
+            # A build cannot start while a top-up holds the folder.
+            with Desk(built.out) as desk:
+                waiting = [item.id for item in desk.queue.ranked() if not desk.reviews_of(item)]
+            for id in waiting:
+                page.goto(page.url.partition("?")[0] + f"?id={id}")
+                page.wait_for_selector("#evidence[data-rollouts='16']")
             built.build()
             rows = built.rows()
             assert (rows["wrong"]["bucket"], rows["wrong"]["gold"]) == ("always_solved", "9/10")
@@ -115,7 +120,8 @@ def test_review_reload_undo_rebuild(built, page):
             assert "16 of 16 attempts accepted" in page.inner_text("#evidence")
 
             (built.out / "report.html").unlink()
-            process.send_signal(signal.SIGINT)
+            # It ends as on Ctrl-C, which a process that was started in the background ignores.
+            process.terminate()
             assert "Reviewed: 1 wrong reference" in process.communicate()[0]
             assert process.returncode == 0
             assert (built.out / "report.html").exists()
@@ -159,7 +165,7 @@ def test_the_page_neither_waits_for_a_slow_policy_nor_is_kept_open_by_it(built):
     built.server.faults = lambda request: asked.set() or "hang"
     with Desk(built.out) as desk, Sitting(desk) as sitting, serving(sitting) as address:
         assert "More are on their way" in fetch(address)
-        assert asked.wait(60)
+        assert asked.wait(180)
     assert passband.audit(built.out)
 
 

@@ -55,7 +55,8 @@ def test_without_the_server_counts_are_shown_as_they_are(built, review, caplog):
     assert "does not answer" in caplog.text
 
 
-def test_a_server_that_hangs_is_not_waited_for(built, listed):
+def test_a_server_that_hangs_is_not_waited_for(built, listed, monkeypatch):
+    monkeypatch.setattr("passband.measuring.reconnecting._PATIENCE", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         assert listed("--endpoint", f"http://127.0.0.1:{silent.getsockname()[1]}/v1")["hard"]["rollouts"] == 4
 

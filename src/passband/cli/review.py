@@ -60,7 +60,7 @@ def review(
         Open the page in a browser.
     """
     from passband.estimating import estimates_of
-    from passband.files import json_line
+    from passband.files import print_jsonl
     from passband.records.folder import Folder
     from passband.reporting import report
     from passband.reviewing import Desk, comparing, sheets
@@ -84,8 +84,7 @@ def review(
             print(*comparing.compare(desk, compare), sep="\n")
             return
         if list:
-            sys.stdout.buffer.writelines(json_line(desk.describe(item)) for item in listed(desk, asked))
-            sys.stdout.flush()
+            print_jsonl(map(desk.describe, listed(desk, asked)))
             return
         if export:
             sheets.export_sheet(desk, items := listed(desk, asked), export)

@@ -31,9 +31,8 @@ def select(
         A new folder for the selection as a prompt set, with its provenance.
     """
     from passband import history
-    from passband.files import json_line
+    from passband.files import print_jsonl
 
     selection = history.select(log, like=like, pool=pool, out=out, **given(settings))
-    sys.stdout.buffer.writelines(map(json_line, selection))
-    sys.stdout.buffer.flush()
+    print_jsonl(selection)
     print(f"Selected {selection}{f', into {out}' if out else ''}.", file=sys.stderr)

@@ -13,7 +13,7 @@ from passband.pools import read_rows
 from passband.recipe import Measuring
 from passband.records import provenance, selection
 from passband.records.folder import Folder, file_of
-from passband.types import BUCKETS, Bucket, Content
+from passband.types import USABLE, Bucket, Content
 
 DEFAULT_BUCKETS: tuple[Bucket, ...] = ("prompts", "reserve")
 """Never-solved prompts are not among them: until reviewed, they are where the wrong golds are."""
@@ -29,12 +29,11 @@ class Start(NamedTuple):
 
 def filled_buckets(folder: Folder, buckets: Sequence[Bucket] | None) -> list[Bucket]:
     """Those of the buckets asked for that have rows."""
-    allowed: list[Bucket] = [bucket for bucket in BUCKETS if bucket != "removed"]
     asked = DEFAULT_BUCKETS if buckets is None else buckets
-    if not asked or not set(asked) <= set(allowed):
-        raise PassbandError(f"buckets must be a list of some of {', '.join(allowed)}, not {buckets!r}.")
+    if not asked or not set(asked) <= set(USABLE):
+        raise PassbandError(f"buckets must be a list of some of {', '.join(USABLE)}, not {buckets!r}.")
     sizes = {name: output.rows for name, output in folder.provenance.outputs.items()}
-    filled = [bucket for bucket in allowed if bucket in asked and sizes.get(file_of(bucket))]
+    filled = [bucket for bucket in USABLE if bucket in asked and sizes.get(file_of(bucket))]
     if not filled:
         raise PassbandError(
             f"{folder.path} has no rows in {' or '.join(asked)}. Name others with buckets=[...]."

@@ -13,10 +13,7 @@ from passband.recipe import Reading, Source
 from passband.records import provenance
 from passband.records.folder import Folder, file_of
 from passband.records.rows import row_of
-from passband.types import BUCKETS, Prompt
-
-USABLE = BUCKETS[:-1]
-"""Not `removed`, which holds the eval items."""
+from passband.types import USABLE, Prompt
 
 
 def is_build(source: Any) -> bool:

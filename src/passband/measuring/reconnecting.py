@@ -16,7 +16,7 @@ from passband.records.folder import Folder
 from passband.types import as_messages
 
 T = TypeVar("T")
-_PATIENCE, _OUTAGE, _FIRST_TOKEN = 2.0, 5.0, 10.0
+_PATIENCE, _OUTAGE, _FIRST_TOKEN = 5.0, 5.0, 10.0
 _NO_KEY = "PASSBAND_UNNAMED_SERVER_KEY"
 
 _BUILDS_OWN = {f"--{name.replace('_', '-')}" for name in Recipe.model_fields} - {"--endpoint", "--verifier"}

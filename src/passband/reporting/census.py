@@ -17,7 +17,7 @@ from passband.errors import PassbandError
 from passband.pools import Pool
 from passband.records.folder import Folder, file_of
 from passband.records.rows import prompt_of
-from passband.types import BUCKETS
+from passband.types import USABLE
 
 PLACES = (
     *("never_solved", "too_hard", "in_band", "over_keep", "uncertain", "too_easy", "always_solved"),
@@ -55,7 +55,7 @@ class Census:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self._files = [
-            folder.path / name for name in map(file_of, BUCKETS[:-1]) if name in folder.provenance.outputs
+            folder.path / name for name in map(file_of, USABLE) if name in folder.provenance.outputs
         ]
         self._pools: dict[str, int] = {}
         self._subjects: dict[str, int] = {}

@@ -3,7 +3,7 @@
 import getpass
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Self
@@ -14,7 +14,6 @@ from passband.notes import log
 from passband.pipeline.framing import framing_of
 from passband.pools import SourceLike, read_rows, screen
 from passband.recipe import Verifying
-from passband.recipe.verifying import BUILT_IN
 from passband.records.folder import Folder
 from passband.records.reviews import Draw, Finding, Review, Reviews, Undo, text_key
 from passband.reviewing.queue import Item, Queue
@@ -238,18 +237,12 @@ class Desk:
             raise PassbandError(f"The verifier cannot use that answer. Give {wanted}.")
 
     def _own_judge(self) -> Judge | None:
-        recipe = self.folder.provenance.recipe
-        used: Sequence[str] = (self.folder.provenance.verifier.value or {}).get("names", ())
-        named = {*filter(None, [recipe.verifier]), *recipe.row_verifiers}
-        own = {*used, *named} - set(BUILT_IN)
-        self.no_judge = (
-            f"The verifier is the builder's own code. To run it, pass --verifier {','.join(sorted(own))}"
-        )
-        if own - set((self._allowed or "").split(",")):
+        record = self.folder.provenance
+        own, passed = record.own_verifiers, record.verifier_object
+        self.no_judge = f"The verifier is the builder's own code. To run it, pass --verifier {','.join(own)}"
+        if set(own) - set((self._allowed or "").split(",")):
             return None
-        # A function that was passed from Python is in the provenance, but not in the recipe.
-        passed = own - named
-        return Judge(recipe.model_copy(update={"verifier": passed.pop()}) if passed else recipe)
+        return Judge(record.recipe.model_copy(update={"verifier": passed}) if passed else record.recipe)
 
 
 def _user() -> str:

@@ -1,7 +1,6 @@
 """Joining a curriculum's ids to the rows of a training dataset."""
 
 import hashlib
-import logging
 import os
 import tempfile
 from collections.abc import Sequence
@@ -16,10 +15,9 @@ from passband.curriculum import Curriculum, Id
 from passband.curriculum.builds import filled_buckets
 from passband.errors import PassbandError
 from passband.exporting import export
+from passband.notes import log
 from passband.records.selection import open_set
 from passband.types import Bucket
-
-log = logging.getLogger("passband")
 
 
 def dataset(build: str | os.PathLike[str], *, buckets: Sequence[Bucket] | None = None) -> Dataset:

@@ -14,9 +14,8 @@ from passband.curriculum.log import FOLDER
 from passband.curriculum.rules import rules_for
 from passband.errors import PassbandError
 from passband.history.solved import Solved
-from passband.history.sources import USABLE
 from passband.notes import log
-from passband.types import Content
+from passband.types import USABLE, Content
 
 KEY = "passband_id"
 """The key in `extra_info` that carries a prompt's id to its rollouts. verl's own `uid` is new at every draw."""

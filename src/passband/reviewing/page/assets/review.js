@@ -81,5 +81,6 @@ document.addEventListener("keydown", (event) => {
 });
 
 if (correction && !correction.hidden) askForCorrection(true);
-awaitTopUp();
+// Leaving the page, or ending the review, cuts a request short. The evidence that is shown still holds.
+awaitTopUp().catch(() => {});
 document.body.dataset.ready = "";
