@@ -6,9 +6,11 @@ pytest.importorskip("trl")
 
 from datasets import Dataset
 
-from passband import PassbandError
+from passband import Curriculum, PassbandError
 from passband.history import read_history, select
+from passband.trl import dataset
 from tests.history.test_logs import seen
+from tests.pipeline.lab import Lab
 from tests.trl.script import BATCH, GROUP, ROWS, brevity, correct, make_trainer
 
 LOGGING = {"log_completions": True, "num_completions_to_print": 1}
@@ -46,3 +48,12 @@ def test_a_batch_that_is_reused_counts_once_and_a_logged_id_is_used(tmp_path):
     assert len(history.files) == 6
     assert history.rollouts.tolist() == [GROUP - 1, *[GROUP] * (BATCH - 1)] * 2
     assert set(history.ids) <= {row["id"] for row in ROWS}
+
+
+def test_a_selection_from_a_build_is_a_dataset_and_a_curriculum(tmp_path):
+    lab = Lab(tmp_path)
+    with lab.server:
+        lab.build(rollouts=8)
+    chosen = select(lab.out, "hardest", keep=5, out=tmp_path / "hardest")
+    assert list(dataset(tmp_path / "hardest")["id"]) == chosen.ids
+    assert list(Curriculum.load(tmp_path / "hardest", group_size=GROUP).ids) == chosen.ids
