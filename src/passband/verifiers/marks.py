@@ -30,14 +30,17 @@ class Mark(NamedTuple):
 
 def after_reasoning(response: str, *, required: bool = False) -> str | None:
     """What follows the reasoning block, or None if that block is unfinished."""
-    if "THINK]" in response:
+    # Looking for one character is many times faster than looking for a word.
+    if "K" in response and "THINK]" in response:
         response = response.replace("[THINK]", "<think>").replace("[/THINK]", "</think>")
     if "<" not in response:
         return None if required else response
     start, unfinished = 0, required
     for tag in _THOUGHT.finditer(response, response.index("<")):
         start, unfinished = tag.end(), not tag.lastindex
-    return None if unfinished else _SPECIAL_TOKEN.sub("", response[start:])
+    if unfinished:
+        return None
+    return _SPECIAL_TOKEN.sub("", rest) if "<" in (rest := response[start:]) else rest
 
 
 def find_marks(text: str, answer_format: AnswerFormat) -> list[Mark]:
@@ -45,7 +48,7 @@ def find_marks(text: str, answer_format: AnswerFormat) -> list[Mark]:
     if answer_format != "any":
         return {"boxed": _boxes, "tags": _tags, "hashes": _hashes}[answer_format](text)
     marks = _boxes(text)
-    if "####" not in text and "<answer>" not in text:
+    if ("#" not in text or "####" not in text) and ("<" not in text or "<answer>" not in text):
         return marks
     for outer in _tags(text) + _hashes(text):
         inner = [i for i, mark in enumerate(marks) if outer.start <= mark.start < outer.end]

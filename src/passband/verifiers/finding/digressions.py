@@ -21,20 +21,23 @@ _CONTRAST = re.compile(
     r"|(?:[Bb]ut|[Hh]owever),? (?!let|please|feel|if you|only|note|keep|remember|(?:just )?to |I(?:'m| am)"
     r"|(?:I|we)[\w' ]{1,12} (?:check|verify|confirm|double)))"
 )
-_CONTRAST_HINTS = (" but", "But", "owev", "thoug", ", which")
+_CONTRAST_HINTS = (" but", "But", "owev", "thoug", "which th", "which it")
 _BELIEVED = re.compile(
     r"\b(?:(?:one|you|we|some(?:one)?) (?:might|may|could) (?:\w+ly )?(?:think|expect|guess|say|assume|believe)"
     r"|tempt(?:ing|ed) to|at first glance|naive(?:ly)?|some say|claims|(?:i|we) (?:\w+ )?(?:thought|guessed|said)"
     r"|(?:(?:at first|initially|originally),? (?:i|we)|(?:i|we) (?:first|initially|originally)) (?:got|answered))\b"
 )
+_CUE_HINT = re.compile(
+    "ould|'d be|if |without|had |unless|might|may |tempt|first|naive|say|said|claims|ought|uess|ally"
+)
 _WOULD = re.compile(r"(?P<of_the_answer>\b(?:answer|it|that|this)(?: would|'d) be\b)|\b[wc]ould\b")
 _CONDITION = re.compile(r"\b(?:if|without|had|unless)\b")
 _SUPPOSED = re.compile(
-    r"(?:[Aa] common (?:mistake|error) is to (?:answer|say|get)|(?:[Ss]uppose|[Aa]ssume) (?:that )?the answer is"
+    r"(?:[Aa] common (?:mistake|error) is to answer|(?:[Ss]uppose|[Aa]ssume) (?:that )?the answer is"
     r"|answer would (?:have been|be(?= \S+ (?:only )?if [^,.]*\b(?:were|had)\b))) [$\\(]*(?:boxed|[-\dA-J])"
     r"(?:[^.;,\n]|[.,](?=\d))*"
 )
-_SUPPOSED_HINTS = ("wer wou", "e is to", "r is to", "e the answ", "t the answ")
+_SUPPOSED_HINTS = ("wer wou", "to answ", "e the answ", "t the answ")
 
 _LABELS = ("Q", "Problem", "Exercise", "Human", "User", "问题", "题目")
 _LABEL = re.compile(rf"(?:Question|{'|'.join(_LABELS)})(?P<number> ?\d{{1,3}})?\**[:：\]]\**\s*")
@@ -51,9 +54,9 @@ def without_unmeant(text: str) -> str:
         text = _STRUCK_OUT.sub("", text)
     ending = text[-_REACH:]
     # The patterns are slow, and so are tried only on a text that holds one of their words.
-    if any(map(ending.__contains__, _CONTRAST_HINTS)):
+    if any(map(ending.__contains__, _CONTRAST_HINTS)) and _CUE_HINT.search(ending.lower()):
         ending = _without_contrasted(ending)
-    if any(map(ending.__contains__, _SUPPOSED_HINTS)):
+    if "answ" in ending and any(map(ending.__contains__, _SUPPOSED_HINTS)):
         ending = _SUPPOSED.sub("", ending)
     return text[:-_REACH] + ending
 

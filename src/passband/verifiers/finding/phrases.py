@@ -36,8 +36,8 @@ def words_of(text: str) -> list[str]:
 
 def with_noun(value: str, text: str) -> str:
     """`6 (red apples)`, if that is how the end of the text goes on from its last 6."""
-    _, found, rest = text[-300:].rpartition(value)
-    if found and value[-1:].isdigit() and (following := _NOUN_PHRASE.match(rest)):
+    place = text.rfind(value, -300)
+    if place >= 0 and value[-1:].isdigit() and (following := _NOUN_PHRASE.match(text, place + len(value))):
         words = following[1].split()
         if any(map(is_plural, words)):
             return f"{value} ({' '.join(words)})"

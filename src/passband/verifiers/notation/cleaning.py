@@ -18,6 +18,9 @@ _DEGREES = re.compile(r"(?:\{\s*\})?\^\s*(?:\{\s*(?:\\circ|o|∘)\s*\}|\\circ|o\
 _TEXT = re.compile(
     r"\\(?:text(?:bf|it|rm|normal|sf|tt)?|mbox|mathrm|mathsf|operatorname|emph)\s*\{([^{}]*)\}"
 )
+_TEXT_COMMAND = re.compile(r"\\(?:text[a-z]{0,2}|mathrm|mbox)\s*(?=\{)")
+_SPARE_BACKSLASH = re.compile(r"\\(?=\\[a-z]{2}|[-\d])")
+_PRICE = re.compile(r"\$(?=[\d.])")
 _UNIT_WITH_POWER = re.compile(r"\\(?:mathrm|text)\{([^{}]*)(\^\{-?\d\})\s*\}")
 _JOINED_THOUSANDS = re.compile(r"(?<=\d)(?:(?<!(?<![\d.])0)\{,\}|,\\!\s*|\\,)(?=\d{3}(?!\d))")
 _RAISED_ORDINAL = re.compile(r"(?<=\d)\^\{(?:\\\w+\{ ?(st|nd|rd|th)\}|(st|nd|rd|th))\}")
@@ -60,7 +63,7 @@ def cleaned(text: str) -> str:
         text = unicodedata.normalize("NFKC", _UNICODE.sub(_as_latex, text))
         text = in_english(text) if is_chinese(text) else text
     if text.count("$") == 1 and "\\$" not in text:
-        text = re.sub(r"\$(?=[\d.])", r"\\$", text)
+        text = _PRICE.sub(r"\\$", text)
     if "\\" in text:
         text = _with_backslashes_mended(text)
     if "begin" in text:
@@ -85,7 +88,7 @@ def cleaned(text: str) -> str:
         text = _UNIT_WITH_POWER.sub(r"\\mathrm{\1}\2", text)
         text = _TEXT.sub(rf"{ENTER}\1{LEAVE}", _SPACE.sub(" ", text))
         # What is left holds braces of its own, as in \mathrm{m^{2}}.
-        text = re.sub(r"\\(?:text[a-z]{0,2}|mathrm|mbox)\s*(?=\{)", " ", text)
+        text = _TEXT_COMMAND.sub(" ", text)
     if "[" in text or "]" in text:
         # In much of Europe, the bracket at an interval's open end points outward: ]0, 1[.
         text = _CLOSES_OUTWARD.sub(")", _OPENS_OUTWARD.sub(r"\1(", text))
@@ -95,7 +98,7 @@ def cleaned(text: str) -> str:
 def _with_backslashes_mended(text: str) -> str:
     r"""Data sets that were escaped once too often, or once too little, have \\frac, or rows that end in one \."""
     if "matrix}" not in text and "\\begin" not in text:
-        return re.sub(r"\\(?=\\[a-z]{2}|[-\d])", "", text)
+        return _SPARE_BACKSLASH.sub("", text)
     return (
         text if "\\\\" in text else re.sub(r"\\(?=[-\d])|(?<=[\d}])(?<!matrix\})(?=\\frac)", r"\\\\ ", text)
     )

@@ -59,6 +59,7 @@ _EMPTY = frozenset({"unit", "of", "the", "a", "in", "total", "old", "each", "per
 _ORDINAL_ENDINGS = ("st", "nd", "rd", "th")
 _PLURALS = {"people": "person", "children": "kid", "child": "kid", "men": "man", "women": "woman"}
 _PLURAL = re.compile(rf"[a-z]{{2,}}[^\Wisu]s|[a-z]*fish|sheep|deer|{'|'.join(_PLURALS)}")
+_ENDING = re.compile("(?:ie|y|ve|fe?|e)$")
 _NAMES_NOTHING = _EMPTY | {
     "pieces",
     "piece",
@@ -134,7 +135,7 @@ def is_plural(word: str) -> bool:
 def stems(words: Iterable[str]) -> frozenset[str]:
     """The same for a noun and its plural."""
     return frozenset(
-        re.sub("(?:ie|y|ve|fe?|e)$", "", _PLURALS.get(word, word).removesuffix("s"))
+        _ENDING.sub("", _PLURALS.get(word, word).removesuffix("s"))
         for word in words
         if len(word) > 2 and word not in _NAMES_NOTHING
     )
