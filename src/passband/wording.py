@@ -37,6 +37,12 @@ def moment(time: datetime | None) -> str:
     return f"{time:%Y-%m-%d %H:%M} UTC" if time else "unknown"
 
 
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
 def of_all(shown: int, total: int) -> str:
     """The end of a caption, where a table is cut short."""
     return f" {shown:,} of {total:,} are shown." if shown < total else ""

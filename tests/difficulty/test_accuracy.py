@@ -128,7 +128,7 @@ def test_an_earlier_build_saves_rollouts_and_its_archive_is_rechecked():
     result = measure(rates, luck=2, earlier=earlier)
     assert result.record.rollouts < 0.8 * measure(rates, luck=2).record.rollouts
     assert no_worse(3000 * misplaced(result, rates), 3000 * fixed_misplaced(rates))
-    assert result.record.archive.rechecked == result.record.archive.prompts == len(archive)
+    assert result.rollouts[archive].all()
     assert result.regressed[archive[:30]].sum() >= 27
     assert (rates[result.regressed] < 0.9).mean() > 0.95
 

@@ -113,6 +113,8 @@ def forge(lab, bucket, rows):
         (lambda rows: [*rows, rows[0]], "is there twice"),
         (lambda rows: [rows[0] | {"gold": "1"}, *rows[1:]], "its gold is not the one"),
         (lambda rows: [rows[0] | {"prompt": "Easy?"}, *rows[1:]], "its text is not the one"),
+        (lambda rows: [rows[0] | {"note": "added"}, *rows[1:]], "differs from its row in pool"),
+        (lambda rows: [*rows, rows[0] | {"id": "stranger"}], "stranger is in none of the pools"),
         (lambda rows: [rows[0] | {"p_hat": 0.123}, *rows[1:]], "p_hat is 0.123"),
         (lambda rows: [{"id": "x"}], "not as passband wrote it"),
     ],
@@ -122,6 +124,13 @@ def test_audit_sees_through_a_forged_hash(lab, change, finding):
     result = passband.audit(lab.out)
     assert not result
     assert finding in str(result)
+
+
+def test_audit_finds_an_eval_item_that_was_added_to_the_set(lab, tmp_path):
+    item = {"question": "Name the least prime above one thousand.", "answer": "1009"}
+    kept = lab.build(rollouts=4, eval=write_rows(tmp_path / "suite.jsonl", [item])).prompts
+    forge(lab, "prompts", [*kept, kept[0] | {"id": "added", "prompt": item["question"]}])
+    assert "added is a copy of" in str(passband.audit(lab.out))
 
 
 @pytest.mark.parametrize(

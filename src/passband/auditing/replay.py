@@ -27,7 +27,7 @@ def check_placements(folder: Audited) -> Iterator[str]:
     record, decisions = folder.provenance, folder.decisions
     yield from (f"ledger: {complaint}" for complaint in folder.ledger.check())
     for position, prompt in enumerate(folder.measured):
-        if prompt_key(record.policy.key, prompt.prompt) != decisions.keys.item(position):
+        if prompt_key(record.policy.key, prompt.prompt) != decisions.key(position):
             yield f"{prompt.id}: its text is not the one that was measured"
     schedule = schedule_of(record.recipe, decisions)
     _answer(schedule, folder)
@@ -66,7 +66,7 @@ def _answer(schedule: Schedule, folder: Folder) -> None:
         if 0 < decisions.dropped.item(position) <= stop:
             schedule.drop(ask)
             continue
-        entry = entries[position] = entries[position] or ledger.find(decisions.keys.item(position)) or 0
+        entry = entries[position] = entries[position] or ledger.find(decisions.key(position)) or 0
         samples = [
             s for s in ledger.samples(entry, decisions.judges.item(position), start, stop) if s.outcome
         ]
@@ -121,7 +121,7 @@ def check_verdicts(folder: Audited, allowed: str | None, quick: bool) -> Iterato
 def _cases(folder: Audited) -> Iterator[tuple[Prompt, Rollout, int, bool]]:
     ledger, decisions = folder.ledger, folder.decisions
     for position, used in by_position(decisions.used).items():
-        prompt, entry = folder.measured[position], ledger.find(decisions.keys.item(position)) or 0
-        rollouts = ledger.rollouts(entry, 0, used)
-        for sample in ledger.samples(entry, decisions.judges.item(position), 0, used):
-            yield prompt, rollouts[sample.sample], sample.sample, sample.outcome == "solved"
+        prompt, key = folder.measured[position], decisions.key(position)
+        outcomes = ledger.outcomes(key, decisions.judges.item(position), used)
+        for sample, rollout in ledger.rollouts(ledger.find(key) or 0, 0, used).items():
+            yield prompt, rollout, sample, outcomes.get(sample) == "solved"

@@ -4,7 +4,7 @@ import numpy as np
 
 from passband.difficulty.belief import STRATA, Belief
 from passband.difficulty.calibration import Priced, calibrate, price_rule
-from passband.difficulty.prior import FLAT, RATES, Cells, inside, quantiles
+from passband.difficulty.prior import FLAT, RATES, Cells, inside, interval_levels, quantiles
 from passband.difficulty.projection import project
 from passband.difficulty.record import Projection
 from passband.difficulty.steps import OPEN_STEPS, Estimates, Flags, Floats, Ints, Planner, Step, Steps, Tally
@@ -151,15 +151,11 @@ class Adaptive(Planner):
         return int(self.choose(chance, cells.mixed[cells.of])[1].sum())
 
     def estimates(self) -> Estimates:
-        """Posterior medians and intervals, which the stopping rule does not bias.
-
-        The interval is central, except that it starts at 0 without a success and ends at 1 without a failure.
-        """
+        """Posterior medians and intervals, which the stopping rule does not bias."""
         weights, measured = self.belief.weights, self.tally.rollouts > 0
         cells = self.belief.cells(slice(None))
         posterior = cells.posterior(weights)
-        below = np.select([cells.successes == 0, cells.successes == cells.rollouts], [0.0, 0.1], 0.05)
-        levels = (0.5 + 0 * below, below, below + 0.9)
+        levels = interval_levels(cells.successes, cells.rollouts)
         p_hat, low, high = (quantiles(posterior, level)[cells.of] for level in levels)
         chance = (posterior @ inside(self.band))[cells.of]
         in_band, kept = self.choose(chance, self.tally.mixed)

@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from passband.difficulty.record import Estimate, Projection
+from passband.difficulty.prior import interval_levels
+from passband.difficulty.record import Z_90, Estimate, Projection
 from passband.difficulty.steps import OPEN_STEPS, Estimates, Flags, Floats, Ints, Planner, Step, Steps, Tally
 from passband.recipe import Measuring
 from passband.types import Band
-
-Z_90 = 1.645
 
 
 def curtailed_rule(band: Band, size: int) -> Ints:
@@ -28,16 +27,12 @@ def curtailed_rule(band: Band, size: int) -> Ints:
 
 
 def jeffreys(successes: Ints, rollouts: Ints) -> tuple[Floats, Floats, Floats]:
-    """Median and 90% interval of Beta(successes + 1/2, failures + 1/2).
-
-    With no success the interval is the lowest 90%, from 0; with no failure, the highest, to 1.
-    """
+    """Median and 90% interval of Beta(successes + 1/2, failures + 1/2)."""
     from scipy.special import betaincinv
 
     cells, index = np.unique(rollouts.astype(np.int64) << 32 | successes, return_inverse=True)
     n, s = cells >> 32, cells & 0xFFFFFFFF
-    below = np.select([s == 0, s == n], [0.0, 0.1], 0.05)
-    median, low, high = betaincinv(s + 0.5, n - s + 0.5, [0.5 + 0 * below, below, below + 0.9])
+    median, low, high = betaincinv(s + 0.5, n - s + 0.5, interval_levels(s, n))
     return median[index], low[index], high[index]
 
 

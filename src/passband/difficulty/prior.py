@@ -70,6 +70,15 @@ class Cells(NamedTuple):
         return _normalized(np.log(weights[self.strata]) + likelihood(self.successes, self.rollouts))
 
 
+def interval_levels(successes: Ints, rollouts: Ints) -> Floats:
+    """The levels of the median and a 90% interval, which is central unless an outcome was never seen.
+
+    With no success it is the lowest 90%, from 0; with no failure, the highest, to 1.
+    """
+    below = np.select([successes == 0, successes == rollouts], [0.0, 0.1], 0.05)
+    return np.array([np.full_like(below, 0.5), below, below + 0.9])
+
+
 def quantiles(posterior: Floats, levels: Floats) -> Floats:
     """For each row, the pass rate below which `levels` of the posterior lies."""
     below = np.cumsum(posterior, axis=1)

@@ -5,7 +5,7 @@ import numpy as np
 from passband.difficulty.belief import Belief
 from passband.difficulty.calibration import calibrate
 from passband.difficulty.prior import Cells
-from passband.difficulty.record import Estimate, Projection
+from passband.difficulty.record import Z_90, Estimate, Projection
 from passband.difficulty.selection import Goal, choose_all, choose_rule, precision_to_match, prefers_whole
 from passband.difficulty.steps import Floats, Tally
 from passband.difficulty.stopping import Baseline, Ladder
@@ -67,7 +67,7 @@ def project(belief: Belief, tally: Tally, ladder: Ladder, settings: Measuring) -
         # A small sample's prior is mostly its penalty, which the bootstrap does not vary.
         unseen = max(_UNSEEN_SPREAD, 1.4 / np.sqrt(len(measured)))
         spread = np.hypot(spread, [unseen, unseen, 0 if settings.keep else unseen / 2])
-        return np.asarray(np.minimum(np.round(values * np.exp(np.outer([0, -1.645, 1.645], spread))), caps).T)
+        return np.asarray(np.minimum(np.round(values * np.exp(np.outer([0, -Z_90, Z_90], spread))), caps).T)
 
     rollouts, tokens, kept = (
         Estimate(value=value, low=low, high=high)

@@ -7,6 +7,9 @@ from pydantic import BaseModel, ConfigDict
 Method: TypeAlias = Literal["fixed", "curtailed", "adaptive"]
 Stopped: TypeAlias = Literal["done", "keep", "budget", "sample"]
 
+Z_90 = 1.645
+"""Half of a 90% range, in standard deviations."""
+
 
 class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
@@ -28,15 +31,6 @@ class Projection(_Record):
     rollouts: Estimate
     tokens: Estimate
     kept: Estimate
-
-
-class Archive(_Record):
-    """The prompts that an earlier build always solved, under this policy."""
-
-    prompts: int
-    rechecked: int
-    regressed: int
-    """Failed at least once, and no longer above the band."""
 
 
 class MeasuringRecord(_Record):
@@ -63,4 +57,3 @@ class MeasuringRecord(_Record):
     distribution: list[float] = []
     """The learned share of the pool in each tenth of the pass rate."""
     projection: Projection | None = None
-    archive: Archive | None = None

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from passband.difficulty.record import Archive, MeasuringRecord, Stopped
+from passband.difficulty.record import MeasuringRecord, Stopped
 from passband.difficulty.steps import Earlier, Flags, Floats, Ints, Planner, Step, Steps, Tally
 from passband.types import BUCKETS, Ask, Bucket
 
@@ -220,15 +220,10 @@ class Schedule:
         p_hat, low, high = (np.where(measured, x, np.nan)[rank] for x in (found.p_hat, found.low, found.high))
         successes, rollouts = tally.successes[rank], tally.rollouts[rank]
 
-        archive, regressed = None, np.zeros(len(rank), bool)
+        regressed = np.zeros(len(rank), bool)
         if self._earlier is not None:
             archived = np.asarray(self._earlier.bucket) == BUCKETS.index("always_solved")
             regressed = archived & (successes < rollouts) & (p_hat <= planner.band.high)
-            archive = Archive(
-                prompts=int(archived.sum()),
-                rechecked=int((archived & (rollouts > 0)).sum()),
-                regressed=int(regressed.sum()),
-            )
         kept = int(found.kept.sum())
         stopped: Stopped = "budget" if planner.out_of_budget else "done"
         if settings.sample or kept == settings.keep:
@@ -242,7 +237,6 @@ class Schedule:
             tokens=int(tally.tokens.sum()),
             shortfall=settings.keep - kept if settings.keep and not settings.sample else 0,
             projection=planner.projection() if settings.sample and measured.any() else None,
-            archive=archive,
             **found.notes,
         )
         bucket = np.array([BUCKETS.index(name) for name in _BUCKET_OF.values()], np.int8)[reasons]

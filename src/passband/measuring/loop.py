@@ -78,6 +78,7 @@ class Loop:
         self._new = bytearray(len(cases))
         """Whether this run entered the prompt in the ledger, which then holds nothing to look up."""
         self._wanted: deque[tuple[_Job, int, int]] = deque()
+        self._arrived: deque[tuple[_Job, list[tuple[int, Rollout]]]] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
         self._threads = ThreadPoolExecutor(judge.workers, "passband-verify")
         self._wake = asyncio.Event()
@@ -114,6 +115,9 @@ class Loop:
                 raise AssertionError("the schedule waits for an ask that nobody is answering")
             if self._error:
                 raise self._error
+            # Judging them in a row, and not between one request and the next, keeps the processor's caches warm.
+            while self._arrived:
+                self._judge_all(*self._arrived.popleft())
 
     async def _keep_ticking(self, tick: Callable[[Spent], None]) -> None:
         while True:
@@ -210,7 +214,7 @@ class Loop:
         self.spent.tokens += sum(rollout.tokens for rollout in rollouts)
         if start + len(rollouts) < stop:
             self._wanted.appendleft((job, start + len(rollouts), stop))
-        return self._judge_all(job, list(enumerate(rollouts, start)))
+        return self._arrived.append((job, list(enumerate(rollouts, start))))
 
     def _judge_all(self, job: _Job, rollouts: list[tuple[int, Rollout]]) -> None:
         if self._judge.blocks(job.prompt):
@@ -265,7 +269,7 @@ class Loop:
             self._watch.dropped(job.ask.position)
         self._asks.drop(job.ask)
         # Failures come back sooner than rollouts do, so asks still in flight are given the benefit of the doubt.
-        self._refuse_if_failing(least=_FAILURES_BORNE + len(self._tasks))
+        self._refuse_if_failing(least=_FAILURES_BORNE + len(self._tasks) + len(self._arrived))
 
     def _refuse_if_failing(self, least: int) -> None:
         """A few prompts that always fail are set aside. When most do, the fault is not theirs."""

@@ -8,15 +8,10 @@ from contextlib import contextmanager
 from passband.difficulty import Schedule
 from passband.measuring.loop import Spent
 from passband.notes import log
+from passband.wording import duration
 
 _SECONDS_BETWEEN_LINES = 15.0
 _QUIET_SECONDS = 10.0
-
-
-def duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def describe(spent: Spent, kept: int, remaining: float, quiet: float) -> str:

@@ -34,7 +34,7 @@ def placed_rows(bucket: Bucket, placed: Placed, recipe: Recipe, ledger: Ledger) 
     for at, prompt in zip(positions, placed.prompts.view(positions), strict=True):
         fields: Row = {"reason": found.reason(at)}
         if rollouts := found.rollouts.item(at):
-            outcomes = ledger.outcomes(decisions.keys.item(at), decisions.judges.item(at), rollouts)
+            outcomes = list(ledger.outcomes(decisions.key(at), decisions.judges.item(at), rollouts).values())
             fields |= {
                 "successes": int(found.successes[at]),
                 "rollouts": rollouts,

@@ -8,13 +8,12 @@ from typing import Any
 from passband.contamination.record import LAYERS
 from passband.difficulty.record import Estimate, Projection
 from passband.errors import PassbandError
-from passband.measuring.progress import duration
 from passband.pipeline.sifting import COPIES
 from passband.records.folder import Folder, file_of
 from passband.records.provenance import Cost, Counts, Movement, Provenance
 from passband.reporting.meaning import caveats, fixed_cost, meaning
 from passband.types import Bucket
-from passband.wording import spoken
+from passband.wording import duration, spoken
 
 _LABELS = {
     "prompts": "kept",

@@ -31,6 +31,9 @@ class Decisions:
     """Four rows: an earlier build's successes, rollouts, bucket and p_hat. Empty without `--from`."""
     priors: bytes
 
+    def key(self, position: int) -> bytes:
+        return self.keys[position : position + 1].tobytes()
+
     def save(self, ledger: Ledger) -> str:
         """Store the record, and return the hash that the provenance cites it by."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -26,6 +26,12 @@ def file_of(bucket: Bucket) -> str:
     return f"{bucket}.jsonl"
 
 
+def home_of(folder: Path) -> Path:
+    """The folder that holds a build's ledger and reviews. The builds in its `history/` share them."""
+    above = folder.resolve().parent
+    return above.parent if above.name == HISTORY else folder
+
+
 class Folder:
     """A finished build, or an earlier one under its `history/`. Use it in a `with` block to read rollouts."""
 
@@ -62,8 +68,7 @@ class Folder:
 
     @cached_property
     def ledger(self) -> Ledger:
-        above = self.path.resolve().parent
-        return self._open.enter_context(Ledger.open(above.parent if above.name == HISTORY else self.path))
+        return self._open.enter_context(Ledger.open(home_of(self.path)))
 
     @cached_property
     def decisions(self) -> Decisions:

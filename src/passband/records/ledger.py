@@ -33,8 +33,6 @@ CREATE TABLE decisions (sha256 TEXT PRIMARY KEY, record BLOB NOT NULL);
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
-_ADD_ROLLOUT = "INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?)"
-_ADD_VERDICT = "INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?)"
 _LONGEST_ANSWER = 500
 
 
@@ -56,7 +54,8 @@ class Ledger:
             raise PassbandError(f"{path} is missing. It holds the build's rollouts; restore it from a copy.")
         self._errors = _Explained(path)
         self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
-        self._new: dict[str, list[tuple[object, ...]]] = {_ADD_ROLLOUT: [], _ADD_VERDICT: []}
+        self._rollouts: list[tuple[int, int, Sequence[Rollout], int, int]] = []
+        self._verdicts: list[tuple[int, int, int, Outcome, str | None]] = []
         with self._errors:
             self._db = _connect(path, write)
 
@@ -111,22 +110,10 @@ class Ledger:
 
     def add_rollouts(self, prompt: int, start: int, rollouts: Sequence[Rollout], run: int, seed: int) -> None:
         """Store samples `start`, `start + 1`, ... Sample i was drawn with `seed + i`."""
-        add = self._new[_ADD_ROLLOUT].append
-        for i, (text, tokens, truncated) in enumerate(rollouts, start):
-            add(
-                (
-                    prompt,
-                    i,
-                    run,
-                    seed + i,
-                    tokens,
-                    int(truncated),
-                    self._compress(text.encode(errors="replace")),
-                )
-            )
+        self._rollouts.append((prompt, start, rollouts, run, seed))
 
     def add_verdict(self, prompt: int, judge: int, sample: int, verdict: Verdict) -> None:
-        self._new[_ADD_VERDICT].append((prompt, judge, sample, verdict.outcome, _shortened(verdict.answer)))
+        self._verdicts.append((prompt, judge, sample, verdict.outcome, _shortened(verdict.answer)))
 
     def samples(self, prompt: int, judge: int, start: int, stop: int) -> list[Sample]:
         """The stored ones among these samples, in order."""
@@ -136,10 +123,12 @@ class Ledger:
             WHERE r.prompt = ? AND r.sample >= ? AND r.sample < ? ORDER BY r.sample"""
         return list(map(Sample._make, self._all(query, (judge, prompt, start, stop))))
 
-    def outcomes(self, key: bytes, judge: int, stop: int) -> list[Outcome]:
-        """Those of a prompt's first samples that this judge has seen."""
-        query = "SELECT outcome FROM verdicts JOIN prompts ON id = prompt WHERE key = ? AND judge = ? AND sample < ?"
-        return [outcome for (outcome,) in self._all(query, (key, judge, stop))]
+    def outcomes(self, key: bytes, judge: int, stop: int) -> dict[int, Outcome]:
+        """By index, those of a prompt's first samples that this judge has seen."""
+        query = """
+            SELECT sample, outcome FROM verdicts JOIN prompts ON id = prompt
+            WHERE key = ? AND judge = ? AND sample < ?"""
+        return dict(self._all(query, (key, judge, stop)))
 
     def rollouts(self, prompt: int, start: int = 0, stop: int = 2**31) -> dict[int, Rollout]:
         """The stored ones among these samples, by index and in order."""
@@ -182,10 +171,17 @@ class Ledger:
         return next(iter(self._all(query, values)), None)
 
     def _flush(self) -> None:
-        for query, rows in self._new.items():
-            if rows:
-                self._new[query] = []
-                self._db.executemany(query, rows)
+        """Hand SQLite what has been added. Many rows at once cost much less than one at a time."""
+        if not self._rollouts and not self._verdicts:
+            return
+        added, verdicts, self._rollouts, self._verdicts = self._rollouts, self._verdicts, [], []
+        rows = [
+            (prompt, i, run, seed + i, tokens, int(truncated), self._compress(text.encode(errors="replace")))
+            for prompt, start, rollouts, run, seed in added
+            for i, (text, tokens, truncated) in enumerate(rollouts, start)
+        ]
+        self._db.executemany("INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        self._db.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?)", verdicts)
 
 
 class _Explained:

@@ -12,7 +12,7 @@ from filelock import FileLock
 from pydantic import AwareDatetime, Field, TypeAdapter
 
 from passband.errors import PassbandError, refuse_newer
-from passband.records.folder import HISTORY
+from passband.records.folder import home_of
 from passband.records.keys import prompt_key
 from passband.records.provenance import Record
 from passband.types import Bucket, Content
@@ -115,8 +115,7 @@ class Reviews:
     """The store of a build folder, which the builds in its `history/` share. Any number of processes may use it."""
 
     def __init__(self, folder: Path) -> None:
-        above = folder.resolve().parent
-        self.path = (above.parent if above.name == HISTORY else folder) / FILE
+        self.path = home_of(folder) / FILE
         self._events: list[Event] = []
         self._read = self._lines = 0
         self.refresh()
