@@ -17,6 +17,7 @@ from passband.contamination.record import LAYERS, NearMiss, SuiteLeaks
 from passband.errors import PassbandError
 from passband.files import json_line, replacing
 from passband.pools import Pool, SourceLike, as_sources, read_pools, read_suites, screen
+from passband.pools.formats import SUFFIXES, split_name
 from passband.recipe import Reading
 from passband.recipe.matching import Overlap
 from passband.records.publishing import locked
@@ -189,10 +190,10 @@ def _sources(value: SourceLike) -> list[SourceLike]:
 
 def _names_a_source(text: str) -> bool:
     path = text.partition("::")[0]
-    stored = (".jsonl", ".json", ".parquet", ".csv", ".tsv", ".xlsx", ".gz", ".arrow")
     if "\n" in path or not path.strip(" ."):
         return False
-    return path.startswith("hf:") or path.lower().endswith(stored) or os.path.exists(path)  # noqa: PTH110
+    # Unlike `Path.exists`, this takes a text of any length.
+    return path.startswith("hf:") or split_name(Path(path))[1] in SUFFIXES or os.path.exists(path)  # noqa: PTH110
 
 
 def _check_folder(folder: Path, origins: list[Origin]) -> None:

@@ -1,7 +1,6 @@
 import pytest
 
 from passband.contamination import duplicates, find_duplicates
-from passband.recipe import Matching
 from passband.types import Prompt
 from tests.contamination.material import CHINESE, CLEAN, FERRY, prompts
 
@@ -12,7 +11,7 @@ RETOLD = (
 
 
 def reasons(*rows, same_gold=None):
-    found = find_duplicates(prompts(*rows), Matching(), same_gold)
+    found = find_duplicates(prompts(*rows), same_gold)
     return {at: removal.reason for at, removal in found.items()}
 
 
@@ -37,7 +36,7 @@ def reasons(*rows, same_gold=None):
     ],
 )
 def test_the_later_of_two_copies_is_removed(first, second):
-    found = find_duplicates(prompts(first, *CLEAN, second), Matching())
+    found = find_duplicates(prompts(first, *CLEAN, second))
     assert {at: (r.reason, r.match["id"]) for at, r in found.items()} == {
         len(CLEAN) + 1: ("duplicate", "pool-0")
     }
@@ -112,9 +111,7 @@ def test_a_long_sentence_that_many_prompts_share_still_counts_for_its_numbers():
 
 
 def test_copies_whose_golds_disagree_are_all_set_aside_and_point_at_each_other():
-    found = find_duplicates(
-        prompts((FERRY, "2849"), (FERRY, "2849"), (FERRY, "-2849"), (FERRY, "")), Matching()
-    )
+    found = find_duplicates(prompts((FERRY, "2849"), (FERRY, "2849"), (FERRY, "-2849"), (FERRY, "")))
     assert {removal.reason for removal in found.values()} == {"conflicting_gold"}
     assert [found[at].match["gold"] for at in range(4)] == ["-2849", "-2849", "2849", "2849"]
 

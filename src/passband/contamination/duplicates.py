@@ -19,7 +19,6 @@ from passband.contamination.passages import gold_key
 from passband.contamination.sameness import sameness
 from passband.contamination.text import exact_form
 from passband.contamination.workers import Mapper, mapper_for, over_rows
-from passband.recipe.matching import Overlap
 from passband.types import Prompt, Removal
 
 T = TypeVar("T")
@@ -33,19 +32,12 @@ NEIGHBOURS = 6
 _MEMBER = np.dtype([("row", "<i8"), ("group", "<i8"), ("score", "<f8")])
 
 
-def find_duplicates(
-    prompts: Sequence[Prompt],
-    settings: Overlap | None = None,
-    same_gold: SameGold | None = None,
-    *,
-    mapper: Mapper | None = None,
-) -> dict[int, Removal]:
+def find_duplicates(prompts: Sequence[Prompt], same_gold: SameGold | None = None) -> dict[int, Removal]:
     """By position: every copy of a prompt but the first, and all its copies if their golds disagree.
 
-    Golds agree if they differ only in formatting, are equal numbers, or `same_gold` says so. No setting
-    changes what a duplicate is.
+    Golds agree if they differ only in formatting, are equal numbers, or `same_gold` says so.
     """
-    return Duplicates(prompts, mapper).removed(same_gold)
+    return Duplicates(prompts).removed(same_gold)
 
 
 class Duplicates:

@@ -6,8 +6,6 @@ from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from passband.contamination.corpus import sample_of
 from passband.contamination.fingerprints import without_examples
@@ -61,6 +59,10 @@ def families_of(signatures: NDArray[np.uint16], least: float) -> NDArray[np.int3
     Each prompt is compared with the first and the previous one in each of its bands' buckets, so the work is
     linear even if all share a bucket.
     """
+    # The workers that make signatures start in half the time without SciPy.
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     size = len(signatures)
     labels = np.arange(size, dtype=np.int32)
     for band in np.split(signatures, BANDS, axis=1):
@@ -68,7 +70,9 @@ def families_of(signatures: NDArray[np.uint16], least: float) -> NDArray[np.int3
         order = keys.argsort(kind="stable")
         keys = keys[order]
         later = np.flatnonzero(keys[1:] == keys[:-1]) + 1
-        ours, theirs = order[np.tile(later, 2)], order[np.r_[later - 1, np.searchsorted(keys, keys[later])]]
+        first = np.searchsorted(keys, keys[later])
+        far = first < later - 1
+        ours, theirs = order[np.r_[later, later[far]]], order[np.r_[later - 1, first[far]]]
         apart = labels[ours] != labels[theirs]
         ours, theirs = ours[apart], theirs[apart]
         alike = (signatures[ours] == signatures[theirs]).sum(axis=1) >= least * BANDS * ROWS

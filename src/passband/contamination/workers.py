@@ -95,8 +95,7 @@ _held: list[Callable[[Any], Any]] = []
 
 def _hold(function: Callable[[Any], Any]) -> None:
     _held.append(function)
-    # The collector would otherwise walk the suites' index again and again.
-    gc.freeze()
+    gc.disable()  # as in `uncollected`, for the worker's whole life
 
 
 def _call(chunk: Any) -> Any:
