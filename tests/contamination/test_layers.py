@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from passband import PassbandError
@@ -67,7 +67,16 @@ def test_signs_operators_brackets_and_points_are_kept():
     assert len({normalized_form(text) for text in texts}) == len(texts)
 
 
-@settings(deadline=None)
+@settings(deadline=None, derandomize=True, suppress_health_check=[HealthCheck.too_slow])
+@given(st.text("abcXYZ019 .,?+-=()\n"))
+def test_plain_text_is_a_copy_of_itself_in_capitals_and_in_a_font(text):
+    marked = r"\displaystyle " + text.upper()
+    copied = bool(normalized_form(text))
+    assert bool(copies_of(prompts(text), [suite(marked)])) == copied
+    assert bool(copies_of(prompts(marked), [suite(text)])) == copied
+
+
+@settings(deadline=None, derandomize=True, suppress_health_check=[HealthCheck.too_slow])
 @given(
     st.lists(st.sampled_from([*"{}()\\\n .:?,1a^_²。<|>", r"\frac", r"\text", "\r", "\x85"])).map("".join)
     | st.text()

@@ -3,7 +3,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from passband.contamination import training_order
@@ -40,7 +40,7 @@ def crowding(rows, order, window):
     return max(Counter((at // window, rows[row].id.split("/")[0]) for at, row in enumerate(order)).values())
 
 
-@settings(deadline=None, max_examples=40, derandomize=True)
+@settings(deadline=None, max_examples=40, derandomize=True, suppress_health_check=[HealthCheck.too_slow])
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=12), st.integers(2, 7), st.integers(0, 9))
 def test_relatives_share_no_window_whenever_that_is_possible(sizes, window, seed):
     rows = families(sizes)

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import zstandard
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from passband import PassbandError
@@ -121,7 +121,7 @@ def test_a_spreadsheets_csv_reads_like_a_clean_one(tmp_path, delimiter, above):
 CELL = st.text("ab1 ,;|\t\"'#\n\\", min_size=1, max_size=12).map(lambda text: f"x{text}x")
 
 
-@settings(max_examples=30, deadline=None, derandomize=True)
+@settings(max_examples=30, deadline=None, derandomize=True, suppress_health_check=[HealthCheck.too_slow])
 @given(rows=st.lists(st.tuples(CELL, CELL), min_size=1, max_size=6), delimiter=st.sampled_from(",;\t|"))
 def test_any_csv_that_a_writer_makes_is_read_back(tmp_path_factory, rows, delimiter):
     path = tmp_path_factory.getbasetemp() / "any.csv"

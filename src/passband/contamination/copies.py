@@ -8,6 +8,8 @@ from passband.contamination.text import exact_form, normalized_form
 from passband.contamination.workers import Row, uncollected
 from passband.types import Message, Prompt, as_text, question_of
 
+_NOT_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalpha())
+
 
 class Copies:
     """Eval items by normalized form. A chat is a copy if all of it is, or one of the user's messages."""
@@ -21,17 +23,26 @@ class Copies:
                 self._normalized[normalized_form(text)].append(number)
         self._exact.pop("", None)
         self._normalized.pop("", None)
+        self._letters = set(map(_letters_of, [*self._exact, *self._normalized]))
 
     @uncollected()
     def __call__(self, rows: Sequence[Row]) -> Table:
         findings = []
         for row, (content, _) in enumerate(rows):
             for text in (content,) if isinstance(content, str) else _texts_of(content):
+                # Without markup, both forms keep every letter, and that is far quicker to compare.
+                is_plain = text.isascii() and "\\" not in text and "<" not in text
+                if is_plain and _letters_of(text) not in self._letters:
+                    continue
                 alike = self._normalized.get(normalized_form(text), ())
                 if (same := self._exact.get(exact_form(text), ())) or alike:
                     layers = dict.fromkeys(alike, NORMALIZED) | dict.fromkeys(same, EXACT)
                     findings += [(row, item, layer, 1.0) for item, layer in layers.items()]
         return table_of(findings)
+
+
+def _letters_of(text: str) -> bytes:
+    return text.encode(errors="ignore").lower().translate(None, _NOT_LETTERS)
 
 
 def _texts_of(chat: list[Message]) -> Iterable[str]:
