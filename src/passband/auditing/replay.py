@@ -25,6 +25,7 @@ _ESTIMATES, _TOLERANCE = ("p_hat", "interval"), 2e-4
 
 def check_placements(folder: Audited) -> Iterator[str]:
     record, decisions = folder.provenance, folder.decisions
+    folder.ledger.hold()
     yield from (f"ledger: {complaint}" for complaint in folder.ledger.check())
     for position, prompt in enumerate(folder.measured):
         if prompt_key(record.policy.key, prompt.prompt) != decisions.key(position):

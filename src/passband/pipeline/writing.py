@@ -40,6 +40,7 @@ def write(
     """Write the outputs, unless the folder already holds just these. Someone may have cited their hashes."""
     recipe: Recipe = facts["recipe"]
     tally = Tally()
+    ledger.hold()
     with Draft(out) as draft:
         for bucket in BUCKETS:
             rows = (

@@ -74,6 +74,11 @@ class Ledger:
             self._flush()
             self._db.commit()
 
+    def hold(self) -> None:
+        """Until `commit`, see the file as it is now. Reading is quicker too, since no query takes its own lock."""
+        if not self._db.in_transaction:
+            self._all("BEGIN")
+
     def check(self) -> list[str]:
         """SQLite's own complaints about the file."""
         return [line for (line,) in self._all("PRAGMA quick_check(5)") if line != "ok"]
@@ -168,7 +173,8 @@ class Ledger:
             return self._db.execute(query, values).fetchall()
 
     def _one(self, query: str, values: Sequence[object]) -> Any:
-        return next(iter(self._all(query, values)), None)
+        rows = self._all(query, values)
+        return rows[0] if rows else None
 
     def _flush(self) -> None:
         """Hand SQLite what has been added. Many rows at once cost much less than one at a time."""
@@ -213,6 +219,7 @@ def _connect(path: Path, write: bool) -> sqlite3.Connection:
     try:
         (version,) = db.execute("PRAGMA user_version").fetchone()
         refuse_newer(path, version, VERSION)
+        db.execute("PRAGMA cache_size = -16000")
         if write:
             db.execute("PRAGMA journal_mode = WAL")
             # In WAL mode this survives a killed process whole, and a power cut without corruption.
