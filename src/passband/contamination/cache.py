@@ -1,6 +1,5 @@
 """Embeddings and scores that earlier runs computed. Losing them costs time and changes no result."""
 
-import logging
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
@@ -11,6 +10,7 @@ from pathlib import Path
 import orjson
 
 from passband.files import cache_folder
+from passband.notes import log
 from passband.types import Prompt
 
 VERSION = 1
@@ -51,7 +51,7 @@ class Cache:
             yield
         except (OSError, sqlite3.Error) as error:
             if self.usable:
-                logging.getLogger("passband").warning(
+                log.warning(
                     "Going on without the cache %s (%s). Delete it, or set PASSBAND_CACHE to another folder.",
                     self.path,
                     error,

@@ -1,6 +1,5 @@
 """The plain matcher: Jaccard similarity of character 5-grams, and cosine similarity of embeddings."""
 
-import logging
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 
@@ -13,6 +12,7 @@ from passband.contamination.findings import EMBEDDING, NGRAM, Findings, Table, j
 from passband.contamination.sparse import incidence
 from passband.contamination.text import normalized_form
 from passband.contamination.workers import Mapper, Row, over_rows
+from passband.notes import log
 from passband.types import Prompt, question_of
 
 _CELLS = 4_000_000
@@ -72,7 +72,7 @@ def match_plainly(
             cosines = (embeddings(texts) @ targets.T).round(3) * np.outer(read, readable)
             parts.append((first + start, overlaps.closest(cosines, EMBEDDING)))
     if unread or not readable.all():
-        logging.getLogger("passband").warning(
+        log.warning(
             "%s reads only the Latin script, so the embedding layer leaves out %d rows and %d eval items. "
             "Pass --encoder a multilingual model to include them.",
             embeddings.name,

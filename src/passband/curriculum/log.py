@@ -5,7 +5,6 @@ both, the curriculum's settings and its schedule.
 """
 
 import itertools
-import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,13 +18,12 @@ from passband.curriculum.core import Curriculum
 from passband.curriculum.evidence import Id
 from passband.errors import PassbandError, refuse_newer
 from passband.files import json_line, replacing
+from passband.notes import log
 
 LOG_VERSION = 1
 FOLDER = "passband"
 """Where the adapters keep the record, inside the trainer's output folder."""
 GROUPS, PROVENANCE, STATE = "groups.jsonl", "curriculum.json", "curriculum_state.json"
-
-log = logging.getLogger("passband")
 
 
 class Group(NamedTuple):

@@ -1,11 +1,11 @@
 """Where a run stands: its step and stage, what has happened, and whether the band is running dry."""
 
-import logging
 from dataclasses import dataclass, field
 from typing import Any
 
 from passband.curriculum.evidence import Id
 from passband.curriculum.rules import Rules
+from passband.notes import log
 
 LOW_BATCHES = 16
 """The band is low under this many batches once it has halved, at a tenth of its peak, or under two batches."""
@@ -20,8 +20,6 @@ _ALARMS = {
     "low": ("is running dry", "end the run soon"),
     "dry": ("has run dry, so batches are filled with silent prompts", "end the run soon"),
 }
-
-log = logging.getLogger("passband")
 
 
 @dataclass

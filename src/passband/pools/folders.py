@@ -1,7 +1,6 @@
 """A folder of data files, its splits and its card."""
 
 import hashlib
-import logging
 import os
 import re
 from collections.abc import Collection, Iterable
@@ -10,14 +9,13 @@ from typing import Any
 
 from passband.errors import PassbandError
 from passband.files import sha256_of
+from passband.notes import log
 from passband.pools import formats
 from passband.recipe import Source
 
 _NOT_DATA = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json", "metadata.json"}
 _SPLITS = {"train": "train", "training": "train", "test": "test", "eval": "test", "validation": "validation"}
 _SPLITS |= dict.fromkeys(("valid", "val", "dev"), "validation")
-
-log = logging.getLogger("passband")
 
 
 def data_files(folder: Path) -> list[Path]:

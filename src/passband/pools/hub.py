@@ -1,6 +1,5 @@
 """Datasets on the Hugging Face Hub, pinned to a commit."""
 
-import logging
 import re
 from contextlib import suppress
 from hashlib import sha256
@@ -13,13 +12,12 @@ import orjson
 
 from passband.errors import PassbandError, require_extra
 from passband.files import replacing
+from passband.notes import log
 from passband.pools.folders import license_of, pick_splits
 from passband.recipe import Source
 
 VERSION = 1
 """Part of each stored listing's name, so that a release never reads another format."""
-
-log = logging.getLogger("passband")
 
 
 class Listing(NamedTuple):

@@ -1,6 +1,5 @@
 """What goes between a curriculum and TRL's trainer: prompts one way, outcomes the other."""
 
-import logging
 import math
 from collections.abc import Callable
 from importlib.metadata import version
@@ -16,6 +15,7 @@ from passband.curriculum import Curriculum, Group, TrainingLog
 from passband.curriculum.log import FOLDER, load_state, save_state, step_metrics
 from passband.errors import PassbandError
 from passband.files import replacing
+from passband.notes import log
 from passband.trl import batches
 from passband.trl.data import curriculum_for, numbering_of, rows_of
 from passband.trl.outcomes import Outcomes, totals
@@ -23,7 +23,6 @@ from passband.trl.outcomes import Outcomes, totals
 Generate: TypeAlias = Callable[[list[dict[str, Any]]], tuple[batches.Batch, torch.Tensor]]
 """Rolls out this process's rows. Gives its batch, and all processes' rewards by reward function."""
 
-log = logging.getLogger("passband")
 _NUMBERING = "passband-rows-v1.txt"
 
 

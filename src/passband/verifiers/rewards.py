@@ -1,13 +1,13 @@
 """Reward functions for trainers. Each gives 1 for solved and 0 otherwise, by the build's own definition."""
 
 import json
-import logging
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
 from passband.errors import PassbandError, VerifierFailed
+from passband.notes import log
 from passband.recipe.verifying import BUILT_IN, Verifying
 from passband.types import Prompt, Rollout
 from passband.verifiers.judge import Judge, as_gold, as_response, shared_judge
@@ -60,7 +60,7 @@ def _reward_or_none(task: tuple[Judge, Prompt, Rollout]) -> float | None:
     try:
         return _reward(task)
     except VerifierFailed as failure:
-        logging.getLogger("passband").warning("%s That completion gets no reward and is left out.", failure)
+        log.warning("%s That completion gets no reward and is left out.", failure)
         return None
 
 

@@ -1,7 +1,6 @@
 """CSV, and what it shares with workbooks: a header, and cells below it."""
 
 import csv
-import logging
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -11,14 +10,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from passband.errors import PassbandError
+from passband.notes import log
 from passband.pools import names
 from passband.pools.values import MAX_ROW_BYTES, TOO_LARGE, Row
 from passband.recipe import Source
 
 HEAD_ROWS = 30
 """The header is among this many rows."""
-
-log = logging.getLogger("passband")
 
 
 def asked_for(*options: str | None) -> set[str]:

@@ -1,6 +1,5 @@
 """Excel workbooks, with numbers as their cells show them."""
 
-import logging
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -18,12 +17,11 @@ from openpyxl.cell.read_only import EMPTY_CELL
 from openpyxl.utils.escape import unescape
 
 from passband.errors import PassbandError
+from passband.notes import log
 from passband.pools import names
 from passband.pools.formats import tables
 from passband.pools.values import Row, plain
 from passband.recipe import Source
-
-log = logging.getLogger("passband")
 
 
 def rows(file: IO[bytes], path: Path, source: Source) -> Iterator[Row]:
