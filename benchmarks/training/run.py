@@ -11,7 +11,7 @@ from transformers import PrinterCallback, TrainerCallback
 from trl import GRPOConfig
 
 from benchmarks.training.peers import MoPPS
-from benchmarks.training.tasks import POOL, base_model, split
+from benchmarks.training.tasks import POOL, Problems, base_model, split
 from benchmarks.training.tiny import END, LONGEST, PAD, Fast, encode, make_tokenizer
 from passband import Curriculum
 from passband.files import write_jsonl
@@ -62,27 +62,23 @@ def exact(completion_ids, answer, **columns):
 
 def make_curriculum(arm, pool, fast, seed):
     """The arm's sampler, and the rollouts that it spent before training."""
+    size = len(pool.texts)
     if arm == "mopps":
-        return MoPPS(POOL, GROUP_SIZE, seed), 0
+        return MoPPS(size, GROUP_SIZE, seed), 0
     if arm == "static":
         rates = fast.pass_rates(pool.prompts, pool.answers).clamp(0, 1)
         successes = torch.distributions.Binomial(MEASURED_WITH, rates).sample().int().tolist()
         measured = {id: (count, MEASURED_WITH) for id, count in enumerate(successes)}
-        return Curriculum(range(POOL), GROUP_SIZE, seed, recipe=arm, measured=measured), POOL * MEASURED_WITH
+        return Curriculum(range(size), GROUP_SIZE, seed, recipe=arm, measured=measured), size * MEASURED_WITH
     texts = pool.texts if arm == "default" else None
-    return Curriculum(range(POOL), GROUP_SIZE, seed, recipe=arm, texts=texts), 0
+    return Curriculum(range(size), GROUP_SIZE, seed, recipe=arm, texts=texts), 0
 
 
 class Watch(TrainerCallback):
     """Takes the held-out accuracy at even intervals of rollouts, and ends the run when they are spent."""
 
-    def __init__(self, accuracy, curriculum, spent_before, after_evaluation):
-        self.accuracy, self.curriculum, self.spent_before, self.after_evaluation = (
-            accuracy,
-            curriculum,
-            spent_before,
-            after_evaluation,
-        )
+    def __init__(self, accuracy, curriculum, spent_before):
+        self.accuracy, self.curriculum, self.spent_before = accuracy, curriculum, spent_before
         self.curve = [(spent, accuracy()) for spent in sorted({0, spent_before})]
 
     def on_step_end(self, args, state, control, **kwargs):
@@ -90,21 +86,18 @@ class Watch(TrainerCallback):
         if spent // EVALUATE_EVERY > self.curve[-1][0] // EVALUATE_EVERY:
             self.curve.append((spent, self.accuracy()))
             control.should_training_stop |= spent >= BUDGET
-            self.after_evaluation()
 
 
-def train(task, base, arm, rate, seed, scratch, after_evaluation=lambda: None):
+def train(task, base, arm, rate, seed, scratch, size=POOL):
     began = time.process_time()
     pool, held_out = split(task)
+    pool = Problems(*(column[:size] for column in pool))
     model = base_model(task, base, scratch)
     fast = Fast(model)
     torch.manual_seed(seed)
     curriculum, spent = make_curriculum(arm, pool, fast, seed)
     watch = Watch(
-        lambda: fast.pass_rates(held_out.prompts, held_out.answers).mean().item(),
-        curriculum,
-        spent,
-        after_evaluation,
+        lambda: fast.pass_rates(held_out.prompts, held_out.answers).mean().item(), curriculum, spent
     )
     answers = [[token for token in answer if token != PAD] for answer in pool.answers.tolist()]
     with tempfile.TemporaryDirectory() as folder:
@@ -150,9 +143,9 @@ def train(task, base, arm, rate, seed, scratch, after_evaluation=lambda: None):
     }
 
 
-def result(task, base, arm, rate, seed, scratch, **options):
+def result(task, base, arm, rate, seed, scratch, size=POOL):
     """A run's result, from its file in `scratch` if it has been run before."""
-    path = scratch / f"{task}-{base}-{arm}-{rate:g}-{seed}.json"
+    path = scratch / f"{task}-{size}-{base}-{arm}-{rate:g}-{seed}.json"
     if not path.exists():
-        write_jsonl(path, [train(task, base, arm, rate, seed, scratch, **options)])
+        write_jsonl(path, [train(task, base, arm, rate, seed, scratch, size)])
     return json.loads(path.read_text())

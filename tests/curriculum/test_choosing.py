@@ -82,7 +82,7 @@ def test_unsolved_prompts_get_another_chance_and_are_followed_once_solved():
     train(curriculum, thirds, 60)
     # The policy has improved: the mixed prompts are mastered, and the hard ones within reach.
     drawn = train(curriculum, lambda id: 0.4 if id % 3 == 0 else 1, 60)
-    assert share(drawn[30:], lambda id: id % 3 == 0) > 0.9
+    assert share(drawn[30:], lambda id: id % 3 == 0) > 0.75
 
 
 def test_unsolved_prompts_are_retried_while_the_band_is_still_full():
@@ -98,7 +98,8 @@ def test_old_evidence_fades():
 
 
 def test_a_mastered_prompt_is_retired_and_looked_at_again_much_later():
-    curriculum = Curriculum(range(100), retire_for=30, breadth=0.2)
+    curriculum = Curriculum(range(160), retire_for=3, breadth=0.2)
+    curriculum.sample(16)
     for outcomes in (ALL, ALL, MIXED, ALL, ALL):
         curriculum.observe(0, outcomes)
     assert not curriculum.retired
@@ -106,6 +107,21 @@ def test_a_mastered_prompt_is_retired_and_looked_at_again_much_later():
     assert curriculum.retired == events(curriculum, "retired")[0]["ids"] == [0]
     drawn = train(curriculum, lambda id: 0.5, 60)
     assert share(drawn[:29], lambda id: id == 0) == 0 < share(drawn[29:], lambda id: id == 0)
+
+
+def test_a_narrow_band_is_not_drilled_while_the_easy_prompts_go_unwatched():
+    drawn = train(Curriculum(range(300)), lambda id: 0.5 if id < 30 else 0.97, 600)[300:]
+    visits = Counter(id for batch in drawn for id in batch)
+    assert len(visits) == 300
+    assert 0.2 < share(drawn, lambda id: id < 30) < 0.5
+
+
+def test_a_small_pool_notices_soon_that_its_retired_prompts_are_failing_again():
+    curriculum = Curriculum(range(300))
+    train(curriculum, lambda id: 0.1 if id < 60 else 1, 300)
+    assert len({id for event in events(curriculum, "retired") for id in event["ids"]}) > 200
+    drawn = train(curriculum, lambda id: 0.1 if id < 60 else 0.7, 100)
+    assert share(drawn[60:], lambda id: id >= 60) > 0.7
 
 
 def test_a_retired_prompt_that_fails_returns():

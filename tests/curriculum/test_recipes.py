@@ -102,6 +102,6 @@ def test_stages_move_the_band_harder_and_stop_short_of_the_never_solved():
     ]
 
 
-def test_stages_from_a_cold_start_try_a_never_solved_prompt_once():
-    drawn = train(Curriculum(range(300), recipe="harder"), thirds, 100)
-    assert set(Counter(id for batch in drawn for id in batch if thirds(id) == 0).values()) == {1}
+def test_stages_from_a_cold_start_give_up_on_a_prompt_after_sixteen_failures():
+    drawn = train(Curriculum(range(300), recipe="harder"), thirds, 300)
+    assert set(Counter(id for batch in drawn for id in batch if thirds(id) == 0).values()) == {2}

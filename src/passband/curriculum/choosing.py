@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from passband.curriculum.beliefs import RATES, Prior, chance_mixed, likelihood
 from passband.curriculum.evidence import NEVER, UNKNOWN, Evidence, Floats, Positions
 from passband.curriculum.rules import Rules
-from passband.types import Band
+from passband.types import CONFIRMED_AT, Band
 
 CANDIDATES = 8192
 """A draw weighs a random sample of about this many prompts, so its cost hardly grows with the pool."""
 _RESTED_BATCHES = 4
 """Rest is cut short so that about this many batches of promising prompts are left to choose from."""
+_BROAD = 500
+"""With fewer mixed prompts than this, drawing only the most promising would have the policy memorize them."""
 _LONG_RUN = 12
 """Typical visits from which the cost of a visit falls."""
 _CURIOSITY = 0.3
@@ -59,7 +61,7 @@ class Chooser(NamedTuple):
         if self.rules.order == "shuffle":
             priority = self.rng.random(len(candidates)) - evidence.last_pass[candidates]
         else:
-            priority = self._promise(candidates, beliefs, supply / count)
+            priority = self._promise(candidates, beliefs, supply, count)
         # Those not free come last, but they do come: a batch is always filled.
         rank = 2 * free[candidates] + in_use[candidates].astype(int) - np.isin(candidates, in_flight)
         replayed = self._replays(free, round(self.rules.replay * count))
@@ -101,7 +103,9 @@ class Chooser(NamedTuple):
             unmeasured = (evidence.first_rate == UNKNOWN) & self.rules.prune
             in_use &= Band(*self.rules.keep).holds(evidence.first_rate) | unmeasured
         if self.band:
-            in_use &= evidence.ever_solved | (evidence.seen_at == NEVER)
+            # One unsolved group says too little: at a pass rate of 0.1, two groups of 8 in five are.
+            untried = (evidence.first_rate == UNKNOWN) & (evidence.visits * self.group_size < CONFIRMED_AT)
+            in_use &= evidence.ever_solved | untried | (evidence.seen_at == NEVER)
         return in_use
 
     def _candidates(
@@ -128,16 +132,21 @@ class Chooser(NamedTuple):
         positions = np.flatnonzero(among)
         return positions if len(positions) <= size else self.rng.choice(positions, size, replace=False)
 
-    def _promise(self, candidates: Positions, beliefs: Floats, batches_in_supply: float) -> Floats:
+    def _promise(self, candidates: Positions, beliefs: Floats, supply: float, count: int) -> Floats:
         """The chance of a mixed group, times how rested the prompt is, less a cost for each earlier use."""
         rules, evidence = self.rules, self.evidence
         worth = chance_mixed(self.group_size, rules.lean)
         if self.band:
             worth = worth * np.exp(-20 * np.abs(RATES - np.clip(RATES, *self.band)))
         promise = worth / worth.max() @ beliefs
-        rest = max(min(rules.rest, batches_in_supply - _RESTED_BATCHES), 1)
+        rest = max(min(rules.rest, supply / count - _RESTED_BATCHES), 1)
+        waited = self.step - evidence.drawn_at[candidates]
         # Steep, so that most of the promise comes back only near the end of the rest.
-        rested = np.minimum((self.step - evidence.drawn_at[candidates]) / rest, 1) ** 4
+        rested = np.minimum(waited / rest, 1) ** 4
+        # In a narrow band the wait goes on counting. At the limit, visits are in proportion to promise, so
+        # easy prompts keep coming up and what the policy starts to forget is trained back.
+        narrow = max(1 - supply / _BROAD, 0)
+        rested *= np.maximum(np.minimum(waited, rules.half_life) / rest, 1) ** narrow
         # The cost is counted from a typical draw's visits, and flattens as they grow. Otherwise a long run
         # would come to prefer silent prompts merely for having been used less. Unseen ones do gain that way.
         visits = evidence.visits[candidates].astype(np.float32)

@@ -1,6 +1,6 @@
 """The curriculum that a trainer draws from and reports to."""
 
-import logging
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
@@ -16,6 +16,7 @@ from passband.curriculum.inputs import counted, read_features, read_id, read_ids
 from passband.curriculum.progress import Progress
 from passband.curriculum.rules import rules_for
 from passband.errors import PassbandError, refuse_newer
+from passband.notes import log
 from passband.types import Band, Bucket, Content
 
 STATE_VERSION = 1
@@ -23,8 +24,6 @@ _SPARE = ("has_uint32", "uinteger")
 """What a numpy generator holds beside its main state."""
 LOST_AFTER = 100
 """Steps after which a group that has not come back no longer keeps its prompt from being drawn."""
-
-log = logging.getLogger("passband")
 
 
 class Curriculum:
@@ -269,6 +268,7 @@ class Curriculum:
             self._progress.note_prompt("returned", self.ids[position])
 
     def _retire(self, position: int) -> None:
-        term = self.rules.retire_for
-        self._evidence.retired_until[position] = FOR_GOOD if term is None else min(self.step + term, FOR_GOOD)
+        # In passes, not steps: a policy that trains on a small pool without its easy prompts soon unlearns them.
+        steps = (self.rules.retire_for or FOR_GOOD) * len(self) / max(self._progress.batch, 1)
+        self._evidence.retired_until[position] = math.ceil(min(self.step + steps, FOR_GOOD))
         self._progress.note_prompt("retired", self.ids[position])

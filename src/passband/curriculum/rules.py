@@ -62,8 +62,8 @@ class Rules(Settings):
     """A group with at least this pass rate counts towards retirement. None: no group does."""
     retire_after: int = Field(24, ge=1)
     """Rollouts in an unbroken run of such groups that retire a prompt."""
-    retire_for: int | None = Field(500, ge=1)
-    """Steps until a retired prompt may be drawn again. None: for good."""
+    retire_for: float | None = Field(2, gt=0)
+    """Passes over the pool until a retired prompt may be drawn again. None: for good."""
     prune: bool = False
     """At the end of each stage, retire the prompts that it always solved."""
 
