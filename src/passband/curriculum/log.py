@@ -39,6 +39,11 @@ class Group(NamedTuple):
     """Whether the group went into the loss."""
 
 
+def from_float32(reward: float) -> float:
+    """A trainer's reward, cut to the seven digits that 32 bits hold."""
+    return float(f"{reward:.7g}")
+
+
 def step_metrics(groups: Sequence[Group], refills: int) -> dict[str, float]:
     """What a trainer logs about the groups generated for one step."""
     known = [[outcome for outcome in group.solved if outcome is not None] for group in groups]

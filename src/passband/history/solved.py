@@ -8,7 +8,7 @@ from pydantic import Field
 from passband.errors import PassbandError
 from passband.recipe import Settings
 
-_VERIFIERS = ("trl_reward", "accuracy_reward", "reasoning_accuracy_reward", "acc", "solved")
+VERIFIERS = ("trl_reward", "accuracy_reward", "reasoning_accuracy_reward", "acc", "solved")
 """passband's, TRL's and verl's names for a reward that says whether an answer is right."""
 _ROUNDING = 1e-6
 """Trainers keep rewards in 32 bits, where 0.9 is a little less than 0.9."""
@@ -31,7 +31,7 @@ class Solved(Settings):
         if self.solved_by:
             found = [self.solved_by] if self.solved_by in (*rewards, *others) else []
         else:
-            found = [name for name in rewards if name in _VERIFIERS or len(rewards) == 1]
+            found = [name for name in rewards if name in VERIFIERS or len(rewards) == 1]
         if len(found) != 1:
             cause = (
                 f"there is no {self.solved_by!r}" if self.solved_by else "no one reward plainly means solved"
@@ -56,12 +56,17 @@ class Solved(Settings):
         least = 1 if self.solved_at is None else self.solved_at - _ROUNDING * abs(self.solved_at)
         return sum(reward >= least for reward in known), len(known)
 
+    def outcome(self, reward: float | None) -> bool | None:
+        """Whether one rollout was solved, or None if it has no reward."""
+        successes, known = self.count([reward])
+        return bool(successes) if known else None
+
 
 class Unjudged(Solved):
     """For a reader that needs only to know which prompts were drawn. Any reward will do, and none counts as solved."""
 
     def column(self, rewards: Sequence[str], others: Sequence[str] = ()) -> str:
-        plain = self.solved_by or sum(name in _VERIFIERS for name in rewards) == 1
+        plain = self.solved_by or sum(name in VERIFIERS for name in rewards) == 1
         return rewards[0] if rewards and not plain else super().column(rewards, others)
 
     def count(self, rewards: Sequence[Any]) -> tuple[int, int]:

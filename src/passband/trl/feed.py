@@ -12,6 +12,7 @@ from datasets import Dataset
 from transformers import TrainerCallback
 
 from passband.curriculum import Curriculum, Group, TrainingLog
+from passband.curriculum.filling import Filling
 from passband.curriculum.log import FOLDER, load_state, save_state, step_metrics
 from passband.errors import PassbandError
 from passband.files import replacing
@@ -70,7 +71,7 @@ class Feed(TrainerCallback):
         if not state.is_world_process_zero:
             return
         facts = {"name": "trl", "version": version("trl")}
-        solved = {"solved_by": self._outcomes.name, "solved_at": self._outcomes.solved_at}
+        solved = {"solved_by": self._outcomes.name, "solved_at": self._outcomes.rule.solved_at}
         record = TrainingLog(Path(args.output_dir, FOLDER), self.curriculum, {**facts, **solved})
         beside = self._resumed and self._resumed.resolve().parent / FOLDER
         record.begin(state.global_step, beside if beside and beside.is_dir() else None)
@@ -91,24 +92,22 @@ class Feed(TrainerCallback):
 
     def next_batch(self, local_rows: int, generate: Generate) -> batches.Batch:
         """Draw, roll out and observe a batch, then replace or mask the groups that the rules drop."""
-        trainer, rules, size = self._trainer, self.curriculum.rules, self.curriculum.group_size
-        wanted = local_rows * trainer.accelerator.num_processes // size
+        trainer, size = self._trainer, self.curriculum.group_size
+        processes = trainer.accelerator.num_processes
+        wanted = local_rows * processes // size
+        # A round's rollouts are shared evenly by the processes.
+        filling = Filling(self.curriculum.rules, wanted, processes // math.gcd(processes, size))
         rounds: list[batches.Batch] = []
         groups: list[Group] = []
         places: list[tuple[int, int]] = []
-        kept: list[int] = []
-        while len(kept) < wanted and len(rounds) <= rules.refills:
-            batch, new, admitted = self._round(self._round_size(wanted, len(kept), len(groups)), generate)
-            kept += [
-                len(groups) + i
-                for i, fits in enumerate(admitted)
-                if fits or not (rules.drop or rules.refills)
-            ]
+        for count in filling.rounds():
+            batch, new = self._round(count, generate)
+            filling.add(self.curriculum.observe(group.id, group.solved) for group in new)
             places += [(len(rounds), i * size) for i in range(len(new))]
             groups += new
             rounds.append(batch)
-        used = set(kept[:wanted])
-        self._report([group._replace(used=i in used) for i, group in enumerate(groups)], len(rounds))
+        used = filling.used
+        self._report([group._replace(used=i in used) for i, group in enumerate(groups)], filling.refills)
         if len(rounds) == 1 and len(used) == wanted:
             return batch
 
@@ -121,14 +120,7 @@ class Feed(TrainerCallback):
             batch, self._mine([i in used for i in chosen for _ in range(size)]), trainer.accelerator
         )
 
-    def _round_size(self, wanted: int, kept: int, tried: int) -> int:
-        """Enough groups to fill the batch at the yield so far, shared evenly by the processes."""
-        processes = self._trainer.accelerator.num_processes
-        unit = processes // math.gcd(processes, self.curriculum.group_size)
-        needed = (wanted - kept) * tried / kept if kept else wanted
-        return int(min(wanted, math.ceil(needed / unit) * unit))
-
-    def _round(self, count: int, generate: Generate) -> tuple[batches.Batch, list[Group], list[bool]]:
+    def _round(self, count: int, generate: Generate) -> tuple[batches.Batch, list[Group]]:
         trainer, size = self._trainer, self.curriculum.group_size
         step = trainer.state.global_step + 1
         # The processes would draw alike, unless their machines round differently.
@@ -141,18 +133,18 @@ class Feed(TrainerCallback):
             Group(id, step, total[i * size : (i + 1) * size], solved[i * size : (i + 1) * size])
             for i, id in enumerate(ids)
         ]
-        return batch, groups, [self.curriculum.observe(group.id, group.solved) for group in groups]
+        return batch, groups
 
     def _mine(self, rows: list[Any]) -> list[Any]:
         accelerator = self._trainer.accelerator
         share = len(rows) // accelerator.num_processes
         return rows[accelerator.process_index * share :][:share]
 
-    def _report(self, groups: list[Group], rounds: int) -> None:
+    def _report(self, groups: list[Group], refills: int) -> None:
         if self._record:
             self._record.write(groups)
         metrics = self._trainer._metrics["train"]
-        for name, value in step_metrics(groups, rounds - 1).items():
+        for name, value in step_metrics(groups, refills).items():
             metrics[f"curriculum/{name}"].append(value)
         # TRL logs the mean of each list, and of a running total only the last value is wanted.
         metrics.update({f"curriculum/{name}": [value] for name, value in self.curriculum.metrics().items()})

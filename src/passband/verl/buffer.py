@@ -8,7 +8,8 @@ import transfer_queue as tq
 from verl.trainer.ppo.v1.replay_buffer import ReplayBuffer, ReplayBufferAsync
 
 from passband.curriculum import Group
-from passband.curriculum.log import step_metrics
+from passband.curriculum.filling import Filling
+from passband.curriculum.log import from_float32, step_metrics
 from passband.errors import PassbandError
 from passband.history.solved import ShapedRewards, Solved
 from passband.verl.feed import KEY, SETTINGS, Feed
@@ -43,42 +44,34 @@ class _Buffer(ReplayBuffer):  # type: ignore[misc]
         if partition_id != _TRAIN:
             return super().sample(global_steps=global_steps, partition_id=partition_id, batch_size=batch_size)  # type: ignore[no-any-return]
         self._feed.begin_step(global_steps)
-        rules = self._feed.curriculum.rules
+        data = self._feed.config.data
+        # verl's data loader fetches whole batches.
+        unit = data.get("gen_batch_size") or data.train_batch_size
+        filling = Filling(self._feed.curriculum.rules, batch_size, unit)
         finished: list[_Finished] = []
         tags: dict[str, Any] = {}
         metrics: dict[str, Any] = {}
-        count, rounds = batch_size, 0
-        while True:
+        for count in filling.rounds():
+            if filling.refills:
+                self.refill_fn(count)
             batch, more = super().sample(global_steps=global_steps, partition_id=_TRAIN, batch_size=count)
             metrics |= {
                 n: value + metrics.get(n, 0) if n.endswith("_samples") else value for n, value in more.items()
             }
             tags.update(zip(batch.keys, batch.tags, strict=True))
-            finished += self._observe(batch.keys)
-            kept = [
-                at for at, each in enumerate(finished) if each.admitted or not (rules.drop or rules.refills)
-            ]
-            if len(kept) >= batch_size or rounds == rules.refills:
-                break
-            count, rounds = self._round_size(batch_size, len(kept), len(finished)), rounds + 1
-            self.refill_fn(count)
+            new = self._observe(batch.keys)
+            filling.add(each.admitted for each in new)
+            finished += new
 
         # verl pads a short batch, but cannot train on an empty one.
-        used = set(kept[:batch_size] or range(batch_size))
+        used = filling.used or set(range(batch_size))
         keys = [key for at, each in enumerate(finished) if at in used for key in each.keys]
         if dropped := list(tags.keys() - keys):
             tq.kv_clear(keys=dropped, partition_id=_TRAIN)
         groups = [each.group._replace(used=at in used) for at, each in enumerate(finished) if each.group]
-        metrics |= self._report(groups, rounds)
+        metrics |= self._report(groups, filling.refills)
         self._feed.step = global_steps + 1
         return tq.KVBatchMeta(partition_id=_TRAIN, keys=keys, tags=[tags[key] for key in keys]), metrics
-
-    def _round_size(self, wanted: int, kept: int, tried: int) -> int:
-        """Enough groups to fill the batch at the yield so far, in whole fetches of verl's data loader."""
-        data = self._feed.config.data
-        unit = data.get("gen_batch_size") or data.train_batch_size
-        needed = min(wanted, -(-(wanted - kept) * tried // kept)) if kept else wanted
-        return int(-(-needed // unit) * unit)
 
     def _clear_groups(self, partition_id: str, uids: set[str]) -> None:
         """An asynchronous trainer evicts stale and failed groups before `sample` returns. They are evidence too."""
@@ -99,8 +92,7 @@ class _Buffer(ReplayBuffer):  # type: ignore[misc]
         columns = (fields["extra_info"], fields["extra_fields"], fields["rm_scores"])
         for key, info, extra, scores in zip(keys, *map(list, columns), strict=True):
             draw, rollout, _ = key.rsplit("_", 2)
-            # Seven digits are all that a 32-bit float holds.
-            reward = float(f"{scores.sum().item():.7g}")
+            reward = from_float32(scores.sum().item())
             draws[draw].append(key)
             rollouts[draw][int(rollout)] = reward, _solved(feed.solved, reward, _plain(extra))
             ids[draw] = _plain(info).get(KEY)
@@ -146,10 +138,9 @@ def _solved(rule: Solved, reward: float, extra_fields: Any) -> bool | None:
             f"The reward function gave no {name!r}. Set {SETTINGS}.solved_by to one of {list(values)}."
         )
     try:
-        successes, known = rule.count([None if values[name] is None else float(values[name])])
+        return rule.outcome(None if values[name] is None else float(values[name]))
     except ShapedRewards:
         raise PassbandError(
             f"The reward function gave {values[name]:g}, so it is not plain which rollouts are solved. Have it return "
             f'{{"score": ..., "acc": 1 or 0}}, or set {SETTINGS}.solved_at to the least reward of a solved rollout.'
         ) from None
-    return bool(successes) if known else None
