@@ -17,7 +17,7 @@ _RESTED_BATCHES = 4
 _BROAD = 500
 """With fewer mixed prompts than this, drawing only the most promising would have the policy memorize them."""
 _LONG_RUN = 12
-"""Typical visits from which the cost of a visit falls."""
+"""Typical visits from which a run counts as long."""
 _CURIOSITY = 0.3
 """An unseen prompt's promise is raised by this share, for what its first group will reveal."""
 _CHANCE = 0.2
@@ -143,14 +143,14 @@ class Chooser(NamedTuple):
         waited = self.step - evidence.drawn_at[candidates]
         # Steep, so that most of the promise comes back only near the end of the rest.
         rested = np.minimum(waited / rest, 1) ** 4
-        # In a narrow band the wait goes on counting. At the limit, visits are in proportion to promise, so
-        # easy prompts keep coming up and what the policy starts to forget is trained back.
-        narrow = max(1 - supply / _BROAD, 0)
-        rested *= np.maximum(np.minimum(waited, rules.half_life) / rest, 1) ** narrow
-        # The cost is counted from a typical draw's visits, and flattens as they grow. Otherwise a long run
-        # would come to prefer silent prompts merely for having been used less. Unseen ones do gain that way.
         visits = evidence.visits[candidates].astype(np.float32)
         typical = float(visits @ visits) / max(float(visits.sum()), 1)
+        # Once a narrow band has been much used, the wait goes on counting. At the limit, visits are in
+        # proportion to promise, so easy prompts keep coming up and what the policy forgets is trained back.
+        drilled = max(1 - supply / _BROAD, 0) * min(typical / _LONG_RUN, 1)
+        rested *= np.maximum(np.minimum(waited, rules.half_life) / rest, 1) ** drilled
+        # The cost is counted from a typical draw's visits, and flattens as they grow. Otherwise a long run
+        # would come to prefer silent prompts merely for having been used less. Unseen ones do gain that way.
         cost = rules.breadth * (visits - typical)
         unseen = evidence.seen_at[candidates] == NEVER
         cost = np.where(unseen, cost - _CURIOSITY * promise, cost / max(typical / _LONG_RUN, 1))
