@@ -1,4 +1,4 @@
-"""Published samplers, written from their papers' descriptions, behind the curriculum's interface."""
+"""Published samplers, written from their papers' descriptions, and an oracle, behind the curriculum's interface."""
 
 import numpy as np
 
@@ -83,3 +83,29 @@ class GRESO(Peer):
             self.run[id] += 1
             self.easy[id] = successes > 0
             self.silent[self.easy[id]] += 1
+
+
+class Oracle(Peer):
+    """Is told every prompt's true pass rate now and then, for free: a guide to what knowing them is worth.
+
+    It draws rested prompts in proportion to the square of their chance of a mixed group.
+    """
+
+    TOLD_EVERY, REST = 60, 10
+
+    def __init__(self, size, group_size, seed, pass_rates):
+        super().__init__(size, group_size, seed)
+        self.true_rates, self.draws, self.drawn_at = pass_rates, 0, np.full(size, -np.inf)
+
+    def sample(self, count, step=None):
+        if self.draws % self.TOLD_EVERY == 0:
+            rates = np.asarray(self.true_rates(), float).clip(1e-9, 1 - 1e-9)
+            self.log_weights = 2 * np.log(1 - rates**self.group_size - (1 - rates) ** self.group_size)
+        self.draws += 1
+        resting = self.draws - self.drawn_at <= self.REST
+        drawn = self.best(self.log_weights + self.rng.gumbel(size=len(self)) - 1000 * resting, count)
+        self.drawn_at[drawn] = self.draws
+        return drawn
+
+    def learn(self, id, successes):
+        pass

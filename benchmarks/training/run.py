@@ -10,7 +10,7 @@ from datasets import Dataset
 from transformers import PrinterCallback, TrainerCallback
 from trl import GRPOConfig
 
-from benchmarks.training.peers import MoPPS
+from benchmarks.training.peers import MoPPS, Oracle
 from benchmarks.training.tasks import POOL, Problems, base_model, split
 from benchmarks.training.tiny import END, LONGEST, PAD, Fast, encode, make_tokenizer
 from passband import Curriculum
@@ -65,6 +65,8 @@ def make_curriculum(arm, pool, fast, seed):
     size = len(pool.texts)
     if arm == "mopps":
         return MoPPS(size, GROUP_SIZE, seed), 0
+    if arm == "oracle":
+        return Oracle(size, GROUP_SIZE, seed, lambda: fast.pass_rates(pool.prompts, pool.answers).numpy()), 0
     if arm == "static":
         rates = fast.pass_rates(pool.prompts, pool.answers).clamp(0, 1)
         successes = torch.distributions.Binomial(MEASURED_WITH, rates).sample().int().tolist()

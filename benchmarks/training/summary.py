@@ -12,6 +12,7 @@ NAMES = {
     "mopps": "MoPPS",
     "static": "Static band",
     "default": "passband",
+    "oracle": "Told the true pass rates",
 }
 
 
@@ -85,7 +86,7 @@ def chart(task, chosen, path):
     figure, panels = plt.subplots(
         1, len(target), figsize=(2 + 3.2 * len(target), 4), layout="constrained", squeeze=False
     )
-    colours = dict(zip(NAMES, ["0.2", "C1", "C2", "C4", "C0"], strict=True))
+    colours = dict(zip(NAMES, ["0.2", "C1", "C2", "C4", "C0", "C3"], strict=True))
     for axes, (base, goal) in zip(panels[0], target.items(), strict=True):
         ends = []
         for arm, (_, runs) in chosen.items():
