@@ -23,6 +23,7 @@ from passband.recipe.matching import Overlap
 from passband.records.publishing import locked
 from passband.records.rows import row_of
 from passband.types import Origin, Prompt, Removal
+from passband.wording import counted, one_line
 
 KEPT, REMOVED, REPORT = "kept.jsonl", "removed.jsonl", "decontamination.json"
 VERSION = 1
@@ -117,7 +118,7 @@ class Decontaminated:
         lines += [f"{'kept':<20}{kept:>9,}", ""]
         lines += [
             f"{suite.name}: {suite.leaked:,} of {suite.items:,} items leaked"
-            + (f", in {suite.removed:,} row{'s' * (suite.removed > 1)}" if suite.removed else "")
+            + (f", in {counted(suite.removed, 'row')}" if suite.removed else "")
             for suite in self.suites
         ] or ["No eval suite was given, so no leak was looked for."]
         if self.nearest_kept:
@@ -126,8 +127,8 @@ class Decontaminated:
             limit = self.record.thresholds[near.layer]
             lines += [
                 f"  row {near.id} and item {near.item} of {near.suite}: {near.score:.2f}, under {limit:g}",
-                f"    {_line(near.prompt)}",
-                f"    {_line(near.item_prompt)}",
+                f"    {one_line(near.prompt, 105)}",
+                f"    {one_line(near.item_prompt, 105)}",
             ]
         # A pool's control characters must not reach the terminal.
         return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
@@ -213,8 +214,3 @@ def _same_gold(first: Prompt, second: Prompt) -> bool:
     from passband.verifiers import same_answer
 
     return same_answer(first.gold, second.gold)
-
-
-def _line(text: str) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= 105 else f"{text[:70]} … {text[-32:]}"

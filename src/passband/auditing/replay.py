@@ -15,7 +15,7 @@ from passband.pipeline.placing import Placed, schedule_of
 from passband.records.decisions import by_position
 from passband.records.folder import Folder, file_of
 from passband.records.keys import judge_key, prompt_key
-from passband.types import BUCKETS, Prompt, Removal, Rollout
+from passband.types import USABLE, Prompt, Removal, Rollout
 from passband.verifiers import Judge
 
 _JUDGED_AT_ONCE = 512
@@ -40,7 +40,7 @@ def check_placements(folder: Audited) -> Iterator[str]:
     )
     yield from unequal(measuring, totals, "measuring")
     yield from unequal(record.counts.model_dump(), {"tokens": totals["tokens"]}, "counts")
-    for bucket in BUCKETS[:-1]:
+    for bucket in USABLE:
         derived = placed_rows(bucket, placed, record.recipe, folder.ledger)
         yield from _unequal_rows(folder.rows(bucket), derived, file_of(bucket))
 

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from passband.cli.options import FLAGS, given
 from passband.recipe import Reading
 from passband.types import as_messages
+from passband.wording import shortened
 
 if TYPE_CHECKING:
     from passband.pools import Pool
@@ -75,5 +76,4 @@ def _summary(prompts: "Pool", rows: int, *, screened: bool) -> str:
 
 
 def _excerpt(text: str) -> str:
-    text = text if len(text) <= 600 else f"{text[:350]} [...] {text[-200:]}"
-    return text.strip("\n").replace("\n", "\n" + " " * 10)
+    return shortened(text, 600).strip("\n").replace("\n", "\n" + " " * 10)

@@ -21,6 +21,7 @@ from passband.errors import PassbandError
 from passband.files import sha256_of
 from passband.recipe.matching import THRESHOLDS, Overlap
 from passband.types import Prompt, Removal, Suite, question_of
+from passband.wording import shortened
 
 NEAREST = 20
 """Kept rows that a record lists."""
@@ -177,5 +178,4 @@ def _first_per_row(table: Table) -> Table:
 
 
 def _quote(prompt: Prompt) -> str:
-    text = question_of(prompt.prompt)
-    return text if len(text) <= _QUOTED else f"{text[: _QUOTED // 2]} … {text[-_QUOTED // 2 :]}"
+    return shortened(question_of(prompt.prompt), _QUOTED)

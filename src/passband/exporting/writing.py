@@ -18,7 +18,7 @@ from passband.records.provenance import Provenance
 from passband.records.publishing import OUTPUTS
 from passband.records.rows import prompt_of
 from passband.records.selection import open_set
-from passband.types import BUCKETS, Bucket, Prompt, as_messages
+from passband.types import USABLE, Bucket, Prompt, as_messages
 from passband.verifiers import Judge
 
 _OWN_FILES = {*OUTPUTS, reviews.FILE}
@@ -119,9 +119,9 @@ def _check_target(path: Path, provenance: Provenance) -> None:
 
 
 def _checked_rows(build: Folder, bucket: Bucket) -> int:
-    if bucket not in BUCKETS[:-1]:
+    if bucket not in USABLE:
         cause = "holds eval items and unusable rows" if bucket == "removed" else "is not a bucket"
-        raise PassbandError(f"{bucket!r} {cause}. Choose --bucket from {', '.join(BUCKETS[:-1])}.")
+        raise PassbandError(f"{bucket!r} {cause}. Choose --bucket from {', '.join(USABLE)}.")
     if not build.intact(bucket):
         raise PassbandError(
             f"{build.path / file_of(bucket)} no longer matches the hash in its provenance. "

@@ -17,7 +17,7 @@ from passband.records.folder import HISTORY, Folder, file_of
 from passband.records.keys import prompt_key
 from passband.records.provenance import Measurement, Movement
 from passband.records.publishing import history_name
-from passband.types import BUCKETS, Prompt, question_of
+from passband.types import BUCKETS, USABLE, Prompt, question_of
 
 _LISTED_REGRESSIONS = 100
 
@@ -48,7 +48,7 @@ def aligned(earlier: Folder | None, prompts: Sequence[Prompt]) -> NDArray[np.flo
         by_question[_digest(question_of(prompt.prompt))] = position
         by_id[_digest(f"{prompt.id}\n{prompt.gold}")] = position
     table = np.tile(np.array([[0.0], [0.0], [-1.0], [np.nan]]), len(prompts))
-    for index, bucket in enumerate(BUCKETS[:-1]):
+    for index, bucket in enumerate(USABLE):
         for row in earlier.rows(bucket):
             same_id = by_id.get(_digest(f"{row['id']}\n{row['gold']}"))
             at = by_question.get(_digest(question_of(row["prompt"]))) if same_id is None else same_id

@@ -14,6 +14,7 @@ from passband.notes import log
 from passband.pools import names
 from passband.pools.values import MAX_ROW_BYTES, TOO_LARGE, Row
 from passband.recipe import Source
+from passband.wording import counted
 
 HEAD_ROWS = 30
 """The header is among this many rows."""
@@ -76,7 +77,7 @@ def row_from(columns: Sequence[str], cells: Sequence[Any]) -> Row:
 
 def note_title(count: int, where: str) -> None:
     if count:
-        log.warning("%s: skipped %d row%s above the header.", where, count, "s" * (count > 1))
+        log.warning("%s: skipped %s above the header.", where, counted(count, "row"))
 
 
 def delimited_rows(file: IO[str], path: Path, source: Source, *, tabs: bool) -> Iterator[Row]:
