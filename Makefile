@@ -30,7 +30,7 @@ lint: .venv/has-test .venv/has-lint
 	$(BIN)/lint-imports
 
 bench: .venv/has-test .venv/has-bench
-	$(BIN)/python -m benchmarks $(DATA)
+	$(BIN)/python -m benchmarks $(DATA) $(ONLY)
 
 # Debian's Python has pip but no ensurepip unless python3-venv is installed.
 .PRECIOUS: %/bin/pip

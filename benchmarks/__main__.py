@@ -1,25 +1,38 @@
-"""Every benchmark with its peers, one after another: python -m benchmarks DATA_DIR. It takes a few hours."""
+"""Every benchmark with its peers, or those named: python -m benchmarks DATA_DIR [NAME ...]. All take a few hours."""
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 ON_THE_DATA = """
     measuring measuring_chart serving verifying verifying_pools contamination contamination_elsewhere
-    contamination_scale curriculum selecting review_triage review_intervals replenishing reading commands
+    contamination_scale curriculum selecting review_triage replenishing reading commands
+"""
+WITHOUT_IT = """
+    review_intervals --trials 1500
+    verifier_fuzz 60 4
+    training .cache/training
+    training .cache/training --pool 300 --arms default --tune-on 3
+    training .cache/training --task sorting --arms dapo mopps static default
 """
 
-if len(sys.argv) != 2 or not Path(sys.argv[1]).is_dir():
+if len(sys.argv) < 2 or not Path(sys.argv[1]).is_dir():
     sys.exit(__doc__)
-runs = [[name, sys.argv[1]] for name in ON_THE_DATA.split()]
-runs += [
-    ["verifier_fuzz"],
-    ["training", ".cache/training"],
-    ["training", ".cache/training", "--task", "sorting"],
-]
+runs = [[name, sys.argv[1]] for name in ON_THE_DATA.split()] + list(
+    map(str.split, WITHOUT_IT.strip().splitlines())
+)
+known = list(dict.fromkeys(name for name, *_ in runs))
+wanted = sys.argv[2:] or known
+if not set(wanted) <= set(known):
+    sys.exit(f"The benchmarks are {', '.join(known)}.")
 failed = []
-for name, *arguments in runs:
+for name, *arguments in sorted(
+    (run for run in runs if run[0] in wanted), key=lambda run: wanted.index(run[0])
+):
     print(f"\n# {name}\n", flush=True)
+    began = time.monotonic()
     if subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *arguments], check=False).returncode:
         failed.append(name)
+    print(f"\n({time.monotonic() - began:.0f} s)", flush=True)
 sys.exit(f"Failed: {', '.join(failed)}" if failed else 0)
