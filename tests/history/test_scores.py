@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from passband import PassbandError
+from passband import Curriculum, PassbandError
 from passband.history import select
 from passband.history.scores import best
 
@@ -94,6 +94,20 @@ def test_epochs_are_found_in_a_shuffled_run_that_drops_its_last_batch():
             log.append(group(id, epoch * 5 + place // 4 + 1, successes))
             table[id][epoch] = successes / 8
     assert scores_of(log, "limr") == scores_of(log, "limr", epoch_steps=5) == scores_of(table, "limr")
+
+
+@pytest.mark.parametrize("batch", [3, 8, 20])
+def test_a_batch_may_hold_the_end_of_one_pass_and_the_start_of_the_next(batch, caplog):
+    curriculum, chance = Curriculum(range(53), recipe="uniform"), random.Random(3)
+    log, table = [], {id: [] for id in range(53)}
+    for step in range(1, 330 // batch):
+        for id in curriculum.sample(batch):
+            log.append(group(id, step, successes := chance.randint(0, 8)))
+            curriculum.observe(id, [reward == 1 for reward in log[-1]["rewards"]])
+            table[id].append(successes / 8)
+    found = scores_of(log, "limr")
+    assert "guess" not in caplog.text
+    assert found == scores_of(table, "limr")
 
 
 def test_passes_are_still_the_epochs_when_every_prompt_misses_some(caplog):

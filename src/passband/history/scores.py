@@ -85,17 +85,17 @@ def find_epochs(history: History, epoch_steps: int | None = None, most: int | No
         cells = _starts(prompt * (epoch.max() + 1) + epoch)
         return np.count_nonzero(epoch[cells] < epochs) / (epochs * len(starts))
 
+    by_visit = history.format == "trace" and not epoch_steps
     if epoch_steps:
         epoch, rule = (step - min(step.min(), 1)) // epoch_steps, f"each of {epoch_steps:,} steps"
-    elif history.format == "trace":
+    elif by_visit:
         epoch, rule = step, "a prompt's visits in order"
     else:
         epoch, rule = _passes(step, visit), "the run's passes over the prompts"
         # The log has no steps, or its sampler repeated prompts long before it had seen them all. The last pass
         # may be unfinished.
-        if not epoch.max() or held(epoch, epoch.max()) <= 0.5:
+        if by_visit := not epoch.max() or bool(held(epoch, epoch.max()) <= 0.5):
             epoch, rule = visit, "a prompt's visits in order, since the run made no even passes"
-    by_visit = epoch is visit or (history.format == "trace" and not epoch_steps)
     epoch = np.unique(epoch, return_inverse=True)[1]
     reached = np.sort(np.maximum.reduceat(epoch, starts)) + 1
     total = int(min(most, reached[-1]) if most else reached[len(reached) // 2])
@@ -105,8 +105,14 @@ def find_epochs(history: History, epoch_steps: int | None = None, most: int | No
 
 
 def _passes(step: Ints, visit: Ints) -> Ints:
-    """A new pass begins at each step that repeats a prompt of the current one. Groups are by prompt, then step."""
+    """A new pass begins at each step that repeats a prompt of the current one. Groups are by prompt, then step.
+
+    If no prompt is ever a visit ahead of another, the visits are the passes, and one batch may hold parts of two.
+    """
     steps, place = np.unique(step, return_inverse=True)
+    in_time = visit[np.lexsort((visit, place))]
+    if len(steps) > 1 and (in_time[1:] >= in_time[:-1]).all():
+        return visit
     repeats = np.full(len(steps), -1)
     again = np.flatnonzero((visit > 0) & (step != np.roll(step, 1)))
     np.maximum.at(repeats, place[again], place[again - 1])
