@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import passband
 from passband import Curriculum, PassbandError
 from passband.history import checks_of, select
 from passband.records.selection import open_set
@@ -133,6 +134,13 @@ def test_nothing_is_overwritten(lab, tmp_path):
             select(lab.out, "random", keep=3, out=taken)
     assert before == {path: path.read_bytes() for path in before}
     assert [path.name for path in tmp_path.iterdir()] == ["set"]
+
+
+@pytest.mark.parametrize("command", ["plan", "report", "review", "replenish"])
+def test_a_command_that_needs_rollouts_says_that_a_selection_has_none(lab, tmp_path, command):
+    select(lab.out, "hardest", keep=3, out=tmp_path / "set")
+    with pytest.raises(PassbandError, match="is a selection"):
+        getattr(passband, command)(tmp_path / "set")
 
 
 def test_a_newer_selection_is_refused(tmp_path):

@@ -13,6 +13,7 @@ from passband.errors import PassbandError
 from passband.notes import log
 from passband.pools import formats, read_rows
 from passband.pools.values import MAX_ROW_BYTES, TOO_LARGE
+from passband.records.folder import refuse_selection
 
 _LAYOUTS = (
     *(GROUPS, f"{FOLDER}/{GROUPS}"),
@@ -32,6 +33,7 @@ def files_of(path: Path) -> list[Path]:
     for layout in _LAYOUTS:
         if found := list(path.glob(layout)):
             return sorted(found, key=lambda file: ([*map(int, re.findall(r"\d+", str(file)))], file))
+    refuse_selection(path)
     raise PassbandError(
         f"{path} holds no training log: no {GROUPS}, no completions_*.parquet of TRL, no STEP.jsonl of verl and "
         "no traces.jsonl of verifiers. Name the log's file."

@@ -20,6 +20,7 @@ from passband.records.provenance import Provenance
 from passband.types import Bucket, Rollout
 
 HISTORY = "history"
+SELECTION = "selection.json"
 
 
 def file_of(bucket: Bucket) -> str:
@@ -30,6 +31,15 @@ def home_of(folder: Path) -> Path:
     """The folder that holds a build's ledger and reviews. The builds in its `history/` share them."""
     above = folder.resolve().parent
     return above.parent if above.name == HISTORY else folder
+
+
+def refuse_selection(folder: Path) -> None:
+    """For a command that needs rollouts, of a build or of a training run."""
+    if (folder / SELECTION).is_file():
+        raise PassbandError(
+            f"{folder} is a selection, which holds no rollouts. Name the build or the log that it was selected "
+            f"from: {SELECTION} has their paths."
+        )
 
 
 class Folder:
@@ -98,6 +108,7 @@ class Folder:
 
 def _load(path: Path) -> Provenance:
     if not path.is_file():
+        refuse_selection(path.parent)
         raise PassbandError(
             f"{path.parent} holds no finished build: it has no {path.name}. `passband build` writes one."
         )

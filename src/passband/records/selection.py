@@ -12,11 +12,11 @@ from passband.errors import PassbandError, refuse_newer
 from passband.files import sha256_of
 from passband.recipe import Source
 from passband.records import provenance
-from passband.records.folder import HISTORY, Folder, file_of
+from passband.records.folder import HISTORY, SELECTION, Folder, file_of
 from passband.records.provenance import Output, Record
 from passband.types import Bucket
 
-FILE, PROMPTS, RANKING = "selection.json", file_of("prompts"), "ranking.jsonl"
+FILE, PROMPTS, RANKING = SELECTION, file_of("prompts"), "ranking.jsonl"
 VERSION = 1
 
 
