@@ -7,6 +7,8 @@ import pytest
 
 import passband
 from passband.records.publishing import locked
+from passband.reviewing import Desk
+from passband.reviewing.topping import TopUps
 from passband.types import Rollout
 from tests.standin import StandIn
 
@@ -83,6 +85,12 @@ def test_trouble_names_only_flags_that_review_has(built, listed, caplog):
     built.server.model = "another"
     listed()
     assert "Correct `build --model` or --endpoint" in caplog.text
+    with (
+        Desk(built.out) as desk,
+        TopUps(desk) as the_pages,
+        pytest.raises(passband.PassbandError, match="Correct `build --model` or --endpoint"),
+    ):
+        the_pages.draw([desk.queue.prompt(desk.queue.items["hard"])])
 
 
 def test_a_server_that_keeps_failing_is_given_up(built, listed, caplog, monkeypatch):

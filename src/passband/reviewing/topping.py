@@ -91,11 +91,10 @@ class TopUps(Reconnection):
             raise PassbandError(self._desk.no_judge)
         return self.connect(), self._desk.judge
 
-    @flags_renamed(BUILD_FLAGS)
     def draw(self, prompts: Sequence[Prompt]) -> None:
         """Bring each to 16 rollouts. Raises `PassbandError` if the policy or the folder cannot be had."""
         (connection, judge), home = self.ready(), self._desk.store.path.parent
-        with Pool.of(prompts) as pool:
+        with flags_renamed(BUILD_FLAGS), Pool.of(prompts) as pool:
             cases, asks = _Drawn(pool, connection.key, judge, self._seeds), _Asks(len(pool))
             with locked(home), Ledger.open(home, write=True) as ledger:
                 try:
