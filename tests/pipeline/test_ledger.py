@@ -15,6 +15,20 @@ from tests.standin import uniform
 QUICK = {"retries": 1, "outage_timeout": 0.3}
 
 
+@pytest.fixture
+def no_bytecode(monkeypatch):
+    """Under a limit on file size, Python can leave half a .pyc file, which then breaks every import of its module."""
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+
+@pytest.fixture
+def heeding_ctrl_c():
+    """A process that a script starts in the background ignores Ctrl-C, and its children inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def stored(lab):
     with sqlite3.connect(lab.out / "ledger.sqlite") as db:
         return db.execute("SELECT count(*) FROM rollouts").fetchone()[0]
@@ -42,7 +56,7 @@ def test_running_again_asks_for_nothing_and_rewrites_nothing(lab):
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
-def test_an_interrupted_build_loses_only_what_was_in_flight(lab, tmp_path, how):
+def test_an_interrupted_build_loses_only_what_was_in_flight(lab, tmp_path, heeding_ctrl_c, how):
     lab.build(out=tmp_path / "whole", rollouts=8)
     lab.server.latency, lab.server.completions = 0.1, 0
     errors, code = interrupt(lab, how, after=100, rollouts=8, concurrency=8)
@@ -177,7 +191,7 @@ def test_a_file_that_someone_edited_is_saved_before_it_is_replaced(lab):
     assert [lab.bucket("prompts", folder) for folder in (lab.out / "history").iterdir()] == [kept[:3]]
 
 
-def test_a_full_disk_is_named_and_the_build_resumes(lab, tmp_path, passband_command):
+def test_a_full_disk_is_named_and_the_build_resumes(lab, tmp_path, passband_command, no_bytecode):
     resource = pytest.importorskip("resource")
 
     def small_disk():
@@ -250,7 +264,7 @@ def test_a_checkpoint_label_does_not_outlive_the_weights_that_the_server_names(l
     assert lab.build(rollouts=2, checkpoint=200).cost.rollouts == 80
 
 
-def test_a_full_temporary_folder_is_named(lab, passband_command):
+def test_a_full_temporary_folder_is_named(lab, passband_command, no_bytecode):
     resource = pytest.importorskip("resource")
     failed = passband_command(
         *lab.arguments(), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
