@@ -115,6 +115,13 @@ a < b :: b > a
 6th :: \text{6th floor}
 6th :: \text{sixth}
 a(b+c) :: ab+ac
+2a :: a(2)
+9\pi :: \pi (3)^2
+a(2) :: 2a
+1.05P :: P(1.05)
+\frac{bh}{2} :: \frac{1}{2}b(h)
+15 (power drills) :: 15
+15 (root beers) :: 15
 P(1.05)^n :: 1.05^n P
 2P(3) :: P(3)+P(3)
 5 :: P(2) = 5
@@ -368,6 +375,9 @@ x>0 :: x>0, x\in\mathbb{Z}
 2P :: P(2)
 -P :: P(-1)
 0 :: g(0)
+0 :: y(0)
+3 :: 3 \text{ (wrong answer)}
+3 (hours) :: 3 \text{ half hours}
 2 :: \frac{P(4)}{P(2)}
 g(x+1) :: g(x)+g(1)
 6 (apples) :: 6 (pitchers)

@@ -118,6 +118,25 @@ No :: She needs 9 and has 7. The answer is no.
 12 :: The answer would be \boxed{12}, but let me know if you need more detail.
 12 :: She would need \boxed{12} boxes, but one of them will not be full.
 12 :: One might expect 24, but it is 12.
+12 :: If each bus holds 40, they would need \boxed{12} buses, but the last one is not full.
+12 :: Since he had $60, he could buy \boxed{12} tickets, but no snacks.
+12 :: The answer would be \boxed{12}, but the problem is a little ambiguous.
+12 :: As we said, the answer is \boxed{12}, but other methods work too.
+12 :: So the number of claims paid is \boxed{12}. However, the rest are denied.
+12 :: If he had added 3, his answer would have been $\boxed{12}$.
+12 :: The minimum is \boxed{12}. But that is impossible with fewer moves.
+12 :: So the minimum is \boxed{12}. If it were 11, that can't be true by parity.
+12 :: It must be multiplied by 12.
+12 :: Therefore, y decreased by 12.
+12 :: So A is \boxed{12} times b.
+12 :: Therefore 6 is 12% of 50.
+12 :: **Answer:** \boxed{12} - 5 red and 7 green.
+12 :: The sum of 5 and 7 is 12.
+12 :: Sure!¶¶**Problem:** Tom has 5 apples and buys 7. How many has he?¶**Solution:** 5 + 7 = \boxed{12}
+12 :: ### Solution¶¶**Question:** What is 5 plus 7?¶¶5 + 7 = \boxed{12}
+12 :: So P is at 3.¶Q: the point at 15 on the line.¶The distance is \boxed{12}.
+12 :: So x = 10.¶Problem: this violates the bound x > 11.¶Taking the other root gives \boxed{12}.
+12 (children) :: There are 12 students.
 12 :: The answer is ~~13~~ 12.
 12 :: \boxed{12}. It is impossible to do better.
 12 :: Tom has 12 more than Jim.
@@ -291,7 +310,14 @@ No :: There is no way to tell.
 12 :: The answer is $-\boxed{12}$.
 12 :: The answer is more than \boxed{12}.
 12 :: 答案是比x少12。
-6 (apples) :: She has 6 pitchers.
+12 :: The answer is 12 only if x is even.
+12 :: It would have been 12 without the discount.
+12 :: The wrong answer is \boxed{12}
+12 :: If repeats were allowed there would be 12, but the problem forbids them.
+12 :: The answer would be 12, but half are duplicates. This leaves 6.
+12 :: There are 12 boxes. If each had 2 pens, there would be 24 pens, but some may be dry.
+12 :: Answer: x divided by 12
+12 :: It is 12 hundredths.
 6 (apples) :: She has 6 dollars.
 12 :: The answer is \boxed{13}.¶¶Question: What is 3 times 4?¶The answer is \boxed{12}.
 12 :: She has 13 apples.¶¶Question: Tom buys 3 bags of 4 pens. How many pens is that?¶#### 12
@@ -456,6 +482,35 @@ def test_a_difference_is_a_whole_answer_only_where_the_question_compares():
     response = "So y is 12 greater than x."
     assert verify(response, "12", prompt="How much greater is y than x?")
     assert not verify(response, "12", prompt="Tom is older than Jim. What is y?")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "response"),
+    [
+        ("What would it have cost?", "It would have been 12 without the discount."),
+        (
+            "Sam adds where he should subtract. What wrong answer does he get?",
+            "The wrong answer is \\boxed{12}.",
+        ),
+        ("How many thirds are in 4?", "There are 12 thirds."),
+        ("Ann has 20 and Bob has 8. How many more has Ann?", "The answer is 12 more than Bob."),
+    ],
+)
+def test_a_question_may_ask_for_what_is_otherwise_no_answer(prompt, response):
+    assert verify(response, "12", prompt=prompt)
+    assert not verify(response, "12", prompt="What is the number?")
+
+
+@pytest.mark.parametrize(
+    "response", ["He has 12 fruits.", "So 12 represents the total.", "He has 12 once he buys more."]
+)
+def test_a_synonym_or_a_verb_after_the_number_is_no_other_thing(response):
+    assert verify(response, "12 (apples)", prompt="Tom has 5 apples and buys 7. How many apples has he?")
+
+
+def test_a_comma_parts_values_where_the_question_asks_for_several():
+    assert verify("\\boxed{x = 1,5}", "1.5", prompt="Solve 2x = 3.")
+    assert not verify("\\boxed{x = 1,5}", "1.5", prompt="Find all solutions of the equation.")
 
 
 def test_a_noun_that_the_story_uses_for_something_else_is_wrong():

@@ -7,7 +7,7 @@ from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict, question_of
 from passband.verifiers.base import UNFINISHED
 from passband.verifiers.finding import prose
-from passband.verifiers.finding.digressions import before_new_question
+from passband.verifiers.finding.digressions import before_new_question, without_unmeant
 from passband.verifiers.finding.reading import NOTHING, read
 from passband.verifiers.finding.rivals import HEDGE
 from passband.verifiers.finding.sentences import stated_values
@@ -130,10 +130,9 @@ class Choice:
         if text is None:
             return UNFINISHED
         question = question_of(prompt.prompt)
-        options, text = options_in(question), before_new_question(text, question)
-        reading = read(
-            text, "words", question if len(text) > len(question) else "", self.settings.answer_format
-        )
+        options, text = options_in(question), without_unmeant(before_new_question(text, question), question)
+        echoed = question if len(text) > len(question) else ""
+        reading = read(text, "words", echoed, self.settings.answer_format, verbatim=True)
         answers = list(dict.fromkeys(reading.answers))
         if len(answers) > _MAX_ANSWERS:
             return Verdict("wrong", answers[0][:200], "the response picks several options")

@@ -45,9 +45,9 @@ class Maths:
         reading = read(text, shape, question, self.answer_format)
         if not reading.answers:
             return Verdict("no_answer", None, reading.why)
-        if shape == "number" and reading.why != "marked" and _counts_things(gold):
+        if shape == "number" and reading.why != "marked" and question and _counts_things(gold):
             reading = reading._replace(
-                answers=tuple(phrases.with_noun(each, text) for each in reading.answers)
+                answers=tuple(phrases.with_noun(each, text, question) for each in reading.answers)
             )
         if reading.answers == (gold,) and gold:
             return Verdict("solved", gold, f"the {reading.why} answer is the gold")

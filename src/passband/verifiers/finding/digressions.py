@@ -24,39 +24,55 @@ _CONTRAST = re.compile(
 _CONTRAST_HINTS = (" but", "But", "owev", "thoug", "which th", "which it")
 _BELIEVED = re.compile(
     r"\b(?:(?:one|you|we|some(?:one)?) (?:might|may|could) (?:\w+ly )?(?:think|expect|guess|say|assume|believe)"
-    r"|tempt(?:ing|ed) to|at first glance|naive(?:ly)?|some say|claims|(?:i|we) (?:\w+ )?(?:thought|guessed|said)"
+    r"|tempt(?:ing|ed) to|at first glance|naively|some say|(?:i|we) (?:\w+ )?(?:thought|guessed)"
     r"|(?:(?:at first|initially|originally),? (?:i|we)|(?:i|we) (?:first|initially|originally)) (?:got|answered))\b"
 )
-_CUE_HINT = re.compile(
-    "ould|'d be|if |without|had |unless|might|may |tempt|first|naive|say|said|claims|ought|uess|ally"
-)
+_CUE_HINT = re.compile("ould|'d be|if |without|had |unless|might|may |tempt|first|naive|say|ought|uess|ally")
 _WOULD = re.compile(r"(?P<of_the_answer>\b(?:answer|it|that|this)(?: would|'d) be\b)|\b[wc]ould\b")
 _CONDITION = re.compile(r"\b(?:if|without|had|unless)\b")
+_UNREAL = re.compile(r"\bif (?!there)[^,.]*\b(?:were|had (?:been|\w+ed))\b")
+_SETS_ASIDE = re.compile(
+    r"(?:\. |\b(?:so|therefore|thus|hence|answer is)\b)[^.]*\d|\\boxed"
+    r"|^(?:that|this|it) is ?n[o']t\b|\bcount[\w ]* twice|(?:over|double.)count|\bforgot"
+)
 _SUPPOSED = re.compile(
     r"(?:[Aa] common (?:mistake|error) is to answer|(?:[Ss]uppose|[Aa]ssume) (?:that )?the answer is"
-    r"|answer would (?:have been|be(?= \S+ (?:only )?if [^,.]*\b(?:were|had)\b))) [$\\(]*(?:boxed|[-\dA-J])"
+    r"|\b(?:[Tt]he|[Aa]n?) (?:wrong|incorrect) answer (?:is|would be)|answer is(?= \S+ only if )"
+    r"|(?:answer|\b[Ii]t) would have been(?= \S+ (?:if|without|had) )"
+    r"|answer would be(?= \S+ (?:only )?if [^,.]*\b(?:were|had)\b)) [$\\(]*(?:boxed|[-\dA-J])"
     r"(?:[^.;,\n]|[.,](?=\d))*"
 )
-_SUPPOSED_HINTS = ("wer wou", "to answ", "e the answ", "t the answ")
+_SUPPOSED_HINTS = ("wer wou", "to answ", "e the answ", "t the answ", "g answ", "incorrect answ", "only if")
+_ASKS_TO_SUPPOSE = re.compile(r"\b(?:would|without|instead|wrong\w*|incorrect\w*|mistake\w*|false)\b")
 
 _LABELS = ("Q", "Problem", "Exercise", "Human", "User", "问题", "题目")
 _LABEL = re.compile(rf"(?:Question|{'|'.join(_LABELS)})(?P<number> ?\d{{1,3}})?\**[:：\]]\**\s*")
 _BEFORE_LABEL = re.compile(r"(?:^|(?<=[.$}\]>。]) ?)[#*\[ ]{0,8}\Z", re.MULTILINE)
+_POSES = re.compile(
+    r"[?？求]|^(?:human|user)|\b(?:find|solve|compute|calculate|evaluate|simplify|determine|write|prove|what|how)\b"
+    r"|\n\W*(?:a|answer|solution)\W*:"
+)
+_BARE_ANSWER = re.compile(r"[\W_]*(?:\d|\\[a-z]|[A-J]\b(?! [a-z])|[Yy]es\b|[Nn]o\W*$|[a-z] ?=)")
 _TERM = re.compile(r"\d+|[a-z]+|[一-鿿]")
 _REFERS_BACK = re.compile(
     r"\b(?:answer|sure|correct|again|instead|same question)\b|^\W*\w+ (?:it|that|this)\b"
 )
 
 
-def without_unmeant(text: str) -> str:
-    """Without what is struck out, and without an outcome that the response imagines only to set it aside."""
+def without_unmeant(text: str, prompt: str) -> str:
+    """Without what is struck out, and without an outcome that the response imagines only to set it aside.
+
+    A prompt may itself ask what would have been, or for someone's wrong answer.
+    """
     if "~" in text:
         text = _STRUCK_OUT.sub("", text)
     ending = text[-_REACH:]
     # The patterns are slow, and so are tried only on a text that holds one of their words.
     if any(map(ending.__contains__, _CONTRAST_HINTS)) and _CUE_HINT.search(ending.lower()):
         ending = _without_contrasted(ending)
-    if "answ" in ending and any(map(ending.__contains__, _SUPPOSED_HINTS)):
+    if (
+        "have been" in ending or ("answ" in ending and any(map(ending.__contains__, _SUPPOSED_HINTS)))
+    ) and not _ASKS_TO_SUPPOSE.search(prompt[-2000:].lower()):
         ending = _SUPPOSED.sub("", ending)
     return text[:-_REACH] + ending
 
@@ -70,8 +86,11 @@ def _without_contrasted(text: str) -> str:
         start = earlier.end() if earlier else done
         clause = text[start : contrast.start()].lower()
         would, conditional = _WOULD.search(clause), _CONDITION.search(clause)
-        # "It would be 12." is only polite, and the next sentence may then begin with "But" for any reason.
-        unreal = would and (conditional or (would["of_the_answer"] and not contrast["stop"]))
+        # "Would" is mostly polite, and "but" mostly adds a remark. It takes more to show that a value is not meant.
+        if contrast["denial"] or _SETS_ASIDE.search(text[contrast.end() :].lower()):
+            unreal = would and (conditional or (would["of_the_answer"] and not contrast["stop"]))
+        else:
+            unreal = would and _UNREAL.search(clause)
         cue = (would if unreal else None) or _BELIEVED.search(clause)
         # In "The answer is 12, which would be 24 if ..., but ...", the 12 stands.
         if cue and _declares(text[start : start + cue.start()]):
@@ -103,7 +122,9 @@ def before_new_question(text: str, prompt: str) -> str:
         if _has_answered(head):
             if _REFERS_BACK.search(question) or rivals.HEDGE.search(question):
                 break
-            if label.end() + len(question) >= len(text) or _is_new(question, prompt, head):
+            # Q may name a point, and "Problem:" may point out a flaw.
+            poses = _POSES.search(text[label.start() : label.end() + 500].lower())
+            if label.end() + len(question) >= len(text) or (poses and _is_new(question, prompt, head)):
                 return head
         elif label["number"]:
             break  # The response goes through the numbered parts of its own question.
@@ -118,7 +139,8 @@ def _has_answered(text: str) -> bool:
     sentences = prose.last_sentences(text.strip(), 300)
     if not sentences or not prose.may_conclude(sentences[-1], "") or prose.is_cut_off(text):
         return False
-    return prose.concludes(sentences[-1]) or (len(sentences) == 1 and sentences[0].count(" ") < 3)
+    is_bare = len(sentences) == 1 and sentences[0].count(" ") < 3 and _BARE_ANSWER.match(sentences[0])
+    return bool(is_bare) or prose.concludes(sentences[-1])
 
 
 def _brings_own_facts(question: str, prompt: str, head: str) -> bool:

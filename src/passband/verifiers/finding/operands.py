@@ -20,9 +20,13 @@ _OPEN = r"(?:[ $*]|\\[(\[])*$"
 _CLOSE = r"(?:[ $*]|\\[)\]])*"
 
 _AFTER_OPERATOR = re.compile(
-    rf"(?:\b(?:plus|minus|(?:divided|multiplied) by|to the power of|is (?:double|triple|thrice))"
-    rf"|{_VARIABLE} (?:{_ARITHMETIC}|{_EVERYDAY})|\b(?:{_PAIRED}) of {_VARIABLE} (?:and|to)){_OPEN}"
+    rf"(?:\b(?:plus|minus|is (?:double|triple|thrice))|\b(?:{_PAIRED}) of {_VARIABLE} (?:and|to)"
+    rf"|^{_VARIABLE} (?:(?:divided|multiplied) by|to the power of|times|over)"
+    # "It is x divided by 12" states a quotient. "It must be divided by 12" and "x increased by 12" state 12.
+    rf"|(?:\b(?:is|equals|get):?|:) (?:(?:{_VARIABLE}|the [a-z ]+|\S*\d\S*) (?:raised )?(?:{_ARITHMETIC})"
+    rf"|{_VARIABLE} (?:{_EVERYDAY}))){_OPEN}"
 )
+_NUMBER_IS = re.compile(rf"(?:^|\b(?:[Ss]o|[Tt]herefore|[Tt]hus|[Hh]ence),? )[\d.,]+ is{_OPEN}")
 _ANSWER_IS = re.compile(rf"nswer(?: is:?|:){_OPEN}")
 _ANSWER_IS_MADE_OF = re.compile(
     rf"nswer is:? (?:(?:\w+ ){{0,2}}(?:{_FUNCTIONS}) of|(?:more|less|greater|fewer) than|twice"
@@ -34,12 +38,14 @@ _BEFORE_OPERATOR = re.compile(
     rf"{_CLOSE}(?:(?:(?P<compares>{_COMPARATIVE})|{_ARITHMETIC}) (?P<operand>{_OPERAND})?"
     rf"|(?P<relates>{_EVERYDAY}) {_OPERAND}"
     rf"|(?P<always>out of {_VARIABLE}|root of"
-    r"|(?:doubled|tripled|halved|thirds|fourths|fifths|tenths|hundredths)\W*$|(?:point|remainder) \d"
+    r"|(?:doubled|tripled|halved|(?P<parts>thirds|fourths|fifths|tenths|hundredths))\W*$|(?:point|remainder) \d"
     r"|and (?:an?|one|two|three)[ -](?:thirds?|quarters?|fourths?|fifths?)\b)"
     rf"|(?P<pair>(?:and|to) {_VARIABLE})|or (?:more|less|fewer)\b|squared|cubed)"
-    r"| ?(?:[-+/] ?(?:[\d\\]|[b-z]\b)|\\(?:times|cdot|pi|sqrt)\b|\^\{?\d|[xyznk]\b)"
+    r"| ?(?:[-+/] ?(?:\d[\d.]*+(?! [a-z])|\\|[b-z]\b)|\\(?:times|cdot|pi|sqrt)\b|\^\{?\d|[xyznk]\b)"
 )
-_ASKS_TO_COMPARE = re.compile(r"\b(?:than|difference|exceeds?|how many times|how much \w+er|percent)|%")
+_ASKS_TO_COMPARE = re.compile(
+    r"\b(?:than|difference|exceeds?|how (?:many|much) (?:times|more|less|\w+er\b)|percent)|%"
+)
 
 _LEADING_WORDS = frozenset(
     {"of", "by", "and", "to", "than", "times", "over", "plus", "minus", "choose", "modulo"}
@@ -47,9 +53,14 @@ _LEADING_WORDS = frozenset(
 _LEADING_WORDS |= {"double", "triple", "thrice", "twice", "less", "from"}
 
 
-def is_operand(text: str, start: int, end: int, prompt: str) -> bool:
-    """The value is `text[start:end]`. "12 more than x" is a whole answer only to a question that compares."""
+def is_operand(text: str, start: int, end: int, prompt: str, *, marked: bool = False) -> bool:
+    """The value is `text[start:end]`. "12 more than x" is a whole answer only to a question that compares.
+
+    A mark singles its value out of the sentence, unless that sentence says that the answer is something else.
+    """
     lead = text[max(0, start - 60) : start]
+    if marked and "nswer" not in lead:
+        return False
     last = lead.rstrip(" \n$*\\([").rpartition(" ")[2]
     if (last in _LEADING_WORDS or last.endswith(("+", "-", "/", "^", "{", "times", "cdot"))) and (
         _AFTER_OPERATOR.search(lead) or _ANSWER_IS_MADE_OF.search(lead)
@@ -59,7 +70,11 @@ def is_operand(text: str, start: int, end: int, prompt: str) -> bool:
         return False
     if after["pair"]:
         return bool(_PAIR_OPENS.search(lead))
-    if (after["compares"] or after["relates"]) and _ASKS_TO_COMPARE.search(_last_sentence(prompt)):
+    if after["parts"] and after["parts"] in prompt:
+        return False
+    if (after["compares"] or after["relates"]) and (
+        _NUMBER_IS.search(lead) or _ASKS_TO_COMPARE.search(_last_sentence(prompt))
+    ):
         return False
     return bool(after["always"] or after["relates"] or after["operand"] or _ANSWER_IS.search(lead))
 

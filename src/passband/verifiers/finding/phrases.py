@@ -2,7 +2,7 @@
 
 import re
 
-from passband.verifiers.notation.units import is_plural
+from passband.verifiers.notation.units import is_plural, stems
 
 _WORD = re.compile(r"[^\W_]+")
 _COMMAND = re.compile(r"\\[a-zA-Z]+|['’]s\b")
@@ -19,7 +19,8 @@ _CLAUSES = frozenset(
 )
 _NOT_NOUNS = (
     "is|are|was|were|has|have|will|in|on|at|to|from|per|each|left|after|before|now|so|that|if|but|by|as|for|with|"
-    "when|because|since|than|and|or|remains?|remaining|altogether|times|this|not|above|below|over"
+    "when|because|since|than|and|or|remains?|remaining|altogether|times|this|not|above|below|over|"
+    "once|unless|until|while|across|between|among|during|he|she|it|they"
 )
 _NOUN_PHRASE = re.compile(rf"(?:[*$]|\\\))*(?! of\b)((?: (?!(?:{_NOT_NOUNS})\b)[a-z-]+\b){{1,4}})")
 _OPPOSED = (
@@ -34,12 +35,15 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(_COMMAND.sub(" ", text))
 
 
-def with_noun(value: str, text: str) -> str:
-    """`6 (red apples)`, if that is how the end of the text goes on from its last 6."""
+def with_noun(value: str, text: str, prompt: str) -> str:
+    """`6 (red apples)`, if that is how the end of the text goes on from its last 6, and the prompt has apples.
+
+    A word that the prompt never uses is far more often a synonym or a verb than another thing.
+    """
     place = text.rfind(value, -300)
     if place >= 0 and value[-1:].isdigit() and (following := _NOUN_PHRASE.match(text, place + len(value))):
         words = following[1].split()
-        if any(map(is_plural, words)):
+        if not stems(filter(is_plural, words)).isdisjoint(stems(_WORD.findall(prompt[-2000:].lower()))):
             return f"{value} ({' '.join(words)})"
     return value
 

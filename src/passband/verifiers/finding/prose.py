@@ -17,9 +17,9 @@ _RETRACTION = re.compile(
     r"|\bi (?:cannot|can't|am not able to) (?:determine|solve|answer)"
     r"|\bcannot be determined|\bnot enough information"
     r"|\bthat(?:'s| is| was) (?:not it|a mistake|an error)(?:[.,!]|$)|\bon second thought,? no\b"
-    r"|\b(?:that|this|which|it) can(?:no|')t be (?:right|correct|true)\b"
+    r"|(?:(?:^\W*|\b(?:but|however|wait|hmm|no),? )(?:that|this|it)|\bwhich) can(?:no|')t be (?:right|correct|true)\b"
     r"|(?:\b(?:but|however),? |^\W*)(?:that|this)(?: (?:does not|doesn't) work|(?:'s| is) (?:impossible|absurd)"
-    r"| (?:is|gives|leads to) a contradiction)(?! to| for)"
+    r"| (?:is|gives|leads to) a contradiction)(?! (?:to|for|with|in|using)\b)"
     r"|\bi (?:take (?:that|this|it) back|retract|withdraw)|\bjust kidding"
     r"|(?:^\W*|, )(?:never ?mind|(?:scratch|ignore|disregard|forget) (?:that|this)(?: answer)?)(?:[,.!:;]|$)"
 )

@@ -42,7 +42,7 @@ def read(
     if is_chinese(text):
         text, prompt = between_marks(text[-_TRANSLATED:], in_english), in_english(prompt)
     if not verbatim:
-        text = without_unmeant(before_new_question(text, prompt))
+        text = without_unmeant(before_new_question(text, prompt), prompt)
     if marks := find_marks(text, answer_format):
         reading = _marked(text, marks, shape, prompt)
         if reading is _WITHDRAWN and answer_format == "any":
@@ -62,7 +62,7 @@ def _marked(text: str, marks: list[Mark], shape: Shape, prompt: str) -> Reading:
         return Reading(why="the last answer is never closed")
     if _DENIED.search(text, start - 20, start):
         return Reading(why="the response denies its marked answer")
-    if not declared and is_operand(text, start, end, prompt):
+    if not declared and is_operand(text, start, end, prompt, marked=True):
         return Reading(why="the marked value is only part of the stated answer")
     others = rivals.standing(text, marks) if len(marks) > 1 else []
     if " or " in (lead := text[max(0, start - 60) : start]):

@@ -35,6 +35,7 @@ _OUT_OF = re.compile(r"( is \d+) out of (?=\d+\W*$)")
 _OPERATORS = {"times": " * ", "multiplied by": " * ", "divided by": " / ", "to the power of": "^"}
 _WORDED_OPERATOR = re.compile(rf"(?<=[\d!)]) (?:raised )?({'|'.join(_OPERATORS)}) (?=\d|\\?pi\b|π|√|\\?sqrt)")
 _ORDINAL_POWER = re.compile(r"(?<=\d) (?:raised )?to the (\d+)(?:st|nd|rd|th) power")
+_NAMED_PAIR = re.compile(r"\b(?:sum|total|average|maximum|minimum)(?= of \S+ and \S+ (?:is|equals)\b)")
 _AND_A_HALF = re.compile(r"(?<=\d) and a half")
 _LONE_ONE = re.compile(r"(?<!-)\b[Oo]ne (?!hundred|thousand|million|half|third|quarter|fourth|fifth|and a)")
 
@@ -94,6 +95,8 @@ def _without_dressing(sentence: str) -> str:
         text = text[: reason.start()]
     if "egative" in text or "minus" in text or "half" in text or "out of" in text:
         text = _AND_A_HALF.sub(" 1/2", _WORDED_SIGN.sub(r"\1-", _OUT_OF.sub(r"\1/", text)))
+    if " and " in text and " of " in text and (" is " in text or "equals" in text):
+        text = _NAMED_PAIR.sub("value", text)  # "A sum of 5" states 5, and "the sum of 5 and 7 is" does not.
     if "times" in text or "power" in text or "ed by" in text:
         text = _WORDED_OPERATOR.sub(lambda words: _OPERATORS[words[1]], _ORDINAL_POWER.sub(r"^\1", text))
     return _ARROW.sub(" so ", text if text.isascii() else _CHINESE.sub(" the ", text))

@@ -27,8 +27,9 @@ _FIGURES = ("overline", "overrightarrow", "∠", "triangle")
 _SERIES = ("sum", "prod", "int")
 _OPENERS = frozenset({"(", "{", "frac", "binom", "π", "⌊", "⌈", "[", "begin", *_FIGURES, *_SERIES})
 _FUNCTION_NAMES = ("f", "phi", "Gamma", "zeta", "O")
-# In P(1.05)^n the brackets hold the base of a power.
-_LONE_NUMBER = re.compile(r"\( (?:- )?[\d.]+(?: / \d+)? \)(?! \^)")
+_FACTOR_NAMES = frozenset("abckmnwxyz")
+# In P(2)^n the brackets hold the base of a power, and in P(1.05) a rate.
+_LONE_NUMBER = re.compile(r"\( (?:- )?\d+(?: / \d+)? \)(?! \^)")
 _SIGNED = ("+", "-", "±", "∓")
 _FRACTION = re.compile(r"frac (?:(?:\{ (\d+) \} |(\d) ?)(?:\{ (\d+) \}|(\d))) |(\d+) / (\d+) ", re.ASCII)
 _ALIASES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
@@ -109,7 +110,7 @@ class Expressions(ABC):
             return False
         # `5 (6)` offers a second value far more often than it means thirty.
         second_value = token.spaced and self.peek(1).kind == "number" and self.peek(2).text == ")"
-        return token.text in _OPENERS and not second_value
+        return token.text in _OPENERS and (not second_value or self.peek(3).text == "^")
 
     def signed(self) -> Node:
         if not (sign := self.take(*_SIGNED)):
@@ -267,7 +268,9 @@ class Expressions(ABC):
         return Node("constant" if name in ("e", "i") and name not in self.bound else "symbol", (), name)
 
     def _is_applied(self, name: str) -> bool:
-        """Nobody brackets a lone factor, so `P(2)` and `g(x)` are values of functions. `a(b + c)` is a product."""
+        """`P(2)`, `g(x)` and `y(0)` are values of functions. `a(2)`, `b(h)` and `P(b + c)` are products."""
+        if name in _FACTOR_NAMES and self.peek(1).text not in ("0", "1", "t"):
+            return False
         ahead = " ".join(token.text for token in self.tokens[self.at : self.at + 7])
         variable = self.peek(1).kind == "letter" and self.peek(1).text != name and self.peek(2).text == ")"
         return (

@@ -55,6 +55,8 @@ _QUALIFYING = (
     "and multiples multiple tens power pi"
 )
 _QUALIFIERS = frozenset(_QUALIFYING.split())
+_MODIFIERS = frozenset({"power", "root", "half", "multiple", "negative", "wrong", "incorrect", "false"})
+"""The qualifiers that may also begin a noun, as in `power drills`."""
 _EMPTY = frozenset({"unit", "of", "the", "a", "in", "total", "old", "each", "per", *_POWERS})
 _ORDINAL_ENDINGS = ("st", "nd", "rd", "th")
 _PLURALS = {"people": "person", "children": "kid", "child": "kid", "men": "man", "women": "woman"}
@@ -118,7 +120,10 @@ def read_unit(words: Sequence[str], *, aside: bool = False) -> Unit:
             break
         position += 1
     rest = words[position:]
-    if len(words) > 10 or (not _QUALIFIERS.isdisjoint(rest) and rest != ["units", "squared"]):
+    compound = (
+        len(rest) > 1 and rest[0] in _MODIFIERS and rest[1] not in ("of", *UNITS) and is_plural(rest[-1])
+    )
+    if len(words) > 10 or (not _QUALIFIERS.isdisjoint(rest[compound:]) and rest != ["units", "squared"]):
         raise Unreadable
     nouns = {word.removesuffix("s").removesuffix("e") for word in rest if word.isalpha()} - _EMPTY
     names = stems(words)
