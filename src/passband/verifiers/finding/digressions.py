@@ -21,7 +21,6 @@ _CONTRAST = re.compile(
     r"|(?:[Bb]ut|[Hh]owever),? (?!let|please|feel|if you|only|note|keep|remember|(?:just )?to |I(?:'m| am)"
     r"|(?:I|we)[\w' ]{1,12} (?:check|verify|confirm|double)))"
 )
-_CONTRAST_HINTS = (" but", "But", "owev", "thoug", "which th", "which it")
 _BELIEVED = re.compile(
     r"\b(?:(?:one|you|we|some(?:one)?) (?:might|may|could) (?:\w+ly )?(?:think|expect|guess|say|assume|believe)"
     r"|tempt(?:ing|ed) to|at first glance|naively|some say|(?:i|we) (?:\w+ )?(?:thought|guessed)"
@@ -68,13 +67,22 @@ def without_unmeant(text: str, prompt: str) -> str:
         text = _STRUCK_OUT.sub("", text)
     ending = text[-_REACH:]
     # The patterns are slow, and so are tried only on a text that holds one of their words.
-    if any(map(ending.__contains__, _CONTRAST_HINTS)) and _CUE_HINT.search(ending.lower()):
+    if _may_contrast(ending) and _CUE_HINT.search(ending.lower()):
         ending = _without_contrasted(ending)
-    if (
-        "have been" in ending or ("answ" in ending and any(map(ending.__contains__, _SUPPOSED_HINTS)))
-    ) and not _ASKS_TO_SUPPOSE.search(prompt[-2000:].lower()):
+    hinted = "answ" in ending and any(map(ending.__contains__, _SUPPOSED_HINTS))
+    if (hinted or "would have been" in ending) and not _ASKS_TO_SUPPOSE.search(prompt[-2000:].lower()):
         ending = _SUPPOSED.sub("", ending)
     return text[:-_REACH] + ending
+
+
+def _may_contrast(text: str) -> bool:
+    return (
+        " but" in text
+        or ("B" in text and "But" in text)
+        or ("v" in text and "owev" in text)
+        or "though" in text
+        or ("which" in text and ("which th" in text or "which it" in text))
+    )
 
 
 def _without_contrasted(text: str) -> str:
