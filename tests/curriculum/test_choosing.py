@@ -124,6 +124,15 @@ def test_a_small_pool_notices_soon_that_its_retired_prompts_are_failing_again():
     assert share(drawn[60:], lambda id: id >= 60) > 0.7
 
 
+def test_retirement_before_the_first_draw_lasts_as_many_passes():
+    curriculum = Curriculum(range(100), retire_after=8)
+    curriculum.observe(0, ALL)
+    train(curriculum, lambda id: 0.5, 19, batch=10)
+    assert curriculum.retired == [0]
+    curriculum.sample(10)
+    assert not curriculum.retired
+
+
 def test_a_retired_prompt_that_fails_returns():
     curriculum = Curriculum(range(10), retire_after=8)
     curriculum.observe(0, ALL)

@@ -7,6 +7,8 @@ import pytest
 import passband
 from passband import Curriculum, PassbandError
 from passband.history import checks_of, select
+from passband.pools import read_pools
+from passband.recipe import Reading
 from passband.records.selection import open_set
 from tests.history.test_logs import dumped
 from tests.history.test_scores import group
@@ -65,6 +67,10 @@ def test_a_curriculum_starts_from_a_selection_and_its_log_leads_back_to_the_sour
     chosen = select(log_for(lab, tmp_path), "variance", keep=6, pool=getattr(lab, source), out=out)
     curriculum = Curriculum.load(out, group_size=8)
     assert sorted(curriculum.sample(6)) == sorted(chosen.ids)
+    with pytest.raises(PassbandError, match="buckets"):
+        Curriculum.load(out, buckets=["reserve"])
+    with pytest.raises(PassbandError, match="a selection's folder"):
+        read_pools([out], Reading())
     log = write_rows(tmp_path / "next.jsonl", [group(id, 1, 3) for id in chosen.ids])
     again = select(log, "hardest", pool=curriculum.source["location"], out=tmp_path / "again")
     assert again.ids == chosen.ids

@@ -46,6 +46,10 @@ def read_build(path: str | os.PathLike[str], buckets: Sequence[Bucket] | None) -
     path, selected = Path(path), selection.is_selection(path)
     filled: list[Bucket] = ["prompts"]
     if selected and selection.record_of(path).source.kind != "build":
+        if buckets is not None and "prompts" not in buckets:
+            raise PassbandError(
+                f"{path} was selected from a pool, so it has only prompts. Leave out buckets."
+            )
         name, band = path.name, Measuring().band
         rows = read_rows(path / selection.PROMPTS)
     else:

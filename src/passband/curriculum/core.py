@@ -129,6 +129,10 @@ class Curriculum:
         step = self.step + 1 if step is None else whole_number("step", step, least=0)
         if step < self.step:
             self._renumber(step - 1)
+        if not progress.batch:
+            # Only now is the length of a pass known, for prompts retired before the first draw.
+            until = self._evidence.retired_until
+            np.minimum(until, self._retirement_ends(count), out=until)
         if progress.advance(step, count, self.rules):
             self._begin_stage()
         self._in_flight = {id: when for id, when in self._in_flight.items() if step - when < LOST_AFTER}
@@ -267,8 +271,11 @@ class Curriculum:
             evidence.retired_until[position] = NEVER
             self._progress.note_prompt("returned", self.ids[position])
 
-    def _retire(self, position: int) -> None:
+    def _retirement_ends(self, batch: int) -> int:
         # In passes, not steps: a policy that trains on a small pool without its easy prompts soon unlearns them.
-        steps = (self.rules.retire_for or FOR_GOOD) * len(self) / max(self._progress.batch, 1)
-        self._evidence.retired_until[position] = math.ceil(min(self.step + steps, FOR_GOOD))
+        passes = self.rules.retire_for
+        return math.ceil(min(self.step + passes * len(self) / batch, FOR_GOOD)) if passes else FOR_GOOD
+
+    def _retire(self, position: int) -> None:
+        self._evidence.retired_until[position] = self._retirement_ends(self._progress.batch or 1)
         self._progress.note_prompt("retired", self.ids[position])

@@ -64,8 +64,11 @@ def pick_splits(available: Collection[str], source: Source, role: str) -> list[s
 
 def chosen_files(folder: Path, source: Source, role: str) -> tuple[list[Path], str | None]:
     """The files to read, and their split if their names give one."""
-    if (folder / "provenance.json").exists():
-        raise PassbandError(f"{folder} is a build's folder. Name one of its files, such as prompts.jsonl.")
+    for record, kind in (("provenance.json", "build"), ("selection.json", "selection")):
+        if (folder / record).exists():
+            raise PassbandError(
+                f"{folder} is a {kind}'s folder. Name one of its files, such as prompts.jsonl."
+            )
     root = folder / source.config if source.config else folder
     files = data_files(root)
     if not files:
