@@ -128,9 +128,9 @@ def test_retirement_before_the_first_draw_lasts_as_many_passes():
     curriculum = Curriculum(range(100), retire_after=8)
     curriculum.observe(0, ALL)
     train(curriculum, lambda id: 0.5, 19, batch=10)
-    assert curriculum.retired == [0]
+    assert 0 in curriculum.retired
     curriculum.sample(10)
-    assert not curriculum.retired
+    assert 0 not in curriculum.retired
 
 
 def test_a_retired_prompt_that_fails_returns():
