@@ -117,6 +117,8 @@ No :: She needs 9 and has 7. The answer is no.
 12 :: The answer is \boxed{12}; it would be 24 if order mattered, but it does not.
 12 :: The answer would be \boxed{12}, but let me know if you need more detail.
 12 :: She would need \boxed{12} boxes, but one of them will not be full.
+12 :: It takes ~12 minutes.
+12 :: \boxed{12~cm}
 12 :: One might expect 24, but it is 12.
 12 :: If each bus holds 40, they would need \boxed{12} buses, but the last one is not full.
 12 :: Since he had $60, he could buy \boxed{12} tickets, but no snacks.

@@ -14,6 +14,8 @@ _DECORATION = re.compile(
     r"\\overrightarrow(?=\{[a-z]\})|\\color\{\w*\}|\\textcolor\{\w*\}|(?<!\\)\\[()\[\]!]|(?<!\\)\$|\b(?:np|math)\.(?=[a-z])|`|(?<=\d)\.(?=[/*)\]])"
 )
 _SPACE = re.compile(r"(?<!\\)\\[,;: ]|~|\\hspace\{[^{}]*\}")
+_TILDE = re.compile(r"^\s*~(?=\d)|(?<=\d)~(?=[^\W\d])")
+"""Before a number it means "about", and before a unit it is a space. Between numbers it is a range."""
 _DEGREES = re.compile(r"(?:\{\s*\})?\^\s*(?:\{\s*(?:\\circ|o|∘)\s*\}|\\circ|o\b|∘)|\\(?:text)?degree")
 _TEXT = re.compile(
     r"\\(?:text(?:bf|it|rm|normal|sf|tt)?|mbox|mathrm|mathsf|operatorname|emph)\s*\{([^{}]*)\}"
@@ -89,6 +91,8 @@ def cleaned(text: str) -> str:
         text = _TEXT.sub(rf"{ENTER}\1{LEAVE}", _SPACE.sub(" ", text))
         # What is left holds braces of its own, as in \mathrm{m^{2}}.
         text = _TEXT_COMMAND.sub(" ", text)
+    elif "~" in text:
+        text = _TILDE.sub(" ", text)
     if "[" in text or "]" in text:
         # In much of Europe, the bracket at an interval's open end points outward: ]0, 1[.
         text = _CLOSES_OUTWARD.sub(")", _OPENS_OUTWARD.sub(r"\1(", text))
