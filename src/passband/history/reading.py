@@ -20,6 +20,7 @@ from passband.history.solved import Solved
 from passband.types import Content
 
 Ints: TypeAlias = NDArray[np.int64]
+_PLAIN = {str, int, float, bool, type(None)}
 LogLike: TypeAlias = str | os.PathLike[str] | Mapping[Any, Any] | Iterable[Any]
 """A log's file or folder, a list of them, a trace as a dict, or a log's rows."""
 
@@ -94,10 +95,12 @@ def read_as(log: LogLike, solved: Solved) -> History:
 
 def _without_arrays(value: Any) -> Any:
     """A training loop's rows hold numpy's and torch's arrays and numbers."""
-    if isinstance(value, Mapping):
-        return {_without_arrays(name): _without_arrays(item) for name, item in value.items()}
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, list | tuple):
-        return [_without_arrays(item) for item in value]
+        return list(value if _PLAIN.issuperset(map(type, value)) else map(_without_arrays, value))
+    if isinstance(value, dict | Mapping):
+        return {_without_arrays(name): _without_arrays(item) for name, item in value.items()}
     return value.tolist() if hasattr(value, "tolist") else value
 
 
