@@ -115,13 +115,13 @@ def speed(texts, size=1_000_000, batch=512, steps=120):
     }
     print(f"\n| {size:,} prompts | Start | Draw and observe {batch}: median | Slowest |\n|---|---|---|---|")
     for name, make in samplers.items():
-        times = [time.process_time()]
+        times = [time.perf_counter()]
         sampler = make()
         for _ in range(steps):
-            times.append(time.process_time())
+            times.append(time.perf_counter())
             for id in sampler.sample(batch):
                 sampler.observe(id, OUTCOMES[successes[id]])
-        start, *rest = np.diff([*times, time.process_time()])
+        start, *rest = np.diff([*times, time.perf_counter()])
         print(
             f"| {name} | {start:.1f} s | {1000 * np.median(rest):.0f} ms | {1000 * max(rest):.0f} ms |",
             flush=True,
