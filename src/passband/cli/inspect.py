@@ -39,13 +39,12 @@ def inspect(
     rows
         How many rows to show.
     """
-    from passband.files import json_line
+    from passband.files import print_jsonl
     from passband.pools import inspecting
 
     with inspecting.inspect(pool, *more, suite=suite, **given(settings)) as prompts:
         if jsonl:
-            lines = (json_line({"id": p.id, "prompt": p.prompt, "gold": p.gold}) for p in prompts)
-            sys.stdout.buffer.writelines(lines)
+            print_jsonl({"id": p.id, "prompt": p.prompt, "gold": p.gold} for p in prompts)
         else:
             sys.stdout.buffer.write(_summary(prompts, rows, screened=not suite).encode(errors="replace"))
     sys.stdout.flush()

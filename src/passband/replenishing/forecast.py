@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from passband.difficulty.prior import Cells, fit_prior, quantiles
+from passband.difficulty.record import Z_90
 from passband.difficulty.steps import Floats, Ints
 from passband.types import Band
 
-_Z_95 = 1.645
 _LOG_ODDS = np.linspace(-4, 4, 33)
 _MOST_FITTED = 10_000
 # What about ten prompts of a usual pool say: each moves a quarter of an edge for a unit of log odds.
@@ -55,7 +55,7 @@ class Rates(NamedTuple):
             return np.full(len(self.centre), float(rate))
         distance = math.asin(math.sqrt(rate)) - self.centre
         reach = np.maximum(np.where(distance > 0, self.high - self.centre, self.centre - self.low), 1e-9)
-        return np.asarray(ndtr(_Z_95 * distance / reach))
+        return np.asarray(ndtr(Z_90 * distance / reach))
 
 
 def gain(rates: Rates, band: Band, odds: float) -> Floats:
