@@ -8,8 +8,9 @@ from random import Random
 import pytest
 
 import passband
-from passband.history import select
+from passband.estimating import estimates_of
 from passband.types import BUCKETS
+from tests.stored import writing
 
 RELEASES = sorted(path for path in Path(__file__).parent.glob("[0-9]*"))
 SETTINGS = {"model": "coin", "checkpoint": "step-0", "license": "Apache-2.0", "no_eval": True, "rollouts": 8}
@@ -50,4 +51,36 @@ def test_curriculum_state_and_the_training_log_open(stored):
     curriculum.load_state_dict(json.loads((stored / "state.json").read_text()))
     assert curriculum.metrics()["rollouts"] == 24
     logged = {json.loads(line)["id"] for line in (stored / "training/groups.jsonl").read_text().splitlines()}
-    assert set(select(stored / "training", "random").ids) == logged
+    assert set(passband.select(stored / "training", "random").ids) == logged
+
+
+@pytest.mark.parametrize("name", writing.BUILDS)
+def test_every_kind_of_build_passes_its_audit(stored, name):
+    result = passband.audit(stored / name)
+    assert result, result
+    with passband.Folder(stored / name) as build:
+        rows = [row for bucket in BUCKETS for row in build.rows(bucket)]
+        assert len(rows) == len(writing.ROWS)
+        assert all(len(build.stored(row)) >= row["rollouts"] for row in rows if row.get("rollouts"))
+
+
+def test_a_reviewed_sample_still_gives_its_estimate(stored):
+    with passband.Folder(stored / "adaptive") as build:
+        estimate = str(estimates_of(build))
+    assert "4 genuinely hard, 1 wrong reference, 1 ambiguous" in estimate
+    assert "Of the 28 never-solved prompts, from 6" in estimate
+
+
+@pytest.mark.parametrize(("name", "size"), [("hardest", 5), ("control", 2)])
+def test_a_selection_opens_as_a_prompt_set(stored, name, size):
+    record = stored / name / "selection.json"  # It names its sources by where they were.
+    record.write_text(record.read_text().replace("/srv/example", str(stored)))
+    assert passband.audit(stored / name)
+    assert passband.export(stored / name, format="trl", out=stored / "set.jsonl").rows == size
+
+
+def test_a_curriculum_state_with_texts_carries_on(stored):
+    curriculum = writing.curriculum()
+    curriculum.load_state_dict(json.loads((stored / "state_with_texts.json").read_text()))
+    assert (curriculum.step, curriculum.metrics()["rollouts"]) == (12, 384)
+    assert len(set(curriculum.sample(8))) == 8
