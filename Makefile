@@ -25,7 +25,7 @@ test-wheel: | .venv-wheel/bin/pip
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
-	$(BIN)/ruff format --check src tests benchmarks
+	$(BIN)/ruff format --check src tests testbed benchmarks
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -16,7 +16,7 @@ import time
 import zlib
 from pathlib import Path
 
-from tests.standin import in_own_process, uniform
+from testbed.server import in_own_process, uniform
 
 WHOLE_POOL_UP_TO = 100_000
 KEEP = 20_000

@@ -20,10 +20,10 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.contamination_data import load, split_of, without_golds
 from passband.contamination import scorer
 from passband.contamination.encoder import Embeddings
-from passband.contamination.evidence import Evidence
+from passband.contamination.evidence import LeakEvidence
+from passband.contamination.evidence_matcher import DOUBT, EvidenceMatcher, cosines_of, is_doubtful
 from passband.contamination.passages import Passage
 from passband.contamination.translation import SOUND, Anchors
-from passband.contamination.weighing import DOUBT, Weigher, cosines_of, is_doubtful
 from passband.recipe.matching import MINILM
 
 FOLDS = 4
@@ -61,7 +61,7 @@ class Pair(NamedTuple):
 
 def pairs_of(view, rows, items, weigher=None):
     """Rows with their candidates. A leak is no leak of the other items."""
-    weigher = weigher or Weigher(rows, items)
+    weigher = weigher or EvidenceMatcher(rows, items)
     passages = [Passage(row.text, row.gold) for row in rows]
     compared, found = weigher.weigh(passages)
     held = {at for at, _, _, score in found if score == 1}
@@ -149,7 +149,7 @@ def boosted(features, labels):
         min_samples_leaf=40,
         l2_regularization=10,
         max_features=0.4,
-        monotonic_cst=[signs.get(name, 1) for name in Evidence._fields],
+        monotonic_cst=[signs.get(name, 1) for name in LeakEvidence._fields],
         early_stopping=False,
         random_state=0,
     ).fit(np.array(features), labels)
@@ -158,7 +158,7 @@ def boosted(features, labels):
         node = nodes[at]
         if node["is_leaf"]:
             return round(TREES * float(node["value"]), 3)
-        name, limit = Evidence._fields[node["feature_idx"]], round(float(node["num_threshold"]), 4)
+        name, limit = LeakEvidence._fields[node["feature_idx"]], round(float(node["num_threshold"]), 4)
         return [name, limit, tree(nodes, node["left"]), tree(nodes, node["right"])]
 
     trees = [tree(predictor.nodes) for (predictor,) in booster._predictors]
@@ -206,7 +206,7 @@ def gather(rows, items):
     words, echoes = [], []
     for view, pool in [("golds", rows), ("no golds", without_golds(rows))]:
         suite = items if view == "golds" else without_golds(items)
-        weigher = Weigher(pool, suite)
+        weigher = EvidenceMatcher(pool, suite)
         words += pairs_of(view, pool, suite, weigher)
         echoes += translation_pairs(view, pool, weigher, suite, rng)
     dressed = list(wrapped(rows, rng))

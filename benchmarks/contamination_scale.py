@@ -17,7 +17,8 @@ from multiprocessing import get_context
 import psutil
 
 from benchmarks.contamination_data import load, suites_of
-from passband.contamination import find_duplicates, find_leaks, training_order
+from passband.building.training_order import training_order
+from passband.contamination import find_duplicates, find_leaks
 from passband.pools import Pool
 from passband.recipe import Matching
 from passband.types import Prompt

@@ -21,8 +21,8 @@ import pandas as pd
 
 import passband
 from passband.types import BUCKETS, Rollout
-from tests.difficulty.simulation import fixed_keeps, truly_in
-from tests.standin import StandIn, by_pass_rate, uniform
+from testbed.server import StandIn, by_pass_rate, uniform
+from testbed.simulation import fixed_keeps, truly_in
 
 PROMPTS = 2500
 USABLE = 0.05

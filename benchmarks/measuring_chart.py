@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.measuring import runs
 from passband.types import Prompt
-from tests.difficulty.simulation import fixed_misplaced, measure, misplaced
+from testbed.simulation import fixed_misplaced, measure, misplaced
 
 MATCHED = (6, 10, 16, 24, 32)
 FIXED = range(4, 37)

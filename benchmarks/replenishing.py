@@ -14,8 +14,8 @@ from scipy.special import expit
 
 import passband
 from passband.types import Rollout, as_text
-from tests.report.made_up import problems
-from tests.standin import uniform
+from testbed.made_up import problems
+from testbed.server import uniform
 
 PROMPTS = 1200
 

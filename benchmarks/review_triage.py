@@ -19,7 +19,7 @@ import passband
 from passband.pools import screen
 from passband.reviewing import Desk
 from passband.reviewing.figures import missing_figure
-from passband.reviewing.topping import top_up_first
+from passband.reviewing.top_ups import top_up_first
 from passband.types import Prompt, Rollout, question_of
 from passband.verifiers import Judge, same_answer
 

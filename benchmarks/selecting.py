@@ -13,9 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from passband.files import write_jsonl
-from passband.history import select
-from passband.history.scores import best
+from passband._support.files import write_jsonl
+from passband.selecting import select
+from passband.selecting.scores import best
 
 # What a user would write in its place: the same ranking, with no checks and with floating-point ties.
 PANDAS = """

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 
 import passband
 from passband.types import Rollout
-from tests.standin import by_pass_rate, in_own_process, uniform
+from testbed.server import by_pass_rate, in_own_process, uniform
 
 MODEL = "Qwen2.5-1.5B-Instruct"
 MEAN_TOKENS, SPREAD, TOKENS_PER_SECOND = 500, 0.5, 1000
@@ -28,7 +28,7 @@ MEAN_TOKENS, SPREAD, TOKENS_PER_SECOND = 500, 0.5, 1000
 BUILD = """
 import json, re, sys, time
 import passband
-from passband.measuring.loop import Loop
+from passband.measurement.loop import Loop
 
 run, measuring = Loop.run, []
 async def timed(*arguments, **options):

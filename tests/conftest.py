@@ -23,3 +23,19 @@ def passband_command():
 def _own_cache(tmp_path_factory):
     """Tests neither read nor fill the user's cache."""
     os.environ["PASSBAND_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def cache_folder(tmp_path, monkeypatch):
+    """An empty cache for this test alone."""
+    monkeypatch.setenv("PASSBAND_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def lab(tmp_path):
+    from tests.building.lab import Lab
+
+    lab = Lab(tmp_path)
+    with lab.server:
+        yield lab

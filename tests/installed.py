@@ -13,7 +13,7 @@ assert not Path(passband.__file__).is_relative_to(ROOT / "src")
 assert find_spec("torch") is None
 sys.path.append(str(ROOT))
 
-from tests.pipeline.lab import Lab  # noqa: E402
+from tests.building.lab import Lab  # noqa: E402
 
 
 def run(*arguments):

@@ -16,7 +16,7 @@ import pytest
 
 import passband
 from passband.cli import COMMANDS, main, parser
-from tests.pipeline.lab import Lab, problems, write_rows
+from tests.building.lab import Lab, problems, write_rows
 from tests.settings_page import settings_page
 
 ROOT = Path(__file__).parents[1]

@@ -14,7 +14,7 @@ from benchmarks.training.peers import MoPPS, Oracle
 from benchmarks.training.tasks import POOL, Problems, base_model, split
 from benchmarks.training.tiny import END, LONGEST, PAD, Fast, encode, make_tokenizer
 from passband import Curriculum
-from passband.files import write_jsonl
+from passband._support.files import write_jsonl
 from passband.trl import GRPOTrainer
 
 GROUPS, GROUP_SIZE, STEPS = 16, 8, 1200

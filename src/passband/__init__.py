@@ -2,16 +2,15 @@
 
 from typing import TYPE_CHECKING
 
+from passband._support.lazy import lazily
 from passband.errors import PassbandError
-from passband.lazy import lazily
 
 if TYPE_CHECKING:
     from passband.auditing import audit
+    from passband.building import Built, EmptySet, build
     from passband.curriculum import Curriculum
-    from passband.decontamination import decontaminate
+    from passband.decontaminating import decontaminate
     from passband.exporting import export
-    from passband.history import select
-    from passband.pipeline import Built, EmptySet, build
     from passband.planning import plan
     from passband.pools.inspecting import inspect
     from passband.recipe import Recipe, Source
@@ -19,6 +18,7 @@ if TYPE_CHECKING:
     from passband.replenishing import replenish
     from passband.reporting import report
     from passband.reviewing import review
+    from passband.selecting import select
     from passband.types import Band, Prompt, Rollout, Verdict
     from passband.verifiers import verify
 
@@ -34,10 +34,10 @@ __getattr__ = lazily(
     {
         "auditing": ["audit"],
         "curriculum": ["Curriculum"],
-        "decontamination": ["decontaminate"],
+        "decontaminating": ["decontaminate"],
         "exporting": ["export"],
-        "history": ["select"],
-        "pipeline": ["Built", "EmptySet", "build"],
+        "selecting": ["select"],
+        "building": ["Built", "EmptySet", "build"],
         "planning": ["plan"],
         "pools.inspecting": ["inspect"],
         "recipe": ["Recipe", "Source"],

@@ -8,9 +8,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import betaincinv
 
+from passband._support.arrays import Floats
 from passband.records.folder import Folder
 from passband.records.reviews import FINDINGS, Draw, Finding, Review, Reviews
 from passband.types import Bucket
@@ -27,8 +27,6 @@ _LABELS = {
 }
 _MARGINS = (0.15, 0.10, 0.05, 0.02)
 _TAIL = 0.025
-
-Floats = NDArray[np.float64]
 
 
 def label(finding: Finding, bucket: Bucket | None = None) -> str:

@@ -12,7 +12,7 @@ import passband
 from passband import PassbandError
 from passband.cluster import joined
 from passband.contamination import workers
-from tests.pipeline.lab import Lab, problems
+from tests.building.lab import Lab, problems
 from tests.quiet_ray import quiet_ray
 
 # On the cluster it holds its node's only core until a node is lost, so Ray has to use both, and work is lost.

@@ -2,6 +2,5 @@ import pytest
 
 
 @pytest.fixture(autouse=True)
-def cache_folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("PASSBAND_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
+def _fresh_cache(cache_folder):
+    pass

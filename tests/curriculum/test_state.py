@@ -6,8 +6,8 @@ import pytest
 from passband import Curriculum, PassbandError
 from passband.curriculum import RECIPES, Group, TrainingLog
 from passband.curriculum.log import load_state, save_state, step_metrics
+from tests.building.lab import Lab, read_rows
 from tests.curriculum.world import ALL, MIXED, events, thirds, train
-from tests.pipeline.lab import Lab, read_rows
 
 
 def make(recipe="default", size=200, seed=0):

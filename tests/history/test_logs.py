@@ -6,8 +6,9 @@ import pytest
 
 from passband import Curriculum, PassbandError
 from passband.curriculum import Group, TrainingLog
-from passband.history import ShapedRewards, read_history, select
-from tests.pipeline.lab import write_rows
+from passband.history import ShapedRewards, read_history
+from passband.selecting import select
+from tests.building.lab import write_rows
 
 LOG = [{"id": "a", "step": 1, "rewards": [1, 0]}, {"id": 7, "step": 2, "rewards": [1.0, 1.0, None]}]
 SEEN = [("a", 1, 1, 2), (7, 2, 2, 2)]

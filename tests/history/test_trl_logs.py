@@ -7,10 +7,11 @@ pytest.importorskip("trl")
 from datasets import Dataset
 
 from passband import Curriculum, PassbandError
-from passband.history import read_history, select
+from passband.history import read_history
+from passband.selecting import select
 from passband.trl import dataset
+from tests.building.lab import Lab
 from tests.history.test_logs import seen
-from tests.pipeline.lab import Lab
 from tests.trl.script import BATCH, GROUP, ROWS, brevity, correct, make_trainer
 
 LOGGING = {"log_completions": True, "num_completions_to_print": 1}

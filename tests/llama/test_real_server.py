@@ -1,8 +1,8 @@
 import pytest
 
 import passband
+from passband._support.files import sha256_of
 from passband.errors import PassbandError, PromptTooLong
-from passband.files import sha256_of
 from tests.policies.driving import in_event_loop, ready
 
 EXAMPLES = [

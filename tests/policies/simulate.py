@@ -6,7 +6,7 @@ from collections import deque
 from dataclasses import dataclass
 from random import Random
 
-from passband.policies.throttle import Throttle
+from passband.policies.server.throttle import Throttle
 
 
 @dataclass

@@ -3,6 +3,7 @@ from statistics import mean, median
 
 import pytest
 
+from testbed.server import StandIn
 from tests.policies.driving import (
     PROMPTS,
     draw,
@@ -14,7 +15,6 @@ from tests.policies.driving import (
     until,
 )
 from tests.policies.simulate import simulate
-from tests.standin import StandIn
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -5,9 +5,10 @@ import time
 import pytest
 
 from passband.errors import PassbandError, PolicyUnreachable, PromptFailed
-from passband.policies.supervisor import LONGEST_GAP
-from passband.policies.throttle import Patience
+from passband.policies.server.supervisor import LONGEST_GAP
+from passband.policies.server.throttle import Patience
 from passband.types import Rollout
+from testbed.server import StandIn, error, uniform
 from tests.policies.driving import (
     PROMPTS,
     draw,
@@ -18,7 +19,6 @@ from tests.policies.driving import (
     ready,
     until,
 )
-from tests.standin import StandIn, error, uniform
 
 FAULTS = [500, 502, 503, 429, "broken_json", "drop", "abort", "hang"]
 QUICK = {"request_timeout": 0.5, "max_tokens": 32}

@@ -9,8 +9,8 @@ import torch
 import transformers
 
 from passband.errors import PassbandError, PromptTooLong
-from passband.policies import decoding
-from passband.policies.decoding import Decoder, Row
+from passband.policies.local import decoding
+from passband.policies.local.decoding import Decoder, Row
 from passband.recipe import Sampling
 from tests.policies.driving import draw, in_event_loop, opened, ready
 
@@ -53,7 +53,7 @@ def checkpoint(tokenizer, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def exact_arithmetic(monkeypatch):
-    monkeypatch.setattr("passband.policies.local.pick_device", lambda: ("cpu", torch.float32))
+    monkeypatch.setattr("passband.policies.local.engine.pick_device", lambda: ("cpu", torch.float32))
 
 
 def sample(model, tokenizer, rows, **settings):
@@ -181,7 +181,7 @@ async def test_closing_ends_a_running_batch_at_its_next_token(checkpoint, monkey
 
 @in_event_loop
 async def test_the_tokenizer_tells_what_is_too_long_before_the_weights_load(checkpoint, monkeypatch):
-    monkeypatch.delattr("passband.policies.local.load_model")
+    monkeypatch.delattr("passband.policies.local.engine.load_model")
     async with opened(model=checkpoint, max_tokens=100) as engine:
         assert (engine.identity.context, engine.identity.chat_template) == (128, TEMPLATE)
         assert engine.too_long("a " * 26) is None

@@ -4,8 +4,8 @@ import pytest
 
 from passband.errors import PassbandError, PolicyUnreachable
 from passband.types import Rollout
+from testbed.server import StandIn, error, reply
 from tests.policies.driving import PROMPTS, draw, echo, expected, in_event_loop, opened, ready
-from tests.standin import StandIn, error, reply
 
 
 async def refusal(*servers, **settings):

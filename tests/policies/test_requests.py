@@ -3,12 +3,12 @@ import json
 import pytest
 
 from passband.errors import PassbandError, PromptTooLong
-from passband.policies.http import Fault
-from passband.policies.wire import read_answer
+from passband.policies.server.http import Fault
+from passband.policies.server.wire import read_answer
 from passband.recipe import Serving
 from passband.types import Rollout
+from testbed.server import StandIn, error, reply
 from tests.policies.driving import PROMPTS, draw, echo, expected, in_event_loop, ready
-from tests.standin import StandIn, error, reply
 
 FLAVOURS = ["vllm", "llama", "sglang", "ollama", "plain"]
 

@@ -3,7 +3,7 @@
 import math
 import re
 
-from tests.standin import uniform
+from testbed.server import uniform
 
 _SUM = re.compile(r"arithmetic problem: ([-+\d ]+) =")
 

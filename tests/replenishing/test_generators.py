@@ -16,9 +16,9 @@ from passband.replenishing.rows import COLUMN, SCORER
 from passband.types import Rollout
 from passband.verifiers import Judge
 from passband.verifiers.rewards import make_trl_reward
+from testbed.made_up import build, policy, problems, write
+from testbed.server import StandIn
 from tests.replenishing.sums import adder, pass_rate
-from tests.report.made_up import build, policy, problems, write
-from tests.standin import StandIn
 
 pytest.importorskip("reasoning_gym")
 

@@ -13,8 +13,8 @@ from passband.planning import plan
 from passband.replenishing import Replenishing, replenish
 from passband.replenishing.forecast import Rates, gain, odds_behind
 from passband.types import Band
-from tests.report.made_up import build, pass_rate, policy, problems, write
-from tests.standin import StandIn, by_pass_rate
+from testbed.made_up import build, pass_rate, policy, problems, write
+from testbed.server import StandIn, by_pass_rate
 
 ROWS = problems(500)
 
@@ -102,7 +102,7 @@ def test_a_large_pool_is_clustered_from_a_sample_and_keeps_its_totals(tmp_path, 
     with StandIn(policy(ROWS)) as server:
         built = build(server, tmp_path, [row | {"subject": None} for row in ROWS], rollouts=4)
     whole = replenish(tmp_path)
-    monkeypatch.setattr("passband.reporting.census._MOST_CLUSTERED", 60)
+    monkeypatch.setattr("passband.reporting.row_statistics._MOST_CLUSTERED", 60)
     sampled = replenish(tmp_path)
     subjects = sampled.outlook.subjects
     assert sum(map(len, sampled.outlook.rows.values())) == 180

@@ -76,7 +76,9 @@ def test_a_selection_opens_as_a_prompt_set(stored, name, size):
     record = stored / name / "selection.json"  # It names its sources by where they were.
     record.write_text(record.read_text().replace("/srv/example", str(stored)))
     assert passband.audit(stored / name)
-    assert passband.export(stored / name, format="trl", out=stored / "set.jsonl").rows == size
+    assert len(passband.inspect(stored / name / "prompts.jsonl")) == size
+    if name == "hardest":  # Only a selection from a build has the settings that an export states.
+        assert passband.export(stored / name, format="trl", out=stored / "set.jsonl").rows == size
 
 
 def test_a_curriculum_state_with_texts_carries_on(stored):

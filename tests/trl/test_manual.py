@@ -4,7 +4,7 @@ from pathlib import Path
 from datasets import Dataset
 
 from passband.curriculum import RECIPES, Rules
-from tests.pipeline.lab import Lab
+from tests.building.lab import Lab
 from tests.trl.script import ROWS, correct, logged, make_trainer
 
 PAGE = (Path(__file__).parents[2] / "docs/training.md").read_text()

@@ -12,7 +12,7 @@ from datasets import Dataset
 import passband.trl
 from passband import Curriculum, PassbandError
 from passband.verifiers.rewards import trl_reward
-from tests.pipeline.lab import Lab
+from tests.building.lab import Lab
 from tests.trl.script import BATCH, GROUP, ROWS, brevity, correct, logged, make_trainer
 
 IDS = [row["id"] for row in ROWS]

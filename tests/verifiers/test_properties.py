@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from passband import verify
-from passband.verifiers.notation.compare import equivalent
+from passband.verifiers.math.notation.compare import equivalent
 from tests.verifiers import hostile
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)

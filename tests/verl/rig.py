@@ -17,7 +17,7 @@ from verl.experimental.reward_loop import RewardLoopManager
 from verl.trainer.ppo.v1 import AgentLoopManagerTQ, get_trainer_cls
 
 from passband.exporting import export
-from tests.pipeline.lab import Lab, read_rows
+from tests.building.lab import Lab, read_rows
 from tests.verl.server import Server, kind_of
 
 ROOT = Path(__file__).parents[2]

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from passband import PassbandError
-from passband.history import read_history, select
+from passband.history import read_history
+from passband.selecting import select
 from passband.verl.feed import SETTINGS, Feed
 from tests.verl.rig import BATCH, GROUP, groups_of, queued, record_of, saved_state
 from tests.verl.server import kind_of

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
-from passband import history
+from passband import selecting
 from passband.auditing import files, replay, sources
 from passband.auditing.findings import Unchecked
 from passband.auditing.rows import Audited
@@ -43,7 +43,7 @@ def audit(path: str | os.PathLike[str], *, verifier: str | None = None, quick: b
     A verifier of the user's own is code, so it runs only if `verifier` names it. `quick` trusts the stored verdicts.
     """
     if is_selection(path):
-        return _run(history.checks_of(path))
+        return _run(selecting.checks_of(path))
     with Audited(path) as folder:
         checks: dict[str, Callable[[], Iterator[str]]] = {
             "the provenance is complete and consistent": partial(files.check_provenance, folder),

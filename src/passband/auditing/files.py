@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from passband.auditing.findings import unequal
+from passband.building.facts import declared_facts, declared_policy_facts
+from passband.building.outputs import RowCounter
+from passband.building.screening import COPIES
 from passband.contamination.record import LAYERS
-from passband.pipeline.describing import declared_facts, declared_policy_facts
-from passband.pipeline.outputs import Tally
-from passband.pipeline.sifting import COPIES
 from passband.records.folder import Folder, file_of
 from passband.records.gate import is_placeholder
 from passband.records.keys import policy_key
@@ -56,7 +56,7 @@ def check_hashes(folder: Folder) -> Iterator[str]:
 
 
 def check_counts(folder: Folder) -> Iterator[str]:
-    record, tally, seen = folder.provenance, Tally(), set()
+    record, tally, seen = folder.provenance, RowCounter(), set()
     for bucket in BUCKETS:
         for row in tally.over(bucket, folder.rows(bucket)):
             if row["id"] in seen:

@@ -8,10 +8,10 @@ import numpy as np
 
 from passband.auditing.findings import Unchecked, unequal
 from passband.auditing.rows import Audited
-from passband.difficulty import Schedule
+from passband.building.measuring import Placed, schedule_of
+from passband.building.outputs import Row, placed_rows
 from passband.errors import PassbandError
-from passband.pipeline.outputs import Row, placed_rows
-from passband.pipeline.placing import Placed, schedule_of
+from passband.measurement import Schedule
 from passband.records.decisions import by_position
 from passband.records.folder import Folder, file_of
 from passband.records.keys import judge_key, prompt_key

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from passband.auditing.findings import Unchecked
 from passband.auditing.rows import Audited
+from passband.building.framing import as_trained
 from passband.contamination import copies_of
-from passband.pipeline.framing import as_trained
 from passband.pools import read_pools, read_suites, source_sha256
 from passband.records.provenance import SourceFacts
 

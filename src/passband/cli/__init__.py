@@ -6,7 +6,7 @@ import sys
 
 from cyclopts import App, CycloptsError, Parameter
 
-from passband import notes
+from passband._support.logging import printed_notes
 from passband.errors import PassbandError
 
 # A command's module loads only when it runs, so that `passband --help` is quick.
@@ -44,7 +44,7 @@ def parser() -> App:
 
 def main(arguments: list[str] | None = None) -> None:
     try:
-        with notes.shown():
+        with printed_notes():
             parser()(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:
         print(f"passband: {_explain(error)}", file=sys.stderr)

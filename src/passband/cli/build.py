@@ -36,13 +36,13 @@ def build(
     add
         A new batch of prompts, after the recipe's pools. Repeat for several.
     """
-    from passband import pipeline
+    from passband.building import build as run
 
     groups = building, serving, measuring, framing, verifying, matching, reading
     settings = {name: value for group in groups for name, value in given(group).items()}
     if options := settings.get("chat_template_kwargs"):
         settings["chat_template_kwargs"] = {name: _typed(value) for name, value in options.items()}
-    print(pipeline.build(*pools, eval=eval, config=config, add=add, **settings))
+    print(run(*pools, eval=eval, config=config, add=add, **settings))
 
 
 def _typed(value: Any) -> Any:

@@ -29,7 +29,7 @@ def decontaminate(
     pools
         Files, folders or hf:NAME. Of a prompt's copies, the first is kept.
     out
-        The folder for kept.jsonl, removed.jsonl and decontamination.json.
+        The folder for kept.jsonl, removed.jsonl and decontaminating.json.
     eval
         An eval suite to keep out. Repeat it, or list several after it.
     no_eval
@@ -39,10 +39,10 @@ def decontaminate(
     ray
         A Ray cluster's HOST:PORT, to match on.
     """
-    from passband import decontamination
+    from passband import decontaminating
     from passband.recipe import Source
 
-    result = decontamination.decontaminate(
+    result = decontaminating.decontaminate(
         [Source.parse(pool) for pool in pools],
         [Source.parse(suite) for suite in eval],
         out,
@@ -52,6 +52,6 @@ def decontaminate(
         **given(overlap) | given(reading),
     )
     print(result)
-    print(f"\nKept rows: {out / decontamination.KEPT}")
-    print(f"Removed rows, with what each matched: {out / decontamination.REMOVED}")
-    print(f"Counts, thresholds and more of the closest rows: {out / decontamination.REPORT}")
+    print(f"\nKept rows: {out / decontaminating.KEPT}")
+    print(f"Removed rows, with what each matched: {out / decontaminating.REMOVED}")
+    print(f"Counts, thresholds and more of the closest rows: {out / decontaminating.REPORT}")

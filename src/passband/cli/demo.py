@@ -11,10 +11,10 @@ def demo(*, out: Path = Path("passband-demo")) -> None:
     out
         The build folder.
     """
-    from passband import pipeline
-    from passband.notes import log
+    from passband import building
+    from passband._support.logging import log
 
     recipe = Path(__file__).parents[1] / "demo" / "recipe.toml"
     log.info("Running: passband build --config %s --out %s", recipe, out)
-    print(pipeline.build(config=recipe, out=out))
+    print(building.build(config=recipe, out=out))
     print(f"\nNext: passband audit {out}")

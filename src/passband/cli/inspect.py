@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from passband._support.wording import shortened
 from passband.cli.options import FLAGS, given
 from passband.recipe import Reading
 from passband.types import as_messages
-from passband.wording import shortened
 
 if TYPE_CHECKING:
     from passband.pools import Pool
@@ -39,7 +39,7 @@ def inspect(
     rows
         How many rows to show.
     """
-    from passband.files import print_jsonl
+    from passband._support.files import print_jsonl
     from passband.pools import inspecting
 
     with inspecting.inspect(pool, *more, suite=suite, **given(settings)) as prompts:

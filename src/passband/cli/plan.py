@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import orjson
 from cyclopts import Parameter
 
+from passband._support.wording import counted, text_table
 from passband.cli.options import FLAGS, given
 from passband.recipe.training import Training
-from passband.wording import counted, text_table
 
 if TYPE_CHECKING:
     from passband.planning import Limit, Plan

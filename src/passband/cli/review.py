@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from passband._support.wording import counted
 from passband.cli.options import given
 from passband.errors import PassbandError
 from passband.reviewing.settings import Choosing, Gathering, Reviewing
-from passband.wording import counted
 
 if TYPE_CHECKING:
-    from passband.reviewing.page import Sitting
+    from passband.reviewing.page import PageState
 
 _INSTEAD, _CHOICE = "Instead of the page", "Which prompts"
 
@@ -59,8 +59,8 @@ def review(
     browser
         Open the page in a browser.
     """
+    from passband._support.files import print_jsonl
     from passband.estimating import estimates_of
-    from passband.files import print_jsonl
     from passband.records.folder import Folder
     from passband.reporting import report
     from passband.reviewing import Desk, comparing, sheets
@@ -94,11 +94,11 @@ def review(
         if import_:
             _say(f"Saved {counted(len(sheets.import_sheet(desk, import_)), 'new verdict')} from {import_}.")
         else:
-            from passband.reviewing.page import Sitting
+            from passband.reviewing.page import PageState
 
             # The page tops up as the reviewer goes, so only a number that was asked for is drawn ahead.
             listed(desk, asked.model_copy(update={"top_up": asked.top_up or 0}))
-            with Sitting(
+            with PageState(
                 desk, view=asked.sampled, top_up=asked.top_up != 0, endpoint=asked.endpoint
             ) as sitting:
                 _serve(sitting, port, browser)
@@ -108,7 +108,7 @@ def review(
         _say(f"To apply the verdicts: passband build --config {folder}")
 
 
-def _serve(sitting: "Sitting", port: int, browser: bool) -> None:
+def _serve(sitting: "PageState", port: int, browser: bool) -> None:
     import os
     import signal
     import threading

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from passband.cli.options import FLAGS, given
-from passband.history.settings import Selecting
+from passband.selecting.settings import Selecting
 
 
 def select(
@@ -30,9 +30,9 @@ def select(
     out
         A new folder for the selection as a prompt set, with its provenance.
     """
-    from passband import history
-    from passband.files import print_jsonl
+    from passband import selecting
+    from passband._support.files import print_jsonl
 
-    selection = history.select(log, like=like, pool=pool, out=out, **given(settings))
+    selection = selecting.select(log, like=like, pool=pool, out=out, **given(settings))
     print_jsonl(selection)
     print(f"Selected {selection}{f', into {out}' if out else ''}.", file=sys.stderr)

@@ -30,8 +30,8 @@ def verify(
     ray
         A Ray cluster's HOST:PORT, to run code and your own verifiers on.
     """
+    from passband._support.files import json_line
     from passband.cluster import joined
-    from passband.files import json_line
     from passband.pools import read_rows
     from passband.types import Verdict
     from passband.verifiers import Judge

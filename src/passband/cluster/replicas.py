@@ -8,9 +8,9 @@ from typing import Any
 import ray
 from ray.exceptions import RayActorError
 
+from passband._support.logging import log
 from passband.cluster.tasks import explained, result_of
 from passband.errors import PassbandError
-from passband.notes import log
 from passband.policies import Engine, Identity, make_engine
 from passband.recipe import Serving
 from passband.types import Content, Rollout

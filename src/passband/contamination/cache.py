@@ -9,8 +9,8 @@ from pathlib import Path
 
 import orjson
 
-from passband.files import cache_folder
-from passband.notes import log
+from passband._support.files import cache_folder
+from passband._support.logging import log
 from passband.types import Prompt
 
 VERSION = 1

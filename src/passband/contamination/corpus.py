@@ -15,7 +15,7 @@ from passband.contamination.passages import (
     is_short,
     template_of,
 )
-from passband.contamination.text import Memo, digest
+from passband.contamination.text import TokenCache, digest
 from passband.contamination.workers import uncollected
 from passband.types import Prompt
 
@@ -62,7 +62,7 @@ def prior_of(term: str) -> float:
     return 0.003
 
 
-_PRIORS = Memo(lambda term: min(prior_of(term), 0.3))
+_PRIORS = TokenCache(lambda term: min(prior_of(term), 0.3))
 
 
 class Corpus:
@@ -83,8 +83,8 @@ class Corpus:
             pairs.update(set(pairwise(template_of(terms))))
         self._pairs = {pair: count - 2 for pair, count in pairs.items() if count > 2}
         self._golds = Counter(passage.gold for passage in everything)
-        self.weights = Memo(self._weight)
-        self.gold_weights = Memo(self._gold_weight)
+        self.weights = TokenCache(self._weight)
+        self.gold_weights = TokenCache(self._gold_weight)
         self.frames |= _frequent((p.sentences for p in suite), min(5, max(2, len(suite) // 2)))
         self._templates = _frequent((map(template_of, p.sentences) for p in pool), 4)
         self._suite_templates = _frequent(([template_of(p.terms)] for p in suite), 2)

@@ -18,7 +18,7 @@ from passband.contamination.fingerprints import Fingerprints, Parts, without_exa
 from passband.contamination.passages import gold_key
 from passband.contamination.sameness import sameness
 from passband.contamination.text import exact_form
-from passband.contamination.workers import Mapper, mapper_for, over_rows
+from passband.contamination.workers import ChunkMapper, mapper_for, over_rows
 from passband.types import Prompt, Removal
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ def find_duplicates(prompts: Sequence[Prompt], same_gold: SameGold | None = None
 class Duplicates:
     """The groups of rows that are one prompt."""
 
-    def __init__(self, prompts: Sequence[Prompt], mapper: Mapper | None = None) -> None:
+    def __init__(self, prompts: Sequence[Prompt], mapper: ChunkMapper | None = None) -> None:
         self.prompts = prompts
         self._mapper = mapper or mapper_for(prompts)
         self._key = cache.key_of(["duplicates"], prompts)
@@ -51,7 +51,7 @@ class Duplicates:
         self._prints: list[NDArray[np.void]] = []
 
     def alongside(self, function: Callable[[T], R], chunks: Iterable[T], /) -> Iterator[R]:
-        """A `Mapper` for another stage's pass over these prompts. `search` then needs no pass of its own."""
+        """A `ChunkMapper` for another stage's pass over these prompts. `search` then needs no pass of its own."""
         if self._stored is not None:
             yield from self._mapper(function, chunks)
             return

@@ -13,9 +13,9 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from passband._support.files import sha256_of
 from passband.contamination.cache import Cache
 from passband.errors import PassbandError
-from passband.files import sha256_of
 from passband.recipe.matching import MINILM
 
 MINILM_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"

@@ -11,7 +11,7 @@ from rapidfuzz.distance import Indel, LCSseq
 
 from passband.contamination import lexicon
 from passband.contamination.corpus import CODE, Corpus
-from passband.contamination.passages import OPERATORS, TERMS, Passage, Span, is_instruction
+from passband.contamination.passages import OPERATORS, TERMS, Passage, SentenceSpan, is_instruction
 
 K = TypeVar("K")
 
@@ -37,7 +37,7 @@ _WORD = re.compile(r"[^\W\d]{2}")
 _LETTERS = frozenset("abcdefghij")
 
 
-class Evidence(NamedTuple):
+class LeakEvidence(NamedTuple):
     """The *window* is the run of the row's sentences that is most like the item.
 
     Shares are weighted by rarity. Sums of rarity are capped and given as their root, and counts as their log.
@@ -104,7 +104,7 @@ class Target:
         self.passage = passage
         self.text = " ".join(passage.lines[at].strip() for at in core)
         self.sentences = [passage.sentences[at] for at in core]
-        self.span = span = Span(self.sentences)
+        self.span = span = SentenceSpan(self.sentences)
         self.terms = set(span.terms)
         self.numbers = set(span.numbers)
         self.stressed = {
@@ -133,7 +133,7 @@ class Target:
 
 
 class Comparison(NamedTuple):
-    evidence: Evidence
+    evidence: LeakEvidence
     texts: tuple[str, str]
     """The parts of the row and the item that an encoder should read."""
     variant: bool
@@ -157,7 +157,7 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
     if set(core).isdisjoint(window):
         # What resembles the item is what many rows repeat, so that is the problem and the rest its wrapper.
         core = [at for at in range(len(row.sentences)) if at not in core]
-    ours, theirs = Span(row.sentences[window.start : window.stop]), item.span
+    ours, theirs = SentenceSpan(row.sentences[window.start : window.stop]), item.span
     shared = ours.words & theirs.words
     shared_nats = _nats(shared, weights)
     terms = set(ours.terms)
@@ -180,7 +180,7 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
         described_order = Indel.normalized_similarity(said.terms, asked.terms)
         if described:
             texts = said.text, asked.text
-    evidence = Evidence(
+    evidence = LeakEvidence(
         item_words=_share(shared_nats, item.word_nats),
         window_words=_share(shared_nats, _nats(ours.words, weights)),
         row_words=_share(_nats(whole & item.terms, weights), _nats(whole, weights)),
@@ -260,7 +260,7 @@ def _window(row: Passage, terms: set[str], weights: Mapping[str, float]) -> rang
     return best
 
 
-def _filled_differently(ours: Span, theirs: Span, evidence: Evidence) -> bool:
+def _filled_differently(ours: SentenceSpan, theirs: SentenceSpan, evidence: LeakEvidence) -> bool:
     """Other numbers or operators; or, unless the golds are equal, another order or one word for another."""
     if set(theirs.numbers) - set(ours.numbers) and set(ours.numbers) - set(theirs.numbers):
         return True

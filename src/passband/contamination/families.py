@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 from passband.contamination.corpus import sample_of
 from passband.contamination.fingerprints import without_examples
 from passband.contamination.passages import Passage, Sentence, is_instruction, template_of
-from passband.contamination.text import Memo, digest
+from passband.contamination.text import TokenCache, digest
 from passband.contamination.workers import Row, over_rows, uncollected
 from passband.types import Prompt
 
 BANDS, ROWS = 24, 3
 """Two prompts of Jaccard similarity J share a band with probability 1 - (1 - J^ROWS)^BANDS: 99.7% at 0.6."""
 
-_HASHES = Memo(digest)
+_HASHES = TokenCache(digest)
 _MULTIPLIERS = np.array([digest(str(number)) | 1 for number in range(BANDS * ROWS)], dtype=np.uint64)
 
 

@@ -18,7 +18,7 @@ from passband.contamination.passages import (
     passage_of,
     template_of,
 )
-from passband.contamination.text import Memo, digest, exact_form
+from passband.contamination.text import TokenCache, digest, exact_form
 from passband.contamination.workers import Row, uncollected
 from passband.types import Content, as_text
 
@@ -79,7 +79,7 @@ def _could_wrap(sentence: Sentence) -> bool:
 class Fingerprints:
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
-        self._rare = Memo(self._hash_if_rare)
+        self._rare = TokenCache(self._hash_if_rare)
 
     @uncollected()
     def __call__(self, rows: list[Row]) -> NDArray[np.void]:

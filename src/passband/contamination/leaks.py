@@ -9,19 +9,19 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from passband._support.files import sha256_of
+from passband._support.wording import shortened
 from passband.contamination import cache, scorer
 from passband.contamination.copies import Copies
 from passband.contamination.encoder import Embeddings, Encoder
+from passband.contamination.evidence_matcher import match_on_evidence
 from passband.contamination.findings import FINDING, Findings, Table, joined, table_of
-from passband.contamination.plain import match_plainly
+from passband.contamination.plain_matcher import match_plainly
 from passband.contamination.record import LAYERS, LeakRecord, NearMiss, SuiteLeaks
-from passband.contamination.weighing import match_on_evidence
-from passband.contamination.workers import Mapper, over_rows
+from passband.contamination.workers import ChunkMapper, over_rows
 from passband.errors import PassbandError
-from passband.files import sha256_of
 from passband.recipe.matching import THRESHOLDS, Overlap
 from passband.types import Prompt, Removal, Suite, question_of
-from passband.wording import shortened
 
 NEAREST = 20
 """Kept rows that a record lists."""
@@ -133,7 +133,7 @@ def find_leaks(
     settings: Overlap,
     *,
     encoder: Encoder | None = None,
-    mapper: Mapper | None = None,
+    mapper: ChunkMapper | None = None,
 ) -> Leaks:
     """Score every prompt against the suites. `encoder` takes the place of the one that `settings` names."""
     items = _items_of(suites)

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from passband.contamination import lexicon
 from passband.contamination.choices import choices_of, is_stock, without_numbering
-from passband.contamination.text import Memo, normalized_form, sentences_of, tokens_by_line
+from passband.contamination.text import TokenCache, normalized_form, sentences_of, tokens_by_line
 
 Sentence: TypeAlias = tuple[str, ...]
 
@@ -43,11 +43,11 @@ def _term(token: str) -> str:
     return _ENDING.sub("", lexicon.SYNONYMS.get(token, token))[:7]
 
 
-TERMS = Memo(_term)
+TERMS = TokenCache(_term)
 """A token's term: a word's stem, or the digits of a number word. Brackets have none."""
 
-IS_NUMBER = Memo(lambda term: term[0].isdecimal())
-MASKED = Memo(lambda term: NUMBER if term[0].isdecimal() else term)
+IS_NUMBER = TokenCache(lambda term: term[0].isdecimal())
+MASKED = TokenCache(lambda term: NUMBER if term[0].isdecimal() else term)
 
 _STRONG_CUES = {TERMS[word] for word in lexicon.STRONG_CUES}
 _CUES = {TERMS[word] for word in lexicon.CUES} | _STRONG_CUES
@@ -94,7 +94,7 @@ def gold_key(gold: str) -> str:
     return _GOLD_KEYS[gold]
 
 
-_GOLD_KEYS = Memo(lambda gold: normalized_form(gold).removeprefix("boxed "))
+_GOLD_KEYS = TokenCache(lambda gold: normalized_form(gold).removeprefix("boxed "))
 
 
 class Description(NamedTuple):
@@ -198,7 +198,7 @@ def passage_of(text: str, gold: str) -> Passage:
 _recent_passages = lru_cache(maxsize=1024)(Passage)
 
 
-class Span:
+class SentenceSpan:
     """Some of a passage's sentences, in the shapes that they are compared in."""
 
     def __init__(self, sentences: list[Sentence]) -> None:

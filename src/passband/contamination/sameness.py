@@ -10,7 +10,7 @@ from passband.contamination import lexicon
 from passband.contamination.corpus import Corpus
 from passband.contamination.evidence import Target, compare, equal_gold
 from passband.contamination.fingerprints import Parts
-from passband.contamination.passages import OPERATORS, Span, has_cue
+from passband.contamination.passages import OPERATORS, SentenceSpan, has_cue
 from passband.contamination.scorer import fitted, probability
 
 SURE = 0.8
@@ -27,12 +27,14 @@ def sameness(first: Parts, second: Parts, corpus: Corpus) -> float:
         return 0.0
     if first.wording(first.own) == second.wording(second.own):
         return 1.0
-    ours, theirs = (Span([parts.passage.sentences[at] for at in parts.own]) for parts in (first, second))
+    ours, theirs = (
+        SentenceSpan([parts.passage.sentences[at] for at in parts.own]) for parts in (first, second)
+    )
     if gold <= 2 or set(ours.numbers) != set(theirs.numbers):
         return 0.0
     asked = [parts.passage.stem or parts.passage for parts in (first, second)]
     if first.passage.stem and second.passage.stem:
-        ours, theirs = (Span([stem.sentences[at] for at in corpus.core(stem)]) for stem in asked)
+        ours, theirs = (SentenceSpan([stem.sentences[at] for at in corpus.core(stem)]) for stem in asked)
     if ours.operators - theirs.operators and theirs.operators - ours.operators:
         return 0.0
     added, lost = (
@@ -59,5 +61,5 @@ def _frames_agree(first: Parts, second: Parts, equal_golds: bool) -> bool:
     return sum(signs_of_wrappers) >= 2 and Indel.normalized_similarity(ours, theirs) < 0.5
 
 
-def _facts(span: Span) -> list[str]:
+def _facts(span: SentenceSpan) -> list[str]:
     return [term for term in span.terms if term not in lexicon.IDLE]

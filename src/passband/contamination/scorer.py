@@ -8,15 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from passband.contamination.evidence import Evidence
+from passband._support.arrays import Floats
+from passband.contamination.evidence import LeakEvidence
 from passband.errors import PassbandError
 
 PATH = Path(__file__).with_name("scorer.json")
 VERSION = 1
 
-Floats: TypeAlias = NDArray[np.float64]
 Tree: TypeAlias = "float | list[Any]"
 """A leaf's log-odds, or [feature, limit, tree for values up to the limit, tree for those above]."""
 
@@ -39,7 +38,7 @@ class Rewrite(NamedTuple):
     lead: float
 
 
-def look_of(log_odds: float, cosine: float, evidence: Evidence) -> SecondLook | Rewrite:
+def look_of(log_odds: float, cosine: float, evidence: LeakEvidence) -> SecondLook | Rewrite:
     if not evidence.described:
         return SecondLook(log_odds, cosine)
     return Rewrite(log_odds, cosine, *(getattr(evidence, name) for name in Rewrite._fields[2:]))
@@ -95,9 +94,9 @@ class _Forest:
         return np.asarray(np.vstack([total, self.leaf[at]]).cumsum(axis=0)[-1])
 
 
-class Scorer(NamedTuple):
+class LeakScorer(NamedTuple):
     words: Model
-    """On `Evidence`."""
+    """On `LeakEvidence`."""
     translation: Model
     """On `Echoes`."""
     second_look: Model
@@ -110,11 +109,11 @@ class Scorer(NamedTuple):
 
 
 @cache
-def fitted() -> Scorer:
+def fitted() -> LeakScorer:
     stored = json.loads(PATH.read_bytes())
     if stored["version"] != VERSION:
         raise PassbandError(f"{PATH} is from another version of passband. Install passband again.")
-    return Scorer(*(Model(**stored[name]) for name in Scorer._fields))
+    return LeakScorer(*(Model(**stored[name]) for name in LeakScorer._fields))
 
 
 def probability(log_odds: Floats) -> Floats:

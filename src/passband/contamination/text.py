@@ -104,7 +104,7 @@ _SPELLINGS = {
 }
 
 
-class Memo(dict[str, T]):
+class TokenCache(dict[str, T]):
     """A function of a token, remembered. Looking it up costs less than a call to `functools.cache`."""
 
     def __init__(self, function: Callable[[str], T]) -> None:
@@ -194,8 +194,8 @@ def _spell(token: str) -> str:
     return token
 
 
-_SPELLED = Memo(_spell)
-_WORDS = Memo(lambda word: tuple(filter(None, map(_SPELLED.__getitem__, _TOKEN.findall(word)))))
+_SPELLED = TokenCache(_spell)
+_WORDS = TokenCache(lambda word: tuple(filter(None, map(_SPELLED.__getitem__, _TOKEN.findall(word)))))
 
 
 _STRUCTURE = frozenset(["\\frac", "\\font", "(", "{", ")", "}"])

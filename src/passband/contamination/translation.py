@@ -15,7 +15,7 @@ from rapidfuzz.distance import LCSseq
 from passband.contamination import lexicon
 from passband.contamination.corpus import prior_of, rarity
 from passband.contamination.passages import Passage
-from passband.contamination.text import Memo, tokens_by_line
+from passband.contamination.text import TokenCache, tokens_by_line
 
 MEASURE, SOUND = "@", "~"
 """Prefixes of the anchors that are not numbers."""
@@ -57,7 +57,7 @@ def _script(token: str) -> str:
     return intern(unicodedata.name(token[0], "").partition(" ")[0])
 
 
-_SCRIPTS = Memo(_script)
+_SCRIPTS = TokenCache(_script)
 
 
 def language_of(lines: list[list[str]]) -> str:
@@ -85,7 +85,7 @@ def _anchors_of_word(token: str) -> tuple[str, ...]:
     return (SOUND + sound[:4],) if len(sound) >= 3 else ()
 
 
-_ANCHORS = Memo(_anchors_of_word)
+_ANCHORS = TokenCache(_anchors_of_word)
 
 
 class Anchors:
@@ -136,7 +136,7 @@ class Rarities:
     def __init__(self, items: Sequence[Anchors]) -> None:
         self._counts = Counter(anchor for item in items for anchor in item.all)
         self._size = len(items)
-        self.weights = Memo(self._weight)
+        self.weights = TokenCache(self._weight)
 
     def compare(self, row: Anchors, item: Anchors, equal_gold: float) -> Echoes:
         shared, stray = self._nats(row.all & item.all), self._nats(row.all ^ item.all)

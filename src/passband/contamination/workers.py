@@ -21,14 +21,14 @@ IN_PROCESS = 25
 """Up to this many chunks, starting workers costs about as much as it saves."""
 
 
-class Mapper(Protocol):
+class ChunkMapper(Protocol):
     """Like `map`, with results in order. `function` and the chunks can be pickled, and `function` is pure."""
 
     def __call__(self, function: Callable[[T], R], chunks: Iterable[T], /) -> Iterator[R]: ...
 
 
 def over_rows(
-    function: Callable[[list[Row]], R], prompts: Sequence[Prompt], mapper: Mapper | None
+    function: Callable[[list[Row]], R], prompts: Sequence[Prompt], mapper: ChunkMapper | None
 ) -> Iterator[tuple[int, R]]:
     """Each chunk's first position, and the function's result on it."""
     starts: deque[int] = deque()
@@ -50,7 +50,7 @@ def over_rows(
     return ((starts.popleft(), result) for result in (mapper or mapper_for(prompts))(function, chunks()))
 
 
-def mapper_for(prompts: Sized) -> Mapper:
+def mapper_for(prompts: Sized) -> ChunkMapper:
     return in_processes if len(prompts) > IN_PROCESS * CHUNK else _in_this_process
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from passband.curriculum.evidence import Floats
+from passband._support.arrays import Floats
 
 RATES = np.array([0.002, 0.02, 0.06, 0.13, 0.22, 0.35, 0.5, 0.65, 0.78, 0.87, 0.94, 0.98, 0.998])
 """The pass rates over which a belief is spread. A belief is a column of weights, one for each."""

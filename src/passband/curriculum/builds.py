@@ -6,9 +6,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from passband._support.files import sha256_of
 from passband.curriculum.evidence import Id, Measured
 from passband.errors import PassbandError
-from passband.files import sha256_of
 from passband.pools import read_rows
 from passband.recipe import Measuring
 from passband.records import provenance, selection

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from passband._support.arrays import Floats
 from passband.curriculum.beliefs import RATES, Prior, chance_mixed, likelihood
-from passband.curriculum.evidence import NEVER, UNKNOWN, Evidence, Floats, Positions
+from passband.curriculum.evidence import NEVER, UNKNOWN, Evidence, Positions
 from passband.curriculum.rules import Rules
 from passband.types import CONFIRMED_AT, Band
 
@@ -24,7 +25,7 @@ _CHANCE = 0.2
 """The most that luck adds to a promise, while there are enough promising prompts for a full rest."""
 
 
-class Choice(NamedTuple):
+class BatchChoice(NamedTuple):
     positions: Positions
     replayed: Positions
     in_use: int
@@ -46,7 +47,7 @@ class Chooser(NamedTuple):
     step: int
     rng: np.random.Generator
 
-    def choose(self, count: int, in_flight: Positions) -> Choice:
+    def choose(self, count: int, in_flight: Positions) -> BatchChoice:
         evidence = self.evidence
         in_use = self._in_use()
         free = in_use & (evidence.drawn_at < self.step)
@@ -71,7 +72,7 @@ class Chooser(NamedTuple):
         best = np.argpartition(-lifted, count - 1)[:count]
         best = best[np.argsort(-lifted[best])][: count - len(reserved)]
         chosen = np.concatenate([candidates[best], reserved])
-        return Choice(
+        return BatchChoice(
             chosen, replayed, int(in_use.sum()), supply, float(mixed[best].sum() / max(len(best), 1))
         )
 

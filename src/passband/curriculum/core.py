@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from passband._support.logging import log
 from passband.curriculum.beliefs import RATES
 from passband.curriculum.choosing import Chooser
 from passband.curriculum.evidence import FOR_GOOD, NEVER, UNKNOWN, Evidence, Id
@@ -16,7 +17,6 @@ from passband.curriculum.inputs import counted, read_features, read_id, read_ids
 from passband.curriculum.progress import Progress
 from passband.curriculum.rules import rules_for
 from passband.errors import PassbandError, refuse_newer
-from passband.notes import log
 from passband.types import Band, Bucket, Content
 
 STATE_VERSION = 1

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from passband._support.arrays import Floats
 from passband.curriculum.rules import Rules
 
 Id: TypeAlias = str | int
 Positions: TypeAlias = NDArray[np.intp]
-Floats: TypeAlias = NDArray[np.floating[Any]]
 
 NEVER = -(2**30)
 FOR_GOOD = 2**30

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from passband.curriculum.evidence import Floats
+from passband._support.arrays import Floats
 from passband.errors import PassbandError
 
 DIMENSIONS = 32

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from passband.curriculum.evidence import Floats, Id, Measured
+from passband._support.arrays import Floats
+from passband.curriculum.evidence import Id, Measured
 from passband.errors import PassbandError
 from passband.types import as_text
 

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from passband._support.files import json_line, replacing
+from passband._support.logging import log
 from passband.curriculum.core import Curriculum
 from passband.curriculum.evidence import Id
 from passband.errors import PassbandError, refuse_newer
-from passband.files import json_line, replacing
-from passband.notes import log
 
 LOG_VERSION = 1
 FOLDER = "passband"

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from passband._support.logging import log
 from passband.curriculum.evidence import Id
 from passband.curriculum.rules import Rules
-from passband.notes import log
 
 LOW_BATCHES = 16
 """The band is low under this many batches once it has halved, at a tenth of its peak, or under two batches."""

@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from passband._support.files import replacing, write_jsonl
 from passband.errors import PassbandError
 from passband.exporting.trainers import TRAINERS, Run
-from passband.files import replacing, write_jsonl
 from passband.recipe import Recipe, Sampling, Verifying
 from passband.recipe.verifying import BUILT_IN
 from passband.records import reviews

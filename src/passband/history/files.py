@@ -8,9 +8,9 @@ from typing import Any
 
 import orjson
 
+from passband._support.logging import log
 from passband.curriculum.log import FOLDER, GROUPS
 from passband.errors import PassbandError
-from passband.notes import log
 from passband.pools import formats, read_rows
 from passband.pools.values import MAX_ROW_BYTES, TOO_LARGE
 from passband.records.folder import refuse_selection

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from passband._support.arrays import Ints
 from passband.curriculum.evidence import Id
 from passband.curriculum.log import GROUPS, read_provenance
 from passband.errors import PassbandError
@@ -19,14 +19,13 @@ from passband.history.formats import FORMATS, Format, Reader
 from passband.history.solved import Solved
 from passband.types import Content
 
-Ints: TypeAlias = NDArray[np.int64]
 _PLAIN = {str, int, float, bool, type(None)}
 LogLike: TypeAlias = str | os.PathLike[str] | Mapping[Any, Any] | Iterable[Any]
 """A log's file or folder, a list of them, a trace as a dict, or a log's rows."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class History:
+class LoggedRun:
     """A run's groups in the log's order. Those in which no rollout has a reward are left out."""
 
     format: str
@@ -58,7 +57,7 @@ class History:
         return f"History({self.format}: {len(self.step):,} groups of {len(self.ids):,} prompts)"
 
 
-def read_history(log: LogLike, *, solved_by: str | None = None, solved_at: float | None = None) -> History:
+def read_history(log: LogLike, *, solved_by: str | None = None, solved_at: float | None = None) -> LoggedRun:
     """Read passband's log, a `{id: [pass rates]}` trace, or the log of TRL, verl or verifiers.
 
     A reward of 1 is solved, and 0 and -1 are not. Any other raises `ShapedRewards`, unless `solved_at` gives the
@@ -67,7 +66,7 @@ def read_history(log: LogLike, *, solved_by: str | None = None, solved_at: float
     return read_as(log, Solved.of(solved_by=solved_by, solved_at=solved_at))
 
 
-def read_as(log: LogLike, solved: Solved) -> History:
+def read_as(log: LogLike, solved: Solved) -> LoggedRun:
     reader, table = Reader(solved), _Table()
     files, record = [], None
     paths = log if isinstance(log, list | tuple) and log else [log]
@@ -87,7 +86,7 @@ def read_as(log: LogLike, solved: Solved) -> History:
         raise PassbandError(
             f"{name} holds no groups with rewards yet. Ask again after the first training step."
         )
-    return History(
+    return LoggedRun(
         table.format.name, files, record or {}, table.ids, reader.has_ids, reader.texts, sorted(reader.columns),
         table.format.leaves_out, *np.asarray(table.groups).reshape(-1, 5).T,
     )  # fmt: skip

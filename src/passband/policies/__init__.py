@@ -16,12 +16,12 @@ def make_engine(settings: Serving, policy: Policy | None = None) -> Engine:
 
         return CustomEngine(policy, settings)
     if settings.endpoint:
-        from passband.policies.served import ServedEngine
+        from passband.policies.server.engine import ServerEngine
 
-        return ServedEngine(settings)
+        return ServerEngine(settings)
     if not settings.model:
         raise PassbandError("Name the policy with --model, and its server, if it has one, with --endpoint.")
     require_extra("local", "Running a model without --endpoint", "torch", "transformers", "accelerate")
-    from passband.policies.local import LocalEngine
+    from passband.policies.local.engine import LocalEngine
 
     return LocalEngine(settings.model, settings)

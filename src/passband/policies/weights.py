@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from passband.files import cache_folder, replacing, sha256_of
+from passband._support.files import cache_folder, replacing, sha256_of
 from passband.policies.background import abandonable
 
 _FILES_AT_ONCE = 4

@@ -8,7 +8,7 @@ from string import ascii_uppercase as LETTERS
 from typing import Any
 
 from passband.pools import names
-from passband.pools.columns import Column, Sample
+from passband.pools.columns import Column, RowSample
 from passband.pools.golds import bare
 from passband.pools.values import BadRow, Row, listed, spelling
 from passband.recipe import Source
@@ -68,7 +68,7 @@ class Choices:
         return gold
 
 
-def find_choices(sample: Sample, source: Source, gold: Column | None) -> Choices | None:
+def find_choices(sample: RowSample, source: Source, gold: Column | None) -> Choices | None:
     choices = _listed_in(sample, source) or _spread_over(sample) or _right_and_wrong(sample, gold)
     if not choices or not gold:
         return choices
@@ -126,7 +126,7 @@ def _already_lists(question: str, options: Options) -> bool:
     return True
 
 
-def _listed_in(sample: Sample, source: Source) -> Choices | None:
+def _listed_in(sample: RowSample, source: Source) -> Choices | None:
     column = sample.named(source.choices) if source.choices else sample.first(names.CHOICES)
     if not column:
         return None
@@ -172,7 +172,7 @@ def _split(cell: str) -> Options:
     return _options(cell.strip().split(separator))
 
 
-def _spread_over(sample: Sample) -> Choices | None:
+def _spread_over(sample: RowSample) -> Choices | None:
     """One column for each option: `A`, `B`, ... or `option_1`, `option_2`, ..."""
     numbers = [str(number) for number in range(1, 11)]
     for pattern in _SPREAD:
@@ -190,7 +190,7 @@ def _spread_over(sample: Sample) -> Choices | None:
     return None
 
 
-def _answered_by_letter(sample: Sample) -> bool:
+def _answered_by_letter(sample: RowSample) -> bool:
     gold = sample.first(names.GOLD)
     return "D" in sample.keys or (
         gold is not None and all(len(text := bare(v)) == 1 and text.isalpha() for v in sample.values(gold))
@@ -204,7 +204,7 @@ def _cells(columns: dict[str, Column]) -> Callable[[Row], Options]:
     return options
 
 
-def _right_and_wrong(sample: Sample, gold: Column | None) -> Choices | None:
+def _right_and_wrong(sample: RowSample, gold: Column | None) -> Choices | None:
     """The right answer in one column and wrong ones in others, as in GPQA and SciQ."""
     patterns = ("incorrect_answer{}", "distractor{}", "wrong_answer{}")
     wrong = list(sample.each(pattern.format(number) for pattern in patterns for number in range(1, 10)))

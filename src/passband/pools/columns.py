@@ -29,7 +29,7 @@ class NoColumn(Exception):
     """An option names a column that the rows do not have."""
 
 
-class Sample:
+class RowSample:
     """Some rows of one source, from which its columns are recognised."""
 
     def __init__(self, rows: Sequence[Row]) -> None:

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
+from passband._support.files import sha256_of
+from passband._support.logging import log
 from passband.errors import PassbandError
-from passband.files import sha256_of
-from passband.notes import log
 from passband.pools import formats
 from passband.recipe import Source
 

@@ -10,9 +10,9 @@ from urllib.parse import unquote
 
 import orjson
 
+from passband._support.files import replacing
+from passband._support.logging import log
 from passband.errors import PassbandError, require_extra
-from passband.files import replacing
-from passband.notes import log
 from passband.pools.folders import license_of, pick_splits
 from passband.recipe import Source
 

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import Literal
 
 from passband.errors import PassbandError
-from passband.pools.columns import NoColumn, Sample
+from passband.pools.columns import NoColumn, RowSample
 from passband.pools.layout import Layout, Parts
 from passband.pools.recognition import Unclear, recognise
 from passband.pools.values import BadRow, Row
@@ -29,7 +29,7 @@ def _some(rows: Iterator[Row]) -> list[Row]:
     return taken
 
 
-class Mapper:
+class RowMapper:
     """Maps one source. Rows with other keys than the first ones, as in joined files, are recognised anew."""
 
     def __init__(self, source: Source, role: Role, need_gold: bool) -> None:
@@ -40,7 +40,7 @@ class Mapper:
         head = _some(rows)
         if not head:
             return
-        sample = Sample(head)
+        sample = RowSample(head)
         main = self._recognised(sample)
         usual_keys = {key for row in head if main.prompt.get(row) for key in row}
         layouts: dict[tuple[str, ...], Layout] = {}
@@ -57,11 +57,11 @@ class Mapper:
                 layouts.clear()
             for each in ahead:
                 if (keys := tuple(each)) not in layouts:
-                    layouts[keys] = self._for_shape(Sample(shapes[keys]), main, usual_keys)
+                    layouts[keys] = self._for_shape(RowSample(shapes[keys]), main, usual_keys)
                     self._note(layouts[keys])
                 yield layouts[keys].parts(each)
 
-    def _for_shape(self, alike: Sample, main: Layout, usual_keys: set[str]) -> Layout:
+    def _for_shape(self, alike: RowSample, main: Layout, usual_keys: set[str]) -> Layout:
         familiar = usual_keys.issuperset(alike.keys)
         has_prompt = bool(alike.values(main.prompt))
         has_gold = not main.gold or bool(alike.values(main.gold))
@@ -85,7 +85,7 @@ class Mapper:
             if label not in known.split(" or "):
                 self.mapping[part] = f"{known} or {label}"
 
-    def _recognised(self, sample: Sample) -> Layout:
+    def _recognised(self, sample: RowSample) -> Layout:
         try:
             layout = recognise(sample, self.source)
         except NoColumn as error:
@@ -105,5 +105,5 @@ class Mapper:
         alone = f"'{self.source.path}::{part}=COLUMN'"
         return f"Name it with {flag} COLUMN, or for this {self.role} alone as {alone}."
 
-    def _refusal(self, cause: str, sample: Sample, fix: str) -> PassbandError:
+    def _refusal(self, cause: str, sample: RowSample, fix: str) -> PassbandError:
         return PassbandError(f"{self.source.path}: {cause}. Its columns are:\n{sample.describe()}\n{fix}")

@@ -11,7 +11,7 @@ import orjson
 from passband.errors import PassbandError
 from passband.pools import formats
 from passband.pools.ids import Distinct, hashed_id
-from passband.pools.mapping import Mapper, Role
+from passband.pools.mapping import Role, RowMapper
 from passband.pools.pool import Pool
 from passband.pools.sources import SourceLike, files_at, is_stored, local_path, open_stored, rows_in_memory
 from passband.pools.values import BadRow, Row, encoded
@@ -80,7 +80,7 @@ class _Reader:
         else:
             rows, origin = rows_in_memory(value, source, self.role), Origin(self.role, None, 0, "", {})
         name = self._name(source, origin)
-        mapper = Mapper(source, self.role, self.need_gold)
+        mapper = RowMapper(source, self.role, self.need_gold)
         digest, count = hashlib.sha256(), 0
         try:
             for own_id, prompt, gold, subject, verifier, columns in mapper.parts(rows):

@@ -5,7 +5,7 @@ from typing import Any
 
 from passband.pools import chat, code, golds, names
 from passband.pools.choices import Choices, find_choices
-from passband.pools.columns import Column, Sample
+from passband.pools.columns import Column, RowSample
 from passband.pools.layout import GoldKind, Layout
 from passband.pools.values import Row, listed, spelling
 from passband.recipe import Source
@@ -23,7 +23,7 @@ class Unclear(Exception):
         self.part = part
 
 
-def recognise(sample: Sample, source: Source) -> Layout:
+def recognise(sample: RowSample, source: Source) -> Layout:
     """The layout of these rows. The source's options come first, then the usual names."""
     verifier = sample.first(names.VERIFIER)
     if verifier and not all(isinstance(value, str) for value in sample.values(verifier)):
@@ -61,13 +61,13 @@ def recognise(sample: Sample, source: Source) -> Layout:
     )
 
 
-def _posed_by_template(sample: Sample, choices: Choices, prompt: Column) -> bool:
+def _posed_by_template(sample: RowSample, choices: Choices, prompt: Column) -> bool:
     """Whether the user's template writes out the options, with labels of its own."""
     placed = [key for key in choices.keys if names.folded(f"{{{key}}}") in names.folded(prompt.label)]
     return bool(placed) and not isinstance(listed(sample.rows[0].get(placed[0])), list | dict)
 
 
-def _written_by_passband(sample: Sample) -> bool:
+def _written_by_passband(sample: RowSample) -> bool:
     keys = set(sample.keys)
     built = {"id", "prompt", "gold"} <= keys and ("pool" in keys or {"verifier", "reason"} <= keys)
     return built or "verifying" in keys or sample.find("extra_info.verifying") is not None
@@ -80,7 +80,7 @@ def _is_wording(value: Any) -> bool:
     return not value.strip().isdigit() if isinstance(value, str) else chat.turns_in(value) is not None
 
 
-def _prompt(sample: Sample, source: Source, ours: bool) -> tuple[Column, set[str | None]]:
+def _prompt(sample: RowSample, source: Source, ours: bool) -> tuple[Column, set[str | None]]:
     if source.prompt:
         column = sample.named(source.prompt)
         return column, {column.key}
@@ -113,11 +113,11 @@ def _prompt(sample: Sample, source: Source, ours: bool) -> tuple[Column, set[str
     return best, {best.key}
 
 
-def _texts(sample: Sample, column: Column) -> set[str]:
+def _texts(sample: RowSample, column: Column) -> set[str]:
     return set(map(spelling, sample.values(column)))
 
 
-def _agree(sample: Sample, one: Column, other: Column) -> bool:
+def _agree(sample: RowSample, one: Column, other: Column) -> bool:
     pairs = [(spelling(one.get(row)).strip(), spelling(other.get(row)).strip()) for row in sample.rows]
     return 2 * sum(second in first or not first for first, second in pairs) > len(pairs)
 
@@ -132,13 +132,13 @@ def _joined(first: Column, second: Column, glue: str) -> Column:
     return Column(f"{first.label} + {second.label}", get)
 
 
-def _system(sample: Sample, prompt: Column) -> Column | None:
+def _system(sample: RowSample, prompt: Column) -> Column | None:
     # Beside plain text, a column named just `system` may be about anything.
     is_chat = any(map(chat.turns_in, sample.values(prompt)))
     return sample.first(names.SYSTEM if is_chat else names.SYSTEM[:1])
 
 
-def _tests(sample: Sample) -> tuple[Column, ...]:
+def _tests(sample: RowSample) -> tuple[Column, ...]:
     if (declared := sample.first(names.DECLARED_GOLD)) and sample.values(declared):
         return ()
     columns = [
@@ -149,7 +149,9 @@ def _tests(sample: Sample) -> tuple[Column, ...]:
     return tuple(columns)
 
 
-def _gold(sample: Sample, source: Source, prompt: Column, has_tests: bool) -> tuple[Column | None, GoldKind]:
+def _gold(
+    sample: RowSample, source: Source, prompt: Column, has_tests: bool
+) -> tuple[Column | None, GoldKind]:
     if source.gold:
         column = sample.named(source.gold)
         return column, _kind_of_answers(sample, column)
@@ -157,7 +159,7 @@ def _gold(sample: Sample, source: Source, prompt: Column, has_tests: bool) -> tu
         # Beside tests, an answer is a program. It is the gold only in a pool that mixes code with other rows.
         tests = list(sample.each(names.TESTS))
         untested = [row for row in sample.rows if not any(column.get(row) for column in tests)]
-        sample = Sample(untested)
+        sample = RowSample(untested)
     answers = [column for column in sample.each(names.GOLD) if not _is_flag(sample, column)]
     if filled := next(filter(sample.values, answers), None):
         return filled, _kind_of_answers(sample, filled)
@@ -168,13 +170,13 @@ def _gold(sample: Sample, source: Source, prompt: Column, has_tests: bool) -> tu
     return answers[0] if answers else None, "answer"
 
 
-def _is_flag(sample: Sample, column: Column) -> bool:
+def _is_flag(sample: RowSample, column: Column) -> bool:
     """Whether `correct` says if some response was right, rather than what is right."""
     values = {spelling(value).lower() for value in sample.values(column)}
     return names.folded(column.label) == "correct" and bool(values) and values <= {"true", "false"}
 
 
-def _kind_of_answers(sample: Sample, column: Column) -> GoldKind:
+def _kind_of_answers(sample: RowSample, column: Column) -> GoldKind:
     name = names.folded(column.label.rpartition(".")[2])
     if name in names.SOLUTION and _kind_of_solutions(sample.values(column)) == "solution":
         return "solution"
@@ -193,12 +195,12 @@ def _kind_of_solutions(values: Sequence[Any]) -> GoldKind | None:
     return "solution" if 5 * marked >= len(texts) > 0 else None
 
 
-def _replies(sample: Sample, prompt: Column) -> list[Any]:
+def _replies(sample: RowSample, prompt: Column) -> list[Any]:
     conversations = filter(None, map(chat.turns_in, sample.values(prompt)))
     return [reply for turns in conversations if (reply := chat.conversation(turns).reply)]
 
 
-def _id(sample: Sample) -> Column | None:
+def _id(sample: RowSample) -> Column | None:
     if column := sample.first(names.ID):
         return column
     for column in sample.each(names.INDEX):

@@ -10,12 +10,12 @@ from typing import Any, Self
 import orjson
 from pydantic import ValidationError
 
+from passband._support.files import sha256_of
 from passband.errors import PassbandError, refuse_newer
-from passband.files import sha256_of
 from passband.records import provenance
 from passband.records.decisions import Decisions
 from passband.records.keys import prompt_key
-from passband.records.ledger import Ledger, Sample
+from passband.records.ledger import Ledger, StoredSample
 from passband.records.provenance import Provenance
 from passband.types import Bucket, Rollout
 
@@ -89,7 +89,7 @@ class Folder:
         prompt = self._find(row)
         return [] if prompt is None else list(self.ledger.rollouts(prompt).values())
 
-    def samples(self, row: Mapping[str, Any]) -> list[Sample]:
+    def samples(self, row: Mapping[str, Any]) -> list[StoredSample]:
         """The same without their text, and with this build's verdicts where it gave one."""
         prompt, judge = self._find(row), self._judges.get(row["id"])
         return [] if prompt is None or judge is None else self.ledger.samples(prompt, judge, 0, 2**31)

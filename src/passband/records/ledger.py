@@ -36,7 +36,7 @@ COMMIT;
 _LONGEST_ANSWER = 500
 
 
-class Sample(NamedTuple):
+class StoredSample(NamedTuple):
     """A stored rollout without its text. `outcome` is None until this judge has seen it."""
 
     sample: int
@@ -120,13 +120,13 @@ class Ledger:
     def add_verdict(self, prompt: int, judge: int, sample: int, verdict: Verdict) -> None:
         self._verdicts.append((prompt, judge, sample, verdict.outcome, _shortened(verdict.answer)))
 
-    def samples(self, prompt: int, judge: int, start: int, stop: int) -> list[Sample]:
+    def samples(self, prompt: int, judge: int, start: int, stop: int) -> list[StoredSample]:
         """The stored ones among these samples, in order."""
         query = """
             SELECT r.sample, r.tokens, v.outcome, v.answer FROM rollouts r
             LEFT JOIN verdicts v ON v.prompt = r.prompt AND v.judge = ? AND v.sample = r.sample
             WHERE r.prompt = ? AND r.sample >= ? AND r.sample < ? ORDER BY r.sample"""
-        return list(map(Sample._make, self._all(query, (judge, prompt, start, stop))))
+        return list(map(StoredSample._make, self._all(query, (judge, prompt, start, stop))))
 
     def outcomes(self, key: bytes, judge: int, stop: int) -> dict[int, Outcome]:
         """By index, those of a prompt's first samples that this judge has seen."""

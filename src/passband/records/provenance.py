@@ -6,9 +6,9 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from passband.contamination.record import LeakRecord
-from passband.difficulty.record import MeasuringRecord
 from passband.recipe import Recipe
 from passband.recipe.verifying import BUILT_IN
+from passband.records.measuring import MeasuringRecord
 from passband.types import Bucket
 
 FILE = "provenance.json"

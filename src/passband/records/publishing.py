@@ -10,8 +10,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from passband._support.files import json_line, replacing, sha256_of
 from passband.errors import PassbandError
-from passband.files import json_line, replacing, sha256_of
 from passband.records import provenance
 from passband.records.folder import HISTORY, Folder, file_of
 from passband.records.provenance import Output, Provenance

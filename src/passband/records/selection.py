@@ -8,8 +8,8 @@ from typing import Any
 import orjson
 from pydantic import ValidationError
 
+from passband._support.files import sha256_of
 from passband.errors import PassbandError, refuse_newer
-from passband.files import sha256_of
 from passband.recipe import Source
 from passband.records import provenance
 from passband.records.folder import HISTORY, SELECTION, Folder, file_of

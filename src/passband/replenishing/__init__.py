@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from passband.lazy import lazily
+from passband._support.lazy import lazily
 
 if TYPE_CHECKING:
     from passband.replenishing.outcome import Replenished, replenish

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from passband.notes import log
-from passband.pipeline.framing import framed
+from passband._support.logging import log
+from passband.building.framing import framed
 from passband.recipe import Recipe
 from passband.replenishing.generating import Generators, Row, TooSlow, Unusable
 from passband.replenishing.probing import Prober

@@ -5,21 +5,21 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from passband.pipeline.framing import unframed
+from passband._support.wording import counted, one_line, shortened
+from passband.building.framing import unframed
 from passband.replenishing.outlook import INSIDE, Outlook, Supply
-from passband.reporting.census import Census
-from passband.wording import counted, one_line, shortened
+from passband.reporting.row_statistics import RowStatistics
 
 _EXAMPLES = 3
 _CHARACTERS = 3000
 _SPECIAL = re.compile(r"[\\`*_\[\]<>#|~&$!:@]|(?<=www)\.")
 
 
-def brief(census: Census, outlook: Outlook) -> str:
+def brief(census: RowStatistics, outlook: Outlook) -> str:
     return "\n\n".join(_parts(census, outlook)) + "\n"
 
 
-def _parts(census: Census, outlook: Outlook) -> Iterator[str]:
+def _parts(census: RowStatistics, outlook: Outlook) -> Iterator[str]:
     record = census.folder.provenance
     low, high = record.recipe.band
     wanted = [supply for supply in outlook.subjects if supply.short]
@@ -50,7 +50,7 @@ def _parts(census: Census, outlook: Outlook) -> Iterator[str]:
         yield from _subject(census, outlook, supply)
 
 
-def _subject(census: Census, outlook: Outlook, supply: Supply) -> Iterator[str]:
+def _subject(census: RowStatistics, outlook: Outlook, supply: Supply) -> Iterator[str]:
     rows = outlook.rows[supply.subject]
     yield f"## {_inline(supply.subject)}: {counted(supply.write, 'problem')}"
     yield (
@@ -84,7 +84,7 @@ def _subject(census: Census, outlook: Outlook, supply: Supply) -> Iterator[str]:
                 yield from _example(census, at)
 
 
-def _example(census: Census, at: int) -> Iterator[str]:
+def _example(census: RowStatistics, at: int) -> Iterator[str]:
     row = census.row(at)
     # Authors would copy the recipe's instruction, and the build would then add it a second time.
     question = unframed(row["prompt"], census.folder.provenance.recipe).strip()

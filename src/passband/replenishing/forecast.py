@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from passband.difficulty.prior import Cells, fit_prior, quantiles
-from passband.difficulty.record import Z_90
-from passband.difficulty.steps import Floats, Ints
+from passband._support.arrays import Floats, Ints
+from passband.records.measuring import Z_90
+from passband.statistics.prior import Cells, fit_prior, quantiles
 from passband.types import Band
 
 _LOG_ODDS = np.linspace(-4, 4, 33)

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any, Self
 
+from passband._support.child_process import Child
 from passband.errors import PassbandError, require_extra
 from passband.pools.ids import hashed_id
 from passband.replenishing.rows import EXTRA
-from passband.verifiers.child import Child
 
 PATIENCE = 20.0
 """Seconds for one prompt."""
@@ -92,7 +92,7 @@ class Generators:
 
     def _start(self) -> Child:
         # Some generators walk sets of strings, whose order depends on the hash seed.
-        command = [sys.executable, "-P", "-m", "passband.replenishing.drawer"]
+        command = [sys.executable, "-P", "-m", "passband.replenishing.generator_process"]
         self._child = child = Child(command, env=os.environ | {"PYTHONHASHSEED": "0"})
         if child.receive(_LOADING_SECONDS) is None:
             raise PassbandError(f"reasoning-gym cannot be loaded: {child.last_words()}")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from passband import notes
-from passband.files import json_line, replacing
+from passband._support.files import json_line, replacing
+from passband._support.logging import printed_notes
 from passband.policies.base import Policy
 from passband.records.folder import Folder
 from passband.replenishing import summary
@@ -18,7 +18,7 @@ from passband.replenishing.generating import Generators
 from passband.replenishing.outlook import Outlook, outlook_of
 from passband.replenishing.probing import probing
 from passband.replenishing.settings import MOST_DRAWN, Replenishing
-from passband.reporting.census import Census
+from passband.reporting.row_statistics import RowStatistics
 
 _LEAST_IN_BAND = 100
 
@@ -58,9 +58,9 @@ def replenish(
     wishes = Replenishing.of(
         **{k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
     )
-    with notes.shown(progress), Folder(build) as folder:
+    with printed_notes(progress), Folder(build) as folder:
         out = Path(wishes.out or folder.path / "replenish")
-        census = Census(folder)
+        census = RowStatistics(folder)
         outlook = outlook_of(census, wishes)
         batches, rollouts = _generate(census, outlook, wishes, policy, out) if wishes.generator else ([], 0)
         written = _save(out / "brief.md", brief(census, outlook).encode()) if outlook.short else None
@@ -68,7 +68,7 @@ def replenish(
 
 
 def _generate(
-    census: Census, outlook: Outlook, wishes: Replenishing, policy: Policy | None, out: Path
+    census: RowStatistics, outlook: Outlook, wishes: Replenishing, policy: Policy | None, out: Path
 ) -> tuple[list[Batch], int]:
     folder, record = census.folder, census.folder.provenance
     # Another checkpoint may have been trained on the last search's prompts, so it is tried on others.

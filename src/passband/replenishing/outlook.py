@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from passband.difficulty.steps import Floats, Ints
+from passband._support.arrays import Floats, Ints
 from passband.errors import PassbandError
 from passband.replenishing.forecast import Rates, gain, odds_behind, scaled
 from passband.replenishing.settings import Replenishing
-from passband.reporting.census import KEPT, SPARE, Census, Groups
-from passband.reporting.meaning import HEALTHY_SHARE
+from passband.reporting.interpretation import HEALTHY_SHARE
+from passband.reporting.row_statistics import KEPT, SPARE, Groups, RowStatistics
 from passband.types import BUCKETS, Band
 
 ODDS = 3
@@ -84,7 +84,7 @@ class Outlook:
         return max(sum(s.target - min(s.in_band, s.forecast) for s in self.subjects), 0)
 
 
-def outlook_of(census: Census, settings: Replenishing) -> Outlook:
+def outlook_of(census: RowStatistics, settings: Replenishing) -> Outlook:
     """The target is shared among subjects by their size, so that the set would have the pool's own mix."""
     record = census.folder.provenance
     if not census.measured.any():
@@ -123,7 +123,7 @@ def outlook_of(census: Census, settings: Replenishing) -> Outlook:
 class _Stock:
     """How many prompts are in each grade, and how many will be in the band."""
 
-    def __init__(self, census: Census, subjects: Groups) -> None:
+    def __init__(self, census: RowStatistics, subjects: Groups) -> None:
         recipe, measuring = census.folder.provenance.recipe, census.folder.provenance.measuring.value
         adaptive = measuring is not None and measuring.method == "adaptive"
         self._measured, self._subjects = census.measured, subjects
@@ -181,7 +181,7 @@ def _graded(rates: Floats, band: Band, inside: NDArray[np.bool_]) -> Ints:
     return np.select(cases, [-1, INSIDE, FAR_BELOW, FAR_ABOVE, BELOW], ABOVE)
 
 
-def _earlier_grades(census: Census, band: Band) -> Ints:
+def _earlier_grades(census: RowStatistics, band: Band) -> Ints:
     """Each row's grade in the build that this one was measured `--from`, against this build's band."""
     folder = census.folder
     if folder.provenance.movement is None:

@@ -5,13 +5,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from passband.difficulty import make_schedule
+from passband.building.framing import as_trained
 from passband.errors import PassbandError, flags_renamed
-from passband.measuring.cases import Cases
-from passband.measuring.connection import Connection
-from passband.measuring.loop import Loop
-from passband.measuring.reconnecting import BUILD_FLAGS, Reconnection
-from passband.pipeline.framing import as_trained
+from passband.measurement import make_schedule
+from passband.measurement.connection import Connection
+from passband.measurement.loop import Loop
+from passband.measurement.prompts import KeyedPrompts
+from passband.measurement.reconnection import BUILD_FLAGS, Reconnection
 from passband.policies.base import Policy
 from passband.pools import Pool, read_pools
 from passband.recipe import Measuring, Reading, Recipe
@@ -38,7 +38,7 @@ class Prober:
         recipe, policy = self.recipe, self.connection
         with read_pools([rows], Reading()) as read, Pool.of(as_trained(p, recipe) for p in read) as prompts:
             schedule = make_schedule(prompts, Measuring(rollouts=rollouts, band=(0, 1)))
-            cases = Cases(prompts, policy.key, self.judge)
+            cases = KeyedPrompts(prompts, policy.key, self.judge)
             loop = Loop(cases, schedule, policy, self.judge, self.ledger, seed=recipe.seed)
             policy.run(loop.run())
         self.drawn += loop.spent.rollouts

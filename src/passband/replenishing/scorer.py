@@ -6,8 +6,8 @@ from typing import Any
 from passband.errors import PassbandError, refuse_newer, require_extra
 from passband.replenishing.rows import COLUMN, EXTRA, VERSION, decoded
 from passband.types import Verdict
+from passband.verifiers.answers.marks import after_reasoning, find_marks
 from passband.verifiers.base import UNFINISHED
-from passband.verifiers.marks import after_reasoning, find_marks
 
 require_extra(EXTRA, "Judging generated prompts", "reasoning_gym")
 

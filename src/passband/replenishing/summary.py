@@ -4,15 +4,15 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from passband._support.wording import counted, one_line, text_table
 from passband.records.folder import Folder
 from passband.replenishing.batches import Batch
 from passband.replenishing.outlook import ODDS, Outlook
 from passband.replenishing.rows import COLUMN, SCORER
 from passband.replenishing.search import LOOK
 from passband.replenishing.settings import Replenishing
-from passband.reporting.meaning import HEALTHY_SHARE
+from passband.reporting.interpretation import HEALTHY_SHARE
 from passband.types import Band
-from passband.wording import counted, one_line, text_table
 
 _LICENSE = "Apache-2.0"
 

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+from passband._support.files import replacing
 from passband.errors import PassbandError
-from passband.files import replacing
 
 __all__ = ["report"]
 

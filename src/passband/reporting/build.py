@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
+from passband._support.wording import counted, moment, percent, shortened
 from passband.records.folder import Folder
 from passband.records.provenance import Provenance
 from passband.reporting import charts, facts, measurements, removals, reviews
-from passband.reporting.census import Census
 from passband.reporting.charts import stacked
-from passband.reporting.meaning import caveats, fixed_cost, meaning
+from passband.reporting.interpretation import caveats, fixed_cost, meaning
 from passband.reporting.page import Bars, Block, Page, Series
-from passband.wording import counted, moment, percent, shortened
+from passband.reporting.row_statistics import RowStatistics
 
 _GROUP_SIZE = 8
 
 
 def build_page(path: Path) -> Page:
     folder = Folder(path)
-    record, census, removed = folder.provenance, Census(folder), removals.Removed(folder)
+    record, census, removed = folder.provenance, RowStatistics(folder), removals.Removed(folder)
     model, checkpoint = (
         shortened(fact.value or "", 72) for fact in (record.policy.model, record.policy.checkpoint)
     )
@@ -43,7 +43,7 @@ def build_page(path: Path) -> Page:
     )
 
 
-def _headlines(census: Census, record: Provenance) -> Iterator[tuple[str, str]]:
+def _headlines(census: RowStatistics, record: Provenance) -> Iterator[tuple[str, str]]:
     counts, measuring, found = record.counts, record.measuring.value, record.decontamination.value
     yield f"{counts.buckets['prompts']:,}", f"kept, of {counted(counts.read, 'row')} read"
     if counts.measured and measuring:
@@ -59,7 +59,7 @@ def _headlines(census: Census, record: Provenance) -> Iterator[tuple[str, str]]:
         yield "Unchecked", "for leaks: no eval suite was given"
 
 
-def _funnel(census: Census, record: Provenance) -> Iterator[Block]:
+def _funnel(census: RowStatistics, record: Provenance) -> Iterator[Block]:
     counts = record.counts
     stages = {
         "Read": counts.read,

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import Any
 
-from passband.files import sha256_of
+from passband._support.files import sha256_of
+from passband._support.wording import counted, moment, of_all, percent, shortened, spoken
 from passband.records import provenance
 from passband.records.folder import Folder
 from passband.records.provenance import Fact, Provenance, SourceFacts
 from passband.reporting import charts
 from passband.reporting.charts import stacked
 from passband.reporting.page import MOST_ROWS, Bars, Block, Paragraph, Series, Table
-from passband.wording import counted, moment, of_all, percent, shortened, spoken
 
 _BUCKET_SERIES = {
     "never_solved": Series("never solved", charts.RUST),

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from passband.difficulty import silent_share
+from passband._support.wording import counted, percent, shortened
+from passband.measurement import silent_share
 from passband.records.provenance import Provenance
 from passband.reporting import charts
-from passband.reporting.census import KEPT, NEVER, SPARE, UNMEASURED, Census, Groups
 from passband.reporting.charts import Axes, stacked
 from passband.reporting.page import Bars, Block, Paragraph, Series
-from passband.wording import counted, percent, shortened
+from passband.reporting.row_statistics import KEPT, NEVER, SPARE, UNMEASURED, Groups, RowStatistics
 
 PLACE_SERIES = (
     Series("never solved", charts.RUST),
@@ -42,7 +42,7 @@ _SOURCES_OF_PRIOR = {
 }
 
 
-def pass_rates(census: Census, record: Provenance) -> Iterator[Block]:
+def pass_rates(census: RowStatistics, record: Provenance) -> Iterator[Block]:
     if not census.measured.any():
         return
     (low, high), fixed = record.recipe.band, record.recipe.rollouts
@@ -75,7 +75,7 @@ def pass_rates(census: Census, record: Provenance) -> Iterator[Block]:
         )
 
 
-def spending(census: Census, record: Provenance) -> Iterator[Block]:
+def spending(census: RowStatistics, record: Provenance) -> Iterator[Block]:
     counts, measuring, cost = record.counts, record.measuring.value, record.cost
     if not (counts.measured and measuring):
         return
@@ -122,7 +122,7 @@ def spending(census: Census, record: Provenance) -> Iterator[Block]:
     )
 
 
-def silent_before_and_after(census: Census, group_size: int) -> tuple[float, float]:
+def silent_before_and_after(census: RowStatistics, group_size: int) -> tuple[float, float]:
     """The expected share of silent groups over the measured prompts, and over the kept ones."""
 
     def over(rows: NDArray[np.bool_]) -> float:
@@ -134,7 +134,7 @@ def silent_before_and_after(census: Census, group_size: int) -> tuple[float, flo
     return over(census.measured), over(census.place == KEPT)
 
 
-def silent_groups(census: Census, record: Provenance) -> Iterator[Block]:
+def silent_groups(census: RowStatistics, record: Provenance) -> Iterator[Block]:
     if not record.counts.measured:
         return
     legend = Series("before: all measured prompts", charts.GREY), Series("after: kept prompts", charts.TEAL)
@@ -159,7 +159,7 @@ def silent_groups(census: Census, record: Provenance) -> Iterator[Block]:
     )
 
 
-def truncation(census: Census, record: Provenance) -> Iterator[Block]:
+def truncation(census: RowStatistics, record: Provenance) -> Iterator[Block]:
     counts, limit = record.counts, record.recipe.max_tokens
     if not counts.measured:
         return
@@ -193,7 +193,7 @@ def truncation(census: Census, record: Provenance) -> Iterator[Block]:
     yield Bars(caption, ("Placed as", "", "No answer", "Cut off"), rows, legend)
 
 
-def mix(census: Census) -> Iterator[Block]:
+def mix(census: RowStatistics) -> Iterator[Block]:
     if not len(census):
         return
     yield _composition("pool", census.by_pool(), "")
@@ -237,7 +237,7 @@ def _composition(noun: str, groups: Groups, note: str) -> Bars:
     )
 
 
-def _by_place(census: Census, values: NDArray[Any], edges: NDArray[Any]) -> dict[Series, Any]:
+def _by_place(census: RowStatistics, values: NDArray[Any], edges: NDArray[Any]) -> dict[Series, Any]:
     return {
         series: np.histogram(values[(census.place == place) & census.measured], edges)[0]
         for place, series in enumerate(PLACE_SERIES)

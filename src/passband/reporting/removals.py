@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import Any
 
+from passband._support.wording import counted, of_all, percent, shortened, spoken
 from passband.contamination.record import LAYERS
 from passband.records.folder import Folder
 from passband.records.provenance import Provenance
 from passband.reporting.page import MOST_ROWS, Block, Pairs, Paragraph, Side, Table
 from passband.types import question_of
-from passband.wording import counted, of_all, percent, shortened, spoken
 
 _PER_LAYER = 4
 _NEAREST = 4

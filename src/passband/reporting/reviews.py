@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from passband._support.wording import counted, moment, of_all, percent, shortened, spoken
 from passband.records.folder import Folder
 from passband.records.provenance import Provenance
 from passband.records.reviews import Reviews
 from passband.reporting import charts
 from passband.reporting.charts import stacked
 from passband.reporting.page import MOST_ROWS, Bars, Block, Paragraph, Series, Table
-from passband.wording import counted, moment, of_all, percent, shortened, spoken
 
 if TYPE_CHECKING:
     from passband.estimating import SampleEstimate

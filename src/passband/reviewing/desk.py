@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Self
 
+from passband._support.logging import log
+from passband.building.framing import framing_of
 from passband.errors import PassbandError
 from passband.estimating import BUCKET_NAMES, counted, draws_of, findings_of
-from passband.notes import log
-from passband.pipeline.framing import framing_of
 from passband.pools import SourceLike, read_rows, screen
 from passband.recipe import Verifying
 from passband.records.folder import Folder

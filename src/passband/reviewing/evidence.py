@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from passband.records.ledger import Sample
+from passband.records.ledger import StoredSample
 from passband.types import Outcome
 from passband.verifiers import same_answer
 
@@ -14,7 +14,7 @@ _same = lru_cache(2**14)(same_answer)
 
 
 @dataclass(slots=True)
-class Group:
+class AnswerGroup:
     """Rollouts with one outcome and, however it is written, one answer."""
 
     outcome: Outcome
@@ -29,16 +29,16 @@ class Group:
         return len(self.samples)
 
 
-def grouped(samples: Sequence[Sample], *, answers: bool) -> list[Group]:
+def grouped(samples: Sequence[StoredSample], *, answers: bool) -> list[AnswerGroup]:
     """Largest first. Without `answers`, as for programs, only outcomes are told apart."""
-    spellings: dict[tuple[Outcome, str | None], Group] = {}
+    spellings: dict[tuple[Outcome, str | None], AnswerGroup] = {}
     for sample, tokens, outcome, answer in samples:
         if outcome is not None:
             key = outcome, answer if answers and outcome in ("solved", "wrong") else None
-            group = spellings.setdefault(key, Group(*key, [], 0))
+            group = spellings.setdefault(key, AnswerGroup(*key, [], 0))
             group.samples.append(sample)
             group.tokens += tokens
-    groups: dict[Outcome, list[Group]] = {}
+    groups: dict[Outcome, list[AnswerGroup]] = {}
     for group in sorted(spellings.values(), key=len, reverse=True):
         peers = groups.setdefault(group.outcome, [])
         home = next((peer for peer in peers[:_COMPARED] if _alike(peer, group)), None)
@@ -50,11 +50,11 @@ def grouped(samples: Sequence[Sample], *, answers: bool) -> list[Group]:
     return sorted((group for peers in groups.values() for group in peers), key=len, reverse=True)
 
 
-def count(groups: Sequence[Group], outcome: Outcome) -> int:
+def count(groups: Sequence[AnswerGroup], outcome: Outcome) -> int:
     return sum(len(group) for group in groups if group.outcome == outcome)
 
 
-def _alike(first: Group, second: Group) -> bool:
+def _alike(first: AnswerGroup, second: AnswerGroup) -> bool:
     return first.outcome == "solved" or bool(
         first.answer and second.answer and _same(first.answer, second.answer)
     )

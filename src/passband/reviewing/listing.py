@@ -3,14 +3,14 @@
 import os
 from typing import Any
 
-from passband import notes
+from passband._support.logging import printed_notes
 from passband.policies.base import Policy
 from passband.pools import SourceLike
 from passband.reviewing.desk import Desk
 from passband.reviewing.opinions import ask_model
 from passband.reviewing.queue import Item
 from passband.reviewing.settings import Reviewing
-from passband.reviewing.topping import FIRST, top_up_first
+from passband.reviewing.top_ups import FIRST, top_up_first
 
 
 def review(
@@ -28,7 +28,7 @@ def review(
     """
     asked = Reviewing.of(**settings)
     desk = Desk(folder, verifier=asked.verifier, second_verifier=asked.second_verifier)
-    with notes.shown(progress), desk:
+    with printed_notes(progress), desk:
         if add is not None:
             desk.add(add)
         return list(map(desk.describe, listed(desk, asked, policy)))

@@ -4,16 +4,16 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
+from passband._support.logging import log
+from passband._support.wording import counted
 from passband.errors import PromptFailed, PromptTooLong, flags_renamed
-from passband.measuring.connection import Connection
-from passband.notes import log
+from passband.measurement.connection import Connection
 from passband.recipe import Serving
 from passband.records.reviews import Opinion, text_key
 from passband.reviewing.desk import Desk
 from passband.reviewing.queue import Item
 from passband.types import Rollout
 from passband.verifiers import verify
-from passband.wording import counted
 
 ATTEMPTS = 3
 _AT_ONCE = 16

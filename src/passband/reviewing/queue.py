@@ -4,15 +4,15 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from passband.pipeline.correcting import SET_ASIDE
-from passband.pipeline.framing import as_trained, unframed
+from passband.building.corrections import SET_ASIDE
+from passband.building.framing import as_trained, unframed
 from passband.pools import Pool, screen
 from passband.records.folder import Folder
 from passband.records.keys import prompt_key
-from passband.records.ledger import Sample
+from passband.records.ledger import StoredSample
 from passband.records.reviews import Flag, Opinion, Reviews, text_key
 from passband.records.rows import prompt_of
-from passband.reviewing.evidence import Group, count, grouped
+from passband.reviewing.evidence import AnswerGroup, count, grouped
 from passband.reviewing.triage import RARELY, Suspicion, Triage
 from passband.types import BUCKETS, Bucket, Prompt, Rollout
 from passband.verifiers import Judge
@@ -32,7 +32,7 @@ class Item:
     """Why the build removed it without a rollout, if it did."""
     entry: int | None = None
     """Its number in the ledger, if it is there."""
-    groups: list[Group] = field(default_factory=list)
+    groups: list[AnswerGroup] = field(default_factory=list)
     opinion: Opinion | None = None
     suspicion: Suspicion = Suspicion("none", "")  # noqa: RUF009
 
@@ -165,7 +165,7 @@ class Queue:
             )
         item.suspicion = item.removal or found
 
-    def _samples(self, item: Item, prompt: Prompt) -> list[Sample]:
+    def _samples(self, item: Item, prompt: Prompt) -> list[StoredSample]:
         """With the build's verdicts. A rollout that it did not judge, such as a top-up, is judged now."""
         ledger = self.folder.ledger
         item.entry = item.entry or ledger.find(prompt_key(self.folder.provenance.policy.key, prompt.prompt))

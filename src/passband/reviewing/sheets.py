@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
+from passband._support.files import replacing
 from passband.errors import PassbandError
 from passband.estimating import label
-from passband.files import replacing
 from passband.pools import read_rows
 from passband.pools.names import folded
 from passband.recipe import Source

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from passband.records.reviews import Opinion
-from passband.reviewing.evidence import Group, count
+from passband.reviewing.evidence import AnswerGroup, count
 from passband.reviewing.figures import missing_figure
 from passband.types import Prompt, Rollout
 from passband.verifiers import Judge, lenient, same_answer
@@ -53,7 +53,9 @@ class Triage:
     """The mean length of the build's rollouts."""
     second: Judge | None = None
 
-    def read_again(self, prompt: Prompt, groups: Sequence[Group], load: Callable[[int], Rollout]) -> None:
+    def read_again(
+        self, prompt: Prompt, groups: Sequence[AnswerGroup], load: Callable[[int], Rollout]
+    ) -> None:
         """Mark the rejected groups that a lenient reading, or the second verifier, accepts."""
         rejected = [group for group in groups if group.outcome in ("wrong", "no_answer")]
         total = sum(map(len, groups))
@@ -70,7 +72,13 @@ class Triage:
                 group.accepted = next(filter(None, reasons), None)
 
     def suspicion(
-        self, gold: str, question: str, groups: Sequence[Group], opinion: Opinion | None, *, choice: bool
+        self,
+        gold: str,
+        question: str,
+        groups: Sequence[AnswerGroup],
+        opinion: Opinion | None,
+        *,
+        choice: bool,
     ) -> Suspicion:
         total, solved = sum(map(len, groups)), count(groups, "solved")
         rarely = solved <= RARELY * total
@@ -148,7 +156,7 @@ def majority(answers: Sequence[str | None]) -> str | None:
     return None
 
 
-def _misjudged(group: Group, total: int, doubt: float) -> Suspicion:
+def _misjudged(group: AnswerGroup, total: int, doubt: float) -> Suspicion:
     if group.outcome == "no_answer":
         why = f"In {len(group)} of {total} attempts the verifier found no answer. In one at least, {group.accepted}."
         return Suspicion("format", why, doubt)

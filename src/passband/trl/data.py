@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import Dataset
 
+from passband._support.logging import log
 from passband.curriculum import Curriculum, Id
 from passband.curriculum.builds import filled_buckets
 from passband.errors import PassbandError
 from passband.exporting import export
-from passband.notes import log
 from passband.records.selection import open_set
 from passband.types import Bucket
 

@@ -11,12 +11,12 @@ from accelerate.utils import broadcast_object_list
 from datasets import Dataset
 from transformers import TrainerCallback
 
+from passband._support.files import replacing
+from passband._support.logging import log
 from passband.curriculum import Curriculum, Group, TrainingLog
 from passband.curriculum.filling import Filling
 from passband.curriculum.log import FOLDER, load_state, save_state, step_metrics
 from passband.errors import PassbandError
-from passband.files import replacing
-from passband.notes import log
 from passband.trl import batches
 from passband.trl.data import curriculum_for, numbering_of, rows_of
 from passband.trl.outcomes import Outcomes, totals

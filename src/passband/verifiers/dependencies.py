@@ -10,7 +10,7 @@ from importlib.metadata import packages_distributions, version
 from pathlib import Path
 from types import ModuleType
 
-from passband.files import sha256_of
+from passband._support.files import sha256_of
 from passband.verifiers.code.sources import parsed
 
 _NOT_THE_USERS = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1])

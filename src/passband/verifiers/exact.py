@@ -2,12 +2,12 @@
 
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict
+from passband.verifiers.answers.final import read
+from passband.verifiers.answers.marks import after_reasoning
 from passband.verifiers.base import UNFINISHED
-from passband.verifiers.finding.reading import read
-from passband.verifiers.marks import after_reasoning
 
 
-class Exact:
+class ExactVerifier:
     """Reads a marked or stated answer, or else the whole response. Only runs of white space are ignored."""
 
     def __init__(self, settings: Verifying) -> None:

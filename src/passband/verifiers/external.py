@@ -10,10 +10,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from passband._support.child_process import Child
 from passband.errors import PassbandError, VerifierFailed, require_extra
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict
-from passband.verifiers.child import Child
 from passband.verifiers.functions import as_call, verdict_of
 
 _LOADING_SECONDS = 300

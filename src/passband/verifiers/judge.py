@@ -14,12 +14,12 @@ from passband.errors import PassbandError, VerifierFailed
 from passband.recipe.verifying import BUILT_IN, Verifying
 from passband.types import Content, Prompt, Removal, Rollout, Verdict, question_of
 from passband.verifiers.base import Verifier, looks_like_tests
-from passband.verifiers.choice import Choice
-from passband.verifiers.exact import Exact
-from passband.verifiers.maths import Maths
-from passband.verifiers.options import letter_of, options_in
+from passband.verifiers.choice.options import letter_of, options_in
+from passband.verifiers.choice.verifier import ChoiceVerifier
+from passband.verifiers.exact import ExactVerifier
+from passband.verifiers.math.verifier import MathVerifier
 
-_IN_PROCESS = {"math": Maths, "choice": Choice, "exact": Exact}
+_IN_PROCESS = {"math": MathVerifier, "choice": ChoiceVerifier, "exact": ExactVerifier}
 _TRUNCATED = Verdict("truncated", None, "the response was cut off at the token limit")
 
 
@@ -121,9 +121,9 @@ class Judge:
         if name in _IN_PROCESS:
             return _IN_PROCESS[name](self.settings)
         if name == "code":
-            from passband.verifiers.code.verifier import Code
+            from passband.verifiers.code.verifier import CodeVerifier
 
-            return Code(self.settings)
+            return CodeVerifier(self.settings)
         # A pool is data. If its rows could name any function, reading one would run a stranger's choice of code.
         if name not in (*BUILT_IN, self.settings.verifier, *self.settings.row_verifiers):
             raise PassbandError(

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import Any
 
+from passband._support.logging import log
 from passband.errors import PassbandError, VerifierFailed
-from passband.notes import log
 from passband.recipe.verifying import BUILT_IN, Verifying
 from passband.types import Prompt, Rollout
 from passband.verifiers.judge import Judge, as_gold, as_response, shared_judge

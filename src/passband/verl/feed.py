@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 
 from omegaconf import OmegaConf  # type: ignore[import-not-found]
 
+from passband._support.logging import log
 from passband.curriculum import Curriculum, Group, Id, TrainingLog
 from passband.curriculum.builds import read_build
 from passband.curriculum.log import FOLDER
 from passband.curriculum.rules import rules_for
 from passband.errors import PassbandError
 from passband.history.solved import Solved
-from passband.notes import log
 from passband.types import USABLE, Content
 
 KEY = "passband_id"

@@ -9,12 +9,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
+from passband._support.logging import log
+from passband._support.wording import counted
 from passband.errors import PassbandError
-from passband.notes import log
 from passband.pools import names
 from passband.pools.values import MAX_ROW_BYTES, TOO_LARGE, Row
 from passband.recipe import Source
-from passband.wording import counted
 
 HEAD_ROWS = 30
 """The header is among this many rows."""

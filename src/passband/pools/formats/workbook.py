@@ -16,8 +16,8 @@ import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 from openpyxl.utils.escape import unescape
 
+from passband._support.logging import log
 from passband.errors import PassbandError
-from passband.notes import log
 from passband.pools import names
 from passband.pools.formats import tables
 from passband.pools.values import Row, plain

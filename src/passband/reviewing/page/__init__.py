@@ -1,6 +1,6 @@
 """The local review page."""
 
 from passband.reviewing.page.server import serving
-from passband.reviewing.page.sitting import Sitting
+from passband.reviewing.page.state import PageState
 
-__all__ = ["Sitting", "serving"]
+__all__ = ["PageState", "serving"]

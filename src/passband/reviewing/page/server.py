@@ -20,7 +20,7 @@ from passband.records.reviews import FINDINGS
 from passband.reviewing import wording
 from passband.reviewing.page.guard import add_headers, guard
 from passband.reviewing.page.markup import first_words, formula, rich
-from passband.reviewing.page.sitting import Sitting
+from passband.reviewing.page.state import PageState
 from passband.reviewing.queue import Item
 from passband.reviewing.triage import majority
 from passband.types import as_messages
@@ -29,7 +29,7 @@ _ASSETS = {"review.css": "text/css", "review.js": "text/javascript"}
 
 
 @contextmanager
-def serving(sitting: Sitting, port: int = 0) -> Iterator[str]:
+def serving(sitting: PageState, port: int = 0) -> Iterator[str]:
     """Serve on loopback for the length of the block, which is given the page's address."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
@@ -57,7 +57,7 @@ def _link(path: str = "./", **query: Any) -> str:
 
 
 class _Page:
-    def __init__(self, sitting: Sitting) -> None:
+    def __init__(self, sitting: PageState) -> None:
         self._sitting = sitting
         self._templates = Environment(
             loader=PackageLoader(__package__, "assets"), autoescape=True, undefined=StrictUndefined,

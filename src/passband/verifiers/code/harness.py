@@ -20,9 +20,10 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 if __package__:
+    from passband._support import frames
     from passband.verifiers.code import remote
 else:
-    remote = import_module("remote")
+    frames, remote = import_module("frames"), import_module("remote")
 
 MAX_PROCESSES = 8
 MAX_FILES = 64
@@ -32,7 +33,7 @@ _REPORTS = 63
 
 
 def finish(**report: Any) -> NoReturn:
-    remote.write(_REPORTS, report)
+    frames.write(_REPORTS, report)
     os._exit(0)
 
 
@@ -101,7 +102,7 @@ def connect(job: dict[str, Any]) -> tuple[remote.Link, Any]:
         try:
             names = new_module("solution", *job["sources"])
         except Exception as error:
-            remote.write(4, ["raised", f"{type(error).__name__}: {error}"[:200]])
+            frames.write(4, ["raised", f"{type(error).__name__}: {error}"[:200]])
             return
 
         def fetch(wanted: list[str]) -> dict[str, Any]:
@@ -111,7 +112,7 @@ def connect(job: dict[str, Any]) -> tuple[remote.Link, Any]:
                 if name in names and not isinstance(names[name], ModuleType)
             }
 
-        remote.write(4, ["returned", link.encode(fetch)])
+        frames.write(4, ["returned", link.encode(fetch)])
         link.serve()
 
     # The pipes have the lowest free numbers, which the solution's own would overwrite.
@@ -124,7 +125,7 @@ def connect(job: dict[str, Any]) -> tuple[remote.Link, Any]:
     )
     try:
         outcome, fetch = link.serve()
-    except (remote.Broken, Exception):
+    except (frames.Broken, Exception):
         link.on_break()
     if outcome == "raised":
         finish(failed=f"the solution does not load: {str(fetch)[:200]}")
@@ -133,7 +134,7 @@ def connect(job: dict[str, Any]) -> tuple[remote.Link, Any]:
 
 def run_tests(job: dict[str, Any]) -> None:
     link, fetch = connect(job)
-    tests = remote.read(0)
+    tests = frames.read(0)
     names = new_module("__main__")
     with suppress(Exception):
         exec(tests["helpers"], names)
@@ -167,7 +168,7 @@ def run_calls(job: dict[str, Any]) -> None:
             if job["function"] in found
             else getattr(found["Solution"](), job["function"])
         )
-        remote.write(_REPORTS, {"output": as_json(function(*arguments))})
+        frames.write(_REPORTS, {"output": as_json(function(*arguments))})
 
 
 def as_json(value: Any) -> Any:
@@ -206,7 +207,7 @@ def run_programs(job: dict[str, Any]) -> None:
                 late = usage.ru_utime + usage.ru_stime > 0.9 * job["seconds"]
                 finish(failed="the solution " + ("ran out of time" if late else "ends with an error"))
             sink.seek(0)
-            remote.write(_REPORTS, {"output": sink.read(MAX_OUTPUT).decode(errors="replace")})
+            frames.write(_REPORTS, {"output": sink.read(MAX_OUTPUT).decode(errors="replace")})
 
 
 def main() -> None:
@@ -225,8 +226,8 @@ def main() -> None:
     os.dup2(1, _REPORTS)
     null = os.open(os.devnull, os.O_RDWR)
     os.dup2(null, 1)
-    job = remote.read(0, 1 << 30)
-    remote.write(_REPORTS, {"ready": True})
+    job = frames.read(0, 1 << 30)
+    frames.write(_REPORTS, {"ready": True})
     if job["kind"] == "probe":
         return
     os.dup2(null, 2)

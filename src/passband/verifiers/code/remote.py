@@ -5,16 +5,16 @@ other object stays where it is, and the other side gets a `Remote` that forwards
 """
 
 import builtins
-import json
 import operator
-import os
 from collections import deque
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-HEADER = 8
-MAX_FRAME = 64 << 20
+if TYPE_CHECKING:
+    from passband._support import frames
+else:
+    frames = import_module("frames")
 
 _CONTAINERS: dict[str, Any] = {
     "list": list,
@@ -30,38 +30,6 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "getitem": operator.getitem, "setitem": operator.setitem, "type": lambda target: type(target).__name__,
     "state": lambda target: dict(vars(target)), "isinstance": isinstance,
 }  # fmt: skip
-
-
-class Broken(BaseException):
-    """The other side has gone, or has left the protocol."""
-
-
-def framed(message: Any) -> bytes:
-    body = json.dumps(message, default=str).encode()
-    return len(body).to_bytes(HEADER) + body
-
-
-def unframed(body: bytes) -> Any:
-    return json.loads(body)
-
-
-def write(descriptor: int, message: Any) -> None:
-    with open(descriptor, "wb", closefd=False) as file:
-        file.write(framed(message))
-
-
-def read(descriptor: int, limit: int = MAX_FRAME) -> Any:
-    """One message, and not a byte of the next."""
-
-    def exactly(size: int) -> bytes:
-        data = bytearray()
-        while len(data) < size:
-            if size > limit or not (chunk := os.read(descriptor, min(size - len(data), 1 << 20))):
-                raise Broken
-            data += chunk
-        return bytes(data)
-
-    return unframed(exactly(int.from_bytes(exactly(HEADER))))
 
 
 class Link:
@@ -131,9 +99,9 @@ class Link:
         self.requests += 1
         request = [operation, self.encode(arguments)]
         try:
-            write(self.sink, request)
+            frames.write(self.sink, request)
             outcome, result = self.serve()
-        except (Broken, Exception):
+        except (frames.Broken, Exception):
             # Raising would let a test's own `except` take a dead solution for an expected error.
             self.on_break()
             raise
@@ -147,7 +115,7 @@ class Link:
     def serve(self) -> tuple[str, Any]:
         """Answer the other side's requests until its reply comes."""
         while True:
-            operation, data = read(self.source)
+            operation, data = frames.read(self.source)
             if operation in ("returned", "raised"):
                 return operation, self.decode(data)
             try:
@@ -155,7 +123,7 @@ class Link:
             except Exception as error:
                 kind = next(each for each in type(error).__mro__ if each.__module__ == "builtins")
                 reply = ["raised", self.encode((kind.__name__, "" if self.guarded else str(error)[:200]))]
-            write(self.sink, reply)
+            frames.write(self.sink, reply)
 
     def _perform(self, operation: str, target: Any, *arguments: Any) -> Any:
         if self.guarded and operation in ("getattr", "setattr", "state"):

@@ -14,8 +14,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from passband._support import frames
+from passband._support.child_process import Child
 from passband.errors import PassbandError
-from passband.verifiers.child import Child
 
 PACKAGES = ("numpy", "scipy", "mpmath")
 """What a solution may import besides the standard library. passband depends on these, so every machine has them."""
@@ -131,8 +132,9 @@ def _mounts() -> list[str]:
     home = _interpreter().parent.parent
     libraries += [str(_interpreter()), str(home / "lib"), str(home / "lib64"), sysconfig.get_path("stdlib")]
     mounts = {path: path for path in libraries}
-    for script in ("harness.py", "remote.py"):
-        mounts[f"/harness/{script}"] = str(Path(__file__).with_name(script))
+    here = Path(__file__)
+    for script in (here.with_name("harness.py"), here.with_name("remote.py"), Path(frames.__file__)):
+        mounts[f"/harness/{script.name}"] = str(script)
     for name in PACKAGES:
         if (spec := find_spec(name)) and spec.origin:
             folder = Path(spec.origin).parent

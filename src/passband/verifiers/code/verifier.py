@@ -7,19 +7,19 @@ from typing import Any
 from passband.errors import VerifierFailed
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict, question_of
+from passband.verifiers.answers.marks import after_reasoning
 from passband.verifiers.base import UNFINISHED
 from passband.verifiers.code.golds import Asserts, BadTests, read_tests
 from passband.verifiers.code.sandbox import sandboxed, working_launch
 from passband.verifiers.code.solutions import solution_in, sources_of
 from passband.verifiers.code.sources import helpers_of, starter_code
-from passband.verifiers.marks import after_reasoning
 
 TOLERANCE = 1e-6
 _GRACE = 30
 _DECIMAL = re.compile(r"-?\d{1,300}(?:\.\d*)?(?:[eE][-+]?\d+)?", re.ASCII)
 
 
-class Code:
+class CodeVerifier:
     def __init__(self, settings: Verifying) -> None:
         self.settings = settings
         working_launch()

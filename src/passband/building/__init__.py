@@ -1,0 +1,113 @@
+"""The whole flow: read, screen, decontaminate, deduplicate, measure, band, order."""
+
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from passband._support.logging import log, printed_notes
+from passband.building import rebanding, screening
+from passband.building.components import Components, equip
+from passband.building.corrections import corrected
+from passband.building.facts import check_facts, facts_of
+from passband.building.framing import as_trained, check_columns
+from passband.building.measuring import measure
+from passband.building.recipes import Config, load_recipe, merged
+from passband.building.summary import Built, EmptySet
+from passband.building.writing import previous_build, write
+from passband.errors import PassbandError
+from passband.measurement.prompts import KeyedPrompts
+from passband.policies.base import Policy
+from passband.pools import Pool, SourceLike, as_sources, read_pools, read_suites
+from passband.pools.sources import is_stored
+from passband.recipe import Recipe
+from passband.records.ledger import Ledger
+from passband.records.provenance import Cost, observed
+from passband.records.publishing import locked
+from passband.reporting import report
+
+__all__ = ["Built", "EmptySet", "build"]
+
+
+def build(
+    *pools: Any,
+    eval: Any = None,
+    add: Any = None,
+    config: Config | None = None,
+    policy: Policy | None = None,
+    progress: bool = True,
+    **settings: Any,
+) -> Built:
+    """Turn pools into a training set in the folder `out`. Call it again to resume.
+
+    A pool or a suite is a path, `hf:NAME`, a `Source`, a list of dicts, an Arrow table or a Hugging Face dataset.
+    `settings` are the fields of `Recipe`, and override `config`: a TOML file, a `Recipe`, or a build folder.
+    `add` puts new batches after the recipe's pools. `policy`, `verifier` and `encoder` may be your own objects.
+    """
+    own = {k: settings.pop(k) for k in ("verifier", "encoder") if not isinstance(settings.get(k), str | None)}
+    given_pools, given_suites = [s for pool in pools for s in as_sources(pool)], as_sources(eval)
+    added = as_sources(add)
+    recipe = load_recipe(config, settings, given_pools, given_suites, added, own_verifier="verifier" in own)
+    all_pools = [*merged(given_pools, recipe.pools), *(rows for rows in added if not is_stored(rows))]
+    if not all_pools:
+        raise PassbandError(
+            "Name a pool, before the options: passband build POOL --eval SUITE --model NAME --out DIR"
+        )
+    with printed_notes(progress), ExitStack() as stack:
+        tools = equip(recipe, stack, policy=policy, **own)
+        built = _build(recipe, all_pools, merged(given_suites, recipe.eval), tools, progress, stack)
+    if not built.counts.buckets["prompts"] and not built.projection:
+        raise EmptySet(built)
+    return built
+
+
+def _build(
+    recipe: Recipe,
+    pools: list[SourceLike],
+    eval: list[SourceLike],
+    tools: Components,
+    show: bool,
+    stack: ExitStack,
+) -> Built:
+    policy, judge = tools.policy, tools.judge
+    started = datetime.now(UTC)
+    pool, suites = stack.enter_context(read_pools(pools, recipe)), read_suites(eval, recipe)
+    check_columns(pool, recipe)
+    origins = [suite.origin for suite in suites]
+    check_facts(recipe, pool.origins, origins, policy)
+
+    out = Path(recipe.out or "")
+    stack.enter_context(locked(out))
+    previous, earlier = previous_build(out, recipe), rebanding.earlier_build(recipe, policy.key)
+    ledger = stack.enter_context(Ledger.open(out, write=True))
+    policy.require_same_weights(ledger)
+
+    log.info("Read %s rows. Screening, decontaminating and deduplicating.", f"{len(pool):,}")
+    pool, rejected, corrections = corrected(pool, out, earlier, judge)
+    sieve = screening.Screening(stack.enter_context(pool), rejected)
+    left = {"screened": sieve.remove(screening.screened(sieve.left, recipe, judge, policy))}
+    leaks, copies, leak_record = screening.overlapping(sieve.left, suites, recipe, tools)
+    left["decontaminated"] = left["screened"] - len(leaks)
+    left["deduplicated"] = sieve.remove(leaks | copies)
+
+    log.info("Measuring %s prompts.", f"{left['deduplicated']:,}")
+    prompts = stack.enter_context(Pool.of(as_trained(prompt, recipe) for prompt in sieve.left))
+    cases, prior = KeyedPrompts(prompts, policy.key, judge), rebanding.aligned(earlier, prompts)
+    placed, spent = measure(cases, recipe, policy, judge, ledger, earlier=prior, previous=previous, show=show)
+
+    cost = Cost(
+        rollouts=spent.rollouts, tokens=spent.tokens, probes=policy.engine.probes, seconds=spent.seconds
+    )
+    facts = facts_of(recipe, pool.origins, origins, policy, judge, started) | {
+        "decontamination": observed(leak_record),
+        "measuring": observed(placed.placements.record),
+        "counts": left,
+        "corrections": corrections,
+        "chain": rebanding.chain_of(earlier, out),
+        "movement": rebanding.movement_of(placed),
+        "cost": cost,
+    }
+    record = write(out, sieve, placed, facts, ledger, previous)
+    if not recipe.sample:
+        report(out)
+    return Built(out, record, cost, placed.placements.record.projection)

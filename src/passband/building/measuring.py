@@ -1,0 +1,94 @@
+"""Measuring the prompts that are left, and recording how to replay it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from passband.measurement import Earlier, Placements, Schedule, make_schedule
+from passband.measurement.connection import Connection
+from passband.measurement.loop import Loop, Spent
+from passband.measurement.progress import progress
+from passband.measurement.prompts import KeyedPrompts
+from passband.measurement.truncation import TruncationWatch
+from passband.pools import Pool
+from passband.recipe import Measuring, Recipe
+from passband.records.decisions import Decisions, by_position
+from passband.records.folder import Folder
+from passband.records.ledger import Ledger
+from passband.types import Prompt, Removal
+from passband.verifiers import Judge
+
+
+@dataclass(frozen=True)
+class Placed:
+    prompts: Pool
+    placements: Placements
+    dropped: dict[int, Removal]
+    """Prompts that turned out not to be measurable."""
+    decisions: Decisions
+
+
+def schedule_of(recipe: Recipe, given: Decisions, prompts: Sequence[Prompt] | None = None) -> Schedule:
+    """Without `prompts` to learn from, a replay of the stored priors."""
+    earlier = None
+    if given.earlier.size:
+        successes, rollouts, bucket = given.earlier[:3].astype(np.int32)
+        earlier = Earlier(successes, rollouts, bucket, given.earlier[3])
+    return make_schedule(
+        prompts or (),
+        recipe,
+        ids=given.ids,
+        earlier=earlier,
+        floors=by_position(given.floors),
+        settled=by_position(given.settled),
+        replay=given.priors if prompts is None else None,
+    )
+
+
+def measure(
+    cases: KeyedPrompts, recipe: Recipe, policy: Connection, judge: Judge, ledger: Ledger, *,
+    earlier: NDArray[np.float64], previous: Folder | None, show: bool,
+) -> tuple[Placed, Spent]:  # fmt: skip
+    zeros = np.zeros(len(cases), np.int32)
+    top_ups = ledger.top_ups()
+    floors = np.array([top_ups.get(key, 0) for key in cases.keys.tolist()], np.int32) if top_ups else zeros
+    settled = _settled(cases, recipe, policy.key, previous, ledger)
+    given = Decisions(cases.ids, cases.keys, cases.judges, zeros, zeros, floors, settled, earlier, b"")
+    schedule = schedule_of(recipe, given, cases.prompts)
+    watch = TruncationWatch(
+        min(len(cases), recipe.sample or len(cases)), recipe.max_truncated, recipe.max_tokens
+    )
+    loop = Loop(cases, schedule, policy, judge, ledger, seed=recipe.seed, watch=watch)
+    with progress(schedule, show) as tick:
+        policy.run(loop.run(tick))
+    placements, dropped = schedule.result(), zeros.copy()
+    for ask in loop.failed:
+        dropped[ask.position] = ask.stop
+    decisions = replace(
+        given, used=placements.rollouts.astype(np.int32), dropped=dropped, priors=placements.state
+    )
+    return Placed(cases.prompts, placements, loop.dropped, decisions), loop.spent
+
+
+def _settled(
+    cases: KeyedPrompts, recipe: Recipe, policy_key: str, previous: Folder | None, ledger: Ledger
+) -> NDArray[np.int32]:
+    """When only the pool or a gold changed, what the folder's last build measured stands, and costs nothing more."""
+    nothing = np.zeros(len(cases), np.int32)
+    if previous is None or recipe.rollouts or recipe.sample or previous.provenance.policy.key != policy_key:
+        return nothing
+    # --confirm only adds rollouts at the end, so it has no bearing on what is settled.
+    settings = {*Measuring.model_fields, "from_"} - {"confirm"}
+    same = recipe.model_dump(include=settings) == previous.provenance.recipe.model_dump(include=settings)
+    if not same or ledger.decisions(previous.provenance.decisions_sha256) is None:
+        return nothing
+    last = Decisions.load(ledger, previous.provenance.decisions_sha256)
+    if np.array_equal(last.keys, cases.keys) and np.array_equal(last.judges, cases.judges):
+        return last.settled
+    used = dict(
+        zip(zip(last.keys.tolist(), last.judges.tolist(), strict=True), last.used.tolist(), strict=True)
+    )
+    pairs = zip(cases.keys.tolist(), cases.judges.tolist(), strict=True)
+    return np.array([used.get(pair, 0) for pair in pairs], np.int32)

@@ -1,0 +1,117 @@
+"""`--from`: an earlier build as a prior, and what has moved since."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from passband._support.files import sha256_of
+from passband._support.logging import log
+from passband.building.measuring import Placed
+from passband.errors import PassbandError
+from passband.recipe import Recipe
+from passband.records import provenance
+from passband.records.folder import HISTORY, Folder, file_of
+from passband.records.keys import prompt_key
+from passband.records.provenance import Measurement, Movement
+from passband.records.publishing import history_name
+from passband.types import BUCKETS, USABLE, Prompt, question_of
+
+_LISTED_REGRESSIONS = 100
+
+
+def earlier_build(recipe: Recipe, policy_key: str) -> Folder | None:
+    if recipe.from_ is None:
+        return None
+    folder = Folder(recipe.from_)
+    record = folder.provenance
+    if recipe.from_ == recipe.out == record.recipe.from_ and record.policy.key == policy_key:
+        # This re-banding in place has already finished. Its prior is the build that it replaced.
+        return Folder(record.chain[-1].location)
+    for bucket in BUCKETS:
+        if not folder.intact(bucket):
+            raise PassbandError(
+                f"--from {folder.path}: {file_of(bucket)} is not the file that its provenance describes. "
+                "Run that build again to rewrite it."
+            )
+    return folder
+
+
+def aligned(earlier: Folder | None, prompts: Sequence[Prompt]) -> NDArray[np.float64]:
+    """The earlier successes, rollouts, bucket and p_hat of each prompt: by id and gold, else by question."""
+    if earlier is None:
+        return np.empty((4, 0))
+    by_question, by_id = {}, {}
+    for position, prompt in enumerate(prompts):
+        by_question[_digest(question_of(prompt.prompt))] = position
+        by_id[_digest(f"{prompt.id}\n{prompt.gold}")] = position
+    table = np.tile(np.array([[0.0], [0.0], [-1.0], [np.nan]]), len(prompts))
+    for index, bucket in enumerate(USABLE):
+        for row in earlier.rows(bucket):
+            same_id = by_id.get(_digest(f"{row['id']}\n{row['gold']}"))
+            at = by_question.get(_digest(question_of(row["prompt"]))) if same_id is None else same_id
+            if at is not None:
+                table[:, at] = (
+                    row.get("successes", 0),
+                    row.get("rollouts", 0),
+                    index,
+                    row.get("p_hat", np.nan),
+                )
+    if len(prompts) and not table[1].any():
+        log.warning("--from %s measured none of these prompts, so it saves nothing.", earlier.path)
+    return table
+
+
+def chain_of(earlier: Folder | None, out: Path) -> list[Measurement]:
+    if earlier is None:
+        return []
+    record, digest = earlier.provenance, sha256_of(earlier.path / provenance.FILE)
+    # Re-banding in place moves the earlier build to the history.
+    moved = out / HISTORY / history_name(record.finished.value, digest)
+    link = Measurement.model_validate(
+        {
+            "name": record.name.value,
+            "location": str(moved if earlier.path == out else earlier.path),
+            "provenance_sha256": digest,
+            "model": record.policy.model.value,
+            "checkpoint": record.policy.checkpoint.value,
+            "sampling": record.policy.sampling.value,
+            "band": record.band.value,
+            "finished": record.finished.value,
+            "buckets": record.counts.buckets,
+            "rollouts": record.counts.rollouts,
+        }
+    )
+    return [*record.chain, link]
+
+
+def movement_of(placed: Placed) -> Movement | None:
+    earlier, now = placed.decisions.earlier, placed.placements
+    if not earlier.size:
+        return None
+    was = np.array([*BUCKETS, "new"])[earlier[2].astype(int)]
+    became = np.where(now.rollouts > 0, np.array(BUCKETS)[now.bucket], "not_measured")
+    moves: dict[str, dict[str, int]] = defaultdict(dict)
+    for (before, after), count in sorted(Counter(zip(was.tolist(), became.tolist(), strict=True)).items()):
+        moves[before][after] = count
+    worst = sorted(np.flatnonzero(now.regressed).tolist(), key=lambda at: now.p_hat[at])
+    return Movement(
+        moves=moves,
+        rechecked=int(((was == "always_solved") & (now.rollouts > 0)).sum()),
+        regressed=len(worst),
+        regressions=[
+            {
+                "id": placed.decisions.ids[at],
+                "earlier_rollouts": int(earlier[1, at]),
+                "successes": int(now.successes[at]),
+                "rollouts": int(now.rollouts[at]),
+            }
+            for at in worst[:_LISTED_REGRESSIONS]
+        ],
+    )
+
+
+def _digest(text: str) -> bytes:
+    return prompt_key("", text)

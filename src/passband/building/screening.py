@@ -1,0 +1,95 @@
+"""Everything that sets a row aside before a rollout is spent on it."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+
+from passband.building.components import Components
+from passband.building.framing import framed
+from passband.contamination import Duplicates, Encoder, LeakRecord, copies_of, find_leaks
+from passband.errors import PassbandError
+from passband.measurement.connection import Connection
+from passband.pools import Pool, screen
+from passband.recipe import Recipe
+from passband.types import Origin, Prompt, Removal, Suite, as_messages
+from passband.verifiers import Judge, same_answer
+
+COPIES = ("duplicate", "conflicting_gold")
+
+
+@dataclass
+class Screening:
+    """The pool, less what has been set aside so far."""
+
+    pool: Pool
+    removed: dict[int, Removal]
+    """By position in the pool."""
+
+    def __post_init__(self) -> None:
+        self._left = [position for position in range(len(self.pool)) if position not in self.removed]
+
+    @property
+    def left(self) -> Sequence[Prompt]:
+        return self.pool.view(self._left)
+
+    def remove(self, removals: dict[int, Removal]) -> int:
+        """Set rows aside by their position in `left`. Returns how many remain."""
+        self.removed.update((self._left[position], removal) for position, removal in removals.items())
+        self._left = [at for position, at in enumerate(self._left) if position not in removals]
+        return len(self._left)
+
+
+def screened(
+    prompts: Sequence[Prompt], recipe: Recipe, judge: Judge, policy: Connection
+) -> dict[int, Removal]:
+    """Rows that cannot be checked, that the policy cannot hold, or whose answer the recipe's examples show."""
+    removed = copies_of(prompts, [_examples(recipe)]) if recipe.examples else {}
+    removed = {position: Removal("example", "it is one of the recipe's examples") for position in removed}
+    for position, prompt in enumerate(prompts):
+        removal = screen(prompt, judge.name_for(prompt)) or judge.screen(prompt)
+        if not removal and (why := policy.engine.too_long(policy.request(framed(prompt.prompt, recipe)))):
+            removal = Removal("too_long", why)
+        if removal:
+            removed[position] = removal
+    return removed
+
+
+def overlapping(
+    prompts: Sequence[Prompt], suites: Sequence[Suite], recipe: Recipe, tools: Components
+) -> tuple[dict[int, Removal], dict[int, Removal], LeakRecord | None]:
+    """The leaks, the copies among the other rows, and the record of the leaks. One pass finds both where it can."""
+
+    def same_gold(a: Prompt, b: Prompt) -> bool:
+        # Two sets of tests for one task do not contradict each other.
+        return tools.judge.name_for(a) == "code" or same_answer(a.gold, b.gold)
+
+    if suites and recipe.examples:
+        _refuse_leaked_examples(recipe, suites, tools.encoder)
+    # The recipe's system prompt replaces the rows' own, so those no longer tell two rows apart.
+    with Pool.of(map(_without_system, prompts)) if recipe.system else nullcontext(prompts) as asked:
+        duplicates = Duplicates(asked, tools.mapper)
+        if not suites:
+            return {}, duplicates.removed(same_gold), None
+        mapper = duplicates.alongside if asked is prompts else tools.mapper
+        leaks = find_leaks(prompts, suites, recipe, encoder=tools.encoder, mapper=mapper)
+        return leaks.removed, duplicates.removed(same_gold, leaks.removed), leaks.record
+
+
+def _refuse_leaked_examples(recipe: Recipe, suites: Sequence[Suite], encoder: Encoder | None) -> None:
+    if removed := find_leaks(_examples(recipe).items, suites, recipe, encoder=encoder).removed:
+        first = min(removed)
+        match = removed[first].match or {}
+        raise PassbandError(
+            f"Example {first + 1} of the recipe matches item {match.get('id')} of the eval suite "
+            f"{match.get('suite')}, and would put it in every training prompt. Use another example."
+        )
+
+
+def _without_system(prompt: Prompt) -> Prompt:
+    turns = [message for message in as_messages(prompt.prompt) if message["role"] != "system"]
+    return replace(prompt, prompt=turns or prompt.prompt)
+
+
+def _examples(recipe: Recipe) -> Suite:
+    items = [Prompt(f"example-{number}", example.prompt) for number, example in enumerate(recipe.examples, 1)]
+    return Suite(Origin("examples", None, len(items), "", {}), items)

@@ -1,0 +1,164 @@
+"""The evidence matcher: retrieve a few items for each row, score each pair, and embed the doubtful ones."""
+
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from passband._support.arrays import Floats
+from passband.contamination.candidates import Candidates, Translations
+from passband.contamination.copies import Copies, questions_of
+from passband.contamination.corpus import Corpus, sample_of
+from passband.contamination.encoder import Embeddings
+from passband.contamination.evidence import Comparison, LeakEvidence, compare, likeness, offers_other_options
+from passband.contamination.findings import EMBEDDING, NGRAM, Findings, Table, joined, table_of
+from passband.contamination.passages import Passage, passage_of
+from passband.contamination.scorer import fitted, look_of, probability
+from passband.contamination.workers import ChunkMapper, Row, over_rows, uncollected
+from passband.types import Prompt, as_text
+
+DOUBT = (0.05, 0.8)
+"""A row whose best score from the words is in this range goes to the encoder."""
+
+NO_GOLD = 0.7
+"""Halves the odds of a pair that golds neither confirm nor refute. The scorer's bias is set on pairs with golds and
+without, and those without hold more of the look-alikes. Functions have a bias of their own."""
+
+VARIANT = 0.1
+"""Scales the score of a row that fills an item's generic template differently."""
+
+UNLIKE = 0.32
+"""A pair with less `likeness` than this is not compared, and scores next to nothing."""
+
+_AHEAD = 4
+_READ = 320
+"""Characters that the encoder reads. Its time grows with them, and the start tells it enough."""
+
+
+class Doubt(NamedTuple):
+    """A pair that the words leave open, and the parts of its texts that were compared."""
+
+    row: int
+    item: int
+    log_odds: float
+    evidence: LeakEvidence
+    row_text: str
+    item_text: str
+
+
+class EvidenceMatcher:
+    """Scores a chunk of rows on all but embeddings. It is pure, so that workers can share out the chunks."""
+
+    @uncollected()
+    def __init__(self, prompts: Sequence[Prompt], items: Sequence[Prompt]) -> None:
+        passages = [Passage(text, item.gold) for text, item in zip(questions_of(items), items, strict=True)]
+        self.corpus = Corpus(sample_of(prompts), passages)
+        self.copies = Copies(items)
+        self.candidates = Candidates(passages, self.corpus)
+        self.translations = Translations(passages, self.corpus)
+
+    @uncollected()
+    def __call__(self, chunk: list[Row]) -> tuple[Table, list[Doubt]]:
+        rows = [passage_of(as_text(content), gold) for content, gold in chunk]
+        copies = self.copies(chunk)
+        compared, found = self.weigh(rows)
+        translated = list(self.translations(rows))
+        scores = probability(fitted().translation([echoes for _, _, echoes in translated]))
+        found += [(row, item, NGRAM, score) for (row, item, _), score in zip(translated, scores, strict=True)]
+
+        log_odds = fitted().words([comparison.evidence for _, _, comparison in compared])
+        log_odds -= [
+            NO_GOLD * (not c.evidence.equal_gold and not c.evidence.described) for _, _, c in compared
+        ]
+        scores = probability(log_odds) * [VARIANT if each.variant else 1 for _, _, each in compared]
+        settled = {*copies["row"].tolist(), *(row for row, _, _, score in found if score >= DOUBT[1])}
+        doubts = []
+        for at in np.argsort(-scores, kind="stable").tolist():
+            row, item, comparison = compared[at]
+            if row not in settled and not comparison.variant and is_doubtful(scores[at], comparison.evidence):
+                doubts.append(Doubt(row, item, log_odds[at], comparison.evidence, *comparison.texts))
+            else:
+                found.append((row, item, NGRAM, scores[at]))
+            if not comparison.variant:
+                settled.add(row)
+        return joined([(0, copies), (0, table_of(found))]), doubts
+
+    def weigh(
+        self, rows: Sequence[Passage]
+    ) -> tuple[list[tuple[int, int, Comparison]], list[tuple[int, int, int, float]]]:
+        """The pairs of row and item that need a score, and findings for those that need none."""
+        compared, found = [], []
+        for row, item, lead in self.candidates(rows):
+            passage, target = rows[row], self.candidates.targets[item]
+            # Questions on one topic share their options, so those count through the golds and not as text.
+            if target.stem and not passage.holds(target.passage):
+                passage, target = passage.stem or passage, target.stem
+            alike = likeness(passage, target, self.corpus)
+            if alike < UNLIKE:
+                found.append((row, item, NGRAM, alike / 1000))
+            elif (
+                alike > 0.999 and passage.holds(target.passage) and not offers_other_options(passage, target)
+            ):
+                found.append((row, item, NGRAM, 1.0))
+            else:
+                compared.append((row, item, compare(passage, target, self.corpus, lead)))
+        return compared, found
+
+
+def is_doubtful(score: float, evidence: LeakEvidence) -> bool:
+    # A docstring says little, so its words can all but miss a rewrite.
+    return (DOUBT[0] / 8 if evidence.described else DOUBT[0]) <= score < DOUBT[1]
+
+
+def match_on_evidence(
+    prompts: Sequence[Prompt], items: Sequence[Prompt], embeddings: Embeddings, mapper: ChunkMapper | None
+) -> Findings:
+    parts = []
+    looks: list[tuple[int, Future[Table]]] = []
+    # The encoder frees the interpreter, so it looks at one chunk's doubts while the next chunks are weighed.
+    with ThreadPoolExecutor(1) as encoder:
+        for start, (table, doubts) in over_rows(EvidenceMatcher(prompts, items), prompts, mapper):
+            parts.append((start, table))
+            looks.append((start, encoder.submit(_second_look, doubts, embeddings)))
+            if len(looks) > _AHEAD:
+                looks[-_AHEAD - 1][1].result()
+    table = joined([*parts, *((start, look.result()) for start, look in looks)])
+    table["score"] = table["score"].round(6)
+    return Findings(table, int((table["layer"] == EMBEDDING).sum()))
+
+
+def _second_look(doubts: list[Doubt], embeddings: Embeddings) -> Table:
+    readable = [d for d in doubts if embeddings.can_read(d.row_text) and embeddings.can_read(d.item_text)]
+    cosines = cosines_of([d.row_text for d in readable], [d.item_text for d in readable], embeddings)
+    again = {
+        d: fitted().look_again(look_of(d.log_odds, cosine, d.evidence))
+        for d, cosine in zip(readable, cosines, strict=True)
+    }
+    table = table_of(
+        (d.row, d.item, EMBEDDING if d in again else NGRAM, again.get(d, d.log_odds)) for d in doubts
+    )
+    table["score"] = probability(table["score"])
+    return table
+
+
+def cosines_of(rows: list[str], items: list[str], embeddings: Embeddings) -> Floats:
+    """(c - b) / (1 - b) for each pair's cosine c, where b is the encoder's mean for unrelated texts.
+
+    Encoders differ most in b (0.05 for MiniLM, 0.75 for E5), so this lets one fitted scorer serve them all.
+    """
+    if not rows:
+        return np.zeros(0)
+    texts = [text[:_READ] for text in (*rows, *items, *_UNRELATED)]
+    ours, theirs, unrelated = np.split(embeddings(texts), [len(rows), 2 * len(rows)])
+    base = min(0.999, (unrelated @ unrelated.T)[np.triu_indices(len(unrelated), 1)].mean())
+    return np.asarray(((ours * theirs).sum(axis=1) - base) / (1 - base))
+
+
+_UNRELATED = (
+    "A baker fills 6 trays with 14 rolls each. How many rolls is that?",
+    "Which organ of the body makes insulin?",
+    "Write a function that reverses a linked list.",
+    "Find the radius of the circle inscribed in the triangle.",
+    "In what year was the treaty signed, and by whom?",
+)

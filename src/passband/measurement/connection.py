@@ -1,0 +1,129 @@
+"""A policy, identified and ready, driven from ordinary code."""
+
+import asyncio
+from collections.abc import Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import orjson
+
+from passband._support.logging import log
+from passband.errors import PassbandError, PolicyUnreachable
+from passband.policies import make_engine
+from passband.policies.base import Engine, Identity, Policy
+from passband.recipe import Serving
+from passband.records.keys import policy_key
+from passband.records.ledger import FILE, Ledger
+from passband.types import Content, as_messages
+
+T = TypeVar("T")
+
+
+class Connection:
+    """Owns an engine and its event loop. The loop has a thread of its own, so this works inside a notebook."""
+
+    identity: Identity
+
+    def __init__(self, settings: Serving, policy: Policy | None = None, engine: Engine | None = None) -> None:
+        self.settings = settings
+        self._policy, self._engine = policy, engine
+        self.served = bool(settings.endpoint) or policy is not None
+        self.unreachable: PolicyUnreachable | None = None
+        self._ready = False
+        self._runner = asyncio.Runner()
+        self._thread = ThreadPoolExecutor(1, "passband")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._thread:
+            try:
+                if self._engine:
+                    self.run(self._engine.close())
+            finally:
+                self._thread.submit(self._runner.close)
+
+    @property
+    def engine(self) -> Engine:
+        """Made on first use, so that a refusal does not wait for torch to be imported."""
+        if self._engine is None:
+            self._engine = make_engine(self.settings, self._policy)
+        return self._engine
+
+    def identify(self, folder: Path | None) -> None:
+        """Observe the policy. If it is down, the one that `folder` last used still serves its stored rollouts."""
+        try:
+            self.identity = self.run(self.engine.open())
+        except PolicyUnreachable as error:
+            if folder is None or not (folder / FILE).is_file():
+                raise
+            with Ledger.open(folder, write=False) as ledger:
+                last = ledger.last_policy(self._asked)
+            if last is None:
+                raise
+            self.identity, self.unreachable = Identity.model_validate_json(last), error
+            log.info(
+                "The policy does not answer. Going on with the stored rollouts of the one last used here."
+            )
+
+    @property
+    def key(self) -> str:
+        identity = self.identity
+        return policy_key(
+            self.settings,
+            identity.weights_sha256,
+            identity.revision,
+            identity.chat_template,
+            identity.context,
+        )
+
+    def require_same_weights(self, ledger: Ledger) -> None:
+        """Refuse a `--checkpoint` that stayed the same while the server says that it loaded something else."""
+        now, last = self.identity, ledger.last_policy(self._asked)
+        if last and now.loaded and not now.weights_sha256:
+            before = Identity.model_validate_json(last)
+            comparable = before.server == now.server and before.loaded and not before.weights_sha256
+            if comparable and before.loaded != now.loaded:
+                raise PassbandError(
+                    f"The server has loaded {now.loaded!r}, but the rollouts stored under --checkpoint "
+                    f"{self.settings.checkpoint} came from {before.loaded!r}. Serve that again, or give the new "
+                    "weights a --checkpoint of their own."
+                )
+
+    def start_run(self, ledger: Ledger) -> int:
+        self.require_same_weights(ledger)
+        return ledger.start_run(self._asked, self.identity.model_dump_json())
+
+    def request(self, content: Content) -> Content:
+        return as_messages(content) if self.settings.api == "chat" else content
+
+    async def ready(self, prompts: Sequence[Content]) -> None:
+        """Check the policy, once, just before its first rollout."""
+        if self.unreachable:
+            raise self.unreachable
+        if not self._ready:
+            await self.engine.preflight([self.request(prompt) for prompt in prompts])
+            self._ready = True
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """Wait for `work`. Ctrl-C cancels it and waits until it has tidied up."""
+        started: list[asyncio.Task[Any]] = []
+
+        async def tracked() -> T:
+            started.extend(filter(None, [asyncio.current_task()]))
+            return await work
+
+        result = self._thread.submit(self._runner.run, tracked())
+        try:
+            return result.result()
+        finally:
+            while not result.done():
+                for task in started:
+                    task.get_loop().call_soon_threadsafe(task.cancel)
+                wait([result], timeout=5 if started else 0.01)
+
+    @property
+    def _asked(self) -> str:
+        return orjson.dumps([self.settings.model, self.settings.checkpoint]).decode()

@@ -1,0 +1,305 @@
+"""Answering a schedule's asks: from the ledger where it can, from the policy where it must."""
+
+import asyncio
+import gc
+import time
+from collections import deque
+from collections.abc import Callable, Coroutine, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from passband.errors import PassbandError, PromptFailed, PromptTooLong, VerifierFailed
+from passband.measurement.connection import Connection
+from passband.measurement.prompts import KeyedPrompts
+from passband.measurement.truncation import TruncationWatch
+from passband.records.ledger import Ledger
+from passband.types import Ask, Outcome, Prompt, Removal, Rollout, Verdict
+from passband.verifiers import Judge
+
+_VERIFIER_TRIES = 3
+_FAILURES_BORNE = 8
+_ASKS_BETWEEN_BREATHS = 256
+_PREFLIGHT_PROMPTS = 10
+_SECONDS_BETWEEN_TICKS = 0.25
+_YOUNG_OBJECTS = 100_000
+
+
+class Asks(Protocol):
+    """The part of a schedule that the loop drives. It never asks for a sample twice."""
+
+    @property
+    def finished(self) -> bool: ...
+    @property
+    def most(self) -> int: ...
+    def next(self) -> Ask | None: ...
+    def tell(self, ask: Ask, solved: Sequence[bool], tokens: Sequence[int]) -> None: ...
+    def drop(self, ask: Ask) -> None: ...
+
+
+@dataclass(slots=True)
+class Spent:
+    """What this run has drawn from the policy, and reused from the ledger."""
+
+    rollouts: int = 0
+    tokens: int = 0
+    reused: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(slots=True)
+class _Job:
+    """An ask on its way to being answered."""
+
+    ask: Ask
+    prompt: Prompt
+    entry: int
+    outcomes: list[Outcome | None]
+    tokens: list[int]
+    waiting: int
+    failed: bool = False
+
+
+class Loop:
+    """Keeps the policy full. A schedule hears of an ask only when all of it is in, so arrival order decides nothing."""
+
+    def __init__(
+        self, cases: KeyedPrompts, asks: Asks, connection: Connection, judge: Judge, ledger: Ledger, *,
+        seed: int, watch: TruncationWatch | None = None,
+    ) -> None:  # fmt: skip
+        self.spent = Spent()
+        self.dropped: dict[int, Removal] = {}
+        self.failed: list[Ask] = []
+        self._cases, self._asks, self._connection = cases, asks, connection
+        self._judge, self._ledger, self._watch = judge, ledger, watch
+        self._seeds = cases.seeds(seed, asks.most)
+        self._entries = [0] * len(cases)
+        self._new = bytearray(len(cases))
+        """Whether this run entered the prompt in the ledger, which then holds nothing to look up."""
+        self._wanted: deque[tuple[_Job, int, int]] = deque()
+        self._arrived: deque[tuple[_Job, list[tuple[int, Rollout]]]] = deque()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._threads = ThreadPoolExecutor(judge.workers, "passband-verify")
+        self._wake = asyncio.Event()
+        self._error: BaseException | None = None
+        self._drawing = self._judging = self._answered = self._failures = self._run = 0
+        self._began = 0.0
+
+    async def run(self, tick: Callable[[Spent], None] = lambda spent: None) -> None:
+        """`tick` is called a few times a second, whether or not anything has arrived."""
+        ticking = asyncio.create_task(self._keep_ticking(tick))
+        ticking.add_done_callback(self._done)
+        try:
+            with _collecting_rarely():
+                await self._answer_all()
+            self._read_clock()
+            self._refuse_if_failing(least=1)
+        finally:
+            for task in (ticking, *self._tasks):
+                task.cancel()
+            await asyncio.gather(ticking, *self._tasks, return_exceptions=True)
+            self._threads.shutdown(cancel_futures=True)
+            self._ledger.commit()
+
+    async def _answer_all(self) -> None:
+        while not self._asks.finished:
+            self._wake.clear()
+            # Whatever has arrived reaches the disk before more is asked for.
+            self._ledger.commit()
+            if await self._fill():
+                await asyncio.sleep(0)
+            elif self._tasks:
+                await self._wake.wait()
+            elif not self._asks.finished:
+                raise AssertionError("the schedule waits for an ask that nobody is answering")
+            if self._error:
+                raise self._error
+            # Judging them in a row, and not between one request and the next, keeps the processor's caches warm.
+            while self._arrived:
+                self._judge_all(*self._arrived.popleft())
+
+    async def _keep_ticking(self, tick: Callable[[Spent], None]) -> None:
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_TICKS)
+            self._read_clock()
+            tick(self.spent)
+
+    def _read_clock(self) -> None:
+        if self._began:
+            self.spent.seconds = time.monotonic() - self._began
+
+    async def _fill(self) -> bool:
+        """Start work until the policy is full or the schedule must wait. True if it only paused for breath."""
+        engine, taken = self._connection.engine, 0
+        while self._drawing < engine.capacity and self._judging < engine.capacity + 8 * self._judge.workers:
+            if not self._wanted:
+                if (taken := taken + 1) > _ASKS_BETWEEN_BREATHS:
+                    return True
+                if self._asks.finished or (ask := self._asks.next()) is None:
+                    break
+                self._take(ask)
+                continue
+            job, start, stop = self._wanted.popleft()
+            if job.failed:
+                continue
+            if not self._run:
+                await self._begin(job)
+            end = min(stop, start + engine.group)
+            if end < stop:
+                self._wanted.appendleft((job, end, stop))
+            self._drawing += end - start
+            self._spawn(self._draw(job, start, end))
+        return False
+
+    async def _begin(self, job: _Job) -> None:
+        prompts = self._cases.prompts
+        spread = range(0, len(prompts), max(1, len(prompts) // _PREFLIGHT_PROMPTS))
+        others = [prompts[i].prompt for i in spread if i != job.ask.position]
+        await self._connection.ready([job.prompt.prompt, *others][:_PREFLIGHT_PROMPTS])
+        self._run = self._connection.start_run(self._ledger)
+        self._began = time.monotonic()
+
+    def _entry(self, position: int) -> int:
+        if not self._entries[position]:
+            key = self._cases.key(position)
+            new = self._ledger.enter(key)
+            self._entries[position], self._new[position] = new or self._ledger.find(key) or 0, bool(new)
+        return self._entries[position]
+
+    def _take(self, ask: Ask) -> None:
+        position, start, stop = ask
+        entry, size = self._entry(position), stop - start
+        job = _Job(ask, self._cases.prompts[position], entry, [None] * size, [0] * size, size)
+        if self._watch:
+            self._watch.asked(position)
+        if self._new[position]:
+            return self._wanted.append((job, start, stop))
+        stored = self._ledger.samples(entry, self._cases.judge(position), start, stop)
+        self.spent.reused += len(stored)
+        if len(stored) < size:
+            if start == 0 and (why := self._known_refusal(entry)):
+                return self._fail(job, Removal("too_long", why))
+            for sample in (*(s.sample for s in stored), stop):
+                if start < sample:
+                    self._wanted.append((job, start, sample))
+                start = sample + 1
+        if any(sample.outcome is None for sample in stored):
+            rollouts = self._ledger.rollouts(entry, ask.start, stop)
+            self._judge_all(job, [(s.sample, rollouts[s.sample]) for s in stored if s.outcome is None])
+        for sample, tokens, outcome, _ in stored:
+            if outcome:
+                self._note(job, sample, tokens, outcome)
+        return None
+
+    def _known_refusal(self, entry: int) -> str | None:
+        context = self._connection.identity.context
+        # A server that does not tell its context may have been restarted with a longer one, so it is asked again.
+        return self._ledger.refusal(entry, context) if context or self._connection.unreachable else None
+
+    async def _draw(self, job: _Job, start: int, stop: int) -> None:
+        connection, seed = self._connection, int(self._seeds[job.ask.position])
+        try:
+            request = connection.request(job.prompt.prompt)
+            rollouts = await connection.engine.generate(request, range(seed + start, seed + stop))
+        except PromptTooLong as error:
+            self._ledger.refuse(job.entry, str(error), connection.identity.context)
+            return self._fail(job, Removal("too_long", str(error)))
+        except PromptFailed as error:
+            return self._fail(job, Removal("policy_error", str(error)))
+        finally:
+            self._drawing -= stop - start
+        self._ledger.add_rollouts(job.entry, start, rollouts, self._run, seed)
+        self.spent.rollouts += len(rollouts)
+        self.spent.tokens += sum(rollout.tokens for rollout in rollouts)
+        if start + len(rollouts) < stop:
+            self._wanted.appendleft((job, start + len(rollouts), stop))
+        return self._arrived.append((job, list(enumerate(rollouts, start))))
+
+    def _judge_all(self, job: _Job, rollouts: list[tuple[int, Rollout]]) -> None:
+        if self._judge.blocks(job.prompt):
+            for sample, rollout in rollouts:
+                self._judging += 1
+                self._spawn(self._judge_aside(job, sample, rollout))
+        else:
+            for sample, rollout in rollouts:
+                self._record(job, sample, rollout.tokens, self._verdict(job, rollout))
+
+    async def _judge_aside(self, job: _Job, sample: int, rollout: Rollout) -> None:
+        verdict = await asyncio.get_running_loop().run_in_executor(self._threads, self._verdict, job, rollout)
+        self._judging -= 1
+        self._record(job, sample, rollout.tokens, verdict)
+
+    def _verdict(self, job: _Job, rollout: Rollout) -> Verdict | Removal:
+        failure = ""
+        for _ in range(_VERIFIER_TRIES):
+            if job.failed:
+                break
+            try:
+                return self._judge.judge(job.prompt, rollout)
+            except VerifierFailed as error:
+                failure = str(error)
+        return Removal("verifier_error", failure)
+
+    def _record(self, job: _Job, sample: int, tokens: int, verdict: Verdict | Removal) -> None:
+        if isinstance(verdict, Removal):
+            self._fail(job, verdict)
+        else:
+            self._ledger.add_verdict(job.entry, self._cases.judge(job.ask.position), sample, verdict)
+            self._note(job, sample, tokens, verdict.outcome)
+
+    def _note(self, job: _Job, sample: int, tokens: int, outcome: Outcome) -> None:
+        job.outcomes[sample - job.ask.start] = outcome
+        job.tokens[sample - job.ask.start] = tokens
+        job.waiting -= 1
+        if not job.waiting:
+            self._answered += 1
+            if self._watch:
+                self._watch.answered(job.ask.position, job.outcomes)
+            self._asks.tell(job.ask, [outcome == "solved" for outcome in job.outcomes], job.tokens)
+
+    def _fail(self, job: _Job, removal: Removal) -> None:
+        if job.failed:
+            return
+        job.failed = True
+        self.dropped[job.ask.position] = removal
+        self.failed.append(job.ask)
+        self._failures += removal.reason != "too_long"
+        if self._watch:
+            self._watch.dropped(job.ask.position)
+        self._asks.drop(job.ask)
+        # Failures come back sooner than rollouts do, so asks still in flight are given the benefit of the doubt.
+        self._refuse_if_failing(least=_FAILURES_BORNE + len(self._tasks) + len(self._arrived))
+
+    def _refuse_if_failing(self, least: int) -> None:
+        """A few prompts that always fail are set aside. When most do, the fault is not theirs."""
+        if self._failures >= least and self._failures > self._answered:
+            last = next(r for r in reversed(self.dropped.values()) if r.reason != "too_long")
+            culprit = "verifier" if last.reason == "verifier_error" else "policy"
+            raise PassbandError(
+                f"Stopped: the {culprit} fails on most prompts. The last failure: {last.detail}\n"
+                "Fix that and run the same command again. The rollouts so far are stored."
+            )
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.get_running_loop().create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._done)
+
+    def _done(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled():
+            error = task.exception()
+            self._error = self._error or error
+        self._wake.set()
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """By default the cycle collector walks the requests in flight again and again, for a fifth of the loop's time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], _YOUNG_OBJECTS))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

@@ -1,0 +1,1 @@
+"""Deciding which rollouts to ask for, and what they show. No I/O and no clock."""

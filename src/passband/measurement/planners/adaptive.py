@@ -1,0 +1,186 @@
+"""Placing a whole pool with as few rollouts as match the accuracy of a fixed number."""
+
+import numpy as np
+
+from passband._support.arrays import Flags, Floats, Ints
+from passband.measurement.planners.belief import STRATA, Belief
+from passband.measurement.planners.calibration import Priced, calibrate, price_rule
+from passband.measurement.planners.projection import project
+from passband.measurement.planners.steps import (
+    OPEN_STEPS,
+    PassRateEstimates,
+    Planner,
+    RolloutCounts,
+    Step,
+    Steps,
+)
+from passband.measurement.planners.stopping import Baseline, Ladder
+from passband.recipe import Measuring
+from passband.records.measuring import Projection
+from passband.statistics.prior import FLAT, RATES, Cells, inside, interval_levels, quantiles
+
+_BLOCK = 4096
+
+
+class AdaptivePlanner(Planner):
+    """Goes over the head of the pool three times, each time under a better prior, and over the rest once.
+
+    The first two passes buy only rollouts that the last is nearly sure to want. So the prior is
+    learned at almost no cost, and even the first prompt is finished under all that the others taught.
+    They are also shallow: no step waits for the long chains of asks, which all lie in the last pass.
+    """
+
+    method = "adaptive"
+
+    def __init__(self, tally: RolloutCounts, settings: Measuring, belief: Belief) -> None:
+        super().__init__(tally, settings)
+        self.belief = belief
+        self.ladder = Ladder(self.matched)
+        self.most = self.ladder.most
+        self.price: float | None = None
+        self.expected = min(self.left(), min(settings.sample or len(tally), len(tally)) * self.matched / 2)
+
+    def steps(self) -> Steps:
+        tally, belief, sample = self.tally, self.belief, self.settings.sample
+        end = min(sample or len(tally), len(tally))
+        head = np.flatnonzero(~tally.settled[: min(belief.head, end)])
+        yield from self._survey(head)
+        parts = np.array_split(head, OPEN_STEPS) if len(head) else []
+        for part in parts:
+            yield from tally.wait(0 if sample and part is parts[0] else OPEN_STEPS)
+            price = (2 if sample else 1.25) * self._priced(head).price
+            rule = price_rule(self.ladder, belief.weights, self.band, price)
+            yield from self._visit(part, rule, self.matched / 2)
+        for part in parts:
+            yield from tally.wait(OPEN_STEPS - 1)
+            price, rule, *_ = self._priced(head)
+            if sample:
+                # Stop a little short, so that the full build is likely to want every rollout.
+                rule = price_rule(self.ladder, belief.weights, self.band, 2 * price)
+            yield from self._visit(part, rule, self.most, closing=belief.reach >= end)
+        while belief.reach < end:
+            yield from tally.wait(OPEN_STEPS)
+            start = belief.reach
+            belief.extend(_BLOCK)
+            block = start + np.flatnonzero(~tally.settled[start : min(belief.reach, end)])
+            if len(block):
+                yield from self._visit(block, self._priced(block).rule, self.most)
+        yield from tally.wait()
+        belief.update(1)
+        if len(head) == len(tally) and not sample and not tally.dropped.all():
+            yield from self._make_up(head)
+
+    def _make_up(self, head: Ints) -> Steps:
+        """If the final prior shows that the rule fell short of K, buy the difference, a round at a time."""
+        tally = self.tally
+        for _ in range(3):
+            notes = self.estimates().notes
+            if notes["misplaced"] <= notes["misplaced_fixed"]:
+                return
+            rule = self._priced(head).rule
+            step = self.step(head, rule, self.most)
+            if step is None:
+                return
+            first = rule[step.strata, tally.rollouts[step.members], tally.successes[step.members]]
+            yield Step(step.members, first)
+            yield from tally.wait()
+            self.belief.update(1)
+
+    def _survey(self, head: Ints) -> Steps:
+        """The first rung for everyone. A few go deeper under a flat prior, to show the pool's shape."""
+        pilot = np.clip(0.03 * len(self.tally), 48, 256)
+        rule = price_rule(self.ladder, FLAT, self.band, 0.5 / self.matched**1.5)
+        yield from self._visit(head[head < pilot], rule.repeat(STRATA, axis=0), self.matched / 2)
+        for part in np.array_split(head[head >= pilot], OPEN_STEPS + 1):
+            yield from self._visit(part, None, self.ladder.rungs[1])
+
+    def _priced(self, members: Ints) -> Priced:
+        """The rule for these prompts, under the prior as it is now."""
+        tally, belief = self.tally, self.belief
+        belief.update()
+        head = slice(min(belief.head, self.settings.sample or belief.head))
+        cells = belief.cells(head)
+        # Prompts that will not be asked again can neither lend accuracy nor make up for it.
+        if tally.settled.any() or tally.dropped.any() or belief.reach > belief.head:
+            cells = cells.unmeasured()
+        priced = calibrate(self.ladder, belief.weights, self.band, cells, tally.measured)
+        self.price = priced.price
+        waiting = tally.busy.copy()
+        waiting[members] = True
+        unscored = np.count_nonzero(~tally.settled[belief.reach : self.settings.sample])
+        states = self.ladder.state[tally.rollouts[waiting], tally.successes[waiting]]
+        further = priced.cost[belief.strata[waiting], states].sum() + unscored * priced.cost[:, 0].mean()
+        self.expected = tally.spent["rollouts"] + min(self.left(), float(further))
+        return priced
+
+    def _visit(self, members: Ints, rule: Ints | None, depth: float, closing: bool = False) -> Steps:
+        """One step over the members, or as many as a tight budget makes it take."""
+        while self.tally.busy[members].any():
+            yield None
+        while True:
+            ample = self.room() >= (self.most - self.tally.rollouts[members]).sum()
+            if not ample:
+                yield from self.tally.wait()
+            step = self.step(members, rule, depth, closing)
+            if step:
+                yield step
+            if ample or not step:
+                return
+
+    def step(self, members: Ints, rule: Ints | None, depth: float, closing: bool = False) -> Step | None:
+        """A step for the members that the rule wants more of, cut so that its worst case fits the budget."""
+        tally, limit = self.tally, int(self.ladder.floor(depth))
+        members = members[~tally.dropped[members]]
+        strata, rollouts = self.belief.strata[members], tally.rollouts[members]
+        wanted = np.full(len(members), limit)
+        if rule is not None:
+            wanted = np.minimum(wanted, rule[strata, rollouts, tally.successes[members]])
+        going, room = np.flatnonzero(wanted > rollouts), self.room()
+        limits: Ints = np.full(len(going), limit)
+        if (limit - rollouts[going]).sum() > room:
+            costs = np.cumsum((wanted - rollouts)[going])
+            self.out_of_budget |= bool(len(going) and costs[0] > room and not tally.reserved)
+            going = going[costs <= room]
+            spare = max(0.0, room / 2 - costs.max(initial=0)) // max(len(going), 1)
+            limits = np.minimum(self.ladder.floor(wanted[going] + int(spare)), limit)
+        return Step(members[going], limits, rule, strata[going], closing) if len(going) else None
+
+    def choose(self, chance: Floats, mixed: Flags) -> tuple[Flags, Flags]:
+        """Given each prompt's chance of being in the band: those that count as in it, and those kept."""
+        in_band = mixed & (chance > 0.5)
+        ranks = np.argsort(np.argsort(-chance * in_band, kind="stable"))
+        return in_band, in_band & (ranks < (self.settings.keep or len(ranks)))
+
+    def kept_so_far(self, successes: Ints, rollouts: Ints) -> int:
+        cells, weights = Cells.group(self.belief.strata, successes, rollouts), self.belief.weights
+        if weights is FLAT:  # Nothing is fitted during the survey, and a flat prior flatters a hard pool.
+            weights = self.belief.fit(cells).weights
+        chance = (cells.posterior(weights) @ inside(self.band))[cells.of]
+        return int(self.choose(chance, cells.mixed[cells.of])[1].sum())
+
+    def estimates(self) -> PassRateEstimates:
+        """Posterior medians and intervals, which the stopping rule does not bias."""
+        weights, measured = self.belief.weights, self.tally.rollouts > 0
+        cells = self.belief.cells(slice(None))
+        posterior = cells.posterior(weights)
+        levels = interval_levels(cells.successes, cells.rollouts)
+        p_hat, low, high = (quantiles(posterior, level)[cells.of] for level in levels)
+        chance = (posterior @ inside(self.band))[cells.of]
+        in_band, kept = self.choose(chance, self.tally.mixed)
+        p_hat = np.where(in_band, np.clip(p_hat, *self.band), p_hat)
+        found = PassRateEstimates(p_hat, np.minimum(low, p_hat), np.maximum(high, p_hat), in_band, kept)
+        if measured.any():
+            mass = np.bincount(cells.of, measured) @ posterior / measured.sum()
+            tenths = np.bincount((RATES * 10).astype(int), cells.counts @ posterior / len(measured))
+            found.notes = {
+                "price": self.price and float(f"{self.price:.3g}"),
+                "misplaced": round(float(np.abs(in_band - chance)[measured].mean()), 4),
+                "misplaced_fixed": round(Baseline.of(mass, self.band, self.matched).misplaced, 4),
+                "precision": round(float(chance[kept].mean()), 4) if kept.any() else None,
+                "trust": self.belief.trust,
+                "distribution": tenths.round(4).tolist(),
+            }
+        return found
+
+    def projection(self) -> Projection:
+        return project(self.belief, self.tally, self.ladder, self.settings)

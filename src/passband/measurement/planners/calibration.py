@@ -1,0 +1,53 @@
+"""Finding the price of a rollout at which adaptive measuring is as accurate as a fixed number."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from passband._support.arrays import Floats, Ints
+from passband.measurement.planners.stopping import Baseline, Ladder, fixed_chance, solve
+from passband.statistics.prior import Cells
+from passband.types import Band
+
+
+class Priced(NamedTuple):
+    price: float
+    """Of a rollout, in misplaced prompts."""
+    rule: Ints
+    cost: Floats
+    """Further rollouts expected, by stratum and state."""
+    kept: Floats
+
+
+def price_rule(ladder: Ladder, weights: Floats, band: Band, price: float) -> Ints:
+    """The rule that minimises misplaced prompts + price * rollouts."""
+    return solve(ladder, weights, band, np.array([0.5]), np.array([price / 2])).rule(ladder, 0)
+
+
+def calibrate(ladder: Ladder, weights: Floats, band: Band, cells: Cells, evidence: float) -> Priced:
+    """The highest price at which these prompts, from where they stand, are placed as well as by fixed K.
+
+    Both sides are expectations under a fitted prior. To allow for its error the rule must win by
+    2% + 0.5 / sqrt(m + 1), where m is the number that K would misplace of `evidence` prompts.
+
+    Two kinds of pool need more. If the band is nearly empty, keeping nothing would pass, so the rule
+    must also find 80% of what K finds, unless that takes over K / 2 rollouts each. If nearly all is in
+    the band, a smooth prior overstates K's errors, so the rule may miss no more than K does at its best.
+    """
+    prompts, matched = cells.counts.sum(), ladder.matched
+    fixed = Baseline.of(cells.counts @ cells.posterior(weights), band, matched)
+    margin = 0.02 + 0.5 / np.sqrt(fixed.misplaced * evidence / prompts + 1)
+    least = 0.8 * fixed.true - 1.5 - prompts / 1000
+    if fixed.in_band > 0.85 * prompts:
+        least = fixed.in_band * fixed_chance(band, matched).max()
+    states = ladder.state[cells.rollouts, cells.successes]
+    prices = np.geomspace(0.003 / matched**1.5, 0.2, 10)
+    for _ in range(2):
+        outlook = solve(ladder, weights, band, np.full(len(prices), 0.5), prices / 2)
+        kept, true, cost = (values[:, cells.strata, states] @ cells.counts for values in outlook[:3])
+        accurate = fixed.in_band + kept - 2 * true <= (1 - margin) * fixed.misplaced
+        thorough = (true >= least) | (cost + cells.rollouts @ cells.counts > prompts * matched / 2)
+        best = int(np.flatnonzero(accurate & thorough).max(initial=0))
+        price = prices[best]
+        prices = np.geomspace(price, prices[min(best + 1, len(prices) - 1)], 9, endpoint=False)
+    return Priced(float(price), outlook.rule(ladder, best), outlook.cost[best], outlook.kept[best])

@@ -1,0 +1,147 @@
+"""Measuring under `keep` or a budget: the promising prompts first, and no more of them than it takes."""
+
+from functools import cached_property
+
+import numpy as np
+
+from passband._support.arrays import Flags, Floats, Ints
+from passband.measurement.planners.adaptive import AdaptivePlanner
+from passband.measurement.planners.belief import HEAD
+from passband.measurement.planners.calibration import calibrate
+from passband.measurement.planners.keep_rules import (
+    SLACKS,
+    Goal,
+    RuleChoice,
+    best_kept,
+    choose_all,
+    choose_rule,
+    precision_to_match,
+    prefers_whole,
+    subject_shares,
+)
+from passband.measurement.planners.steps import OPEN_STEPS, Step, Steps
+from passband.measurement.planners.stopping import Baseline
+from passband.statistics.prior import Cells, inside
+
+_PART = 0.06
+"""The most of the whole job that one step does. Larger steps fill a server better, and learn later."""
+
+
+class KeepPlanner(AdaptivePlanner):
+    """Plans the rest of the job afresh before each step, and does a small part of that plan.
+
+    Until half the work is done, a step gives the first rung to random prompts of the plan, which
+    teaches the prior at no extra cost. After that it follows the most promising to their end.
+    """
+
+    _goal: Goal | None = None
+    """The last step's."""
+    _whole = False
+    """Whether the last step's plan was to place the whole pool as usual."""
+    _met = False
+
+    @cached_property
+    def _subjects(self) -> Ints:
+        return self.belief.subjects(self.settings.seed)
+
+    def steps(self) -> Steps:
+        tally, belief = self.tally, self.belief
+        while True:
+            yield from tally.wait(OPEN_STEPS - 1)
+            belief.update()
+            self._met = self._whole = self.out_of_budget = False
+            if step := self._next_step():
+                yield step
+            elif belief.reach < len(tally) and not self._met and self.room() >= self.matched:
+                belief.extend(2 * HEAD)
+            elif tally.reserved:
+                yield None
+            else:
+                self.out_of_budget |= self._goal is not None and not self._whole and self._budget_binds()
+                return
+
+    def _budget_binds(self) -> bool:
+        """A search that has tried every prompt, and leaves much of its budget, ran out of promising prompts."""
+        tally, settings = self.tally, self.settings
+        if settings.budget is None:
+            return False
+        untried = ((tally.rollouts == 0) & ~tally.dropped).any()
+        return self.left() < max(self.most, tally.spent["rollouts"] / 10) or bool(
+            untried and not settings.keep
+        )
+
+    def _set_goal(self, cells: Cells, subjects: Ints, posterior: Floats) -> Goal:
+        """A pool beyond the head is taken in parts, and each part that joins brings its share of the goal."""
+        prompts, share = cells.counts.sum(), self.belief.reach / len(self.tally)
+        keep, budget, spent = self.settings.keep or np.inf, self.left(), self.tally.spent["rollouts"]
+        if share < 1:
+            keep = min(keep, np.ceil(max(keep * share, prompts / 50)))
+            budget = min(budget, max((budget + spent) * share, prompts / 2) - spent)
+        fixed = Baseline.of(cells.counts @ posterior, self.band, self.matched)
+        precision = precision_to_match(fixed, min(keep, (budget + spent) / self.matched))
+        within = inside(self.band)
+        shares = subject_shares(
+            cells, subjects, (self.belief.weights @ within)[cells.strata], posterior @ within
+        )
+        return Goal(keep, max(budget, 0), precision, keep * shares + 0.5)
+
+    def _next_step(self) -> Step | None:
+        tally, belief = self.tally, self.belief
+        members = np.flatnonzero(~tally.dropped[: belief.reach])
+        if not len(members):
+            self._goal = None
+            return None
+        known = (belief.strata, tally.successes, tally.rollouts, self._subjects, tally.settled)
+        cells = Cells.group(*(values[members] for values in known))
+        examples = np.empty(len(cells.counts), np.int64)
+        examples[cells.of] = members
+        posterior = cells.posterior(belief.weights)
+        self._goal = goal = self._set_goal(cells, self._subjects[examples], posterior)
+
+        chance = (posterior @ inside(self.band))[cells.of]
+        kept = members[best_kept(chance, tally.mixed[members], self._subjects[members], goal)]
+        by_subject = np.bincount(self._subjects[kept], minlength=len(goal.quotas))
+        if len(kept) == goal.keep and (by_subject <= goal.quotas + 1).all():
+            self._met = goal.keep == self.settings.keep
+            return None
+        choice = self._choose(cells, self._subjects[examples], tally.settled[examples], goal)
+        self.price = choice.price
+        # In each cell, the prompts that are already running are the first of those taken.
+        ranked = np.lexsort((~tally.busy[members], cells.of))
+        cell = cells.of[ranked]
+        rank = np.arange(len(members)) - (np.cumsum(cells.counts) - cells.counts)[cell]
+        idle = ~tally.busy[members[ranked]]
+        wanted = np.sort(ranked[(rank < choice.taken[cell]) & (choice.cost[cell] > 0) & idle])
+        self._met = choice.reached and goal.keep == self.settings.keep
+        return self._part_of(choice, members[wanted], cells.of[wanted])
+
+    def _choose(self, cells: Cells, subjects: Ints, final: Flags, goal: Goal) -> RuleChoice:
+        ladder, weights = self.ladder, self.belief.weights
+        for slack in SLACKS:
+            choice = choose_rule(
+                ladder, weights, self.band, cells, subjects, final, goal._replace(quotas=goal.quotas * slack)
+            )
+            if choice.reached or self.settings.keep is None:
+                break
+        priced = calibrate(ladder, weights, self.band, cells.unmeasured(), self.tally.measured)
+        whole = choose_all(priced, ladder, weights, self.band, cells, final, goal)
+        self._whole = prefers_whole(whole, choice, goal)
+        return whole if self._whole else choice
+
+    def _part_of(self, choice: RuleChoice, wanted: Ints, cells: Ints) -> Step | None:
+        spent, ahead = self.tally.spent["rollouts"], choice.ahead
+        self.expected = spent + ahead * len(self.tally) / self.belief.reach
+        fresh = np.flatnonzero(self.tally.rollouts[wanted] == 0)
+        surveying = spent < ahead and len(fresh) > 0
+        order = fresh if surveying else np.argsort(-choice.promise[cells], kind="stable")
+        costs = np.full(len(order), self.ladder.rungs[1]) if surveying else choice.cost[cells[order]]
+        work = max(4 * self.matched, min(_PART * (spent + ahead), max(spent, (spent + ahead) / 40)))
+        size = int(np.searchsorted(np.cumsum(costs), work)) + 1
+        return self.step(wanted[order[:size]], choice.rule, self.ladder.rungs[1] if surveying else self.most)
+
+    def choose(self, chance: Floats, mixed: Flags) -> tuple[Flags, Flags]:
+        in_band, kept = super().choose(chance, mixed)
+        if self._goal is not None:
+            goal = self._goal._replace(precision=0.0) if self._whole else self._goal
+            kept = best_kept(chance, in_band, self._subjects, goal)
+        return in_band if kept.sum() == self.settings.keep else kept, kept

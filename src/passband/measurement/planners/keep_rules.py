@@ -1,0 +1,174 @@
+"""Choosing the rule and the prompts that reach `keep` most cheaply, or get the most from a budget."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from passband._support.arrays import Flags, Floats, Ints
+from passband.measurement.planners.calibration import Priced
+from passband.measurement.planners.stopping import Baseline, Ladder, solve
+from passband.statistics.prior import Cells, inside
+from passband.types import Band
+
+SLACKS = (1, 1.25, np.inf)
+"""The quotas are widened by these in turn: the number comes before the mix of subjects."""
+
+
+class Goal(NamedTuple):
+    keep: float
+    """Infinite where only the budget limits the set."""
+    budget: float
+    """Further rollouts."""
+    precision: float
+    """The least share of the kept prompts that is truly in the band."""
+    quotas: Floats
+    """By subject, the most that it may supply."""
+
+
+class RuleChoice(NamedTuple):
+    price: float
+    rule: Ints
+    taken: Floats
+    """By cell, how many of its prompts are needed."""
+    promise: Floats
+    """By cell; the highest comes first."""
+    cost: Floats
+    """By cell, the further rollouts expected of one prompt."""
+    kept: float
+    reached: bool
+    """Whether the prompts are expected to supply `keep`."""
+
+    @property
+    def ahead(self) -> float:
+        """The further rollouts expected in all."""
+        return float(self.taken @ self.cost)
+
+
+def precision_to_match(fixed: Baseline, keep: float) -> float:
+    """The fixed rule's precision, with a margin for the prior's error that shrinks as the set grows."""
+    wrong = 1 - fixed.true / fixed.kept
+    margin = 0.1 / np.sqrt(wrong * min(keep, fixed.kept) + 1)
+    return float(1 - max(wrong * (1 - margin), 0.005))
+
+
+def subject_shares(cells: Cells, subjects: Ints, prior: Floats, posterior: Floats) -> Floats:
+    """Each subject's share of the band, from each cell's chance of being in it before and after its rollouts.
+
+    Strata mix subjects, so each subject's log odds get a shift d, fitted under a N(0, 1/25) prior.
+    """
+    odds = np.clip([prior, posterior], 1e-9, 1 - 1e-9)
+    odds /= 1 - odds
+    shift = np.zeros(subjects.max() + 1)
+    for _ in range(8):
+        before, after = 1 - 1 / (1 + odds * np.exp(shift)[subjects])
+        slope = np.bincount(subjects, cells.counts * (after - before)) - 25 * shift
+        shift += np.clip(slope / (np.bincount(subjects, cells.counts * (after - before) ** 2) + 25), -1, 1)
+    in_band = np.bincount(subjects, cells.counts * after) + 1e-9
+    return np.asarray(in_band / in_band.sum())
+
+
+def _fill(amounts: Floats, limit: Floats | float) -> Floats:
+    """The share of each amount that fits under the limit, taking them from left to right."""
+    before = np.cumsum(amounts, axis=-1) - amounts
+    return np.asarray(np.clip((limit - before) / np.maximum(amounts, 1e-12), 0, 1))
+
+
+def _take(promise: Floats, kept: Floats, cost: Floats, subjects: Ints, goal: Goal) -> Floats:
+    """For each candidate, the share of each cell that is taken: best first, within the quotas and the goal."""
+    order = np.argsort(-promise, axis=1, kind="stable")
+    kept, cost = (np.take_along_axis(values, order, axis=1) for values in (kept, cost))
+    share = np.zeros_like(kept)
+    for subject, quota in enumerate(goal.quotas):
+        own = subjects[order] == subject
+        share += own * _fill(kept * own, quota)
+    share *= np.minimum(
+        _fill(kept * share, goal.keep), np.where(cost > 0, _fill(cost * share, goal.budget), 1)
+    )
+    np.put_along_axis(kept, order, share * (kept > 0), axis=1)
+    return kept
+
+
+def choose_rule(
+    ladder: Ladder, weights: Floats, band: Band, cells: Cells, subjects: Ints, final: Flags, goal: Goal
+) -> RuleChoice:
+    """Search over the bar that a prompt must clear and the price of a rollout.
+
+    Among the pairs that are precise enough it takes the cheapest that reaches `keep`; if none does,
+    the cheapest of those that find about the most. `final` cells get no more rollouts.
+    """
+    odds = (1 - goal.precision) * np.array([4, 2.9, 2.1, 1.6, 1.2, 0.9])
+    bars = np.unique(np.maximum(1 - odds, 0.5))
+    scale = np.geomspace(0.002, 0.12, 14) * 16 / ladder.matched
+    bars, prices = np.repeat(bars, len(scale)), np.outer(1 - bars, scale).ravel()
+    # Before the pool is said to fall short, or a budget left unspent, every prompt gets its chance.
+    outlook = solve(ladder, weights, band, bars, prices, optional=bool(np.isfinite(goal.quotas).all()))
+    states = ladder.state[cells.rollouts * ~final, cells.successes * ~final]
+    kept, true, cost, value = (values[:, cells.strata, states] for values in outlook[:4])
+
+    chance = (cells.posterior(weights) @ inside(band))[final]
+    kept[:, final] = cells.mixed[final] & (chance > bars[:, None])
+    true[:, final], cost[:, final] = kept[:, final] * chance, 0
+    value[:, final] = kept[:, final] * (chance - bars[:, None])
+
+    promise = value / np.maximum(kept, 1e-12)
+    taken = cells.counts * _take(promise, kept * cells.counts, cost * cells.counts, subjects, goal)
+    found, right, spent = ((taken * values).sum(axis=1) for values in (kept, true, cost))
+    precise = right >= goal.precision * found - 1e-9
+    reached = precise & (found >= goal.keep - 1e-6)
+    best = reached if reached.any() else precise & (found >= 0.97 * found[precise].max(initial=0))
+    index = int(
+        np.where(best, spent, np.inf).argmin() if best.any() else (right / np.maximum(found, 1e-12)).argmax()
+    )
+    rule = outlook.rule(ladder, index)
+    return RuleChoice(
+        2 * float(prices[index]),
+        rule,
+        taken[index],
+        promise[index],
+        cost[index],
+        float(found[index]),
+        bool(reached.any()),
+    )
+
+
+def choose_all(
+    priced: Priced, ladder: Ladder, weights: Floats, band: Band, cells: Cells, final: Flags, goal: Goal
+) -> RuleChoice:
+    """Every prompt, under the rule that places a whole pool. The least measured come first."""
+    at = cells.strata, ladder.state[cells.rollouts * ~final, cells.successes * ~final]
+    in_band = cells.mixed & (cells.posterior(weights) @ inside(band) > 0.5)
+    kept = float(cells.counts @ np.where(final, in_band, priced.kept[at]))
+    cost = np.where(final, 0, priced.cost[at])
+    promise = -cells.rollouts.astype(float)
+    return RuleChoice(
+        priced.price, priced.rule, cells.counts, promise, cost, min(kept, goal.keep), kept >= goal.keep
+    )
+
+
+def prefers_whole(whole: RuleChoice, sought: RuleChoice, goal: Goal) -> bool:
+    """A search must reach `keep`, and either be cheaper than placing the whole pool or find more.
+
+    Holding the precision over most of the band would otherwise cost more and keep less than no `keep` at all.
+    """
+    better = not sought.reached or (whole.reached and whole.ahead < sought.ahead)
+    return better and whole.ahead <= goal.budget
+
+
+def best_kept(chance: Floats, eligible: Flags, subjects: Ints, goal: Goal) -> Flags:
+    """The likeliest prompts within the quotas, then beyond them, as far as the goal's precision holds."""
+    members = np.flatnonzero(eligible & (chance > 0.5))
+    members = members[np.argsort(-chance[members], kind="stable")]
+    filled = np.zeros(len(members))
+    for subject, quota in enumerate(goal.quotas):
+        own = subjects[members] == subject
+        filled[own] = np.arange(own.sum()) / quota
+    sizes = np.arange(1, min(goal.keep, len(members)) + 1, dtype=int)
+    for slack in SLACKS:
+        chosen = members[np.argsort(np.maximum(filled, slack), kind="stable")][: len(sizes)]
+        # A little leeway, or the last few prompts would take many rounds.
+        size = sizes[np.cumsum(1 - chance[chosen]) <= 1.03 * (1 - goal.precision) * sizes].max(initial=0)
+        if size == goal.keep:
+            break
+    kept = np.zeros(len(chance), bool)
+    kept[chosen[:size]] = True
+    return kept

@@ -1,0 +1,131 @@
+"""The best stopping rules under a prior, by backward induction over (successes, rollouts)."""
+
+from functools import cache
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+
+from passband._support.arrays import Floats, Ints
+from passband.statistics.prior import RATES, inside, likelihood
+from passband.types import Band
+
+_ASK = 0.4
+"""What an ask costs beyond its rollouts, in rollouts: it takes a request and a round of waiting."""
+
+
+def most_rollouts(matched: int) -> int:
+    return 5 * matched // 2
+
+
+class Ladder:
+    """The counts at which a prompt may stop. They grow by about a third, which bounds its rounds."""
+
+    def __init__(self, matched: int) -> None:
+        self.matched, most = matched, most_rollouts(matched)
+        rungs = [0, max(2, matched // 16)]
+        while rungs[-1] < most:
+            rungs.append(min(most, rungs[-1] + max(1 if rungs[-1] < 4 else 2, round(rungs[-1] / 3))))
+        self.rungs = np.array(rungs)
+        self.most = rungs[-1]
+        self.rollouts = np.repeat(self.rungs, self.rungs + 1)
+        self.successes = np.concatenate([np.arange(rung + 1) for rung in rungs])
+        self.state = np.zeros((self.most + 1, self.most + 1), np.int32)
+        """By rollouts and successes, the index into the arrays above."""
+        self.state[self.rollouts, self.successes] = np.arange(len(self.rollouts))
+        self.chances = np.exp(likelihood(self.successes, self.rollouts))
+
+    def states(self, rung: int) -> slice:
+        return slice(self.state[rung, 0], self.state[rung, rung] + 1)
+
+    def floor(self, counts: Ints | float) -> Ints:
+        """The highest rung that is no more than each count."""
+        return np.asarray(self.rungs[np.searchsorted(self.rungs, counts, side="right") - 1])
+
+
+@cache
+def _paths(start: int, stop: int) -> Floats:
+    """[t, s]: the number of orders of outcomes that lead from s of `start` to t of `stop`."""
+    ways = [float(comb(stop - start, gained)) for gained in range(stop - start + 1)]
+    return np.column_stack([np.pad(ways, (s, start - s)) for s in range(start + 1)])
+
+
+class RuleForecast(NamedTuple):
+    """What each candidate rule is expected to make of a prompt, by candidate, stratum and state."""
+
+    kept: Floats
+    true: Floats
+    """The chance that it is kept and truly in the band."""
+    cost: Floats
+    """Further rollouts."""
+    value: Floats
+    target: Ints
+
+    def rule(self, ladder: Ladder, candidate: int) -> Ints:
+        table = np.zeros((self.target.shape[1], ladder.most + 1, ladder.most + 1), np.int16)
+        table[:, ladder.rollouts, ladder.successes] = self.target[candidate]
+        return table
+
+
+def solve(
+    ladder: Ladder, weights: Floats, band: Band, bars: Floats, prices: Floats, *, optional: bool = False
+) -> RuleForecast:
+    """For each pair of bar and price, the rule that maximises E[kept * (in band - bar) - price * rollouts].
+
+    A prompt may be kept only once it has been solved and failed. With a bar of 1/2 this minimises
+    misplaced / 2 + price * rollouts. Unless `optional`, every prompt gets at least the first rung.
+    An ask may climb up to three rungs.
+
+    Values are carried multiplied by the prior chance of one path to their state. The value of going
+    on is then a sum over paths, which is the same matrix for every stratum and candidate.
+    """
+    chance = weights @ ladder.chances.T
+    in_band = (weights * inside(band)) @ ladder.chances.T
+    mixed = (ladder.successes > 0) & (ladder.successes < ladder.rollouts)
+    bar, price = bars[:, None, None], prices[:, None, None]
+    rungs = ladder.rungs.tolist()
+    solved: dict[int, Floats] = {}
+    target = np.empty((len(bars), *chance.shape), np.int16)
+    for index, rung in reversed(list(enumerate(rungs))):
+        here = ladder.states(rung)
+        mass, true = chance[:, here], in_band[:, here]
+        keep = mixed[here] & (true > bar * mass)
+        best = np.stack([keep * mass, keep * true, np.zeros(keep.shape), keep * (true - bar * mass)])
+        if rung == 0 and not optional:
+            best[3] = -np.inf
+        target[..., here] = rung
+        for higher in rungs[index + 1 : index + 4]:
+            onward = solved[higher] @ _paths(rung, higher)
+            onward[2] += (higher - rung) * mass
+            onward[3] -= price * (higher - rung + _ASK) * mass
+            better = onward[3] > best[3]
+            np.copyto(best, onward, where=better)
+            target[..., here][better] = higher
+        solved[rung] = best
+    kept, true, cost, value = np.concatenate([solved[rung] for rung in rungs], axis=3) / chance
+    return RuleForecast(kept, true, cost, value, target)
+
+
+@cache
+def fixed_chance(band: Band, size: int) -> Floats:
+    """On the grid, the binomial chance that `size` rollouts are mixed and in the band."""
+    counts = [count for count in range(1, size) if band.holds(count / size)]
+    return np.asarray(sum(float(comb(size, k)) * RATES**k * (1 - RATES) ** (size - k) for k in counts))
+
+
+class Baseline(NamedTuple):
+    """What a fixed number of rollouts each is expected to make of some prompts, in numbers of prompts."""
+
+    in_band: float
+    kept: float
+    true: float
+
+    @classmethod
+    def of(cls, mass: Floats, band: Band, size: int) -> "Baseline":
+        """`mass` is the expected number of the prompts in each grid cell."""
+        keeps, in_band = fixed_chance(band, size), mass * inside(band)
+        return cls(float(in_band.sum()), float((mass * keeps).sum()), float((in_band * keeps).sum()))
+
+    @property
+    def misplaced(self) -> float:
+        return self.in_band + self.kept - 2 * self.true

@@ -1,0 +1,35 @@
+"""The prompts to measure, with their keys in the ledger."""
+
+from array import array
+
+import numpy as np
+from numpy.typing import NDArray
+
+from passband.measurement.seeds import base_seeds
+from passband.pools import Pool
+from passband.records.keys import judge_key, prompt_key
+from passband.verifiers import Judge
+
+
+class KeyedPrompts:
+    def __init__(self, prompts: Pool, policy_key: str, judge: Judge) -> None:
+        self.prompts = prompts
+        self.ids: list[str] = []
+        keys, judges = bytearray(), array("q")
+        for prompt in prompts:
+            self.ids.append(prompt.id)
+            keys += prompt_key(policy_key, prompt.prompt)
+            judges.append(judge_key(judge.fingerprint(prompt)))
+        self.keys, self.judges = np.frombuffer(keys, "V16"), np.frombuffer(judges, np.int64)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def key(self, position: int) -> bytes:
+        return bytes(self.keys[position])
+
+    def judge(self, position: int) -> int:
+        return self.judges.item(position)
+
+    def seeds(self, seed: int, most: int) -> NDArray[np.int64]:
+        return base_seeds(self.keys.tolist(), seed, most)

@@ -1,0 +1,157 @@
+"""Meeting a finished build's policy again, to draw more of the rollouts that the build would."""
+
+import asyncio
+from collections.abc import Coroutine, Sequence
+from contextlib import ExitStack, suppress
+from itertools import compress
+from typing import Any, Self, TypeVar
+
+from passband.errors import PassbandError, PolicyUnreachable
+from passband.measurement.connection import Connection
+from passband.policies.base import Policy
+from passband.policies.server.http import Client, Fault
+from passband.recipe import Recipe, Serving
+from passband.recipe.policy import is_loopback
+from passband.records.folder import Folder
+from passband.types import as_messages
+
+T = TypeVar("T")
+_PATIENCE, _OUTAGE, _FIRST_TOKEN = 5.0, 5.0, 10.0
+_NO_KEY = "PASSBAND_UNNAMED_SERVER_KEY"
+
+_BUILDS_OWN = {f"--{name.replace('_', '-')}" for name in Recipe.model_fields} - {"--endpoint", "--verifier"}
+BUILD_FLAGS = {flag: f"`build {flag}`" for flag in _BUILDS_OWN}
+"""For `flags_renamed`. These are settled by the build's recipe, and only another build changes them."""
+
+
+class Reconnection:
+    """Use it in a `with` block. Nothing is contacted or loaded before `connect`.
+
+    `endpoint` is where the server has moved to, and `policy` is the object that a build from Python was given.
+    """
+
+    def __init__(self, folder: Folder, endpoint: Sequence[str] = (), policy: Policy | None = None) -> None:
+        self._folder, self._policy, record = folder, policy, folder.provenance
+        named = bool(endpoint) or policy is not None
+        values = record.recipe.model_dump(include=set(Serving.model_fields))
+        urls = endpoint if named else record.recipe.endpoint
+        # The folder may be a stranger's, and must not choose which secret goes to which host.
+        self._keyless = not named and not all(map(is_loopback, urls))
+        key = _NO_KEY if self._keyless else record.recipe.api_key_env
+        self._settings = Serving.of(**values | {"endpoint": urls, "api_key_env": key})
+        unserved = not urls and policy is None
+        self._lost_object = unserved and record.policy.server.value == "custom"
+        self.loads_a_model = unserved and not self._lost_object
+        self._connection: Connection | None = None
+        self._task: asyncio.Task[Any] | None = None
+        self._open = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._open.__exit__(*error)
+
+    def connect(self, *, patient: bool = False) -> Connection:
+        """Raises `PassbandError` unless the policy is the build's.
+
+        A `patient` caller treats a server that is down as a build does, and goes on with the stored rollouts.
+        """
+        if self._connection:
+            return self._connection
+        if self._lost_object:
+            raise PassbandError(
+                "The build's policy was an object passed from Python. Pass it again, as policy=."
+            )
+        with ExitStack() as stack:
+            connection = stack.enter_context(Connection(self._settings, self._policy))
+            try:
+                if patient:
+                    connection.identify(self._folder.path)
+                else:
+                    connection.settings = self._run(connection, _reachable(self._settings))
+                    connection.identity = self._run(connection, connection.engine.open())
+            except PassbandError as error:
+                if _NO_KEY not in str(error):
+                    raise
+                flags = " ".join(f"--endpoint {url}" for url in self._settings.endpoint)
+                raise PassbandError(
+                    "The build's server is on another machine, and needs a key. If it may be sent the one in "
+                    f"{self._folder.provenance.recipe.api_key_env}, name it: {flags}"
+                ) from None
+            if connection.key != self._folder.provenance.policy.key:
+                raise PassbandError(
+                    "The policy that answers is not the build's: its weights, chat template or context differ. Name "
+                    "the right server with --endpoint, or first measure the new policy with `passband build --from`."
+                )
+            self._open.enter_context(stack.pop_all())
+        self._connection = connection
+        return connection
+
+    def stalled(self) -> list[str]:
+        """The endpoints that give not one token in a short while. A build would wait minutes to call that a hang."""
+        connection = self.connect()
+        return self.run(_stalled(connection.settings, connection.identity.model))
+
+    def run(self, work: Coroutine[Any, Any, T]) -> T:
+        """Wait for `work` on the connection's event loop, where `cancel` can end it."""
+        return self._run(self.connect(), work)
+
+    def cancel(self) -> None:
+        """From another thread: end the wait for the policy."""
+        if (task := self._task) and not task.cancelling():
+            task.get_loop().call_soon_threadsafe(task.cancel)
+
+    def _run(self, connection: Connection, work: Coroutine[Any, Any, T]) -> T:
+        async def cancellable() -> T:
+            self._task = asyncio.current_task()
+            try:
+                return await work
+            finally:
+                self._task = None
+
+        return connection.run(cancellable())
+
+
+async def _reachable(settings: Serving) -> Serving:
+    """The settings with the endpoints that answer at once, and a short wait for a failing one: someone is waiting."""
+    quick = settings.model_copy(update={"request_timeout": _PATIENCE})
+    answered = await asyncio.gather(*(_answers(Client(url, quick)) for url in settings.endpoint))
+    urls = tuple(url for url, up in zip(settings.endpoint, answered, strict=True) if up)
+    if settings.endpoint and not urls:
+        raise PolicyUnreachable(
+            f"The policy at {', '.join(settings.endpoint)} does not answer. If it has moved, pass --endpoint."
+        )
+    return settings.model_copy(
+        update={"endpoint": urls, "outage_timeout": min(settings.outage_timeout, _OUTAGE)}
+    )
+
+
+async def _answers(client: Client) -> bool:
+    try:
+        await client.get(f"{client.url}/models")
+    except Fault as fault:
+        # A refusal is an answer, which the engine will explain.
+        return bool(fault.status) and fault.cause != "busy"
+    finally:
+        await client.close()
+    return True
+
+
+async def _stalled(settings: Serving, model: str | None) -> list[str]:
+    asked = {"messages": as_messages("Hello")} if settings.api == "chat" else {"prompt": "Hello"}
+
+    async def stalls(client: Client) -> bool:
+        try:
+            with suppress(Fault):
+                await asyncio.wait_for(
+                    client.complete({"model": model, "max_tokens": 1, **asked}), _FIRST_TOKEN
+                )
+        except TimeoutError:
+            return True
+        finally:
+            await client.close()
+        return False
+
+    silent = await asyncio.gather(*(stalls(Client(url, settings)) for url in settings.endpoint))
+    return list(compress(settings.endpoint, silent))

@@ -1,0 +1,246 @@
+"""Handing out a planner's steps as asks, and collecting the answers in any order."""
+
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from passband._support.arrays import Flags, Floats, Ints
+from passband.measurement.planners.steps import Earlier, Planner, RolloutCounts, Step, Steps
+from passband.records.measuring import MeasuringRecord, Stopped
+from passband.types import BUCKETS, Ask, Bucket
+
+_BUCKET_OF: dict[str, Bucket] = {
+    "not_measured": "reserve",
+    "in_band": "prompts",
+    "over_keep": "reserve",
+    "never_solved": "never_solved",
+    "always_solved": "always_solved",
+    "too_hard": "reserve",
+    "too_easy": "reserve",
+    "uncertain": "reserve",
+}
+REASONS = tuple(_BUCKET_OF)
+
+
+@dataclass(frozen=True)
+class Placements:
+    """Where each prompt ends. The arrays are by position in the pool."""
+
+    bucket: Ints
+    """Index into `BUCKETS`."""
+    reasons: Ints
+    """Index into `REASONS`."""
+    successes: Ints
+    rollouts: Ints
+    p_hat: Floats
+    low: Floats
+    high: Floats
+    regressed: Flags
+    """Always solved in the earlier build, but now failed and no longer above the band."""
+    state: bytes
+    record: MeasuringRecord
+
+    def reason(self, position: int) -> str:
+        return REASONS[self.reasons.item(position)]
+
+
+class _Run:
+    """An open step, in plain lists, which are quicker than arrays one item at a time."""
+
+    def __init__(self, step: Step, tally: RolloutCounts, order: Ints) -> None:
+        self.step = step
+        self.positions: list[int] = order[step.members].tolist()
+        self.successes: list[int] = tally.successes[step.members].tolist()
+        self.rollouts: list[int] = tally.rollouts[step.members].tolist()
+        self.limits: list[int] = step.limits.tolist()
+        self.strata: list[int] = [0] * len(self.limits) if step.strata is None else step.strata.tolist()
+        self.tokens = [0] * len(self.limits)
+        self.dropped: list[int] = []
+        self.ready = deque(
+            slot for slot in range(len(self.limits)) if self.target(slot) > self.rollouts[slot]
+        )
+        self.unfinished = len(self.ready)
+
+    def target(self, slot: int) -> int:
+        rule, limit = self.step.rule, self.limits[slot]
+        if rule is None:
+            return limit
+        return min(limit, int(rule.item(self.strata[slot], self.rollouts[slot], self.successes[slot])))
+
+    def close(self, tally: RolloutCounts) -> None:
+        members = self.step.members
+        tally.spent["rollouts"] += sum(self.rollouts) - int(tally.rollouts[members].sum())
+        tally.spent["tokens"] += sum(self.tokens)
+        tally.successes[members] = self.successes
+        tally.rollouts[members] = self.rollouts
+        tally.tokens[members] += self.tokens
+        dropped = members[self.dropped]
+        tally.dropped[dropped] = True
+        tally.successes[dropped] = tally.rollouts[dropped] = tally.tokens[dropped] = 0
+        tally.busy[members] = False
+        tally.reserved.popleft()
+
+
+class Schedule:
+    """Says which rollouts are wanted. The result does not depend on the order or timing of the calls."""
+
+    def __init__(
+        self,
+        planner: Planner,
+        order: Ints,
+        *,
+        earlier: Earlier | None,
+        floors: Mapping[int, int],
+        settled: Mapping[int, int],
+        state: Callable[[], bytes],
+    ) -> None:
+        self._planner, self._tally, self._order = planner, planner.tally, order
+        self._earlier, self._state = earlier, state
+        self.most = max(planner.most, planner.settings.confirm or 0, *floors.values(), *settled.values())
+        """The most rollouts that it will ever ask of one prompt."""
+        self._steps = self._all_steps(self._in_order(settled), self._in_order(floors))
+        self._runs: deque[_Run] = deque()
+        self._out: dict[int, tuple[_Run, int]] = {}
+        self._waiting = self._ended = False
+        self._told = 0
+
+    def next(self) -> Ask | None:
+        """The next ask, or None if there is none until an outstanding one is answered."""
+        run = self._ready_run()
+        if run is None:
+            return None
+        slot = run.ready.popleft()
+        self._out[run.positions[slot]] = run, slot
+        return Ask(run.positions[slot], run.rollouts[slot], run.target(slot))
+
+    def tell(self, ask: Ask, solved: Sequence[bool], tokens: Sequence[int]) -> None:
+        """Answer a whole ask."""
+        if len(solved) != ask.stop - ask.start:
+            raise ValueError(f"{ask} was answered with {len(solved)} outcomes.")
+        run, slot = self._out.pop(ask.position)
+        run.successes[slot] += int(sum(solved))
+        run.rollouts[slot] = ask.stop
+        run.tokens[slot] += int(sum(tokens))
+        self._told += len(solved)
+        if run.target(slot) > ask.stop:
+            run.ready.append(slot)
+        else:
+            run.unfinished -= 1
+
+    def drop(self, ask: Ask) -> None:
+        """The prompt cannot be measured. Its earlier outcomes are set aside with it."""
+        run, slot = self._out.pop(ask.position)
+        run.dropped.append(slot)
+        run.unfinished -= 1
+
+    @property
+    def finished(self) -> bool:
+        return not self._out and self._ready_run() is None
+
+    def remaining(self) -> float:
+        """The rollouts that are still expected."""
+        return 0.0 if self._ended else max(self._planner.expected - self._told, len(self._out), 1.0)
+
+    def kept_so_far(self) -> int:
+        """How many prompts the answers up to now would keep."""
+        successes, rollouts = self._tally.successes.copy(), self._tally.rollouts.copy()
+        for run in self._runs:
+            successes[run.step.members], rollouts[run.step.members] = run.successes, run.rollouts
+        return self._planner.kept_so_far(successes, rollouts) if rollouts.any() else 0
+
+    def result(self) -> Placements:
+        if not self.finished:
+            raise RuntimeError("The schedule still has asks to be answered.")
+        return self._result
+
+    def _in_order(self, counts: Mapping[int, int]) -> Ints:
+        by_position = np.zeros(len(self._order), np.int32)
+        by_position[list(counts)] = list(counts.values())
+        return by_position[self._order]
+
+    def _all_steps(self, settled: Ints, floors: Ints) -> Steps:
+        planner, tally = self._planner, self._tally
+        tally.settled[:] = settled > 0
+        yield from planner.top_up(np.flatnonzero(settled), settled[tally.settled])
+        yield from tally.wait()
+        yield from planner.steps()
+        yield from tally.wait()
+        # Top-ups come last, so that asking for them changes no other prompt's rollouts.
+        unsolved = (tally.rollouts > 0) & (tally.successes == 0)
+        floors = np.maximum(floors, unsolved * (planner.settings.confirm or 0))
+        floors = np.where((floors > 0) & (tally.rollouts == 0), np.maximum(floors, planner.matched), floors)
+        members = np.flatnonzero((floors > tally.rollouts) & ~tally.dropped)
+        planner.expected = self._told + float((floors - tally.rollouts)[members].sum())
+        yield from planner.top_up(members, floors[members])
+        yield from tally.wait()
+
+    def _ready_run(self) -> _Run | None:
+        runs = self._runs
+        while True:
+            for run in runs:
+                if run.ready and not run.step.closing:
+                    return run
+            if not self._advance():
+                # Closing steps take turns by depth, so that their longest chains of asks end together.
+                return min((r for r in runs if r.ready), key=lambda r: r.rollouts[r.ready[0]], default=None)
+
+    def _advance(self) -> bool:
+        """Let the planner take its next step, if it has what it is waiting for."""
+        tally = self._tally
+        if self._ended or (self._waiting and self._runs[0].unfinished):
+            return False
+        if self._waiting:
+            self._runs.popleft().close(tally)
+        step = next(self._steps, False)
+        self._waiting, self._ended = step is None, step is False
+        if isinstance(step, Step):
+            self._runs.append(_Run(step, tally, self._order))
+            tally.busy[step.members] = True
+            tally.reserved.append(int(np.maximum(step.limits - tally.rollouts[step.members], 0).sum()))
+        return True
+
+    @cached_property
+    def _result(self) -> Placements:
+        planner, tally, settings = self._planner, self._tally, self._planner.settings
+        found = planner.estimates()
+        measured = tally.rollouts > 0
+        conditions = [
+            ~measured,
+            found.kept,
+            found.in_band,
+            tally.successes == 0,
+            tally.successes == tally.rollouts,
+            found.p_hat < planner.band.low,
+            found.p_hat > planner.band.high,
+        ]
+        rank = np.argsort(self._order)
+        reasons = np.select(conditions, range(len(conditions)), len(conditions)).astype(np.int8)[rank]
+        p_hat, low, high = (np.where(measured, x, np.nan)[rank] for x in (found.p_hat, found.low, found.high))
+        successes, rollouts = tally.successes[rank], tally.rollouts[rank]
+
+        regressed = np.zeros(len(rank), bool)
+        if self._earlier is not None:
+            archived = np.asarray(self._earlier.bucket) == BUCKETS.index("always_solved")
+            regressed = archived & (successes < rollouts) & (p_hat <= planner.band.high)
+        kept = int(found.kept.sum())
+        stopped: Stopped = "budget" if planner.out_of_budget else "done"
+        if settings.sample or kept == settings.keep:
+            stopped = "sample" if settings.sample else "keep"
+        record = MeasuringRecord(
+            method=planner.method,
+            matched=planner.matched,
+            stopped=stopped,
+            measured=int(measured.sum()),
+            rollouts=int(rollouts.sum()),
+            tokens=int(tally.tokens.sum()),
+            shortfall=settings.keep - kept if settings.keep and not settings.sample else 0,
+            projection=planner.projection() if settings.sample and measured.any() else None,
+            **found.notes,
+        )
+        bucket = np.array([BUCKETS.index(name) for name in _BUCKET_OF.values()], np.int8)[reasons]
+        return Placements(
+            bucket, reasons, successes, rollouts, p_hat, low, high, regressed, self._state(), record
+        )

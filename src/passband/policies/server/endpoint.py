@@ -1,0 +1,220 @@
+"""One server: single attempts at a request, and what they teach about the server."""
+
+import asyncio
+import time
+from typing import Any
+
+from passband._support.logging import log
+from passband.errors import PassbandError, PromptTooLong
+from passband.policies.base import overflow
+from passband.policies.server.description import ServerDescription, same_name
+from passband.policies.server.http import Client, Fault, printable
+from passband.policies.server.throttle import Patience, Throttle
+from passband.policies.server.wire import Answer, Dialect, read_answer, says_too_long
+from passband.recipe.policy import Serving
+from passband.types import Content, Rollout, as_text
+
+LARGEST_GROUP = 16
+LONG_TOKENS = 2000
+REQUESTS_PER_SECOND = 64
+"""Choices are grouped only above this rate. One a request gives exact lengths and loses less in flight."""
+QUICK_SECONDS = 0.2
+REDRAWS = 3
+UNKNOWN_CONTEXT = 131_072
+DEFAULT_COMPLETION_TOKENS = 16
+
+
+class Changed(PassbandError):
+    """An endpoint no longer serves the policy that is being measured."""
+
+    def __init__(self, url: str, how: str) -> None:
+        super().__init__(
+            f"{url} now serves another policy ({printable(how)}). Serve the earlier one and run the same "
+            "command to resume."
+        )
+
+
+class Endpoint:
+    def __init__(self, client: Client, description: ServerDescription, settings: Serving) -> None:
+        self.client, self.description, self.settings = client, description, settings
+        self.url = client.url
+        self.dialect = Dialect(settings, description.model, description.server)
+        slots = description.slots
+        self.throttle = Throttle(settings.concurrency or (slots + -(-slots // 2) if slots else None))
+        self.most_choices = 1
+        """The largest `n` that the server is believed to honour."""
+        self.in_flight = self.probes = 0
+        self.answered_at = time.monotonic()
+        self.canary: Content | None = None
+        """A prompt that the server is known to answer."""
+        self._patience = Patience(settings.request_timeout)
+        self._waiting: dict[asyncio.Timeout, tuple[float, int, int]] = {}
+        self._answers_as: str | None = None
+        self._prompt_tokens: dict[int, int] = {}
+        self._probe_seed = 2**31 - 2**24
+        self._mean_tokens = self._mean_seconds = 0.0
+        self._warned_of_cap = False
+
+    @property
+    def group(self) -> int:
+        """How many choices to put in a request."""
+        if not 0 < self._mean_tokens <= LONG_TOKENS:
+            return 1
+        # A request lasts until its longest choice ends. That idles slots under a cap, and slows the search.
+        if (self.settings.concurrency or self.throttle.searching) and self._mean_seconds > QUICK_SECONDS:
+            return 1
+        capacity = self.throttle.capacity
+        rate = capacity / max(self._mean_seconds, 1e-6)
+        return max(1, min(self.most_choices, capacity // 4, int(rate / REQUESTS_PER_SECOND)))
+
+    async def generate(self, prompt: Content, seeds: range, hangs: int = 0) -> list[Rollout]:
+        """One attempt. `hangs` is how often this request has been given up on: it then gets longer."""
+        limit, count = self.settings.max_tokens, len(seeds)
+        self.in_flight += count
+        try:
+            if limit is None and self.dialect.needs_limit and self.description.context:
+                limit = await self._room_after(prompt)
+            ticket, sent = self.throttle.ticket(self.in_flight), time.monotonic()
+            answer = await self._post(prompt, seeds, limit, hangs=hangs)
+        finally:
+            self.in_flight -= count
+        seconds, rollouts = self.answered_at - sent, answer.rollouts
+        lengths = [rollout.tokens for rollout in rollouts]
+        self.throttle.answered(ticket, seconds, count, sum(lengths))
+        self._patience.observe(seconds, max(lengths), probe=False)
+        weight = 0.05 if self._mean_tokens else 1
+        self._mean_tokens += weight * (1 + sum(lengths) / len(lengths) - self._mean_tokens)
+        self._mean_seconds += weight * (seconds - self._mean_seconds)
+        # These two shorten the completion, or the prompt, where others refuse.
+        if self.description.server in ("llama-server", "ollama") and (
+            why := overflow(answer.prompt_tokens, limit, self.description.context)
+        ):
+            raise PromptTooLong(why)
+        for rollout in rollouts:
+            if rollout.truncated and rollout.tokens != limit:
+                self._explain_cut(rollout.tokens, answer.prompt_tokens if count == 1 else 0, limit)
+        return rollouts
+
+    async def probe(self, prompt: Content, count: int, limit: int | None, **fields: Any) -> Answer:
+        """One attempt at completions that are not kept. `fields` replace those of the usual request."""
+        seeds = range(self._probe_seed, self._probe_seed + count)
+        self._probe_seed += count
+        self.in_flight += count
+        sent = time.monotonic()
+        try:
+            answer = await self._post(prompt, seeds, limit, fields=fields)
+        finally:
+            self.in_flight -= count
+        self.probes += len(answer.rollouts)
+        self._patience.observe(self.answered_at - sent, answer.rollouts[0].tokens, probe=True)
+        return answer
+
+    def give_up_on_overdue(self, *, frozen: bool = False) -> None:
+        """End the requests that have taken longer than a live one could, or all if the server is `frozen`."""
+        now = time.monotonic()
+        for timeout, (sent, limit, hangs) in self._waiting.items():
+            if (frozen or now - sent > self._patience.seconds(limit, hangs)) and not timeout.expired():
+                timeout.reschedule(0)
+
+    def require_context(self) -> int:
+        if self.description.context is None:
+            raise PassbandError(
+                f"{self.url} cuts completions at a length of its own unless it is given one, and does not "
+                "say how long its context is. Set --max-tokens."
+            )
+        return self.description.context
+
+    async def _post(
+        self,
+        prompt: Content,
+        seeds: range,
+        limit: int | None,
+        hangs: int = 0,
+        fields: dict[str, Any] | None = None,
+    ) -> Answer:
+        body = self.dialect.body(prompt, seeds, limit)
+        if fields:
+            body |= fields
+        sent, timeout = time.monotonic(), asyncio.timeout(None)
+        try:
+            async with timeout:
+                self._waiting[timeout] = (sent, limit or self.description.context or UNKNOWN_CONTEXT, hangs)
+                reply = await self._complete(body)
+        except TimeoutError:
+            raise Fault("hung", f"no answer after {time.monotonic() - sent:.0f} s") from None
+        except Fault as fault:
+            if says_too_long(fault):
+                raise PromptTooLong(str(fault)) from None
+            if "Context size has been exceeded" in str(fault):  # llama-server's slots share one full cache
+                fault.cause = "busy"
+            raise
+        finally:
+            del self._waiting[timeout]
+        answer = read_answer(reply, len(seeds), limit)
+        if answer.model != self._answers_as and answer.model:
+            self._check_name(answer.model)
+        self.answered_at = time.monotonic()
+        return answer
+
+    async def _complete(self, body: dict[str, Any]) -> Any:
+        """llama-server fails on a completion that is not valid UTF-8, and would on every retry of its seed.
+
+        Such a sample is drawn again with a seed that follows from its own, above the 31 bits that others use.
+        """
+        for _ in range(REDRAWS):
+            try:
+                return await self.client.complete(body)
+            except Fault as fault:
+                if not (fault.status == 500 and "Failed to parse input" in str(fault) and "seed" in body):
+                    raise
+                body["seed"] = 2**31 + (body["seed"] + 2**24) % (2**31 - 1)
+        return await self.client.complete(body)
+
+    def _check_name(self, name: str) -> None:
+        model = self.description.model
+        # Hosted services answer with a date after the name.
+        date = name.removeprefix(f"{model}-").replace("-", "")
+        is_dated = (
+            name.startswith(model) and len(date) == 8 and date.startswith("20") and not self._answers_as
+        )
+        if is_dated or any(same_name(name, known) for known in (model, *self.description.aliases)):
+            self._answers_as = name
+        elif self.canary is not None:
+            raise Changed(self.url, f"{name} instead of {model}")
+        else:
+            raise PassbandError(
+                f"{self.url} answers as {printable(name)}, not {model}. Correct --model or --endpoint."
+            )
+
+    async def _room_after(self, prompt: Content) -> int:
+        """What the context leaves for a completion. The server counts the prompt, for one token."""
+        context, key = self.require_context(), hash(as_text(prompt))
+        if key not in self._prompt_tokens:
+            self.probes += 1
+            self._probe_seed += 1
+            answer = await self._post(prompt, range(self._probe_seed - 1, self._probe_seed), 1)
+            self._prompt_tokens[key] = answer.prompt_tokens or len(as_text(prompt).encode())
+        # SGLang wants the sum to stay below the context.
+        room = context - self._prompt_tokens[key] - 1
+        if room < 1:
+            raise PromptTooLong(f"{self._prompt_tokens[key]} tokens fill the context of {context}")
+        return room
+
+    def _explain_cut(self, tokens: int, prompt_tokens: int, limit: int | None) -> None:
+        """A completion was cut off, but not at the limit that was sent."""
+        context = self.description.context
+        if limit is None:
+            at_default = tokens == DEFAULT_COMPLETION_TOKENS and self.settings.api == "completions"
+            if at_default or self.dialect.needs_limit:
+                self.require_context()
+                self.dialect.needs_limit = True
+                raise Fault("failed", "the server applied its default length")
+        elif prompt_tokens and tokens < limit - 1:
+            if why := overflow(prompt_tokens, limit, context):
+                raise PromptTooLong(why)
+            if not self._warned_of_cap:
+                self._warned_of_cap = True
+                log.warning(
+                    f"{self.url} cut a completion off at {tokens} tokens although --max-tokens is {limit}. "
+                    "If the server has a limit of its own, raise it: these rollouts count as truncated."
+                )

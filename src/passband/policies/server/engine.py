@@ -1,0 +1,168 @@
+"""A policy behind one or more OpenAI-compatible servers."""
+
+import asyncio
+import contextlib
+import sys
+from collections import deque
+from collections.abc import Awaitable, Sequence
+
+from passband._support.logging import log
+from passband.errors import PassbandError, PolicyUnreachable
+from passband.policies.base import Engine, Identity
+from passband.policies.server.description import ServerDescription
+from passband.policies.server.endpoint import Changed, Endpoint
+from passband.policies.server.http import Fault
+from passband.policies.server.retry import Retry
+from passband.policies.server.supervisor import Supervisor
+from passband.recipe.policy import Serving
+from passband.types import Content, Rollout
+
+
+class ServerEngine(Engine):
+    """Each call goes to the emptiest endpoint. A faster one empties sooner, and so gets more."""
+
+    def __init__(self, settings: Serving) -> None:
+        self._settings = settings
+        self._supervisors: list[Supervisor] = []
+        self._serving: list[tuple[Supervisor, Endpoint]] = []
+        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._reference: ServerDescription | None = None
+        self._reported: set[str] = set()
+
+    async def open(self) -> Identity:
+        _allow_many_sockets()
+        settings = self._settings
+        self._supervisors = [Supervisor(url, settings, self._on_change) for url in settings.endpoint]
+        try:
+            await _all(*(supervisor.open() for supervisor in self._supervisors))
+            self._raise_if_all_lost()
+            return self._one_identity([s.endpoint for s in self._supervisors if s.endpoint])
+        except BaseException:
+            await self.close()
+            raise
+
+    def _one_identity(self, endpoints: list[Endpoint]) -> Identity:
+        context_matters = self._settings.max_tokens is None
+        for place, endpoint in enumerate(endpoints):
+            for earlier in endpoints[:place]:
+                ours, theirs = earlier.description, endpoint.description
+                how = ours.difference(theirs, restarted=False, context_matters=context_matters)
+                if how or ours.model != theirs.model:
+                    raise PassbandError(
+                        f"{endpoint.url} and {earlier.url} serve different policies "
+                        f"({how or f'{theirs.model} and {ours.model}'}). Keep one policy's --endpoint."
+                    )
+        self._reference = endpoints[0].description
+        identity = self._reference.identity()
+        if not all(endpoint.description.weights_sha256 for endpoint in endpoints):
+            identity = identity.model_copy(update={"weights_sha256": None})
+        if identity.unsent:
+            log.warning(
+                f"{identity.server} cannot be told {', '.join(identity.unsent)}, and applies its own values. "
+                "Set them in the model's Modelfile to match your trainer's."
+            )
+        return identity
+
+    async def preflight(self, prompts: Sequence[Content]) -> None:
+        assert self._reference, "open() comes first"
+        await _all(*(supervisor.start(self._reference, prompts) for supervisor in self._supervisors))
+        self._raise_if_all_lost()
+        self._on_change()
+
+    async def generate(self, prompt: Content, seeds: range) -> list[Rollout]:
+        retry: Retry | None = None
+        while True:
+            while not (free := self._emptiest()):
+                self._raise_if_all_lost()
+                self._waiting.append(asyncio.get_running_loop().create_future())
+                await self._waiting[-1]
+            supervisor, endpoint = free
+            if supervisor.was_left_alone(endpoint):
+                supervisor.check()
+                continue
+            count = min(len(seeds), endpoint.group, endpoint.throttle.capacity - endpoint.in_flight)
+            if retry:
+                count = min(count, retry.choices)
+            try:
+                rollouts = await endpoint.generate(prompt, seeds[:count], retry.hangs if retry else 0)
+            except Changed as error:
+                supervisor.changed(error)
+            except Fault as fault:
+                retry = retry or Retry(self._settings, len(seeds))
+                pause = retry.failed(supervisor, endpoint, fault, count)
+                self._refresh()
+                await pause
+            else:
+                if len(rollouts) < count:
+                    endpoint.most_choices = max(len(rollouts), count // 2)
+                elif retry and retry.too_many:
+                    endpoint.most_choices = min(endpoint.most_choices, retry.too_many // 2)
+                return rollouts
+            finally:
+                self._refresh()
+
+    async def close(self) -> None:
+        await asyncio.gather(*(supervisor.close() for supervisor in self._supervisors))
+
+    def _emptiest(self) -> tuple[Supervisor, Endpoint] | None:
+        best, least = None, 1.0
+        for pair in self._serving:
+            load = pair[1].in_flight / pair[1].throttle.capacity
+            if load < least:
+                best, least = pair, load
+        return best
+
+    def _refresh(self) -> None:
+        """Publish the endpoints' limits, and wake the calls for which there is room."""
+        capacity = room = 0
+        group = 1
+        for _, endpoint in self._serving:
+            capacity += endpoint.throttle.capacity
+            room += max(0, endpoint.throttle.capacity - endpoint.in_flight)
+            group = max(group, endpoint.group)
+        self.capacity, self.group = max(1, capacity), group
+        self.probes = sum(s.endpoint.probes for s in self._supervisors if s.endpoint)
+        self._wake(room)
+
+    def _wake(self, count: int) -> None:
+        while count and self._waiting:
+            waiter = self._waiting.popleft()
+            if not waiter.done():
+                waiter.set_result(None)
+                count -= 1
+
+    def _on_change(self) -> None:
+        self._serving = [(s, s.endpoint) for s in self._supervisors if s.serving and s.endpoint]
+        self._refresh()
+        lost = {s.url: s.lost for s in self._supervisors if s.lost}
+        if len(lost) == len(self._supervisors):
+            self._wake(len(self._waiting))
+        elif self._serving:
+            for url in lost.keys() - self._reported:
+                log.warning(f"Going on without one endpoint until it is back: {lost[url]}")
+            self._reported = set(lost)
+
+    def _raise_if_all_lost(self) -> None:
+        errors = [supervisor.lost for supervisor in self._supervisors if supervisor.lost]
+        if len(errors) == len(self._supervisors):
+            silent = all(isinstance(error, PolicyUnreachable) for error in errors)
+            raise (PolicyUnreachable if silent else PassbandError)("\n".join(map(str, errors)))
+
+
+async def _all(*steps: Awaitable[None]) -> None:
+    """Run the steps together, and raise the first one's error once none is left running."""
+    for outcome in await asyncio.gather(*steps, return_exceptions=True):
+        if outcome:
+            raise outcome
+
+
+def _allow_many_sockets() -> None:
+    """The usual soft limit, 1,024 open files or fewer, is below what large servers take."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 65_536 if hard == resource.RLIM_INFINITY else min(hard, 65_536)
+        if 0 < soft < wanted:
+            with contextlib.suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

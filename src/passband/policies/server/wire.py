@@ -1,0 +1,197 @@
+"""Requests in the form that each server honours, and their answers as rollouts."""
+
+import re
+from typing import Any, NamedTuple
+
+import orjson
+
+from passband.errors import PassbandError
+from passband.policies.server.http import Fault, printable
+from passband.recipe.policy import Sampling
+from passband.types import Content, Rollout, as_messages
+
+CHARACTERS_PER_TOKEN = 4
+"""For a server that reports no usage."""
+
+_NEUTRAL = {
+    "top_p": 1.0,
+    "top_k": -1,
+    "min_p": 0.0,
+    "repetition_penalty": 1.0,
+    "presence_penalty": 0.0,
+    "frequency_penalty": 0.0,
+}
+_TOO_LONG = re.compile(
+    r"context[ _-](length|size|window)|max(imum)?[ _]model[ _]len|too long|too many tokens|maximum context"
+    r"|longer than|exceeds? the (available |model'?s? )?context|max_(completion_)?tokens\W+is too large",
+    re.IGNORECASE,
+)
+_FINISHED = ("stop", "length", "eos", "eos_token", "stop_sequence", "end_turn", "tool_calls")
+
+
+class Answer(NamedTuple):
+    rollouts: list[Rollout]
+    model: str | None
+    prompt_tokens: int
+
+
+class Dialect:
+    """The fields of a request. Every setting is sent, since servers fill gaps with values of their own."""
+
+    def __init__(self, settings: Sampling, model: str, server: str) -> None:
+        self._settings, self._server = settings, server
+        self._chat = settings.api == "chat"
+        self._limit_field = "max_tokens"
+        self._seeded = True
+        self.needs_limit = False
+        """Whether the server has no way to say "as many tokens as fit"."""
+        self.fields: dict[str, Any] = _NEUTRAL | {
+            "model": model,
+            "temperature": settings.temperature,
+            "top_p": settings.top_p,
+            "top_k": settings.top_k or -1,  # SGLang refuses 0
+            "min_p": settings.min_p,
+            "repetition_penalty": settings.repetition_penalty,
+        }
+        if settings.stop:
+            self.fields["stop"] = settings.stop
+        if settings.chat_template_kwargs and self._chat:
+            self.fields["chat_template_kwargs"] = settings.chat_template_kwargs
+        if server == "llama-server":
+            self._speak_llama()
+        if server == "ollama":
+            self._speak_ollama()
+
+    def body(self, prompt: Content, seeds: range, limit: int | None) -> dict[str, Any]:
+        body = self.fields.copy()
+        if self._chat:
+            body["messages"] = as_messages(prompt)
+        else:
+            body["prompt"] = prompt
+        # Left out, the completions endpoint's limit is 16 tokens.
+        if limit or not (self._chat or self._server in ("llama-server", "ollama")):
+            body[self._limit_field] = limit
+        if self._seeded:
+            body["seed"] = seeds.start
+        if len(seeds) > 1:
+            body["n"] = len(seeds)
+        return body
+
+    def adapt(self, complaint: str) -> bool:
+        """Reword the request that drew this complaint, if that leaves the sampling as it is."""
+        words = set(re.findall(r"\w+", complaint))
+        named = words & self.fields.keys() - {"model"}
+        if "Unexpected fields" in complaint and "top_k" in named:
+            self._speak_transformers()
+        elif "max_completion_tokens" in words and self._limit_field == "max_tokens":
+            self._limit_field = "max_completion_tokens"
+        elif "seed" in words and self._seeded:
+            self._seeded = False
+        elif named and all(self._can_leave_out(name) for name in named):
+            for name in named:
+                del self.fields[name]
+        else:
+            return False
+        return True
+
+    def _can_leave_out(self, name: str) -> bool:
+        if name == "generation_config":
+            return (self._settings.top_k, self._settings.min_p, self._settings.repetition_penalty) == (
+                0,
+                0,
+                1,
+            )
+        has_own_defaults = self._server in ("vllm", "sglang", "llama-server")
+        return self.fields[name] == _NEUTRAL.get(name) and not has_own_defaults
+
+    def _speak_llama(self) -> None:
+        # Its own order applies the temperature last, and holds samplers that no trainer has.
+        self.fields["samplers"] = ["penalties", "temperature", "top_k", "top_p", "min_p"]
+        self.fields |= {"mirostat": 0, "dynatemp_range": 0.0}
+        self.fields["repeat_penalty"] = self._settings.repetition_penalty
+        if self._settings.repetition_penalty != 1:
+            self.fields["repeat_last_n"] = -1
+
+    def _speak_ollama(self) -> None:
+        options = dict(self.fields.pop("chat_template_kwargs", {}))
+        if options.pop("enable_thinking", True) is False:
+            self.fields["reasoning_effort"] = "none"
+        if options:
+            raise PassbandError(
+                f"Ollama ignores the chat-template option {', '.join(options)}. Leave it out."
+            )
+
+    def _speak_transformers(self) -> None:
+        settings = self._settings
+        for name in ("top_k", "min_p", "repetition_penalty", "presence_penalty", "frequency_penalty"):
+            self.fields.pop(name, None)
+        config = {
+            "do_sample": True,
+            "top_k": settings.top_k,
+            "min_p": settings.min_p or None,
+            "repetition_penalty": settings.repetition_penalty,
+        }
+        self.fields["generation_config"] = orjson.dumps(config).decode()
+        self.needs_limit = True
+
+
+def says_too_long(fault: Fault) -> bool:
+    return fault.status == 413 or (fault.status in (400, 422) and bool(_TOO_LONG.search(str(fault))))
+
+
+def read_answer(reply: Any, asked: int, limit: int | None) -> Answer:
+    """The choices in order, up to the first that is missing or did not finish.
+
+    Where a server has no `finish_reason` at all, a completion was cut off if the usage says that it hit the limit.
+    """
+    try:
+        choices = sorted(reply["choices"], key=lambda choice: choice.get("index") or 0)[:asked]
+        usage = reply.get("usage") or {}
+        total, prompt_tokens = int(usage.get("completion_tokens") or 0), int(usage.get("prompt_tokens") or 0)
+        texts, cut = [], []
+        for place, choice in enumerate(choices):
+            ending = choice.get("finish_reason")
+            if "finish_reason" not in choice and _text_of(choice, False):
+                ending = "length" if limit and total >= limit * len(choices) else "stop"
+            if ending not in _FINISHED or (choice.get("index") or place) != place:
+                break
+            texts.append(_text_of(choice, ending == "length"))
+            cut.append(ending == "length")
+        if not texts:
+            raise Fault("failed", printable(f"the completion ended with {choices[0].get('finish_reason')!r}"))
+        model = str(reply.get("model") or "") or None
+    except (LookupError, TypeError, AttributeError, ValueError):
+        raise Fault("failed", "the answer holds no completion") from None
+    tokens = _apportion(total if len(texts) == len(choices) else 0, texts, cut, limit)
+    return Answer(list(map(Rollout, texts, tokens, cut)), model, prompt_tokens)
+
+
+def _text_of(choice: dict[str, Any], truncated: bool) -> str:
+    message = choice.get("message")
+    if message is None:
+        text, reasoning = choice["text"], None
+    else:
+        text = message.get("content") or ""
+        reasoning = message.get("reasoning") or message.get("reasoning_content")
+    if not isinstance(text, str):
+        raise TypeError
+    if not reasoning:
+        return text
+    return f"<think>{reasoning}" if truncated and not text else f"<think>{reasoning}</think>{text}"
+
+
+def _apportion(total: int, texts: list[str], cut: list[bool], limit: int | None) -> list[int]:
+    """Share a summed token count: a truncated choice used the limit, and the others share by characters."""
+    if total <= 0:
+        estimates = [-(-len(text) // CHARACTERS_PER_TOKEN) for text in texts]
+        return [limit if limit and full else n for n, full in zip(estimates, cut, strict=True)]
+    if len(texts) == 1:
+        return [total]
+    each = limit if limit and not all(cut) and limit * sum(cut) < total else 0
+    weights = [0 if each and full else len(text) + 1 for text, full in zip(texts, cut, strict=True)]
+    left, weight_left, shares = total - each * sum(cut), sum(weights), []
+    for weight in weights:
+        share = min(round(left * weight / weight_left), limit or left) if weight else 0
+        left, weight_left = left - share, weight_left - weight
+        shares.append(share if weight else each)
+    return shares

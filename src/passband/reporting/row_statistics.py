@@ -1,0 +1,145 @@
+"""The numbers of every placed row of a build, read in one pass. The texts stay on disk."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from passband._support.arrays import Ints
+from passband.errors import PassbandError
+from passband.measurement import subjects_of
+from passband.measurement.order import seeded_order
+from passband.pools import Pool
+from passband.records.folder import Folder, file_of
+from passband.records.rows import prompt_of
+from passband.types import USABLE
+
+PLACES = (
+    *("never_solved", "too_hard", "in_band", "over_keep", "uncertain", "too_easy", "always_solved"),
+    "not_measured",
+)
+"""A placed row's reasons, from hard to easy."""
+NEVER, HARD, KEPT, SPARE, UNCERTAIN, EASY, ALWAYS, UNMEASURED = range(len(PLACES))
+
+_measured = itemgetter("p_hat", "successes", "rollouts", "truncated", "no_answer")
+# No fewer than `subjects_of` fits its clusters to, so that a sample finds the clusters that the whole pool would.
+_MOST_CLUSTERED = 4096
+_UNMEASURED = (np.nan, np.nan, np.nan, 0, 0, 0, 0)
+
+
+class Groups(NamedTuple):
+    """The rows by pool or by subject."""
+
+    names: list[str]
+    of_row: Ints
+    """An index into `names`, or -1 for a row that a sample left out."""
+    weights: NDArray[np.float64]
+    """How many rows each one stands for."""
+    counts: NDArray[np.float64]
+    """By group, then by place."""
+    clustered: int = 0
+    """Rows with no subject of their own, which were grouped by their text."""
+    sampled: bool = False
+    """Those rows are a sample, and their counts are scaled up."""
+
+
+class RowStatistics:
+    """Arrays by row, over the four buckets that are not `removed`."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self._files = [
+            folder.path / name for name in map(file_of, USABLE) if name in folder.provenance.outputs
+        ]
+        self._pools: dict[str, int] = {}
+        self._subjects: dict[str, int] = {}
+        self.ids: list[str] = []
+        labels, numbers = array("q"), array("d")
+        for number, path in enumerate(self._files):
+            try:
+                self._read(number, path, labels, numbers)
+            except (OSError, ValueError, KeyError, TypeError):
+                raise self._damaged(path) from None
+        self._file, self._offset, self.place, self._pool, self._subject = np.asarray(labels).reshape(-1, 5).T
+        columns = np.asarray(numbers).reshape(-1, 7).T
+        self.low, self.high, self.p_hat, self.successes, self.rollouts, self.truncated, self.no_answer = (
+            columns
+        )
+        self.measured = self.rollouts > 0
+        for number, path in enumerate(self._files):
+            if np.count_nonzero(self._file == number) != folder.provenance.outputs[path.name].rows:
+                raise self._damaged(path)
+
+    def _read(self, number: int, path: Path, labels: "array[int]", numbers: "array[float]") -> None:
+        pools, subjects, offset = self._pools, self._subjects, 0
+        places = {reason: place for place, reason in enumerate(PLACES)}
+        with path.open("rb") as file:
+            for line in file:
+                row = orjson.loads(line)
+                self.ids.append(row["id"])
+                subject = subjects.setdefault(name, len(subjects)) if (name := row.get("subject")) else -1
+                pool = pools.setdefault(row.get("pool", ""), len(pools))
+                labels.extend((number, offset, places[row["reason"]], pool, subject))
+                numbers.extend((*row["interval"], *_measured(row)) if "rollouts" in row else _UNMEASURED)
+                offset += len(line)
+
+    @staticmethod
+    def _damaged(path: Path) -> PassbandError:
+        return PassbandError(
+            f"{path} is not the file that its build wrote. Run the build again to rewrite it."
+        )
+
+    def __len__(self) -> int:
+        return len(self.place)
+
+    def row(self, at: int) -> dict[str, Any]:
+        return next(self.rows([at]))
+
+    def rows(self, positions: Sequence[int]) -> Iterator[dict[str, Any]]:
+        for number, run in groupby(positions, self._file.item):
+            with self._files[number].open("rb") as file:
+                for at in run:
+                    file.seek(self._offset.item(at))
+                    yield orjson.loads(file.readline())
+
+    def total(self, values: NDArray[Any] | None = None) -> NDArray[Any]:
+        """For each place, the sum of `values`, or the number of rows."""
+        return np.bincount(self.place, values, len(PLACES))
+
+    def by_pool(self) -> Groups:
+        weights = np.ones(len(self))
+        return Groups(
+            list(self._pools), self._pool, weights, self._counts(self._pool, len(self._pools), weights)
+        )
+
+    def by_subject(self) -> Groups:
+        """Rows without a subject are clustered by their text.
+
+        Of a large place only a seeded sample is, and it stands for the rest, so each place keeps its exact total.
+        """
+        seed, names = self.folder.provenance.recipe.seed, dict(self._subjects)
+        subject, weights = self._subject.copy(), np.ones(len(self))
+        chosen = unnamed = np.flatnonzero(subject < 0)
+        if len(unnamed) > _MOST_CLUSTERED:
+            shuffled = unnamed[seeded_order((self.ids[at] for at in unnamed.tolist()), seed)]
+            places = [shuffled[self.place[shuffled] == place] for place in range(len(PLACES))]
+            chosen = np.sort(np.concatenate([rows[:_MOST_CLUSTERED] for rows in places]))
+            for rows in places:
+                weights[rows] = max(1, len(rows) / _MOST_CLUSTERED)
+        if len(chosen):
+            with Pool.of(map(prompt_of, self.rows(chosen.tolist()))) as prompts:
+                titles = subjects_of(prompts, seed)
+            subject[chosen] = [names.setdefault(title, len(names)) for title in titles]
+        counts = self._counts(subject, len(names), weights)
+        return Groups(list(names), subject, weights, counts, len(chosen), len(chosen) < len(unnamed))
+
+    def _counts(self, group: Ints, size: int, weights: NDArray[np.float64]) -> NDArray[np.float64]:
+        known = group >= 0
+        cells = np.bincount((group * len(PLACES) + self.place)[known], weights[known], size * len(PLACES))
+        return cells.astype(float).reshape(size, len(PLACES))

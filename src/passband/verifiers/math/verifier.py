@@ -1,0 +1,155 @@
+"""The `math` verifier: numbers, expressions, structures of them, and short answers in words."""
+
+import re
+from functools import lru_cache
+
+from passband.recipe.verifying import Verifying
+from passband.types import Prompt, Verdict, question_of
+from passband.verifiers.answers import phrases
+from passband.verifiers.answers.final import FinalAnswers, read
+from passband.verifiers.answers.marks import after_reasoning, find_marks
+from passband.verifiers.answers.sentences import Shape
+from passband.verifiers.base import UNFINISHED
+from passband.verifiers.choice import options
+from passband.verifiers.choice.verifier import ChoiceVerifier
+from passband.verifiers.math.notation.compare import equivalent, restates
+from passband.verifiers.math.notation.names import name_and_value
+from passband.verifiers.math.notation.parsing import MAX_LENGTH, parse
+from passband.verifiers.math.notation.tree import symbols, walk
+
+MAX_GOLD_WORDS = 8
+_MAX_RIVALS = 3
+_NUMBER = re.compile(r"-?[0-9]{1,200}(?:\.[0-9]{1,200})?")
+_ENGLISH = re.compile(r"(?<![\\\w])[^\W\d_]{2,}")
+_POINTER = re.compile(r"\W*(?:see|refer to|answers? (?:may|will) vary|proof|proved|proven)\b", re.IGNORECASE)
+
+
+class MathVerifier:
+    def __init__(self, settings: Verifying) -> None:
+        self.answer_format = settings.answer_format
+        self.thinking = settings.thinking
+        self.choice = ChoiceVerifier(settings)
+
+    def check(self, response: str, prompt: Prompt) -> Verdict:
+        gold, question = _final(prompt.gold), prompt.prompt
+        shape = shape_of(gold)
+        if shape is None:
+            return self.choice.check(response, Prompt("", question, gold))
+        text = after_reasoning(response, required=self.thinking)
+        if text is None:
+            return UNFINISHED
+        if self.answer_format == "any" and len(text) < len(gold) + 9 and text.strip() == gold.strip() != "":
+            return Verdict("solved", gold.strip(), "the response is the gold itself")
+        if not isinstance(question, str):
+            question = question_of(question)
+        reading = read(text, shape, question, self.answer_format)
+        if not reading.answers:
+            return Verdict("no_answer", None, reading.why)
+        if shape == "number" and reading.why != "marked" and question and _counts_things(gold):
+            reading = reading._replace(
+                answers=tuple(phrases.with_noun(each, text, question) for each in reading.answers)
+            )
+        if reading.answers == (gold,) and gold:
+            return Verdict("solved", gold, f"the {reading.why} answer is the gold")
+        decide = (
+            _decide_cached if len(question) + sum(map(len, reading.answers)) + len(gold) < 4000 else _decide
+        )
+        return decide(reading, gold, question)
+
+    def objection(self, prompt: Prompt) -> str | None:
+        gold = _final(prompt.gold).strip()
+        if _NUMBER.fullmatch(gold):
+            return None
+        if len(gold) > MAX_LENGTH:
+            return f"the gold is longer than {MAX_LENGTH} characters"
+        if parse(gold).kind == "text":
+            if not any(character.isalnum() for character in gold) or _POINTER.match(gold):
+                return "the gold states no answer"
+            if len(_ENGLISH.findall(gold)) > MAX_GOLD_WORDS:
+                return "the gold is prose, which only a reader could judge"
+        response = {"tags": "<answer>{}</answer>", "hashes": "#### {}"}.get(
+            self.answer_format, "\\boxed{{{}}}"
+        )
+        verdict = self.check("</think>" + response.format(" ".join(gold.split())), prompt)
+        return None if verdict else f"the gold fails its own verifier: {verdict.reason}"
+
+
+def _final(gold: str) -> str:
+    """A gold may be a whole worked solution, as GSM8K's and MATH's are, with one marked answer."""
+    if ("####" in gold or "\\boxed" in gold) and len(_ENGLISH.findall(gold[:500])) > 2:
+        marked = {mark.text for mark in find_marks(gold, "any")}
+        return (len(marked) == 1 and marked.pop()) or gold
+    return gold
+
+
+def _counts_things(gold: str) -> bool:
+    """Only then does it matter which noun follows the number in a sentence."""
+    return not gold[-1].isdigit() and (node := parse(gold)).kind == "unit" and node.value.sort == "count"
+
+
+def shape_of(gold: str) -> Shape | None:
+    """None for an option's letter."""
+    return "number" if _NUMBER.fullmatch(gold) else _shape_of(gold[: MAX_LENGTH + 1])
+
+
+@lru_cache(maxsize=4096)
+def _shape_of(gold: str) -> Shape | None:
+    if options.letter_of(gold) in options.USUAL_LETTERS:
+        return None
+    node = parse(options.letter_and_value(gold)[1])
+    if node.kind == "text" or (node.kind == "list" and all(item.kind == "text" for item in node.args)):
+        return "formula" if re.search(r"[-+=^<>(]", node.value) else "words"
+    if node.kind == "set" and not node.args:
+        return "words"
+    if node.kind in ("list", "set", "bracket") or any(part.kind == "pm" for part in walk(node)):
+        return "several"
+    value = name_and_value(node)[1]
+    constant = not symbols(value) and value.kind not in ("union", "matrix", "domain")
+    return (
+        "number"
+        if constant and any(part.kind == "num" or part.value == "π" for part in walk(value))
+        else "formula"
+    )
+
+
+def _decide(reading: FinalAnswers, gold: str, question: str) -> Verdict:
+    answers = list(dict.fromkeys(reading.answers))
+    first = answers[0]
+    letter, gold = options.letter_and_value(gold)
+
+    def matches(answer: str) -> bool:
+        if equivalent(answer, gold, question):
+            return True
+        if letter and (chosen := options.letter_of(answer)):
+            return chosen == letter
+        if (several := options.letters_in(gold, question)) and several == options.letters_in(
+            answer, question
+        ):
+            return True
+        if reading.sentence:
+            return phrases.asserts(answer[:1000], gold, question)
+        value = options.value_chosen(answer, question)
+        return value is not None and equivalent(value, gold, question)
+
+    if len(answers) == 1:
+        solved = matches(first)
+    else:
+        # Earlier answers come later in the list, except within one sentence.
+        parts = ", ".join(answers[::-1] if reading.why == "marked" else answers)
+        if shape_of(gold) == "several" and equivalent(parts, gold, question):
+            return Verdict("solved", parts, f"the {reading.why} answers together equal the gold")
+        few = len(answers) <= _MAX_RIVALS
+        outcomes = [matches(answer) for answer in answers] if few else [False]
+        if not all(outcomes) and not (
+            few and all(equivalent(other, first) or equivalent(first, other) for other in answers[1:])
+        ):
+            return Verdict("wrong", parts[:MAX_LENGTH], "the response gives several different answers")
+        solved = any(outcomes)
+    if solved and question and restates(first, gold, question):
+        return Verdict("wrong", first, "the answer only repeats the question")
+    if solved:
+        return Verdict("solved", first, f"the {reading.why} answer equals the gold")
+    return Verdict("wrong", first[:MAX_LENGTH], f"the {reading.why} answer differs from the gold")
+
+
+_decide_cached = lru_cache(maxsize=4096)(_decide)

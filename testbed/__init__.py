@@ -1,0 +1,1 @@
+"""Stand-ins and simulations that the tests and the benchmarks share."""

@@ -1,0 +1,179 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from passband.errors import PassbandError
+from passband.measurement import Earlier
+from passband.types import BUCKETS
+from testbed.simulation import (
+    Outcomes,
+    fixed_keeps,
+    fixed_misplaced,
+    hinted_prompts,
+    measure,
+    misplaced,
+    plain_prompts,
+    truly_in,
+)
+
+SHAPES = {
+    "u-shaped": lambda rng, size: rng.beta(0.3, 0.3, size),
+    "flat": lambda rng, size: rng.random(size),
+    "all in band": lambda rng, size: rng.uniform(0.2, 0.8, size),
+    "all at a half": lambda rng, size: np.full(size, 0.5),
+    "all easy": lambda rng, size: rng.uniform(0.9, 1, size),
+    "around an end": lambda rng, size: rng.uniform(0.15, 0.25, size),
+    "on an end": lambda rng, size: np.full(size, 0.8),
+}
+
+
+def pool(size, seed=0, shape="u-shaped"):
+    return SHAPES[shape](np.random.default_rng(seed), size)
+
+
+def no_worse(errors, expected):
+    """Counts of misplaced prompts, allowing two standard deviations of luck."""
+    return errors <= expected + 2 * np.sqrt(expected)
+
+
+def with_column(values):
+    prompts = plain_prompts(len(values))
+    return [replace(p, columns={"info": {"rate": v}}) for p, v in zip(prompts, values, strict=True)]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize(("size", "repeats"), [(200, 8), (4000, 1)])
+def test_no_shape_of_pool_is_placed_worse_than_by_16(shape, size, repeats):
+    pools = [pool(size, seed, shape) for seed in range(repeats)]
+    errors = sum(misplaced(measure(rates, luck=luck + 50), rates) for luck, rates in enumerate(pools))
+    assert no_worse(size * errors, size * sum(map(fixed_misplaced, pools)))
+
+
+@pytest.mark.parametrize(
+    ("band", "matched"), [((0.1, 0.9), 16), ((0, 0.5), 16), ((0.2, 0.8), 6), ((0.3, 0.7), 64)]
+)
+def test_other_bands_and_sizes_are_matched_with_fewer_rollouts(band, matched):
+    rates = pool(3000)
+    result = measure(rates, luck=1, band=band, as_accurate_as=matched)
+    assert no_worse(3000 * misplaced(result, rates, band), 3000 * fixed_misplaced(rates, band, matched))
+    assert result.rollouts.mean() < 0.9 * matched
+
+
+@pytest.mark.parametrize(
+    ("size", "band"), [(20, (0.2, 0.8)), (500, (0, 1)), (500, (0.01, 0.99)), (500, (0.4, 0.6))]
+)
+def test_where_no_prior_is_learned_the_verdicts_are_exactly_those_of_16(size, band):
+    rates = pool(size)
+    result = measure(rates, luck=1, band=band)
+    successes = Outcomes(rates, 1, 16).solved.sum(axis=1)
+    expected = (band[0] <= successes / 16) & (successes / 16 <= band[1]) & (successes % 16 > 0)
+    assert np.array_equal(result.bucket == 0, expected)
+    assert result.rollouts.mean() < 15
+
+
+@pytest.mark.parametrize("settings", [{}, {"keep": 300}, {"rollouts": 16}], ids=str)
+def test_intervals_cover_about_90_percent(settings):
+    rates = pool(4000)
+    result = measure(rates, hinted_prompts(rates), luck=1, **settings)
+    covered = ((result.low <= rates) & (rates <= result.high))[result.rollouts > 0]
+    assert 0.87 < covered.mean() < 0.94
+
+
+def test_a_build_that_falls_short_by_its_own_estimate_makes_it_up():
+    rates = pool(600, shape="flat")
+    records = [measure(rates, hinted_prompts(rates), luck=luck).record for luck in range(8)]
+    assert all(record.misplaced <= 1.01 * record.misplaced_fixed for record in records)
+
+
+def test_text_that_tells_the_difficulty_is_trusted_and_saves_rollouts():
+    rates = pool(2000)
+    blind, told = measure(rates, luck=1), measure(rates, hinted_prompts(rates), luck=1)
+    assert blind.record.trust == {"text": 0}
+    assert told.record.trust["text"] > 0.4
+    assert told.record.rollouts < 0.8 * blind.record.rollouts
+    assert no_worse(2000 * misplaced(told, rates), 2000 * fixed_misplaced(rates))
+
+
+@pytest.mark.parametrize("kind", ["true", "reversed", "useless", "lying", "half blank"])
+def test_a_prior_column_never_costs_accuracy(kind):
+    rates, rng = pool(4000), np.random.default_rng(9)
+    values = {
+        "true": rates.tolist(),
+        "reversed": (100 - 100 * rates).tolist(),
+        "useless": rng.permutation(rates).tolist(),
+        "lying": np.where(rng.random(4000) < 0.25, rng.integers(0, 2, 4000), rates).tolist(),
+        "half blank": [str(rate) if at % 2 else "" for at, rate in enumerate(rates)],
+    }[kind]
+    result = measure(rates, with_column(values), luck=1, prior_column="info.rate")
+    assert no_worse(4000 * misplaced(result, rates), 4000 * fixed_misplaced(rates))
+    assert (result.record.trust["column"] > 0.15) == (kind != "useless")
+    assert result.rollouts.mean() < (6 if kind in ("true", "reversed") else 11)
+
+
+def test_a_prior_column_that_is_missing_or_not_numeric_is_refused():
+    with pytest.raises(PassbandError, match=r"other columns are: info\.rate"):
+        measure(pool(3), with_column([0.1, 0.2, 0.3]), prior_column="rate")
+    with pytest.raises(PassbandError, match="'Level 5' in the row with id p1"):
+        measure(pool(3), with_column([0.1, "Level 5", 0.3]), prior_column="info.rate")
+
+
+def test_an_earlier_build_saves_rollouts_and_its_archive_is_rechecked():
+    before = pool(3000)
+    first = measure(before, luck=1)
+    archive = np.flatnonzero(first.bucket == BUCKETS.index("always_solved"))
+    rates = before**0.8
+    rates[archive[:30]] = 0.05
+    earlier = Earlier(first.successes, first.rollouts, first.bucket, first.p_hat)
+    result = measure(rates, luck=2, earlier=earlier)
+    assert result.record.rollouts < 0.8 * measure(rates, luck=2).record.rollouts
+    assert no_worse(3000 * misplaced(result, rates), 3000 * fixed_misplaced(rates))
+    assert result.rollouts[archive].all()
+    assert result.regressed[archive[:30]].sum() >= 27
+    assert (rates[result.regressed] < 0.9).mean() > 0.95
+
+
+def test_keep_matches_the_precision_and_the_subject_mix_of_16_for_less():
+    rates = pool(6000)
+    # Most of the band is in a subject that also holds the promising prompts; the rest must not be lost.
+    plain = np.arange(6000) % 3 == 0
+    prompts = [
+        replace(blank if flag else hinted, subject="plain" if flag else "hinted")
+        for flag, blank, hinted in zip(plain, plain_prompts(6000), hinted_prompts(rates), strict=True)
+    ]
+    result = measure(rates, prompts, luck=1, keep=480)
+    kept, chance = result.bucket == 0, fixed_keeps(rates)
+    assert no_worse((~truly_in(rates))[kept].sum(), 480 * chance[~truly_in(rates)].sum() / chance.sum())
+    assert plain[kept].mean() == pytest.approx(1 / 3, abs=0.08)
+    assert result.record.rollouts < 16 * 480 / chance.mean() / 2.5
+
+
+def test_a_budget_finds_more_than_fixed_rollouts_do_and_as_precisely():
+    rates = pool(3000)
+    kept, chance = measure(rates, luck=1, budget=8000).bucket == 0, fixed_keeps(rates)
+    assert kept.sum() > 1.5 * 500 * chance.mean()
+    assert no_worse(
+        (~truly_in(rates))[kept].sum(), kept.sum() * chance[~truly_in(rates)].sum() / chance.sum()
+    )
+
+
+@pytest.mark.parametrize("settings", [{}, {"keep": 200}, {"rollouts": 8}, {"band": (0, 1)}], ids=str)
+def test_a_sample_projects_the_full_build_and_its_rollouts_are_reused(settings):
+    rates = pool(3000)
+    sample, full = measure(rates, luck=1, sample=200, **settings), measure(rates, luck=1, **settings)
+    projection = sample.record.projection
+    assert sample.record.measured == projection.sampled == 200
+    truths = (full.record.rollouts, full.record.tokens, (full.bucket == 0).sum())
+    for estimate, truth in zip(
+        (projection.rollouts, projection.tokens, projection.kept), truths, strict=True
+    ):
+        assert 0.9 * estimate.low <= truth <= 1.1 * estimate.high < 2.5 * estimate.low
+    if "keep" not in settings:
+        assert np.minimum(sample.rollouts, full.rollouts).sum() > 0.9 * sample.record.rollouts
+
+
+def test_a_small_sample_admits_how_little_it_shows():
+    rates = np.random.default_rng(5).beta(0.4, 0.4, 600)
+    cost = measure(rates).record.rollouts
+    ranges = [measure(rates, sample=25, seed=seed).record.projection.rollouts for seed in range(8)]
+    assert sum(found.low <= cost <= found.high for found in ranges) >= 7
