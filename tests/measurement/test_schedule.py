@@ -44,16 +44,13 @@ def run(settings, prompts=PROMPTS, rates=RATES, capacity=1, seed=0, broken=(), *
 def same(first, second):
     names = ("reasons", "successes", "rollouts", "p_hat", "low", "high")
     arrays = all(np.array_equal(getattr(first, n), getattr(second, n), equal_nan=True) for n in names)
-    return arrays and first.record == second.record and first.state == second.state
+    return arrays and first.record == second.record
 
 
 @pytest.mark.parametrize("settings", JOBS, ids=str)
-def test_arrival_order_and_capacity_decide_nothing_and_a_replay_agrees(settings):
+def test_arrival_order_and_capacity_decide_nothing(settings):
     first, _ = run(settings, broken={7, 100})
     assert same(first, run(settings, capacity=37, seed=1, broken={7, 100})[0])
-    # The replay is given no text, so it can agree only by reading the stored priors.
-    replayed, _ = run(settings, plain_prompts(300), capacity=9999, broken={7, 100}, replay=first.state)
-    assert same(first, replayed)
     assert first.reason(7) == "not_measured"
 
 
@@ -210,7 +207,7 @@ def test_a_pool_beyond_the_head_is_scored_in_blocks(settings, monkeypatch):
     rates = np.random.default_rng(1).beta(0.4, 0.4, 2400)
     prompts = hinted_prompts(rates)
     result, _ = run(settings, prompts, rates)
-    assert same(result, run(settings, prompts, rates, capacity=300, replay=result.state)[0])
+    assert same(result, run(settings, prompts, rates, capacity=300)[0])
     assert result.record.measured > 600
     if not settings:
         assert misplaced(result, rates) < 1.1 * fixed_misplaced(rates)
@@ -245,17 +242,6 @@ def test_progress_does_not_flatter_a_hard_pool_or_change_the_result(settings):
             counts.append(schedule.kept_so_far())
     assert 0 < max(counts) <= 1.3 * (schedule.result().bucket == 0).sum() + 2
     assert same(schedule.result(), measure(rates, **settings))
-
-
-def test_stored_priors_that_do_not_fit_are_refused(monkeypatch):
-    state = run({})[0].state
-    with pytest.raises(PassbandError, match="damaged"):
-        run({}, replay=state[:-30])
-    with pytest.raises(PassbandError, match="do not fit"):
-        run({}, PROMPTS[:200], replay=state)
-    monkeypatch.setattr(belief, "_VERSION", 0)
-    with pytest.raises(PassbandError, match="newer"):
-        run({}, replay=state)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def check_placements(folder: Audited) -> Iterator[str]:
     for position, prompt in enumerate(folder.measured):
         if prompt_key(record.policy.key, prompt.prompt) != decisions.key(position):
             yield f"{prompt.id}: its text is not the one that was measured"
-    schedule = schedule_of(record.recipe, decisions)
+    schedule = schedule_of(record.recipe, decisions, folder.measured)
     _answer(schedule, folder)
     dropped = dict.fromkeys(by_position(decisions.dropped), Removal("unmeasurable"))
     placed = Placed(folder.measured, schedule.result(), dropped, decisions)

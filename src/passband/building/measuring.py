@@ -30,20 +30,18 @@ class Placed:
     decisions: Decisions
 
 
-def schedule_of(recipe: Recipe, given: Decisions, prompts: Sequence[Prompt] | None = None) -> Schedule:
-    """Without `prompts` to learn from, a replay of the stored priors."""
+def schedule_of(recipe: Recipe, given: Decisions, prompts: Sequence[Prompt]) -> Schedule:
     earlier = None
     if given.earlier.size:
         successes, rollouts, bucket = given.earlier[:3].astype(np.int32)
         earlier = Earlier(successes, rollouts, bucket, given.earlier[3])
     return make_schedule(
-        prompts or (),
+        prompts,
         recipe,
         ids=given.ids,
         earlier=earlier,
         floors=by_position(given.floors),
         settled=by_position(given.settled),
-        replay=given.priors if prompts is None else None,
     )
 
 
@@ -66,9 +64,7 @@ def measure(
     placements, dropped = schedule.result(), zeros.copy()
     for ask in loop.failed:
         dropped[ask.position] = ask.stop
-    decisions = replace(
-        given, used=placements.rollouts.astype(np.int32), dropped=dropped, priors=placements.state
-    )
+    decisions = replace(given, used=placements.rollouts.astype(np.int32), dropped=dropped)
     return Placed(cases.prompts, placements, loop.dropped, decisions), loop.spent
 
 

@@ -5,7 +5,7 @@ from types import MappingProxyType
 
 from passband.measurement.order import seeded_order
 from passband.measurement.planners.adaptive import AdaptivePlanner
-from passband.measurement.planners.belief import Belief, Memo
+from passband.measurement.planners.belief import Belief
 from passband.measurement.planners.fixed import FixedPlanner
 from passband.measurement.planners.keep import KeepPlanner
 from passband.measurement.planners.prediction import hints_of, read_column
@@ -33,6 +33,10 @@ __all__ = [
 ]
 
 _NONE: Mapping[int, int] = MappingProxyType({})
+_SMALLEST_POOL_FOR_A_PRIOR = 50
+"""Prompts. A round number, set by judgement: with fewer, the fitted prior is mostly its penalty."""
+_NARROWEST_ADAPTIVE_BAND = 0.25
+"""A band's width. Set by judgement: it is about the spread of a pass rate measured on 16 rollouts."""
 
 
 def make_schedule(
@@ -43,24 +47,22 @@ def make_schedule(
     earlier: Earlier | None = None,
     floors: Mapping[int, int] = _NONE,
     settled: Mapping[int, int] = _NONE,
-    replay: bytes | None = None,
 ) -> Schedule:
-    """The schedule for measuring `prompts`. Given their `ids`, a replay reads none of them.
+    """The schedule for measuring `prompts`. Passing their `ids` saves reading them.
 
     `floors` gives positions a least number of rollouts. `settled` gives positions exactly the
-    rollouts that a finished build used for them. `replay` is an earlier result's `state`, whose
-    priors are then used in place of fitting them again.
+    rollouts that a finished build used for them.
     """
     order = seeded_order(ids or (prompt.id for prompt in prompts), settings.seed)
-    tally, memo = RolloutCounts(len(order)), Memo(replay)
-    column = read_column(prompts, settings.prior_column) if settings.prior_column and not replay else None
+    tally = RolloutCounts(len(order))
+    column = read_column(prompts, settings.prior_column) if settings.prior_column else None
     planner: Planner
     if settings.rollouts or not _worth_learning(settings, len(order)):
         planner = FixedPlanner(tally, settings)
     else:
-        belief = Belief(prompts, order, hints_of(earlier, column), tally, memo)
+        belief = Belief(prompts, order, hints_of(earlier, column), tally)
         planner = (KeepPlanner if _seeks(settings, len(order)) else AdaptivePlanner)(tally, settings, belief)
-    return Schedule(planner, order, earlier=earlier, floors=floors, settled=settled, state=memo.state)
+    return Schedule(planner, order, earlier=earlier, floors=floors, settled=settled)
 
 
 def _worth_learning(settings: Measuring, prompts: int) -> bool:
@@ -70,7 +72,8 @@ def _worth_learning(settings: Measuring, prompts: int) -> bool:
     nothing. And where any mixed outcome is kept, stopping at the first one is all there is to gain.
     """
     (low, high), step = settings.band, 1 / settings.as_accurate_as
-    return prompts >= 50 and round(high - low, 9) >= 0.25 and not (low <= step and high >= 1 - step)
+    wide, keeps_any_mixed = round(high - low, 9) >= _NARROWEST_ADAPTIVE_BAND, low <= step and high >= 1 - step
+    return prompts >= _SMALLEST_POOL_FOR_A_PRIOR and wide and not keeps_any_mixed
 
 
 def _seeks(settings: Measuring, prompts: int) -> bool:

@@ -1,7 +1,7 @@
 """Handing out a planner's steps as asks, and collecting the answers in any order."""
 
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -40,7 +40,6 @@ class Placements:
     high: Floats
     regressed: Flags
     """Always solved in the earlier build, but now failed and no longer above the band."""
-    state: bytes
     record: MeasuringRecord
 
     def reason(self, position: int) -> str:
@@ -95,10 +94,9 @@ class Schedule:
         earlier: Earlier | None,
         floors: Mapping[int, int],
         settled: Mapping[int, int],
-        state: Callable[[], bytes],
     ) -> None:
         self._planner, self._tally, self._order = planner, planner.tally, order
-        self._earlier, self._state = earlier, state
+        self._earlier = earlier
         self.most = max(planner.most, planner.settings.confirm or 0, *floors.values(), *settled.values())
         """The most rollouts that it will ever ask of one prompt."""
         self._steps = self._all_steps(self._in_order(settled), self._in_order(floors))
@@ -241,6 +239,4 @@ class Schedule:
             **found.notes,
         )
         bucket = np.array([BUCKETS.index(name) for name in _BUCKET_OF.values()], np.int8)[reasons]
-        return Placements(
-            bucket, reasons, successes, rollouts, p_hat, low, high, regressed, self._state(), record
-        )
+        return Placements(bucket, reasons, successes, rollouts, p_hat, low, high, regressed, record)

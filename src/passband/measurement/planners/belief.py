@@ -1,15 +1,11 @@
-"""What the rollouts so far say about the pool, and the stored copy of it that an audit replays."""
+"""What the rollouts so far say about the pool."""
 
-import io
-import zipfile
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from passband._support.arrays import Floats, Ints
-from passband.errors import PassbandError
 from passband.measurement.planners.prediction import DifficultyRegression
 from passband.measurement.planners.steps import RolloutCounts
 from passband.measurement.planners.subjects import subjects_of
@@ -21,41 +17,7 @@ HEAD = 16_384
 
 STRATA = 16
 SOURCES = ("text", "column", "earlier")
-_VERSION = 1
 _GROUPS = 32
-_MISMATCH = "The stored priors do not fit this pool and ledger. Run the build again to rewrite them."
-
-
-class Memo:
-    """Keeps each fitted array, in order. A replay reads them back and fits nothing."""
-
-    def __init__(self, replay: bytes | None) -> None:
-        self._arrays: list[NDArray[np.generic]] = []
-        self._stored = None if replay is None else iter(self._load(replay))
-
-    @staticmethod
-    def _load(state: bytes) -> list[NDArray[np.generic]]:
-        try:
-            with np.load(io.BytesIO(state), allow_pickle=False) as stored:
-                if stored["version"] > _VERSION:
-                    raise PassbandError("The stored priors come from a newer passband. Upgrade passband.")
-                return [stored[f"arr_{index}"] for index in range(len(stored) - 1)]
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile):
-            raise PassbandError(
-                "The stored priors are damaged. Run the build again to rewrite them."
-            ) from None
-
-    def recall(self, compute: Callable[[], Floats | Ints], dtype: type, length: int) -> NDArray[np.generic]:
-        array = compute().astype(dtype) if self._stored is None else next(self._stored, None)
-        if array is None or array.dtype != dtype or len(array) != length:
-            raise PassbandError(_MISMATCH)
-        self._arrays.append(array)
-        return array
-
-    def state(self) -> bytes:
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, *self._arrays, version=_VERSION)
-        return buffer.getvalue()
 
 
 class Belief:
@@ -71,9 +33,8 @@ class Belief:
         order: Ints,
         hints: dict[str, list[Floats]],
         tally: RolloutCounts,
-        memo: Memo,
     ) -> None:
-        self._prompts, self._order, self._hints, self._tally, self.memo = prompts, order, hints, tally, memo
+        self._prompts, self._order, self._hints, self._tally = prompts, order, hints, tally
         self.head = self.reach = min(HEAD, len(order))
         """Prompts before `reach` have their stratum."""
         self.strata: Ints = np.zeros(len(order), np.int8)
@@ -109,26 +70,18 @@ class Belief:
         self._refit()
 
     def _refit(self) -> None:
-        def fit() -> Floats:
-            cells = self.cells(np.flatnonzero(self._tally.rollouts))
-            weights, self._coefficients = self.fit(cells)
-            return weights
-
-        self.weights = self.memo.recall(fit, np.float32, STRATA if self._signal else 1).astype(float)
+        weights, self._coefficients = self.fit(self.cells(np.flatnonzero(self._tally.rollouts)))
+        # Single precision hides the last digits, which differ from one machine to another.
+        self.weights = weights.astype(np.float32).astype(float)
 
     def fit(self, cells: Cells) -> Fit:
         return fit_prior(cells, STRATA if self._signal else 1, self._signal, self._coefficients)
 
     def _rescore(self, measured: int) -> None:
-        scores: Floats = np.empty(0)
-
-        def regress() -> Floats:
-            nonlocal scores
-            scores, signal = self._scorer.fit(self._targets(), self._tally.rollouts[: self.head] > 0)
-            self._cuts = np.quantile(scores, np.arange(1, STRATA) / STRATA)
-            return np.array([signal, *(self._scorer.trust.get(source, np.nan) for source in SOURCES)])
-
-        signal, *shares = self.memo.recall(regress, np.float32, 1 + len(SOURCES)).tolist()
+        scores, signal = self._scorer.fit(self._targets(), self._tally.rollouts[: self.head] > 0)
+        self._cuts = np.quantile(scores, np.arange(1, STRATA) / STRATA)
+        fitted = [signal, *(self._scorer.trust.get(source, np.nan) for source in SOURCES)]
+        signal, *shares = np.array(fitted, np.float32).tolist()
         # Below three standard errors a correlation may be chance, and strata would only add noise.
         self._signal = signal if signal > 3 / np.sqrt(measured) else 0.0
         self.trust = {
@@ -152,11 +105,7 @@ class Belief:
         return np.asarray(means + moves / np.clip(reliability, 0.3, 1))[cells.of]
 
     def _sort(self, start: int, stop: int, scores: Callable[[], Floats]) -> None:
-        self.strata[start:stop] = (
-            self.memo.recall(lambda: np.searchsorted(self._cuts, scores()), np.int8, stop - start)
-            if self._signal
-            else 0
-        )
+        self.strata[start:stop] = np.searchsorted(self._cuts, scores()) if self._signal else 0
 
     def extend(self, count: int) -> None:
         """Give more prompts their stratum. From then on the scores stay as they are."""
@@ -165,12 +114,8 @@ class Belief:
 
     def subjects(self, seed: int) -> Ints:
         """Each prompt's subject as a small number. Beyond the commonest, subjects share a number."""
-
-        def number() -> Ints:
-            names = subjects_of(self._prompts, seed)
-            codes = {name: code for code, name in enumerate(sorted(set(names)))}
-            labels = np.array([codes[name] for name in names], np.int32)[self._order]
-            ranks = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
-            return np.asarray(ranks[labels] % _GROUPS)
-
-        return self.memo.recall(number, np.int8, len(self._order)).astype(np.int8)
+        names = subjects_of(self._prompts, seed)
+        codes = {name: code for code, name in enumerate(sorted(set(names)))}
+        labels = np.array([codes[name] for name in names], np.int32)[self._order]
+        ranks = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
+        return np.asarray(ranks[labels] % _GROUPS, np.int8)

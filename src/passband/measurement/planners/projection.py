@@ -77,7 +77,6 @@ def project(belief: Belief, tally: RolloutCounts, ladder: Ladder, settings: Meas
         return np.asarray(np.minimum(np.round(values * np.exp(np.outer([0, -Z_90, Z_90], spread))), caps).T)
 
     rollouts, tokens, kept = (
-        Estimate(value=value, low=low, high=high)
-        for value, low, high in belief.memo.recall(compute, np.float64, 3).tolist()
+        Estimate(value=value, low=low, high=high) for value, low, high in compute().tolist()
     )
     return Projection(sampled=len(measured), prompts=prompts, rollouts=rollouts, tokens=tokens, kept=kept)
