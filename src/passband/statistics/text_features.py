@@ -13,7 +13,8 @@ Sparse: TypeAlias = Any
 """A `scipy.sparse.csr_array`."""
 
 BITS = 16
-_CHARACTERS = 1200
+_MOST_CHARACTERS = 1200
+"""The most that is read of a text. A judgement: it holds a usual question whole, and bounds the time."""
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _POWERS = np.cumprod(np.full(32, _MIX))
 _UNSPACED = 0x2E80
@@ -22,7 +23,8 @@ _UNSPACED = 0x2E80
 
 def clipped(text: str) -> str:
     """Both ends of a long text, since the question may come before or after its context."""
-    return text if len(text) <= _CHARACTERS else f"{text[: _CHARACTERS // 2]} {text[-_CHARACTERS // 2 :]}"
+    half = _MOST_CHARACTERS // 2
+    return text if len(text) <= _MOST_CHARACTERS else f"{text[:half]} {text[-half:]}"
 
 
 @cache
