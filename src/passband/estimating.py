@@ -25,8 +25,8 @@ _LABELS = {
     "ambiguous": "Ambiguous or incomplete",
     "verifier_failure": "Verifier failure",
 }
-_MARGINS = (0.15, 0.10, 0.05, 0.02)
-_TAIL = 0.025
+_OFFERED_MARGINS = (0.15, 0.10, 0.05, 0.02)
+_TAIL_OF_95 = 0.025
 
 
 def label(finding: Finding, bucket: Bucket | None = None) -> str:
@@ -36,14 +36,14 @@ def label(finding: Finding, bucket: Bucket | None = None) -> str:
     )
 
 
-class Share(NamedTuple):
+class VerdictShare(NamedTuple):
     share: float
     low: float
     high: float
     """With `low`, a 95% interval."""
 
 
-class Narrowing(NamedTuple):
+class FurtherReviews(NamedTuple):
     margin: float
     """Half the width of the widest interval."""
     reviews: int
@@ -59,9 +59,9 @@ class SampleEstimate:
     drawn: int
     reviewed: int
     """The verdicts that the shares rest on."""
-    shares: dict[Finding, Share]
+    shares: dict[Finding, VerdictShare]
     """Empty until the sample's first round is reviewed."""
-    more: list[Narrowing]
+    more: list[FurtherReviews]
 
     def __str__(self) -> str:
         whole = f"{self.population:,} {BUCKET_NAMES[self.bucket]} prompts"
@@ -80,7 +80,7 @@ class SampleEstimate:
 
 
 @dataclass(frozen=True)
-class Estimates:
+class ReviewEstimates:
     verdicts: dict[Finding, int]
     """All reviewed prompts. They are no random sample, so shares of these counts would mislead."""
     reviewers: list[str]
@@ -92,7 +92,7 @@ class Estimates:
         return "\n".join([f"Reviewed: {counts}.", *(map(str, self.samples) if self.samples else [hint])])
 
 
-def estimates_of(folder: Folder) -> Estimates | None:
+def estimates_of(folder: Folder) -> ReviewEstimates | None:
     """What the review of a build has found. None while there are no verdicts."""
     store = Reviews(folder.path)
     reviews = store.by_id()
@@ -100,7 +100,7 @@ def estimates_of(folder: Folder) -> Estimates | None:
         return None
     counts = Counter(listed[0].verdict for listed in reviews.values())
     draws = draws_of(store, folder).values()
-    return Estimates(
+    return ReviewEstimates(
         {finding: counts[finding] for finding in FINDINGS},
         sorted({review.reviewer for listed in reviews.values() for review in listed}),
         [estimate(draw, findings_of(draw, reviews)) for draw in draws],
@@ -156,12 +156,12 @@ def estimate(draw: Draw, findings: Sequence[Finding | None]) -> SampleEstimate:
         for finding, x, rate in zip(FINDINGS, hits, rates, strict=True):
             # A gap could be anything, so it counts against a verdict at one end and for it at the other.
             low, high = interval(x, taken, sizes)[0], interval(x + gaps, taken, sizes)[1]
-            shares[finding] = Share(float(rate @ sizes / sizes.sum()), low, high)
+            shares[finding] = VerdictShare(float(rate @ sizes / sizes.sum()), low, high)
         widest = max(share.high - share.low for share in shares.values()) / 2
-        for margin in [margin for margin in _MARGINS if margin < widest][:2]:
-            needed = max(_needed(rates, sizes, margin), length)
+        for margin in [margin for margin in _OFFERED_MARGINS if margin < widest][:2]:
+            needed = max(_sample_size_for(rates, sizes, margin), length)
             more.append(
-                Narrowing(margin, max(1, findings[:needed].count(None) + max(0, needed - len(findings))))
+                FurtherReviews(margin, max(1, findings[:needed].count(None) + max(0, needed - len(findings))))
             )
     reviewed = int(hits.sum()) if shares else 0
     return SampleEstimate(
@@ -186,14 +186,14 @@ def interval(hits: Floats, taken: Floats, sizes: Floats) -> tuple[float, float]:
         return share, share
     size = mean * (1 - mean) / variance
     x = share * size
-    low = betaincinv(x, size - x + 1, _TAIL) if hits.any() else 0.0
-    high = betaincinv(x + 1, size - x, 1 - _TAIL) if (hits < taken).any() else 1.0
+    low = betaincinv(x, size - x + 1, _TAIL_OF_95) if hits.any() else 0.0
+    high = betaincinv(x + 1, size - x, 1 - _TAIL_OF_95) if (hits < taken).any() else 1.0
     least = max(math.floor(low * total), hits.sum())
     most = min(math.ceil(high * total), total - (taken - hits).sum())
     return float(least / total), float(most / total)
 
 
-def _needed(rates: Floats, sizes: Floats, margin: float) -> int:
+def _sample_size_for(rates: Floats, sizes: Floats, margin: float) -> int:
     """The sample's size at which every interval is within the margin, if the rates seen so far hold."""
     total = int(sizes.sum())
     low, high = 0, math.ceil(total / ROUND)

@@ -10,7 +10,7 @@ from tests.reviewing.world import World, problems
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
     """A slow machine must not make the stand-in look like a server that is down."""
-    for wait in ("_PATIENCE", "_OUTAGE", "_FIRST_TOKEN"):
+    for wait in ("_ANSWER_SECONDS", "_OUTAGE_SECONDS", "_FIRST_TOKEN_SECONDS"):
         monkeypatch.setattr(f"passband.measurement.reconnection.{wait}", 120)
 
 

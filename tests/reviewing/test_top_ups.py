@@ -58,14 +58,14 @@ def test_without_the_server_counts_are_shown_as_they_are(built, review, caplog):
 
 
 def test_a_server_that_hangs_is_not_waited_for(built, listed, monkeypatch):
-    monkeypatch.setattr("passband.measurement.reconnection._PATIENCE", 0.2)
+    monkeypatch.setattr("passband.measurement.reconnection._ANSWER_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         assert listed("--endpoint", f"http://127.0.0.1:{silent.getsockname()[1]}/v1")["hard"]["rollouts"] == 4
 
 
 def test_a_server_that_lists_its_model_and_then_hangs_is_asked_once(built, listed, caplog, monkeypatch):
     caplog.set_level("INFO", "passband")
-    monkeypatch.setattr("passband.measurement.reconnection._FIRST_TOKEN", 0.5)
+    monkeypatch.setattr("passband.measurement.reconnection._FIRST_TOKEN_SECONDS", 0.5)
     built.server.faults = lambda request: "hang"
     built.server.log.clear()
     assert listed()["hard"]["rollouts"] == 4
@@ -74,7 +74,7 @@ def test_a_server_that_lists_its_model_and_then_hangs_is_asked_once(built, liste
 
 
 def test_a_number_that_was_asked_for_waits_for_a_slow_server(built, listed, monkeypatch):
-    monkeypatch.setattr("passband.measurement.reconnection._FIRST_TOKEN", 0)
+    monkeypatch.setattr("passband.measurement.reconnection._FIRST_TOKEN_SECONDS", 0)
     assert listed("--top-up", 1)["wrong"]["rollouts"] == 16
 
 
@@ -95,7 +95,7 @@ def test_trouble_names_only_flags_that_review_has(built, listed, caplog):
 
 def test_a_server_that_keeps_failing_is_given_up(built, listed, caplog, monkeypatch):
     caplog.set_level("INFO", "passband")
-    monkeypatch.setattr("passband.measurement.reconnection._OUTAGE", 0.2)
+    monkeypatch.setattr("passband.measurement.reconnection._OUTAGE_SECONDS", 0.2)
     built.server.faults = lambda request: 500
     assert listed()["hard"]["rollouts"] == 4
     assert "HTTP 500" in caplog.text

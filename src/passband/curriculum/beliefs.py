@@ -9,11 +9,12 @@ RATES = np.array([0.002, 0.02, 0.06, 0.13, 0.22, 0.35, 0.5, 0.65, 0.78, 0.87, 0.
 
 _LOGS = np.log([RATES, 1 - RATES]).T.astype(np.float32)
 _EVEN = np.full((len(RATES), 1), 1 / len(RATES), np.float32)
-_EVEN_WEIGHT = 4
-_RIDGE = 30.0
-_FLOOR = 0.02
-_ROUNDS = 3
-_KNOTS = np.linspace(-2, 2, 7, dtype=np.float32)
+# These are judgements, with no measurement of their own on record.
+_EVEN_PRIOR_PROMPTS = 4  # The even prior counts as this many prompts.
+_RIDGE_PENALTY = 30.0  # In prompts too, since features have unit variance.
+_LEAST_SHARE_OF_MEAN = 0.02  # No features rule a pass rate out.
+_EM_ROUNDS = 3
+_KNOTS = np.linspace(-2, 2, 7, dtype=np.float32)  # In standard deviations of the predicted log odds.
 
 
 def chance_mixed(group_size: int, gain: float = 0) -> Floats:
@@ -36,21 +37,21 @@ def _normalized(weights: Floats) -> Floats:
 
 
 class _Ridge:
-    """Weighted ridge regression on features of about unit variance, with a free intercept."""
+    """Minimises sum w (y - a - x b)^2 + penalty |b|^2. Assumes features of about unit variance."""
 
     def __init__(self, features: Floats, weights: Floats) -> None:
         self.centre = weights @ features / weights.sum()
         self.centred = features - self.centre
         weighted = self.centred * weights[:, None]
-        penalty = _RIDGE * np.eye(features.shape[1], dtype=np.float32)
+        penalty = _RIDGE_PENALTY * np.eye(features.shape[1], dtype=np.float32)
         self.solver = weighted @ np.linalg.inv(weighted.T @ self.centred + penalty)
         """Targets, one for each prompt, times this are the slopes."""
 
 
-class _Ease:
-    """Adds to the features a prompt's place on the one line along which pass rates rise.
+class _LogOddsBasis:
+    """Adds to the features a piecewise-linear basis in a prompt's predicted log odds of being solved.
 
-    Mixed groups lie in the middle of that line, where a regression on the line itself cannot put them.
+    Mixed groups come from the middle of that scale, which no linear function of the features can single out.
     """
 
     def __init__(self, features: Floats, weights: Floats, log_odds: Floats) -> None:
@@ -72,7 +73,7 @@ class _Ease:
         return np.hstack([features, 4 * nearness.T])
 
 
-class Prior:
+class FeaturePrior:
     """The distribution of pass rates among prompts with given features, fitted by a few rounds of EM.
 
     E step: belief = prior * likelihood, normalized. M step: the prior is the weighted mean belief, plus a
@@ -83,23 +84,25 @@ class Prior:
     def __init__(self, likelihoods: Floats, weights: Floats, features: Floats | None) -> None:
         weights = weights.astype(np.float32)
         self._mean: Floats = _EVEN
-        self._ease: _Ease | None = None
-        for _ in range(_ROUNDS):
+        self._basis: _LogOddsBasis | None = None
+        for _ in range(_EM_ROUNDS):
             beliefs = _normalized(self._mean * likelihoods)
-            self._mean = (beliefs @ weights[:, None] + _EVEN_WEIGHT * _EVEN) / (weights.sum() + _EVEN_WEIGHT)
+            self._mean = (beliefs @ weights[:, None] + _EVEN_PRIOR_PROMPTS * _EVEN) / (
+                weights.sum() + _EVEN_PRIOR_PROMPTS
+            )
         if features is None or not len(weights):
             return
-        self._ease = _Ease(features, weights, (_LOGS[:, 0] - _LOGS[:, 1]) @ beliefs)
-        ridge = _Ridge(self._ease.fitted, weights)
+        self._basis = _LogOddsBasis(features, weights, (_LOGS[:, 0] - _LOGS[:, 1]) @ beliefs)
+        ridge = _Ridge(self._basis.fitted, weights)
         self._centre, self._slopes = ridge.centre, beliefs @ ridge.solver
-        for _ in range(_ROUNDS - 1):
+        for _ in range(_EM_ROUNDS - 1):
             self._slopes = _normalized(self._prior(ridge.centred) * likelihoods) @ ridge.solver
 
     def beliefs(self, likelihoods: Floats, features: Floats | None) -> Floats:
-        if self._ease is None or features is None:
+        if self._basis is None or features is None:
             return _normalized(self._mean * likelihoods)
-        return _normalized(self._prior(self._ease.added_to(features) - self._centre) * likelihoods)
+        return _normalized(self._prior(self._basis.added_to(features) - self._centre) * likelihoods)
 
     def _prior(self, centred: Floats) -> Floats:
-        prior: Floats = np.maximum(self._mean + self._slopes @ centred.T, _FLOOR * self._mean)
+        prior: Floats = np.maximum(self._mean + self._slopes @ centred.T, _LEAST_SHARE_OF_MEAN * self._mean)
         return prior

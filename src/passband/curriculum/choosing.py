@@ -1,4 +1,7 @@
-"""Which prompts go in the next batch."""
+"""Which prompts go in the next batch.
+
+The constants were set by hand, some of them on trial training runs like those of docs/benchmarks.md.
+"""
 
 from typing import NamedTuple
 
@@ -6,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from passband._support.arrays import Floats
-from passband.curriculum.beliefs import RATES, Prior, chance_mixed, likelihood
+from passband.curriculum.beliefs import RATES, FeaturePrior, chance_mixed, likelihood
 from passband.curriculum.evidence import NEVER, UNKNOWN, Evidence, Positions
 from passband.curriculum.rules import Rules
 from passband.types import CONFIRMED_AT, Band
@@ -15,14 +18,14 @@ CANDIDATES = 8192
 """A draw weighs a random sample of about this many prompts, so its cost hardly grows with the pool."""
 _RESTED_BATCHES = 4
 """Rest is cut short so that about this many batches of promising prompts are left to choose from."""
-_BROAD = 500
+_BROAD_SUPPLY = 500
 """With fewer mixed prompts than this, drawing only the most promising would have the policy memorize them."""
-_LONG_RUN = 12
+_LONG_RUN_VISITS = 12
 """Typical visits from which a run counts as long."""
-_CURIOSITY = 0.3
+_UNSEEN_BONUS = 0.3
 """An unseen prompt's promise is raised by this share, for what its first group will reveal."""
-_CHANCE = 0.2
-"""The most that luck adds to a promise, while there are enough promising prompts for a full rest."""
+_MOST_JITTER = 0.2
+"""The most that random jitter adds to a promise, while there are enough promising prompts for a full rest."""
 
 
 class BatchChoice(NamedTuple):
@@ -86,7 +89,7 @@ class Chooser(NamedTuple):
             tied = seen[when == cut]
             seen = np.concatenate([seen[when > cut], tied[:: -(-len(tied) // CANDIDATES)]])
         weights = self.evidence.fading(seen, self.step, self.rules)
-        prior = Prior(self._likelihood(seen), weights, self._features(seen))
+        prior = FeaturePrior(self._likelihood(seen), weights, self._features(seen))
         return prior.beliefs(self._likelihood(positions), self._features(positions))
 
     def _likelihood(self, positions: Positions) -> Floats:
@@ -148,15 +151,15 @@ class Chooser(NamedTuple):
         typical = float(visits @ visits) / max(float(visits.sum()), 1)
         # Once a narrow band has been much used, the wait goes on counting. At the limit, visits are in
         # proportion to promise, so easy prompts keep coming up and what the policy forgets is trained back.
-        drilled = max(1 - supply / _BROAD, 0) * min(typical / _LONG_RUN, 1)
+        drilled = max(1 - supply / _BROAD_SUPPLY, 0) * min(typical / _LONG_RUN_VISITS, 1)
         rested *= np.maximum(np.minimum(waited, rules.half_life) / rest, 1) ** drilled
         # The cost is counted from a typical draw's visits, and flattens as they grow. Otherwise a long run
         # would come to prefer silent prompts merely for having been used less. Unseen ones do gain that way.
         cost = rules.breadth * (visits - typical)
         unseen = evidence.seen_at[candidates] == NEVER
-        cost = np.where(unseen, cost - _CURIOSITY * promise, cost / max(typical / _LONG_RUN, 1))
-        chance = _CHANCE * min(rest / max(rules.rest, 1), 1) * self.rng.random(len(candidates))
-        scored: Floats = promise * rested - cost + chance
+        cost = np.where(unseen, cost - _UNSEEN_BONUS * promise, cost / max(typical / _LONG_RUN_VISITS, 1))
+        jitter = _MOST_JITTER * min(rest / max(rules.rest, 1), 1) * self.rng.random(len(candidates))
+        scored: Floats = promise * rested - cost + jitter
         return scored
 
     def _retries(self, free: NDArray[np.bool_], places: int, taken: Positions) -> Positions:

@@ -16,7 +16,8 @@ Positions: TypeAlias = NDArray[np.intp]
 NEVER = -(2**30)
 FOR_GOOD = 2**30
 UNKNOWN = -1.0
-_JUMP = 0.1
+_JUMP_ODDS = 0.1
+"""The prior odds that a pass rate jumps between two groups. A judgement."""
 
 
 class Measured(NamedTuple):
@@ -32,14 +33,14 @@ def _log_beta(successes: float, failures: float) -> float:
     return lgamma(successes + 0.5) + lgamma(failures + 0.5) - lgamma(successes + failures + 1)
 
 
-def _unchanged(right: float, wrong: float, successes: int, failures: int) -> float:
+def _chance_unchanged(right: float, wrong: float, successes: int, failures: int) -> float:
     """The chance that a new group comes from the same pass rate as the earlier counts.
 
-    Assumes that between groups a rate jumps, with odds `_JUMP`, to a fresh draw from Beta(1/2, 1/2). The
+    Assumes that between groups a rate jumps, with odds `_JUMP_ODDS`, to a fresh draw from Beta(1/2, 1/2). The
     Bayes factor for a jump is B(earlier) B(new) / (B(both) B(none)), with B the Beta function.
     """
     apart = _log_beta(right, wrong) + _log_beta(successes, failures) - _log_beta(0, 0)
-    return 1 / (1 + _JUMP * exp(min(apart - _log_beta(right + successes, wrong + failures), 50)))
+    return 1 / (1 + _JUMP_ODDS * exp(min(apart - _log_beta(right + successes, wrong + failures), 50)))
 
 
 class Evidence:
@@ -84,7 +85,7 @@ class Evidence:
         """Count a group in, after discounting the earlier counts for their age and for any surprise."""
         fading = 0.5 ** ((step - self.seen_at.item(position)) / rules.half_life)
         right, wrong = fading * self.successes.item(position), fading * self.failures.item(position)
-        weight = rules.carry * _unchanged(right, wrong, successes, rollouts - successes)
+        weight = rules.carry * _chance_unchanged(right, wrong, successes, rollouts - successes)
         self.successes[position] = weight * right + successes
         self.failures[position] = weight * wrong + rollouts - successes
         self.seen_at[position] = step

@@ -16,7 +16,8 @@ from passband.records.folder import Folder
 from passband.types import as_messages
 
 T = TypeVar("T")
-_PATIENCE, _OUTAGE, _FIRST_TOKEN = 5.0, 5.0, 10.0
+_ANSWER_SECONDS, _OUTAGE_SECONDS, _FIRST_TOKEN_SECONDS = 5.0, 5.0, 10.0
+"""Judgements of how long a person at the terminal will wait."""
 _NO_KEY = "PASSBAND_UNNAMED_SERVER_KEY"
 
 _BUILDS_OWN = {f"--{name.replace('_', '-')}" for name in Recipe.model_fields} - {"--endpoint", "--verifier"}
@@ -115,7 +116,7 @@ class Reconnection:
 
 async def _reachable(settings: Serving) -> Serving:
     """The settings with the endpoints that answer at once, and a short wait for a failing one: someone is waiting."""
-    quick = settings.model_copy(update={"request_timeout": _PATIENCE})
+    quick = settings.model_copy(update={"request_timeout": _ANSWER_SECONDS})
     answered = await asyncio.gather(*(_answers(Client(url, quick)) for url in settings.endpoint))
     urls = tuple(url for url, up in zip(settings.endpoint, answered, strict=True) if up)
     if settings.endpoint and not urls:
@@ -123,7 +124,7 @@ async def _reachable(settings: Serving) -> Serving:
             f"The policy at {', '.join(settings.endpoint)} does not answer. If it has moved, pass --endpoint."
         )
     return settings.model_copy(
-        update={"endpoint": urls, "outage_timeout": min(settings.outage_timeout, _OUTAGE)}
+        update={"endpoint": urls, "outage_timeout": min(settings.outage_timeout, _OUTAGE_SECONDS)}
     )
 
 
@@ -145,7 +146,7 @@ async def _stalled(settings: Serving, model: str | None) -> list[str]:
         try:
             with suppress(Fault):
                 await asyncio.wait_for(
-                    client.complete({"model": model, "max_tokens": 1, **asked}), _FIRST_TOKEN
+                    client.complete({"model": model, "max_tokens": 1, **asked}), _FIRST_TOKEN_SECONDS
                 )
         except TimeoutError:
             return True

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from passband.errors import PassbandError
 
-_ROOM = 2**30
-_LEAST_SPAN = 64
+_BASE_SEEDS = 2**30
+_LEAST_SEEDS_EACH = 64
+"""Seeds set aside for each prompt, so that usual changes in `most` move no base and stored rollouts still serve."""
 
 
 def base_seeds(keys: Iterable[bytes], seed: int, most: int) -> NDArray[np.int64]:
@@ -20,9 +21,9 @@ def base_seeds(keys: Iterable[bytes], seed: int, most: int) -> NDArray[np.int64]
     """
     salt = str(seed).encode()
     digests = b"".join(hashlib.sha256(key + salt).digest()[:4] for key in keys)
-    hashed = np.frombuffer(digests, "<u4").astype(np.int64) % _ROOM
-    span = max(most, _LEAST_SPAN)
-    if len(hashed) * span > _ROOM:
+    hashed = np.frombuffer(digests, "<u4").astype(np.int64) % _BASE_SEEDS
+    span = max(most, _LEAST_SEEDS_EACH)
+    if len(hashed) * span > _BASE_SEEDS:
         raise PassbandError(
             f"{len(hashed):,} prompts with up to {most} rollouts each are too many. Split the pool."
         )

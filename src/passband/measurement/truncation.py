@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from passband.errors import PassbandError
 from passband.types import Outcome
 
-_WATCHED = 32
-_FEWEST = 6
+_WATCHED_PROMPTS = 32
+_FEWEST_PROMPTS = 6
+"""No build stops on fewer. Both numbers are judgements."""
 
 
 class TruncationWatch:
@@ -18,7 +19,7 @@ class TruncationWatch:
     """
 
     def __init__(self, prompts: int, limit: float, max_tokens: int | None) -> None:
-        self._watched = min(prompts, _WATCHED)
+        self._watched = min(prompts, _WATCHED_PROMPTS)
         self._limit = limit
         self._max_tokens = max_tokens
         self._shares: dict[int, float | None] = {}
@@ -39,7 +40,7 @@ class TruncationWatch:
             if share is None:
                 return
             total += share
-            if k >= _FEWEST and total / k > self._limit + 1.2 * math.sqrt(1 / k - 1 / self._watched):
+            if k >= _FEWEST_PROMPTS and total / k > self._limit + 1.2 * math.sqrt(1 / k - 1 / self._watched):
                 raise PassbandError(self._explain(total / k, k))
 
     def _explain(self, share: float, prompts: int) -> str:

@@ -35,7 +35,7 @@ def curtailed_rule(band: Band, size: int) -> Ints:
 
 
 def jeffreys(successes: Ints, rollouts: Ints) -> tuple[Floats, Floats, Floats]:
-    """Median and 90% interval of Beta(successes + 1/2, failures + 1/2)."""
+    """Median and 90% interval of Beta(successes + 1/2, failures + 1/2), for independent rollouts."""
     from scipy.special import betaincinv
 
     cells, index = np.unique(rollouts.astype(np.int64) << 32 | successes, return_inverse=True)

@@ -9,7 +9,7 @@ from passband.measurement.planners.adaptive import AdaptivePlanner
 from passband.measurement.planners.belief import HEAD
 from passband.measurement.planners.calibration import calibrate
 from passband.measurement.planners.keep_rules import (
-    SLACKS,
+    QUOTA_FACTORS,
     Goal,
     RuleChoice,
     best_kept,
@@ -23,8 +23,8 @@ from passband.measurement.planners.steps import OPEN_STEPS, Step, Steps
 from passband.measurement.planners.stopping import Baseline
 from passband.statistics.prior import Cells, inside
 
-_PART = 0.06
-"""The most of the whole job that one step does. Larger steps fill a server better, and learn later."""
+_STEP_SHARE = 0.06
+"""The most of the whole job that one step does. A judgement: larger ones fill a server, but learn later."""
 
 
 class KeepPlanner(AdaptivePlanner):
@@ -117,7 +117,7 @@ class KeepPlanner(AdaptivePlanner):
 
     def _choose(self, cells: Cells, subjects: Ints, final: Flags, goal: Goal) -> RuleChoice:
         ladder, weights = self.ladder, self.belief.weights
-        for slack in SLACKS:
+        for slack in QUOTA_FACTORS:
             choice = choose_rule(
                 ladder, weights, self.band, cells, subjects, final, goal._replace(quotas=goal.quotas * slack)
             )
@@ -135,7 +135,7 @@ class KeepPlanner(AdaptivePlanner):
         surveying = spent < ahead and len(fresh) > 0
         order = fresh if surveying else np.argsort(-choice.promise[cells], kind="stable")
         costs = np.full(len(order), self.ladder.rungs[1]) if surveying else choice.cost[cells[order]]
-        work = max(4 * self.matched, min(_PART * (spent + ahead), max(spent, (spent + ahead) / 40)))
+        work = max(4 * self.matched, min(_STEP_SHARE * (spent + ahead), max(spent, (spent + ahead) / 40)))
         size = int(np.searchsorted(np.cumsum(costs), work)) + 1
         return self.step(wanted[order[:size]], choice.rule, self.ladder.rungs[1] if surveying else self.most)
 

@@ -10,8 +10,8 @@ from passband.measurement.planners.stopping import Baseline, Ladder, solve
 from passband.statistics.prior import Cells, inside
 from passband.types import Band
 
-SLACKS = (1, 1.25, np.inf)
-"""The quotas are widened by these in turn: the number comes before the mix of subjects."""
+QUOTA_FACTORS = (1, 1.25, np.inf)
+"""The quotas are widened by these factors in turn, since the number comes before the mix. 1.25 is a judgement."""
 
 
 class Goal(NamedTuple):
@@ -45,7 +45,7 @@ class RuleChoice(NamedTuple):
 
 
 def precision_to_match(fixed: Baseline, keep: float) -> float:
-    """The fixed rule's precision, with a margin for the prior's error that shrinks as the set grows."""
+    """1 - w (1 - 0.1 / sqrt(w N + 1)) for N kept, if fixed K keeps a share w wrongly. The margin covers misfit."""
     wrong = 1 - fixed.true / fixed.kept
     margin = 0.1 / np.sqrt(wrong * min(keep, fixed.kept) + 1)
     return float(1 - max(wrong * (1 - margin), 0.005))
@@ -163,7 +163,7 @@ def best_kept(chance: Floats, eligible: Flags, subjects: Ints, goal: Goal) -> Fl
         own = subjects[members] == subject
         filled[own] = np.arange(own.sum()) / quota
     sizes = np.arange(1, min(goal.keep, len(members)) + 1, dtype=int)
-    for slack in SLACKS:
+    for slack in QUOTA_FACTORS:
         chosen = members[np.argsort(np.maximum(filled, slack), kind="stable")][: len(sizes)]
         # A little leeway, or the last few prompts would take many rounds.
         size = sizes[np.cumsum(1 - chance[chosen]) <= 1.03 * (1 - goal.precision) * sizes].max(initial=0)

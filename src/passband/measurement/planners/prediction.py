@@ -14,14 +14,15 @@ from passband.statistics.text_features import BITS, Sparse, rarity, weighted, wo
 from passband.types import Prompt, question_of
 
 _FOLDS = 5
-_PENALTY = 4.0
+_RIDGE_PENALTY = 4.0
+"""On the squared weights of TF-IDF rows of unit length. A judgement."""
 
 
 def read_column(prompts: Sequence[Prompt], name: str) -> Floats:
     """A numeric column, NaN where it is blank. Dots in the name reach into nested columns."""
     values = np.full(len(prompts), np.nan)
     for position, prompt in enumerate(prompts):
-        value: Any = dict(_flat(prompt.columns)).get(name)
+        value: Any = dict(_flattened(prompt.columns)).get(name)
         try:
             values[position] = math.nan if value in (None, "", "NA", "N/A") else float(value)
         except (TypeError, ValueError, OverflowError):
@@ -30,7 +31,7 @@ def read_column(prompts: Sequence[Prompt], name: str) -> Floats:
                 "Name a numeric column. Columns of labels are used without being named."
             ) from None
     if len(prompts) and not np.isfinite(values).any():
-        names = ", ".join(key for key, _ in _flat(prompts[0].columns)) or "none"
+        names = ", ".join(key for key, _ in _flattened(prompts[0].columns)) or "none"
         raise PassbandError(
             f"No row has a number in the column {name}, which --prior-column names. "
             f"The first row's other columns are: {names}. If you gave --columns, add it there."
@@ -49,10 +50,10 @@ def hints_of(earlier: Earlier | None, column: Floats | None) -> dict[str, list[F
     return hints
 
 
-def _flat(columns: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flattened(columns: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in columns.items():
         if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
 
@@ -64,7 +65,7 @@ def _labels(prompt: Prompt, length: int) -> Iterator[str]:
     # Two overlapping scales make neighbouring lengths share a label.
     yield f"length={length.bit_length()}"
     yield f"length~{(length * 7 // 5).bit_length()}"
-    for key, value in _flat(prompt.columns):
+    for key, value in _flattened(prompt.columns):
         if isinstance(value, float):
             yield f"{key}:{value:.1g}"
         elif isinstance(value, int) or (isinstance(value, str) and len(value) <= 60):
@@ -80,7 +81,7 @@ def _ridge(rows: Sparse, targets: Floats, trains: Floats) -> Floats:
     solution, direction = np.zeros_like(residual), residual.copy()
     norm = np.einsum("ij,ij->j", residual, residual) + 1e-20
     for _ in range(6):
-        image = rows.T @ (trains * (rows @ direction)) + _PENALTY * direction
+        image = rows.T @ (trains * (rows @ direction)) + _RIDGE_PENALTY * direction
         step = norm / (np.einsum("ij,ij->j", direction, image) + 1e-20)
         solution += step * direction
         residual -= step * image
@@ -92,8 +93,8 @@ def _ridge(rows: Sparse, targets: Floats, trains: Floats) -> Floats:
 class DifficultyRegression:
     """A cross-fitted regression: a prompt's score comes from the four folds that it is not in.
 
-    The hints enter as broken lines, so any scale or direction will do. A ridge regression on text and
-    metadata then fits what they leave. Only the first `head` prompts in measuring order teach it.
+    The hints enter as piecewise-linear functions, so their scale and direction do not matter. A ridge regression
+    on text and metadata fits what they leave. Only the first `head` prompts in measuring order teach it.
     """
 
     def __init__(
@@ -110,7 +111,7 @@ class DifficultyRegression:
         self._rarity, self._repeated = rarity(words), rarity(labels) > 0
         self._used = np.flatnonzero(np.concatenate([self._rarity > 0, self._repeated]))
         self._rows = self._join(words, labels)
-        self._lines = self._broken_lines(0, head)
+        self._lines = self._piecewise_linear(0, head)
         self.trust: dict[str, float] = {}
         """For each source, cov(its part of the score, target) / var(target)."""
 
@@ -137,7 +138,7 @@ class DifficultyRegression:
 
         return hstack([weighted(words, self._rarity), labels], format="csr")[:, self._used]
 
-    def _broken_lines(self, start: int, stop: int) -> Floats:
+    def _piecewise_linear(self, start: int, stop: int) -> Floats:
         lines = [np.ones(stop - start)]
         for _, values, knots in self._hints:
             known = np.isfinite(values[start:stop])
@@ -181,4 +182,4 @@ class DifficultyRegression:
     def score(self, start: int, stop: int) -> Floats:
         """The scores of prompts beyond the head, under the last fit."""
         rows = self._join(*self._read(start, stop))
-        return np.asarray(self._parts(rows, self._broken_lines(start, stop), start) @ self._mix)
+        return np.asarray(self._parts(rows, self._piecewise_linear(start, stop), start) @ self._mix)

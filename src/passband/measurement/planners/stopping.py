@@ -10,11 +10,12 @@ from passband._support.arrays import Floats, Ints
 from passband.statistics.prior import RATES, inside, likelihood
 from passband.types import Band
 
-_ASK = 0.4
-"""What an ask costs beyond its rollouts, in rollouts: it takes a request and a round of waiting."""
+_REQUEST_COST = 0.4
+"""What a request and its round of waiting cost, in rollouts. A judgement: more gives fewer, larger requests."""
 
 
 def most_rollouts(matched: int) -> int:
+    """The most that one prompt gets: 2.5 times the fixed number whose accuracy is matched."""
     return 5 * matched // 2
 
 
@@ -97,7 +98,7 @@ def solve(
         for higher in rungs[index + 1 : index + 4]:
             onward = solved[higher] @ _paths(rung, higher)
             onward[2] += (higher - rung) * mass
-            onward[3] -= price * (higher - rung + _ASK) * mass
+            onward[3] -= price * (higher - rung + _REQUEST_COST) * mass
             better = onward[3] > best[3]
             np.copyto(best, onward, where=better)
             target[..., here][better] = higher
@@ -108,7 +109,7 @@ def solve(
 
 @cache
 def fixed_chance(band: Band, size: int) -> Floats:
-    """On the grid, the binomial chance that `size` rollouts are mixed and in the band."""
+    """On the grid, sum of C(K, k) p^k (1 - p)^(K - k) over the mixed counts k in the band, for K = `size`."""
     counts = [count for count in range(1, size) if band.holds(count / size)]
     return np.asarray(sum(float(comb(size, k)) * RATES**k * (1 - RATES) ** (size - k) for k in counts))
 

@@ -11,8 +11,9 @@ from passband.measurement.order import seeded_order
 from passband.statistics.text_features import clipped, rarity, weighted, word_counts
 from passband.types import Prompt, question_of
 
-_CLUSTERS = 8
-_EXAMPLES = 4096
+_MOST_CLUSTERS = 8
+_FITTED_PROMPTS = 4096
+"""The prompts that the clusters are fitted to. Both numbers are judgements."""
 _WORD = re.compile(r"(?<![\\\w])[^\W\d_]{4,20}|[\u2e80-\u9fff]{2}")
 
 
@@ -28,12 +29,12 @@ def subjects_of(prompts: Sequence[Prompt], seed: int = 0) -> list[str]:
             ids[position] = prompt.id
     if not ids:
         return names
-    sample = np.array(list(ids))[seeded_order(ids.values(), seed)[:_EXAMPLES]].tolist()
+    sample = np.array(list(ids))[seeded_order(ids.values(), seed)[:_FITTED_PROMPTS]].tolist()
     examples = [clipped(question_of(prompts[at].prompt)) for at in sample]
     counts = word_counts(examples)
     weights = rarity(counts)
     rows = weighted(counts, weights)
-    size = int(np.clip(len(examples) // 25, 1, _CLUSTERS))
+    size = int(np.clip(len(examples) // 25, 1, _MOST_CLUSTERS))
     labels = np.arange(len(examples)) % size
     for _ in range(12):
         centres = rows.T @ np.eye(size, dtype=np.float32)[labels]
@@ -47,7 +48,7 @@ def subjects_of(prompts: Sequence[Prompt], seed: int = 0) -> list[str]:
         for at, p in enumerate(prompts if len(ids) > len(sample) else ())
         if not names[at]
     )
-    while block := dict(islice(rest, _EXAMPLES)):
+    while block := dict(islice(rest, _FITTED_PROMPTS)):
         labels = (weighted(word_counts(block.values()), weights) @ centres).argmax(axis=1)
         for position, label in zip(block, labels.tolist(), strict=True):
             names[position] = titles[label]
