@@ -4,7 +4,7 @@ import orjson
 import pytest
 
 from passband import Curriculum, PassbandError
-from passband.curriculum import RECIPES, Group, TrainingLog
+from passband.curriculum import PRESETS, Group, TrainingLog
 from passband.curriculum.log import load_state, save_state, step_metrics
 from tests.building.lab import Lab, read_rows
 from tests.curriculum.world import ALL, MIXED, events, thirds, train
@@ -20,7 +20,7 @@ def test_the_seed_decides_the_batches():
     assert train(make(), thirds, 10) == train(make(), thirds, 10) != train(make(seed=1), thirds, 10)
 
 
-@pytest.mark.parametrize(("recipe", "size"), [*((recipe, 200) for recipe in RECIPES), ("default", 20_000)])
+@pytest.mark.parametrize(("recipe", "size"), [*((recipe, 200) for recipe in PRESETS), ("default", 20_000)])
 def test_a_restored_curriculum_carries_on_exactly(recipe, size):
     first, second = make(recipe, size), make(recipe, size, seed=5)
     train(first, thirds, 30)

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from datasets import Dataset
 
-from passband.curriculum import RECIPES, Rules
+from passband.curriculum import PRESETS, Rules
 from tests.building.lab import Lab
 from tests.trl.script import ROWS, correct, logged, make_trainer
 
@@ -25,4 +25,4 @@ def test_the_examples_run(tmp_path, monkeypatch):
 
 
 def test_every_rule_and_recipe_is_described():
-    assert not [name for name in (*Rules.model_fields, *RECIPES) if f"`{name}`" not in PAGE]
+    assert not [name for name in (*Rules.model_fields, *PRESETS) if f"`{name}`" not in PAGE]

@@ -7,10 +7,12 @@ pytest.importorskip("verl", reason="verl needs an environment of its own: run `m
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from passband import PassbandError
+from passband import Curriculum, PassbandError
+from passband.curriculum.feed import Feed
+from passband.curriculum.solved import Solved
 from passband.history import read_history
 from passband.selecting import select
-from passband.verl.feed import SETTINGS, Feed
+from passband.verl.feed import SETTINGS, VerlRun
 from tests.verl.rig import BATCH, GROUP, groups_of, queued, record_of, saved_state
 from tests.verl.server import kind_of
 
@@ -21,7 +23,7 @@ ASYNC = "trainer.v1.trainer_mode=colocate_async"
 @pytest.fixture
 def rig(cluster, monkeypatch):
     monkeypatch.chdir(cluster.folder)
-    monkeypatch.setattr(Feed, "latest", None)
+    monkeypatch.setattr(VerlRun, "latest", None)
     return cluster
 
 
@@ -154,7 +156,7 @@ def test_validation_is_left_alone_even_on_the_training_files(rig, tmp_path):
     trainer = rig.train(tmp_path, *same, "trainer.test_freq=1", "trainer.total_training_steps=1")
     assert any(name.startswith("val-core") for name in trainer.logged[0])
     assert len(groups_of(tmp_path)) == BATCH
-    assert not Feed.current().curriculum.in_flight
+    assert not VerlRun.current().feed.curriculum.in_flight
 
 
 def test_verls_own_dump_tells_the_same_story_as_the_record(rig, tmp_path):
@@ -209,14 +211,11 @@ def test_files_that_are_not_the_builds_are_refused(rig, tmp_path):
 
 
 def test_solved_is_read_apart_from_a_shaped_reward():
-    from passband.history.solved import Solved
-    from passband.verl.buffer import _solved
+    from passband.verl.buffer import _deciding
 
-    assert _solved(Solved(), 0.7, {"reward_extra_info": {"score": 0.7, "acc": True}}) is True
-    assert _solved(Solved(), -1.0, {}) is False
-    assert _solved(Solved(solved_by="right"), 1.0, {"reward_extra_info": {"acc": 1, "right": 0}}) is False
-    assert _solved(Solved(solved_at=0.5), 0.7, {"reward_extra_info": {"acc": 0.7}}) is True
-    with pytest.raises(PassbandError, match="solved_at"):
-        _solved(Solved(), 0.7, {"reward_extra_info": {"acc": 0.7}})
-    with pytest.raises(PassbandError, match="gave no 'right'"):
-        _solved(Solved(solved_by="right"), 1.0, {})
+    plain, named = (Feed(Curriculum(range(2)), Solved(solved_by=name)) for name in (None, "right"))
+    assert _deciding(plain, 0.7, {"reward_extra_info": {"score": 0.7, "acc": True}}) == 1
+    assert _deciding(plain, -1.0, {}) == -1
+    assert _deciding(named, 1.0, {"reward_extra_info": {"acc": 1, "right": 0}}) == 0
+    with pytest.raises(PassbandError, match="no single reward 'right'"):
+        _deciding(named, 1.0, {})

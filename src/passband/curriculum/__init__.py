@@ -3,6 +3,6 @@
 from passband.curriculum.core import Curriculum
 from passband.curriculum.evidence import Id, Measured
 from passband.curriculum.log import Group, TrainingLog
-from passband.curriculum.rules import RECIPES, Rules
+from passband.curriculum.rules import PRESETS, Rules
 
-__all__ = ["RECIPES", "Curriculum", "Group", "Id", "Measured", "Rules", "TrainingLog"]
+__all__ = ["PRESETS", "Curriculum", "Group", "Id", "Measured", "Rules", "TrainingLog"]

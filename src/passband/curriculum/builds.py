@@ -19,7 +19,7 @@ DEFAULT_BUCKETS: tuple[Bucket, ...] = ("prompts", "reserve")
 """Never-solved prompts are not among them: until reviewed, they are where the wrong golds are."""
 
 
-class Start(NamedTuple):
+class BuildPrompts(NamedTuple):
     ids: list[Id]
     texts: list[Content]
     measured: dict[Id, Measured]
@@ -41,7 +41,7 @@ def filled_buckets(folder: Folder, buckets: Sequence[Bucket] | None) -> list[Buc
     return filled
 
 
-def read_build(path: str | os.PathLike[str], buckets: Sequence[Bucket] | None) -> Start:
+def read_build(path: str | os.PathLike[str], buckets: Sequence[Bucket] | None) -> BuildPrompts:
     """A build, or a selection. One that was taken from a pool has no rollouts, and the usual band."""
     path, selected = Path(path), selection.is_selection(path)
     filled: list[Bucket] = ["prompts"]
@@ -59,7 +59,7 @@ def read_build(path: str | os.PathLike[str], buckets: Sequence[Bucket] | None) -
         rows = chain.from_iterable(map(folder.rows, filled))
     digest = sha256_of(path / (selection.FILE if selected else provenance.FILE))
     source = {"name": name, "location": str(path.resolve()), "provenance_sha256": digest, "buckets": filled}
-    start = Start([], [], {}, band, source)
+    start = BuildPrompts([], [], {}, band, source)
     for row in rows:
         start.ids.append(row["id"])
         start.texts.append(row["prompt"])

@@ -20,10 +20,10 @@ from passband.errors import PassbandError, refuse_newer
 from passband.types import Band, Bucket, Content
 
 STATE_VERSION = 1
-_SPARE = ("has_uint32", "uinteger")
+_RNG_EXTRAS = ("has_uint32", "uinteger")
 """What a numpy generator holds beside its main state."""
 LOST_AFTER = 100
-"""Steps after which a group that has not come back no longer keeps its prompt from being drawn."""
+"""Steps after which a group that has not come back no longer keeps its prompt from being drawn. Set by hand."""
 
 
 class Curriculum:
@@ -35,7 +35,7 @@ class Curriculum:
 
     `texts` (strings or chat messages) and `features` (numbers), in the order of `ids` or keyed by them, let
     what is seen of some prompts carry to the rest. `measured` maps ids to (successes, rollouts) from before
-    training. `recipe` names a set of `Rules`, and further keywords change single rules. The same calls give
+    training. `recipe` names a preset of `Rules`, and further keywords change single rules. The same calls give
     the same batches. Call it from one thread at a time.
     """
 
@@ -51,7 +51,7 @@ class Curriculum:
         measured: Mapping[Any, Sequence[Any]] | None = None,
         **settings: Any,
     ) -> None:
-        self.recipe, self.rules = recipe, rules_for(recipe, **settings)
+        self.preset, self.rules = recipe, rules_for(recipe, **settings)
         self.group_size = whole_number("group_size", group_size, least=2)
         self.seed = whole_number("seed", seed, least=0)
         if isinstance(ids, set | frozenset) and not all(
@@ -181,7 +181,7 @@ class Curriculum:
     def describe(self) -> dict[str, Any]:
         """How the curriculum was set up, for provenance."""
         return {
-            "recipe": self.recipe,
+            "recipe": self.preset,
             "rules": self.rules.model_dump(mode="json"),
             "group_size": self.group_size,
             "seed": self.seed,
@@ -211,7 +211,7 @@ class Curriculum:
             rng.bit_generator.state = {
                 "bit_generator": "PCG64",
                 "state": words,
-                **{n: words[n] for n in _SPARE},
+                **{n: words[n] for n in _RNG_EXTRAS},
             }
             progress, in_flight = Progress(**deepcopy(state["progress"])), dict(state["in_flight"])
             rules = self.rules.model_dump(mode="json")
@@ -232,7 +232,7 @@ class Curriculum:
 
     def _rng_words(self) -> dict[str, int]:
         state = self._rng.bit_generator.state
-        return {**state["state"], **{name: state[name] for name in _SPARE}}
+        return {**state["state"], **{name: state[name] for name in _RNG_EXTRAS}}
 
     def _first_evidence(self) -> Evidence:
         evidence = Evidence(len(self))

@@ -7,12 +7,14 @@ from passband._support.logging import log
 from passband.curriculum.evidence import Id
 from passband.curriculum.rules import Rules
 
+# These four decide only when a warning is given and what it says. They were set by hand, and not fitted.
 LOW_BATCHES = 16
 """The band is low under this many batches once it has halved, at a tenth of its peak, or under two batches."""
-_RECENT = 5
-_FIRST_GROUPS = 100
+_RECENT_BATCHES = 5
+"""The span of the moving averages of mixed groups."""
+_GROUPS_BEFORE_PEAK = 100
 """Earlier estimates of the supply lean high, so a fall is not measured from them."""
-_FALLEN = 0.75
+_NARROW_SHARE = 0.75
 """A low supply that is still this share of its peak is narrow, and not running dry."""
 
 _ALARMS = {
@@ -37,7 +39,7 @@ class Progress:
     silent: int = 0
     rollouts: int = 0
     recent_mixed: float = 1.0
-    """A moving average of whether a group was mixed, over about `_RECENT` batches."""
+    """A moving average of whether a group was mixed, over about `_RECENT_BATCHES`."""
     recent_expected: float = 1.0
     """The same average of what was expected."""
     expected: float = 1.0
@@ -69,7 +71,7 @@ class Progress:
         # Beliefs lag behind a policy that learns fast, so they are scaled by how they have lately fared.
         supply *= min(self.recent_mixed / max(self.recent_expected, 1e-9), 1)
         self.in_use, self.supply, self.expected = in_use, supply, expected
-        if self.groups >= max(2 * self.batch, min(_FIRST_GROUPS, in_use)):
+        if self.groups >= max(2 * self.batch, min(_GROUPS_BEFORE_PEAK, in_use)):
             self.peak_supply = max(self.peak_supply, supply)
         # Until two batches are in, the supply is mostly a guess.
         if self.groups >= 2 * self.batch or in_use < self.batch:
@@ -79,7 +81,7 @@ class Progress:
         self.groups += 1
         self.silent += successes in (0, rollouts)
         self.rollouts += rollouts
-        weight = 1 / max(_RECENT * self.batch, 100)
+        weight = 1 / max(_RECENT_BATCHES * self.batch, 100)
         self.recent_mixed += weight * ((0 < successes < rollouts) - self.recent_mixed)
         self.recent_expected += weight * (self.expected - self.recent_expected)
 
@@ -107,7 +109,7 @@ class Progress:
         alarm = 2 if batches < 1 else 1 if batches < low else 0
         if alarm > self.alarm:
             self.alarm = alarm
-            event = "dry" if alarm == 2 else "low" if batches < _FALLEN * peak else "narrow"
+            event = "dry" if alarm == 2 else "low" if batches < _NARROW_SHARE * peak else "narrow"
             supply, (state, remedy) = round(self.supply), _ALARMS[event]
             self.note(event, supply=supply)
             log.warning(

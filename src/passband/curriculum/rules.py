@@ -1,4 +1,4 @@
-"""A curriculum's settings, and the published recipes as named sets of them."""
+"""A curriculum's settings, and presets of them for the published methods. Users name a preset with `recipe=`."""
 
 from typing import Annotated, Any, Literal
 
@@ -70,7 +70,7 @@ class Rules(Settings):
 
 _PLAIN: dict[str, Any] = {"order": "shuffle", "retry": 0, "retire_at": None, "retire_for": None}
 
-RECIPES: dict[str, dict[str, Any]] = {
+PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "uniform": _PLAIN,
     "static": {**_PLAIN, "keep": (0.2, 0.8)},
@@ -83,7 +83,7 @@ RECIPES: dict[str, dict[str, Any]] = {
 }
 
 
-def rules_for(recipe: str, **settings: Any) -> Rules:
-    if recipe not in RECIPES:
-        raise PassbandError(f"There is no curriculum recipe {recipe!r}. Use one of: {', '.join(RECIPES)}.")
-    return Rules.of(**{**RECIPES[recipe], **settings})
+def rules_for(preset: str, **settings: Any) -> Rules:
+    if preset not in PRESETS:
+        raise PassbandError(f"There is no curriculum recipe {preset!r}. Use one of: {', '.join(PRESETS)}.")
+    return Rules.of(**{**PRESETS[preset], **settings})

@@ -8,8 +8,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
+from passband.curriculum.solved import Solved
 from passband.errors import PassbandError
-from passband.history.solved import Solved
 from passband.pools.ids import hashed_id
 from passband.pools.values import parsed
 from passband.types import Content

@@ -13,10 +13,11 @@ import numpy as np
 from passband._support.arrays import Ints
 from passband.curriculum.evidence import Id
 from passband.curriculum.log import GROUPS, read_provenance
+from passband.curriculum.solved import ShapedRewards as ShapedRewards
+from passband.curriculum.solved import Solved
 from passband.errors import PassbandError
 from passband.history.files import files_of, numbered_rows
 from passband.history.formats import FORMATS, Format, Reader
-from passband.history.solved import Solved
 from passband.types import Content
 
 _PLAIN = {str, int, float, bool, type(None)}
@@ -54,7 +55,7 @@ class LoggedRun:
     """1 if the group went into the loss, or the log does not say."""
 
     def __repr__(self) -> str:
-        return f"History({self.format}: {len(self.step):,} groups of {len(self.ids):,} prompts)"
+        return f"LoggedRun({self.format}: {len(self.step):,} groups of {len(self.ids):,} prompts)"
 
 
 def read_history(log: LogLike, *, solved_by: str | None = None, solved_at: float | None = None) -> LoggedRun:

@@ -2,7 +2,7 @@
 
 from pydantic import field_validator
 
-from passband.history.solved import Solved
+from passband.curriculum.solved import Solved
 
 
 class Reporting(Solved):

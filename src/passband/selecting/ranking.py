@@ -11,9 +11,9 @@ import numpy as np
 from passband._support.logging import log as logger
 from passband._support.wording import percent
 from passband.curriculum.evidence import Id
+from passband.curriculum.solved import Unjudged
 from passband.errors import PassbandError
 from passband.history.reading import LoggedRun, LogLike, read_as
-from passband.history.solved import Unjudged
 from passband.pools import SourceLike, read_rows
 from passband.records.selection import RANKING, is_selection, source_of
 from passband.selecting import scores

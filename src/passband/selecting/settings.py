@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from passband.history.solved import Solved
+from passband.curriculum.solved import Solved
 
 Method = Literal["variance", "limr", "hardest", "random", "never-solved"]
 

@@ -1,4 +1,4 @@
-"""What goes between a curriculum and TRL's trainer: prompts one way, outcomes the other."""
+"""The feed inside TRL's trainer: its processes, its tensors and its checkpoints."""
 
 import math
 from collections.abc import Callable
@@ -12,14 +12,13 @@ from datasets import Dataset
 from transformers import TrainerCallback
 
 from passband._support.files import replacing
-from passband._support.logging import log
-from passband.curriculum import Curriculum, Group, TrainingLog
-from passband.curriculum.filling import Filling
-from passband.curriculum.log import FOLDER, load_state, save_state, step_metrics
+from passband.curriculum import Curriculum
+from passband.curriculum.feed import Feed
+from passband.curriculum.log import from_float32
+from passband.curriculum.solved import Solved
 from passband.errors import PassbandError
 from passband.trl import batches
 from passband.trl.data import curriculum_for, numbering_of, rows_of
-from passband.trl.outcomes import Outcomes, totals
 
 Generate: TypeAlias = Callable[[list[dict[str, Any]]], tuple[batches.Batch, torch.Tensor]]
 """Rolls out this process's rows. Gives its batch, and all processes' rewards by reward function."""
@@ -27,7 +26,7 @@ Generate: TypeAlias = Callable[[list[dict[str, Any]]], tuple[batches.Batch, torc
 _NUMBERING = "passband-rows-v1.txt"
 
 
-class Feed(TrainerCallback):
+class TrlFeed(TrainerCallback):
     """Every process has one and shows it every group. The first process draws, and keeps the record."""
 
     def __init__(
@@ -50,10 +49,22 @@ class Feed(TrainerCallback):
         self.curriculum, self._trainer = curriculum, trainer
         self._numbering = numbering_of(trainer.train_dataset, len(trainer.train_dataset))
         self._rows = rows_of(curriculum, trainer.train_dataset)
-        self._outcomes = Outcomes(trainer.reward_funcs, trainer.reward_func_names, solved_by, solved_at)
-        self._record: TrainingLog | None = None
+        self._feed = Feed(curriculum)
+        self._deciding = self._deciding_column(solved_by)
+        self._feed.solved = Solved.of(
+            solved_by=trainer.reward_func_names[self._deciding], solved_at=solved_at
+        )
         self._resumed: Path | None = None
         trainer.add_callback(self)
+
+    def _deciding_column(self, solved_by: str | Callable[..., Any] | None) -> int:
+        functions: list[Any] = self._trainer.reward_funcs
+        # Two functions may have one name.
+        if functions.count(solved_by) == 1:
+            return functions.index(solved_by)
+        names: list[str] = self._trainer.reward_func_names
+        self._feed.solved = Solved.of(solved_by=solved_by and str(solved_by))
+        return names.index(self._feed.deciding_reward(names))
 
     def resume(self, checkpoint: str | Path | None) -> None:
         self._resumed = Path(checkpoint) if checkpoint else None
@@ -64,31 +75,20 @@ class Feed(TrainerCallback):
                     f"{checkpoint} knows its prompts by row number, and train_dataset's rows have changed. Resume with "
                     "the same rows, and any new ones after them. A dataset with an `id` column may change freely."
                 )
-        if self._resumed and self._resumed.is_dir() and not load_state(self.curriculum, self._resumed):
-            log.warning("%s was saved without a curriculum, so this one starts afresh.", checkpoint)
+        if self._resumed:
+            self._feed.load(self._resumed)
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        if not state.is_world_process_zero:
-            return
-        facts = {"name": "trl", "version": version("trl")}
-        solved = {"solved_by": self._outcomes.name, "solved_at": self._outcomes.rule.solved_at}
-        record = TrainingLog(Path(args.output_dir, FOLDER), self.curriculum, {**facts, **solved})
-        beside = self._resumed and self._resumed.resolve().parent / FOLDER
-        record.begin(state.global_step, beside if beside and beside.is_dir() else None)
-        self._record = record
+        if state.is_world_process_zero:
+            self._feed.begin(
+                args.output_dir, state.global_step, self._resumed, name="trl", version=version("trl")
+            )
 
     def save(self, checkpoint: Path) -> None:
-        save_state(self.curriculum, checkpoint)
+        self._feed.save(checkpoint)
         if self._numbering:
             with replacing(checkpoint / _NUMBERING) as file:
                 file.write(self._numbering.encode())
-        if self._record:
-            self._record.save()
-
-    def finish(self) -> None:
-        if self._record:
-            self._record.save()
-        self._record = None
 
     def next_batch(self, local_rows: int, generate: Generate) -> batches.Batch:
         """Draw, roll out and observe a batch, then replace or mask the groups that the rules drop."""
@@ -96,23 +96,19 @@ class Feed(TrainerCallback):
         processes = trainer.accelerator.num_processes
         wanted = local_rows * processes // size
         # A round's rollouts are shared evenly by the processes.
-        filling = Filling(self.curriculum.rules, wanted, processes // math.gcd(processes, size))
+        unit = processes // math.gcd(processes, size)
         rounds: list[batches.Batch] = []
-        groups: list[Group] = []
         places: list[tuple[int, int]] = []
-        for count in filling.rounds():
-            batch, new = self._round(count, generate)
-            filling.add(self.curriculum.observe(group.id, group.solved) for group in new)
-            places += [(len(rounds), i * size) for i in range(len(new))]
-            groups += new
-            rounds.append(batch)
-        used = filling.used
-        self._report([group._replace(used=i in used) for i, group in enumerate(groups)], filling.refills)
+        for count in self._feed.rounds(trainer.state.global_step + 1, wanted, unit):
+            places += [(len(rounds), i * size) for i in range(count)]
+            rounds.append(batch := self._round(count, generate))
+        used, metrics = self._feed.end_step()
+        self._report(metrics)
         if len(rounds) == 1 and len(used) == wanted:
             return batch
 
         # Where the tries ran out, dropped groups keep the batch's shape and are masked.
-        chosen = sorted(sorted(range(len(groups)), key=lambda i: i not in used)[:wanted])
+        chosen = sorted(sorted(range(len(places)), key=lambda i: i not in used)[:wanted])
         if len(rounds) > 1:
             rows = [(places[i][0], places[i][1] + member) for i in chosen for member in range(size)]
             batch = batches.pick(rounds, self._mine(rows), trainer._tokenizer.pad_token_id)
@@ -120,34 +116,35 @@ class Feed(TrainerCallback):
             batch, self._mine([i in used for i in chosen for _ in range(size)]), trainer.accelerator
         )
 
-    def _round(self, count: int, generate: Generate) -> tuple[batches.Batch, list[Group]]:
+    def _round(self, count: int, generate: Generate) -> batches.Batch:
         trainer, size = self._trainer, self.curriculum.group_size
-        step = trainer.state.global_step + 1
         # The processes would draw alike, unless their machines round differently.
-        ids = broadcast_object_list(self.curriculum.sample(count, step=step))
+        ids = broadcast_object_list(self._feed.draw(count))
         table = trainer.train_dataset[[self._rows[id] for id in ids]]
         mine = self._mine([place for place in range(count) for _ in range(size)])
         batch, rewards = generate([{name: column[place] for name, column in table.items()} for place in mine])
-        total, solved = totals(rewards, trainer.reward_weights), self._outcomes.solved(rewards)
-        groups = [
-            Group(id, step, total[i * size : (i + 1) * size], solved[i * size : (i + 1) * size])
-            for i, id in enumerate(ids)
-        ]
-        return batch, groups
+        for id, group in zip(ids, rewards.cpu().reshape(count, size, -1), strict=True):
+            self._feed.observe(id, _totals(group, trainer.reward_weights), group[:, self._deciding].tolist())
+        return batch
 
     def _mine(self, rows: list[Any]) -> list[Any]:
         accelerator = self._trainer.accelerator
         share = len(rows) // accelerator.num_processes
         return rows[accelerator.process_index * share :][:share]
 
-    def _report(self, groups: list[Group], refills: int) -> None:
-        if self._record:
-            self._record.write(groups)
+    def _report(self, of_step: dict[str, float]) -> None:
         metrics = self._trainer._metrics["train"]
-        for name, value in step_metrics(groups, refills).items():
+        for name, value in of_step.items():
             metrics[f"curriculum/{name}"].append(value)
         # TRL logs the mean of each list, and of a running total only the last value is wanted.
         metrics.update({f"curriculum/{name}": [value] for name, value in self.curriculum.metrics().items()})
+
+
+def _totals(rewards: torch.Tensor, weights: torch.Tensor) -> list[float | None]:
+    """Each rollout's weighted reward; None where no function gave one."""
+    summed = (rewards * weights.to(rewards.device)).nansum(dim=1)
+    unscored = rewards.isnan().all(dim=1)
+    return [None if no else from_float32(s) for s, no in zip(summed.tolist(), unscored.tolist(), strict=True)]
 
 
 def _refuse_conflicts(trainer: Any, curriculum: Curriculum) -> None:

@@ -10,7 +10,7 @@ from trl.trainer import grpo_trainer
 
 from passband.curriculum import Curriculum
 from passband.errors import PassbandError
-from passband.trl.feed import Feed
+from passband.trl.feed import TrlFeed
 
 
 class GRPOTrainer(grpo_trainer.GRPOTrainer):
@@ -39,21 +39,17 @@ class GRPOTrainer(grpo_trainer.GRPOTrainer):
                 f"curriculum must be a passband.Curriculum or a recipe's name, not {curriculum!r}."
             )
         super().__init__(*args, **kwargs)
-        self._feed = None if curriculum is None else Feed(self, curriculum, solved_by, solved_at)
+        self._feed = None if curriculum is None else TrlFeed(self, curriculum, solved_by, solved_at)
 
     @property
     def curriculum(self) -> Curriculum | None:
         return self._feed.curriculum if self._feed else None
 
     def train(self, resume_from_checkpoint: Any = None, *args: Any, **kwargs: Any) -> Any:
-        if not self._feed:
-            return super().train(resume_from_checkpoint, *args, **kwargs)
-        latest = resume_from_checkpoint is True
-        self._feed.resume(get_last_checkpoint(self.args.output_dir) if latest else resume_from_checkpoint)
-        try:
-            return super().train(resume_from_checkpoint, *args, **kwargs)
-        finally:
-            self._feed.finish()
+        if self._feed:
+            latest = resume_from_checkpoint is True
+            self._feed.resume(get_last_checkpoint(self.args.output_dir) if latest else resume_from_checkpoint)
+        return super().train(resume_from_checkpoint, *args, **kwargs)
 
     def get_train_dataloader(self) -> Any:
         if not self._feed:

@@ -11,41 +11,41 @@ from passband.errors import PassbandError
 from passband.history.formats import content_of
 from passband.pools.ids import Distinct, hashed_id
 from passband.types import Content
-from passband.verl.feed import KEY, Feed
+from passband.verl.feed import KEY, VerlRun
 
 
 class Dataset(RLHFDataset):  # type: ignore[misc]
     """For `data.custom_cls`. verl makes its validation set with the same class, and that one is left as it is."""
 
     def __init__(self, data_files: Any, *args: Any, **kwargs: Any) -> None:
-        feed = Feed.current()
+        run = VerlRun.current()
         # Training's comes first, which matters when both have the same files.
-        trains = not feed.rows and data_files == feed.config.data.train_files
+        trains = not run.rows and data_files == run.config.data.train_files
         super().__init__(data_files, *args, **kwargs)
-        self._feed = feed if trains else None
+        self._run = run if trains else None
         if trains:
             texts = [
                 content_of(prompt)
                 for prompt in self.dataframe.select_columns(self.prompt_key)[:][self.prompt_key]
             ]
-            feed.start(_ids(self.dataframe, texts), texts)
+            run.start(_ids(self.dataframe, texts), texts)
 
     def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
-        if self._feed is None:
+        if self._run is None:
             return [self[index] for index in indices]
         rows = []
-        for id in self._feed.take(len(indices)):
-            rows.append(self[self._feed.rows[id]])
+        for id in self._run.feed.draw(len(indices), ahead=self._run.config.data.train_batch_size):
+            rows.append(self[self._run.rows[id]])
             rows[-1]["extra_info"][KEY] = id
         return rows
 
     # verl's data loader saves this in each checkpoint's data.pt, before the checkpoint counts as finished.
     def state_dict(self) -> dict[str, Any]:
-        return self._feed.state_dict() if self._feed else {}
+        return self._run.feed.state_dict() if self._run else {}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        if self._feed:
-            self._feed.load_state_dict(state)
+        if self._run:
+            self._run.feed.load_state_dict(state)
 
 
 def _ids(data: Any, texts: Sequence[Content]) -> list[Id]:

@@ -10,7 +10,7 @@ from verl.utils.import_utils import load_extern_object
 from passband.errors import PassbandError
 from passband.verl.buffer import replay_buffer
 from passband.verl.dataset import Dataset
-from passband.verl.feed import SETTINGS, Feed
+from passband.verl.feed import SETTINGS, VerlRun
 
 
 class Callback(CheckpointCallback):  # type: ignore[misc]
@@ -20,7 +20,7 @@ class Callback(CheckpointCallback):  # type: ignore[misc]
         super().__init__(config=config)
         if problems := list(_conflicts(config)):
             raise PassbandError("\n".join(["The curriculum cannot work with this configuration.", *problems]))
-        Feed.latest = Feed(config)
+        VerlRun.latest = VerlRun(config)
 
 
 def _conflicts(config: Any) -> Iterator[str]:

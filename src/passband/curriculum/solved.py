@@ -1,4 +1,4 @@
-"""Telling solved rollouts from the rewards in a log."""
+"""Telling solved rollouts from the rewards of a trainer or of its log."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -29,7 +29,8 @@ class Solved(Settings):
     def column(self, rewards: Sequence[str], others: Sequence[str] = ()) -> str:
         """Which of a log's rewards to read. Its `others` are read only when named."""
         if self.solved_by:
-            found = [self.solved_by] if self.solved_by in (*rewards, *others) else []
+            found = [name for name in rewards if name == self.solved_by]
+            found = found or [name for name in others if name == self.solved_by]
         else:
             found = [name for name in rewards if name in VERIFIERS or len(rewards) == 1]
         if len(found) != 1:
@@ -55,11 +56,6 @@ class Solved(Settings):
                 )
         least = 1 if self.solved_at is None else self.solved_at - _ROUNDING * abs(self.solved_at)
         return sum(reward >= least for reward in known), len(known)
-
-    def outcome(self, reward: float | None) -> bool | None:
-        """Whether one rollout was solved, or None if it has no reward."""
-        successes, known = self.count([reward])
-        return bool(successes) if known else None
 
 
 class Unjudged(Solved):
