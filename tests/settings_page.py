@@ -1,9 +1,10 @@
-"""Writes docs/settings.md from the recipe's schema: python -m tests.settings_page"""
+"""Writes docs/settings.md and recipe/keywords.py from the schemas: python -m tests.settings_page"""
 
 import json
 from pathlib import Path
 
 from passband import recipe
+from tests.keywords import keywords_module
 
 GROUPS = {
     "The set": recipe.Building,
@@ -44,3 +45,4 @@ def settings_page():
 
 if __name__ == "__main__":
     (Path(__file__).parents[1] / "docs/settings.md").write_text(settings_page())
+    Path(recipe.__file__).with_name("keywords.py").write_text(keywords_module())

@@ -49,3 +49,7 @@ __getattr__ = lazily(
         "verifiers": ["verify"],
     },
 )
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

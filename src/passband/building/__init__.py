@@ -1,9 +1,11 @@
 """The whole flow: read, screen, decontaminate, deduplicate, measure, band, order."""
 
+import os
 from contextlib import ExitStack
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from types import NoneType
+from typing import Any, Unpack
 
 from passband._support.logging import log, printed_notes
 from passband.building import rebanding, screening
@@ -21,6 +23,8 @@ from passband.policies.base import Policy
 from passband.pools import Pool, SourceLike, as_sources, read_pools, read_suites
 from passband.pools.sources import is_stored
 from passband.recipe import Recipe
+from passband.recipe.keywords import BuildKeywords
+from passband.recipe.signatures import takes
 from passband.records.ledger import Ledger
 from passband.records.provenance import Cost, observed
 from passband.records.publishing import locked
@@ -29,6 +33,7 @@ from passband.reporting import report
 __all__ = ["Built", "EmptySet", "build"]
 
 
+@takes(Recipe)
 def build(
     *pools: Any,
     eval: Any = None,
@@ -36,18 +41,20 @@ def build(
     config: Config | None = None,
     policy: Policy | None = None,
     progress: bool = True,
-    **settings: Any,
+    **settings: Unpack[BuildKeywords],
 ) -> Built:
     """Turn pools into a training set in the folder `out`. Call it again to resume.
 
     A pool or a suite is a path, `hf:NAME`, a `Source`, a list of dicts, an Arrow table or a Hugging Face dataset.
-    `settings` are the fields of `Recipe`, and override `config`: a TOML file, a `Recipe`, or a build folder.
+    The settings override `config`: a TOML file, a `Recipe`, or a build folder.
     `add` puts new batches after the recipe's pools. `policy`, `verifier` and `encoder` may be your own objects.
     """
-    own = {k: settings.pop(k) for k in ("verifier", "encoder") if not isinstance(settings.get(k), str | None)}
+    values: dict[str, Any] = dict(settings)
+    by_name = (str, os.PathLike, NoneType)
+    own = {k: values.pop(k) for k in ("verifier", "encoder") if not isinstance(values.get(k), by_name)}
     given_pools, given_suites = [s for pool in pools for s in as_sources(pool)], as_sources(eval)
     added = as_sources(add)
-    recipe = load_recipe(config, settings, given_pools, given_suites, added, own_verifier="verifier" in own)
+    recipe = load_recipe(config, values, given_pools, given_suites, added, own_verifier="verifier" in own)
     all_pools = [*merged(given_pools, recipe.pools), *(rows for rows in added if not is_stored(rows))]
     if not all_pools:
         raise PassbandError(

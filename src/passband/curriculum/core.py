@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from copy import deepcopy
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +15,10 @@ from passband.curriculum.choosing import Chooser
 from passband.curriculum.evidence import FOR_GOOD, NEVER, UNKNOWN, Evidence, Id
 from passband.curriculum.inputs import counted, read_features, read_id, read_ids, read_measured, whole_number
 from passband.curriculum.progress import Progress
-from passband.curriculum.rules import rules_for
+from passband.curriculum.rules import Rules, rules_for
 from passband.errors import PassbandError, refuse_newer
+from passband.recipe.keywords import CurriculumKeywords
+from passband.recipe.signatures import takes
 from passband.types import Band, Bucket, Content
 
 STATE_VERSION = 1
@@ -24,6 +26,15 @@ _RNG_EXTRAS = ("has_uint32", "uinteger")
 """What a numpy generator holds beside its main state."""
 LOST_AFTER = 100
 """Steps after which a group that has not come back no longer keeps its prompt from being drawn. Set by hand."""
+
+
+class _Options(CurriculumKeywords, total=False):
+    group_size: int
+    seed: int
+    recipe: str
+    texts: Iterable[Content] | Mapping[Id, Content] | None
+    features: ArrayLike | Mapping[Id, ArrayLike] | None
+    measured: Mapping[Any, Sequence[Any]] | None
 
 
 class Curriculum:
@@ -39,6 +50,7 @@ class Curriculum:
     the same batches. Call it from one thread at a time.
     """
 
+    @takes(Rules)
     def __init__(
         self,
         ids: Iterable[Id],
@@ -49,7 +61,7 @@ class Curriculum:
         texts: Iterable[Content] | Mapping[Id, Content] | None = None,
         features: ArrayLike | Mapping[Id, ArrayLike] | None = None,
         measured: Mapping[Any, Sequence[Any]] | None = None,
-        **settings: Any,
+        **settings: Unpack[CurriculumKeywords],
     ) -> None:
         self.preset, self.rules = recipe, rules_for(recipe, **settings)
         self.group_size = whole_number("group_size", group_size, least=2)
@@ -76,7 +88,11 @@ class Curriculum:
 
     @classmethod
     def load(
-        cls, build: str | os.PathLike[str], *, buckets: Sequence[Bucket] | None = None, **options: Any
+        cls,
+        build: str | os.PathLike[str],
+        *,
+        buckets: Sequence[Bucket] | None = None,
+        **options: Unpack[_Options],
     ) -> Self:
         """Start from a build's prompts and reserve (or other `buckets`), with their text and rollouts."""
         from passband.curriculum.builds import read_build
@@ -84,7 +100,8 @@ class Curriculum:
         start = read_build(build, buckets)
         if options.get("recipe") == "static":
             options.setdefault("keep", start.band)
-        curriculum = cls(start.ids, **{"texts": start.texts, "measured": start.measured, **options})
+        options = {"texts": start.texts, "measured": start.measured, **options}
+        curriculum = cls(start.ids, **options)
         curriculum.source = start.source
         return curriculum
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import orjson
 
@@ -20,7 +20,9 @@ from passband.errors import PassbandError
 from passband.pools import Pool, SourceLike, as_sources, read_pools, read_suites, screen
 from passband.pools.formats import SUFFIXES, split_name
 from passband.recipe import Reading
+from passband.recipe.keywords import DecontaminateKeywords
 from passband.recipe.matching import Overlap
+from passband.recipe.signatures import takes
 from passband.records.publishing import locked
 from passband.records.rows import row_of
 from passband.types import Origin, Prompt, Removal
@@ -134,6 +136,7 @@ class Decontaminated:
         return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
 
 
+@takes(Decontaminating)
 def decontaminate(
     pool: SourceLike,
     eval: SourceLike = None,
@@ -143,17 +146,18 @@ def decontaminate(
     keep_duplicates: bool = False,
     no_eval: bool = False,
     ray: str | None = None,
-    **settings: Any,
+    **settings: Unpack[DecontaminateKeywords],
 ) -> Decontaminated:
     """Remove eval items, and then duplicates, from a pool.
 
     `pool` and `eval` each take one source or a list of them. A source is a path, `hf:NAME`, a list of dicts or
-    of prompts as strings, an Arrow table or a Hugging Face dataset. `settings` are those of `Overlap` and
-    `Reading`. With `out`, the result is also written to that folder. `ray` is a cluster's address.
+    of prompts as strings, an Arrow table or a Hugging Face dataset. With `out`, the result is also written to
+    that folder. `ray` is a cluster's address.
     """
     if isinstance(encoder, str | os.PathLike):
-        settings["encoder"], encoder = os.fspath(encoder), None
-    recipe = Decontaminating.of(**settings)
+        recipe, encoder = Decontaminating.of(encoder=os.fspath(encoder), **settings), None
+    else:
+        recipe = Decontaminating.of(**settings)
     sources = _sources(eval)
     if bool(sources) == no_eval:
         raise PassbandError(

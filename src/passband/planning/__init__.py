@@ -5,12 +5,14 @@ import os
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from passband.errors import PassbandError
 from passband.measurement import silent_chance, silent_share
+from passband.recipe.keywords import PlanKeywords
+from passband.recipe.signatures import takes
 from passband.recipe.training import Training
 from passband.records import Folder
 from passband.types import USABLE, Band
@@ -64,8 +66,9 @@ class Plan:
     limits: Sequence[Limit] = ()
 
 
-def plan(path: str | os.PathLike[str] | None = None, **settings: Any) -> Plan:
-    """Plan a run on the build at `path`, or on given numbers. `settings` are the fields of `Training`."""
+@takes(Training)
+def plan(path: str | os.PathLike[str] | None = None, **settings: Unpack[PlanKeywords]) -> Plan:
+    """Plan a run on the build at `path`, or on given numbers."""
     training = Training.of(**settings)
     if path is None:
         if training.max_tokens:

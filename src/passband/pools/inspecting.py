@@ -1,17 +1,20 @@
 """`inspect`: pools as a build would read them."""
 
-from typing import Any
+from typing import Any, Unpack
 
 from passband.pools.pool import Pool
 from passband.pools.reading import read_pools, read_suites
 from passband.pools.sources import as_sources
 from passband.recipe import Reading
+from passband.recipe.keywords import InspectKeywords
+from passband.recipe.signatures import takes
 
 
-def inspect(*pools: Any, suite: bool = False, **settings: Any) -> Pool:
+@takes(Reading)
+def inspect(*pools: Any, suite: bool = False, **settings: Unpack[InspectKeywords]) -> Pool:
     """The pools' rows as a sequence of `Prompt`. Its `origins` say which column gave each part.
 
-    `settings` are the fields of `Reading`. With `suite`, they are read as eval suites, which need no golds.
+    With `suite`, they are read as eval suites, which need no golds.
     """
     sources, reading = [source for pool in pools for source in as_sources(pool)], Reading.of(**settings)
     if not suite:

@@ -1,5 +1,6 @@
 """What every group of settings has in common."""
 
+import os
 import re
 from typing import Annotated, Any, Self, TypeVar
 
@@ -9,6 +10,9 @@ from passband.errors import PassbandError
 
 Label = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 """Text that may be given as a whole number. Any other number has lost its spelling: 3.10 arrives as 3.1."""
+
+Location = Annotated[str, BeforeValidator(lambda at: os.fspath(at) if isinstance(at, os.PathLike) else at)]
+"""Text that may be given as a path."""
 
 T = TypeVar("T")
 Several = Annotated[

@@ -2,7 +2,7 @@
 
 from pydantic import ConfigDict, Field
 
-from passband.recipe.base import Settings, Several
+from passband.recipe.base import Location, Settings, Several
 from passband.recipe.framing import Framing
 from passband.recipe.matching import Matching
 from passband.recipe.measuring import Measuring
@@ -31,7 +31,7 @@ class Building(Settings):
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
-    out: str | None = None
+    out: Location | None = None
     """The build folder."""
     no_eval: bool = False
     """Build without an eval suite. The provenance says so."""
@@ -39,7 +39,7 @@ class Building(Settings):
     """The set's name. Default: the folder's."""
     license: str | None = None
     """The licence of pools that have no dataset card."""
-    from_: str | None = Field(None, alias="from")
+    from_: Location | None = Field(None, alias="from")
     """An earlier build, for another policy or checkpoint, as a prior."""
     columns: Several[str] | None = None
     """The source's columns to carry into the outputs. Repeat for several. Default: all."""

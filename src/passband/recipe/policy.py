@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
-from passband.recipe.base import Label, Settings, Several
+from passband.recipe.base import Label, Location, Settings, Several
 
 
 class Sampling(Settings):
@@ -56,7 +56,7 @@ class Sampling(Settings):
 class Serving(Sampling):
     """Which policy is measured, and where it runs."""
 
-    model: str | None = None
+    model: Location | None = None
     """The served model's name; in-process, a Hub name or a folder."""
     endpoint: Several[str] = ()
     """An OpenAI-compatible server, such as http://localhost:8000/v1. Repeat for several. Default: in-process."""

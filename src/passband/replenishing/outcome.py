@@ -5,11 +5,13 @@ import math
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from passband._support.files import json_line, replacing
 from passband._support.logging import printed_notes
 from passband.policies.base import Policy
+from passband.recipe.keywords import ReplenishKeywords
+from passband.recipe.signatures import takes
 from passband.records.folder import Folder
 from passband.replenishing import summary
 from passband.replenishing.batches import Batch, answer_request, find_rung, fresh_rows
@@ -47,17 +49,20 @@ class Replenished:
         return "\n".join(lines)
 
 
+@takes(Replenishing)
 def replenish(
-    build: str | os.PathLike[str], *, policy: Policy | None = None, progress: bool = True, **settings: Any
+    build: str | os.PathLike[str],
+    *,
+    policy: Policy | None = None,
+    progress: bool = True,
+    **settings: Unpack[ReplenishKeywords],
 ) -> Replenished:
     """Say which subjects of a build are running out of in-band prompts, and write a brief for problem authors.
 
-    `settings` are the fields of `Replenishing`. With `generator`, it also draws fresh prompts; `policy` is then the
-    object that the build was given, if it was given one. The build's outputs are never changed.
+    With `generator`, it also draws fresh prompts; `policy` is then the object that the build was given, if it was
+    given one. The build's outputs are never changed.
     """
-    wishes = Replenishing.of(
-        **{k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
-    )
+    wishes = Replenishing.of(**settings)
     with printed_notes(progress), Folder(build) as folder:
         out = Path(wishes.out or folder.path / "replenish")
         census = RowStatistics(folder)

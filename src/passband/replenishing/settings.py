@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from passband.recipe.base import Settings, Several
+from passband.recipe.base import Location, Settings, Several
 
 MOST_DRAWN = 100_000
 
@@ -29,7 +29,7 @@ class Replenishing(Settings):
     """Prompts to draw from each generator. Default: as many as should make up the shortfall between them."""
     endpoint: Several[str] = ()
     """Where the build's policy is served now, for the search. Default: the build's own."""
-    out: str | None = None
+    out: Location | None = None
     """The folder for the brief and the batches. Default: replenish/ in the build folder."""
 
     @model_validator(mode="after")

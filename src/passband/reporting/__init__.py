@@ -2,18 +2,26 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from passband._support.files import replacing
 from passband.errors import PassbandError
+from passband.recipe.keywords import ReportKeywords
+from passband.recipe.signatures import takes
+from passband.reporting.settings import Reporting
 
 __all__ = ["report"]
 
 
-def report(path: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, **settings: Any) -> Path:
+@takes(Reporting)
+def report(
+    path: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    **settings: Unpack[ReportKeywords],
+) -> Path:
     """Write the report of a build folder, or of a training log or its folder, and return where it is.
 
-    `settings` are the fields of `Reporting`, and apply to a log.
+    The settings apply only to a log.
     """
     from passband.records import provenance
     from passband.records.publishing import REPORT

@@ -1,11 +1,13 @@
 """`review`: the prompts to look at, with their evidence."""
 
 import os
-from typing import Any
+from typing import Any, Unpack
 
 from passband._support.logging import printed_notes
 from passband.policies.base import Policy
 from passband.pools import SourceLike
+from passband.recipe.keywords import ReviewKeywords
+from passband.recipe.signatures import takes
 from passband.reviewing.desk import Desk
 from passband.reviewing.opinions import ask_model
 from passband.reviewing.queue import Item
@@ -13,18 +15,19 @@ from passband.reviewing.settings import Reviewing
 from passband.reviewing.top_ups import FIRST, top_up_first
 
 
+@takes(Reviewing)
 def review(
     folder: str | os.PathLike[str],
     *,
     add: SourceLike = None,
     policy: Policy | None = None,
     progress: bool = True,
-    **settings: Any,
+    **settings: Unpack[ReviewKeywords],
 ) -> list[dict[str, Any]]:
     """A build's review queue, most suspect first: the rows that `passband review --list` prints.
 
-    `settings` are the fields of `Reviewing`. `add` queues the prompts that rows with an `id` name, such as a
-    selection. `policy` is the object that the build was given, if it was given one, and draws the top-ups.
+    `add` queues the prompts that rows with an `id` name, such as a selection. `policy` is the object that the
+    build was given, if it was given one, and draws the top-ups.
     """
     asked = Reviewing.of(**settings)
     desk = Desk(folder, verifier=asked.verifier, second_verifier=asked.second_verifier)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from passband.curriculum.solved import Unjudged
 from passband.errors import PassbandError
 from passband.history.reading import LoggedRun, LogLike, read_as
 from passband.pools import SourceLike, read_rows
+from passband.recipe.keywords import SelectKeywords
+from passband.recipe.signatures import takes
 from passband.records.selection import RANKING, is_selection, source_of
 from passband.selecting import scores
 from passband.selecting.joining import join
@@ -66,6 +68,7 @@ class Selection:
         return f"{len(self):,} of {self.prompts:,} prompts, by {self.settings.by}"
 
 
+@takes(Selecting)
 def select(
     log: LogLike | LoggedRun,
     by: Method,
@@ -73,7 +76,7 @@ def select(
     like: "Selection | str | os.PathLike[str] | None" = None,
     pool: SourceLike = None,
     out: str | os.PathLike[str] | None = None,
-    **settings: Any,
+    **settings: Unpack[SelectKeywords],
 ) -> Selection:
     """Rank the prompts of a training log, or for `hardest` and `random` also those of a build.
 

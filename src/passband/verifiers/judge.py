@@ -8,9 +8,11 @@ import threading
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 from passband.errors import PassbandError, VerifierFailed
+from passband.recipe.keywords import VerifyKeywords
+from passband.recipe.signatures import takes
 from passband.recipe.verifying import BUILT_IN, Verifying
 from passband.types import Content, Prompt, Removal, Rollout, Verdict, question_of
 from passband.verifiers.base import Verifier, looks_like_tests
@@ -196,6 +198,7 @@ def as_response(completion: Any) -> str:
     return f"<think>{reasoning}</think>{content}" if reasoning else content
 
 
+@takes(Verifying)
 def verify(
     response: Content,
     gold: Any,
@@ -203,16 +206,16 @@ def verify(
     prompt: Content | None = None,
     truncated: bool = False,
     verifier: str | Verifier | Callable[..., Any] | None = None,
-    **settings: Any,
+    **settings: Unpack[VerifyKeywords],
 ) -> Verdict:
     """Whether `response` gives `gold` as its final answer. The verdict is truthy if so, and says what it read.
 
     `prompt` lets the verifier see a question's options and recognise an echo. `truncated` says that the response
-    was cut off. Other keywords are `Verifying` settings, such as `answer_format="boxed"`.
+    was cut off.
     """
     if verifier is None or isinstance(verifier, str):
         judge = (
-            shared_judge(json.dumps(settings | {"verifier": verifier})) if settings or verifier else _DEFAULT
+            shared_judge(json.dumps({**settings, "verifier": verifier})) if settings or verifier else _DEFAULT
         )
     else:
         judge = Judge(Verifying.of(**settings), verifier)

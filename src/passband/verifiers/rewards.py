@@ -4,10 +4,12 @@ import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from typing import Any
+from typing import Any, Unpack
 
 from passband._support.logging import log
 from passband.errors import PassbandError, VerifierFailed
+from passband.recipe.keywords import RewardKeywords
+from passband.recipe.signatures import takes
 from passband.recipe.verifying import BUILT_IN, Verifying
 from passband.types import Prompt, Rollout
 from passband.verifiers.judge import Judge, as_gold, as_response, shared_judge
@@ -71,10 +73,14 @@ def _each(reward: Callable[[Any], Any], tasks: list[tuple[Judge, Prompt, Rollout
         return list(threads.map(reward, tasks))
 
 
+@takes(Verifying)
 def make_trl_reward(
-    *, max_tokens: int | None = None, eos_token_id: int | Collection[int] | None = None, **settings: Any
+    *,
+    max_tokens: int | None = None,
+    eos_token_id: int | Collection[int] | None = None,
+    **settings: Unpack[RewardKeywords],
 ) -> Callable[..., list[float | None]]:
-    """`trl_reward` with `Verifying` settings of your own, and with a way to tell that a completion was cut off.
+    """`trl_reward` with settings of your own, and with a way to tell that a completion was cut off.
 
     A completion is cut off if it does not end in `eos_token_id`; without that, if it has `max_tokens` tokens.
     """
