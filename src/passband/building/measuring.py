@@ -30,7 +30,8 @@ class Placed:
     decisions: Decisions
 
 
-def schedule_of(recipe: Recipe, given: Decisions, prompts: Sequence[Prompt]) -> Schedule:
+def schedule_of(recipe: Recipe, given: Decisions, prompts: Sequence[Prompt] = ()) -> Schedule:
+    """Without `prompts`, it can say only how many rollouts it might ask of one."""
     earlier = None
     if given.earlier.size:
         successes, rollouts, bucket = given.earlier[:3].astype(np.int32)

@@ -55,7 +55,7 @@ def make_schedule(
     """
     order = seeded_order(ids or (prompt.id for prompt in prompts), settings.seed)
     tally = RolloutCounts(len(order))
-    column = read_column(prompts, settings.prior_column) if settings.prior_column else None
+    column = read_column(prompts, settings.prior_column) if settings.prior_column and prompts else None
     planner: Planner
     if settings.rollouts or not _worth_learning(settings, len(order)):
         planner = FixedPlanner(tally, settings)
