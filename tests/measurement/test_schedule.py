@@ -203,7 +203,7 @@ def test_a_pool_with_nothing_measurable_ends(settings, size):
 def test_a_pool_beyond_the_head_is_scored_in_blocks(settings, monkeypatch):
     monkeypatch.setattr(belief, "HEAD", 600)
     monkeypatch.setattr("passband.measurement.planners.keep.HEAD", 300)
-    monkeypatch.setattr(adaptive, "_BLOCK", 500)
+    monkeypatch.setattr(adaptive, "_STEP_PROMPTS", 500)
     rates = np.random.default_rng(1).beta(0.4, 0.4, 2400)
     prompts = hinted_prompts(rates)
     result, _ = run(settings, prompts, rates)

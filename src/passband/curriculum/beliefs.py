@@ -1,14 +1,16 @@
-"""What each prompt's pass rate may be, given its own rollouts and those of prompts like it."""
+"""What each prompt's pass rate may be, given its own rollouts and those of prompts like it.
+
+A belief is a column of weights, one for each of `COARSE_RATES`.
+"""
 
 import numpy as np
 
 from passband._support.arrays import Floats
+from passband.statistics.grid import COARSE_RATES, log_likelihood, normalized
+from passband.statistics.silent_groups import silent_chance
 
-RATES = np.array([0.002, 0.02, 0.06, 0.13, 0.22, 0.35, 0.5, 0.65, 0.78, 0.87, 0.94, 0.98, 0.998])
-"""The pass rates over which a belief is spread. A belief is a column of weights, one for each."""
-
-_LOGS = np.log([RATES, 1 - RATES]).T.astype(np.float32)
-_EVEN = np.full((len(RATES), 1), 1 / len(RATES), np.float32)
+_LOG_ODDS = np.log(COARSE_RATES / (1 - COARSE_RATES)).astype(np.float32)
+_EVEN = np.full((len(COARSE_RATES), 1), 1 / len(COARSE_RATES), np.float32)
 # These are judgements, with no measurement of their own on record.
 _EVEN_PRIOR_PROMPTS = 4  # The even prior counts as this many prompts.
 _RIDGE_PENALTY = 30.0  # In prompts too, since features have unit variance.
@@ -19,21 +21,13 @@ _KNOTS = np.linspace(-2, 2, 7, dtype=np.float32)  # In standard deviations of th
 
 def chance_mixed(group_size: int, gain: float = 0) -> Floats:
     """1 - p^G - (1 - p)^G at each rate, for G independent rollouts, once the log-odds rise by `gain`."""
-    rates = RATES / (RATES + (1 - RATES) * np.exp(-gain))
-    chance: Floats = 1 - rates**group_size - (1 - rates) ** group_size
-    return chance
+    return 1 - silent_chance(COARSE_RATES / (COARSE_RATES + (1 - COARSE_RATES) * np.exp(-gain)), group_size)
 
 
 def likelihood(successes: Floats, failures: Floats) -> Floats:
     """p^successes (1 - p)^failures, a column for each prompt, scaled so that its largest entry is 1."""
-    logs = _LOGS @ np.array([successes, failures], np.float32)
-    scaled: Floats = np.exp(np.maximum(logs - logs.max(axis=0), -30))
-    return scaled
-
-
-def _normalized(weights: Floats) -> Floats:
-    scaled: Floats = weights / weights.sum(axis=0)
-    return scaled
+    logs = log_likelihood(COARSE_RATES[:, None], successes, failures, np.float32)
+    return np.asarray(np.exp(np.maximum(logs - logs.max(axis=0), -30)))
 
 
 class _Ridge:
@@ -86,22 +80,22 @@ class FeaturePrior:
         self._mean: Floats = _EVEN
         self._basis: _LogOddsBasis | None = None
         for _ in range(_EM_ROUNDS):
-            beliefs = _normalized(self._mean * likelihoods)
+            beliefs = normalized(self._mean * likelihoods, 0)
             self._mean = (beliefs @ weights[:, None] + _EVEN_PRIOR_PROMPTS * _EVEN) / (
                 weights.sum() + _EVEN_PRIOR_PROMPTS
             )
         if features is None or not len(weights):
             return
-        self._basis = _LogOddsBasis(features, weights, (_LOGS[:, 0] - _LOGS[:, 1]) @ beliefs)
+        self._basis = _LogOddsBasis(features, weights, _LOG_ODDS @ beliefs)
         ridge = _Ridge(self._basis.fitted, weights)
         self._centre, self._slopes = ridge.centre, beliefs @ ridge.solver
         for _ in range(_EM_ROUNDS - 1):
-            self._slopes = _normalized(self._prior(ridge.centred) * likelihoods) @ ridge.solver
+            self._slopes = normalized(self._prior(ridge.centred) * likelihoods, 0) @ ridge.solver
 
     def beliefs(self, likelihoods: Floats, features: Floats | None) -> Floats:
         if self._basis is None or features is None:
-            return _normalized(self._mean * likelihoods)
-        return _normalized(self._prior(self._basis.added_to(features) - self._centre) * likelihoods)
+            return normalized(self._mean * likelihoods, 0)
+        return normalized(self._prior(self._basis.added_to(features) - self._centre) * likelihoods, 0)
 
     def _prior(self, centred: Floats) -> Floats:
         prior: Floats = np.maximum(self._mean + self._slopes @ centred.T, _LEAST_SHARE_OF_MEAN * self._mean)

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from passband._support.arrays import Floats
-from passband.curriculum.beliefs import RATES, FeaturePrior, chance_mixed, likelihood
+from passband.curriculum.beliefs import FeaturePrior, chance_mixed, likelihood
 from passband.curriculum.evidence import NEVER, UNKNOWN, Evidence, Positions
 from passband.curriculum.rules import Rules
+from passband.statistics.grid import COARSE_RATES
 from passband.types import CONFIRMED_AT, Band
 
 CANDIDATES = 8192
@@ -141,7 +142,7 @@ class Chooser(NamedTuple):
         rules, evidence = self.rules, self.evidence
         worth = chance_mixed(self.group_size, rules.lean)
         if self.band:
-            worth = worth * np.exp(-20 * np.abs(RATES - np.clip(RATES, *self.band)))
+            worth = worth * np.exp(-20 * np.abs(COARSE_RATES - np.clip(COARSE_RATES, *self.band)))
         promise = worth / worth.max() @ beliefs
         rest = max(min(rules.rest, supply / count - _RESTED_BATCHES), 1)
         waited = self.step - evidence.drawn_at[candidates]

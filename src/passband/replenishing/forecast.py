@@ -10,7 +10,8 @@ import numpy as np
 
 from passband._support.arrays import Floats, Ints
 from passband.records.measuring import Z_90
-from passband.statistics.prior import Cells, fit_prior, quantiles
+from passband.statistics.grid import quantiles
+from passband.statistics.prior import CountTable, fit_prior
 from passband.types import Band
 
 _LOG_ODDS = np.linspace(-4, 4, 33)
@@ -39,7 +40,7 @@ class Rates(NamedTuple):
     @classmethod
     def fitted(cls, successes: Ints, rollouts: Ints) -> "Rates":
         """Posteriors under a prior fitted to all the counts. Plain ratios are spread wider than the pass rates are."""
-        cells = Cells.group(np.zeros_like(rollouts), successes, rollouts)
+        cells = CountTable.group(np.zeros_like(rollouts), successes, rollouts)
         posterior = cells.posterior(fit_prior(cells, 1, 0).weights)
         return cls.of(
             *(quantiles(posterior, np.full(len(posterior), q))[cells.of] for q in (0.5, 0.05, 0.95))

@@ -1,7 +1,6 @@
 """The distribution of pass rates in each stratum, fitted to counts that were stopped early.
 
-Pass rates live on a grid that is even in u = asin(sqrt(p)), the scale on which a count is equally
-precise everywhere. A prompt's rollouts are assumed to be independent draws at its pass rate.
+A prompt's rollouts are assumed to be independent draws at its pass rate, which is one of `grid.RATES`.
 """
 
 from functools import cache
@@ -10,38 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from passband._support.arrays import Flags, Floats, Ints
-from passband.types import Band
+from passband.statistics.grid import ANGLES, CELLS, RATES, log_likelihood, normalized
 
-_CELLS = 64
-ANGLES = (np.arange(_CELLS) + 0.5) / _CELLS
-RATES = np.sin(ANGLES * np.pi / 2) ** 2
-EDGES = np.sin(np.linspace(0, np.pi / 2, _CELLS + 1)) ** 2
-FLAT = np.full((1, _CELLS), 1 / _CELLS)
+FLAT_PRIOR = np.full((1, CELLS), 1 / CELLS)
 """Jeffreys' prior, which holds until something is measured."""
 
 
-def inside(band: Band) -> Floats:
-    """The share of each grid cell that is in the band.
-
-    The ends are included, which on a continuous scale needs a little width: a quarter of a percentage point.
-    Rates within 0.01 of 0 or 1 never count, since such a prompt is hardly ever seen both ways.
-    """
-    low, high = max(band.low - 0.0025, 0.01), min(band.high + 0.0025, 0.99)
-    return np.asarray(np.diff(np.clip(EDGES, low, high)) / np.diff(EDGES))
+def _softmax(logs: Floats) -> Floats:
+    return normalized(np.exp(logs - logs.max(axis=-1, keepdims=True)), -1)
 
 
-def likelihood(successes: Ints, rollouts: Ints) -> Floats:
-    """log(p^s (1 - p)^(n - s)) on the grid. A rule that stops on the counts adds only a constant."""
-    return np.outer(successes, np.log(RATES)) + np.outer(rollouts - successes, np.log1p(-RATES))
-
-
-def _normalized(logs: Floats) -> Floats:
-    values = np.exp(logs - logs.max(axis=-1, keepdims=True))
-    return np.asarray(values / values.sum(axis=-1, keepdims=True))
-
-
-class Cells(NamedTuple):
-    """Prompts grouped by all that is known of them, so that the work does not grow with the pool."""
+class CountTable(NamedTuple):
+    """How many prompts are in each cell of equal stratum and outcomes, so that work does not grow with the pool."""
 
     strata: Ints
     successes: Ints
@@ -51,7 +30,7 @@ class Cells(NamedTuple):
     """Each prompt's cell."""
 
     @classmethod
-    def group(cls, strata: Ints, successes: Ints, rollouts: Ints, *apart: Ints) -> "Cells":
+    def group(cls, strata: Ints, successes: Ints, rollouts: Ints, *apart: Ints) -> "CountTable":
         keys = rollouts.astype(np.int64) << 17 | successes
         for labels in (strata, *apart):
             keys = keys << 7 | labels
@@ -62,12 +41,16 @@ class Cells(NamedTuple):
     def mixed(self) -> Flags:
         return (self.successes > 0) & (self.successes < self.rollouts)
 
-    def unmeasured(self) -> "Cells":
+    def unmeasured(self) -> "CountTable":
         """The same prompts before their first rollout."""
         return self._replace(successes=0 * self.successes, rollouts=0 * self.rollouts)
 
+    def log_likelihood(self) -> Floats:
+        return log_likelihood(RATES, self.successes[:, None], (self.rollouts - self.successes)[:, None])
+
     def posterior(self, weights: Floats) -> Floats:
-        return _normalized(np.log(weights[self.strata]) + likelihood(self.successes, self.rollouts))
+        """A row for each cell: its stratum's prior `weights` times p^s (1 - p)^(n - s), normalized."""
+        return _softmax(np.log(weights[self.strata]) + self.log_likelihood())
 
 
 def interval_levels(successes: Ints, rollouts: Ints) -> Floats:
@@ -77,16 +60,6 @@ def interval_levels(successes: Ints, rollouts: Ints) -> Floats:
     """
     below = np.select([successes == 0, successes == rollouts], [0.0, 0.1], 0.05)
     return np.array([np.full_like(below, 0.5), below, below + 0.9])
-
-
-def quantiles(posterior: Floats, levels: Floats) -> Floats:
-    """For each row, the pass rate below which `levels` of the posterior lies."""
-    below = np.cumsum(posterior, axis=1)
-    cell = np.minimum((below < levels[:, None]).sum(axis=1), _CELLS - 1)
-    rows = np.arange(len(cell))
-    spare = (below[rows, cell] - levels) / np.maximum(posterior[rows, cell], 1e-300)
-    rates = np.sin((cell + 1 - np.clip(spare, 0, 1)) / _CELLS * np.pi / 2) ** 2
-    return np.where(levels <= 0, 0.0, np.where(levels >= 1, 1.0, rates))
 
 
 def _smooth(points: Floats, width: float, size: int) -> Floats:
@@ -101,27 +74,27 @@ def _smooth(points: Floats, width: float, size: int) -> Floats:
 def _basis(strata: int) -> tuple[Floats, Floats]:
     """Functions of u that all strata share, and functions of stratum and u by which they differ.
 
-    Each is scaled by how large its coefficient is expected to be.
+    Each is scaled by how large its coefficient is expected to be. The scales and widths are judgements.
     """
     x = 2 * ANGLES - 1
     ends = np.exp(-np.column_stack([ANGLES, 1 - ANGLES]) / 0.06)
     shared = np.column_stack([3 * x, 4 * x**2, 2 * ends, _smooth(ANGLES, 0.1, 12)])
     if strata == 1:
-        return shared[None], np.zeros((1, _CELLS, 0))
+        return shared[None], np.zeros((1, CELLS, 0))
     rank = (np.arange(strata) + 0.5) / strata
     shapes = np.column_stack([4 * x, 2 * x**2, 1.4 * _smooth(ANGLES, 0.2, 5)])
     trends = np.column_stack([np.log(rank / (1 - rank)) / 1.8, 0.8 * _smooth(rank, 0.25, 3)])
-    varying = np.einsum("ka,jb->kjab", trends, shapes).reshape(strata, _CELLS, -1)
+    varying = np.einsum("ka,jb->kjab", trends, shapes).reshape(strata, CELLS, -1)
     return np.broadcast_to(shared, (strata, *shared.shape)), varying
 
 
-class Fit(NamedTuple):
+class PriorFit(NamedTuple):
     weights: Floats
     """By stratum and grid cell. Each row sums to 1."""
     coefficients: Floats
 
 
-def fit_prior(cells: Cells, strata: int, signal: float, start: Floats | None = None) -> Fit:
+def fit_prior(cells: CountTable, strata: int, signal: float, start: Floats | None = None) -> PriorFit:
     """Maximise sum(log sum_j w[k, j] p_j^s (1 - p_j)^(n - s)) - |c|^2 / 2, where log w = basis @ c.
 
     The basis is smooth in the pass rate and across strata, so small strata borrow from their neighbours.
@@ -131,11 +104,11 @@ def fit_prior(cells: Cells, strata: int, signal: float, start: Floats | None = N
     shared, varying = _basis(strata)
     basis = np.concatenate([shared, signal * varying], axis=2)
     size = basis.shape[2]
-    chances = _normalized(likelihood(cells.successes, cells.rollouts))
+    chances = _softmax(cells.log_likelihood())
     by_stratum = [np.flatnonzero(cells.strata == stratum) for stratum in range(strata)]
 
     def evaluate(coefficients: Floats) -> tuple[float, Floats, Floats]:
-        weights = _normalized(basis @ coefficients)
+        weights = _softmax(basis @ coefficients)
         joint = weights[cells.strata] * chances
         evidence = joint.sum(axis=1) + 1e-300
         value = cells.counts @ np.log(evidence) - coefficients @ coefficients / 2
@@ -161,4 +134,4 @@ def fit_prior(cells: Cells, strata: int, signal: float, start: Floats | None = N
             break
     # No pass rate is ever ruled out, so enough rollouts overcome any prior.
     doubt = 1 / (cells.counts.sum() + 2)
-    return Fit((1 - doubt) * weights + doubt * FLAT, coefficients)
+    return PriorFit((1 - doubt) * weights + doubt * FLAT_PRIOR, coefficients)

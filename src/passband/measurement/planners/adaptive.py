@@ -4,7 +4,7 @@ import numpy as np
 
 from passband._support.arrays import Flags, Floats, Ints
 from passband.measurement.planners.belief import STRATA, Belief
-from passband.measurement.planners.calibration import Priced, calibrate, price_rule
+from passband.measurement.planners.calibration import PricedRule, calibrate, price_rule
 from passband.measurement.planners.projection import project
 from passband.measurement.planners.steps import (
     OPEN_STEPS,
@@ -14,12 +14,14 @@ from passband.measurement.planners.steps import (
     Step,
     Steps,
 )
-from passband.measurement.planners.stopping import Baseline, Ladder
+from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints
 from passband.recipe import Measuring
 from passband.records.measuring import Projection
-from passband.statistics.prior import FLAT, RATES, Cells, inside, interval_levels, quantiles
+from passband.statistics.grid import RATES, in_band_share, quantiles
+from passband.statistics.prior import FLAT_PRIOR, CountTable, interval_levels
 
-_BLOCK = 4096
+_STEP_PROMPTS = 4096
+"""Prompts in a step beyond the head. A judgement: enough to keep a large server busy."""
 
 
 class AdaptivePlanner(Planner):
@@ -35,8 +37,8 @@ class AdaptivePlanner(Planner):
     def __init__(self, tally: RolloutCounts, settings: Measuring, belief: Belief) -> None:
         super().__init__(tally, settings)
         self.belief = belief
-        self.ladder = Ladder(self.matched)
-        self.most = self.ladder.most
+        self.stops = StoppingPoints(self.matched)
+        self.most = self.stops.most
         self.price: float | None = None
         self.expected = min(self.left(), min(settings.sample or len(tally), len(tally)) * self.matched / 2)
 
@@ -48,23 +50,23 @@ class AdaptivePlanner(Planner):
         parts = np.array_split(head, OPEN_STEPS) if len(head) else []
         for part in parts:
             yield from tally.wait(0 if sample and part is parts[0] else OPEN_STEPS)
-            price = (2 if sample else 1.25) * self._priced(head).price
-            rule = price_rule(self.ladder, belief.weights, self.band, price)
+            price = (2 if sample else 1.25) * self._calibrated(head).price
+            rule = price_rule(self.stops, belief.weights, self.band, price)
             yield from self._visit(part, rule, self.matched / 2)
         for part in parts:
             yield from tally.wait(OPEN_STEPS - 1)
-            price, rule, *_ = self._priced(head)
+            price, rule, *_ = self._calibrated(head)
             if sample:
                 # Stop a little short, so that the full build is likely to want every rollout.
-                rule = price_rule(self.ladder, belief.weights, self.band, 2 * price)
+                rule = price_rule(self.stops, belief.weights, self.band, 2 * price)
             yield from self._visit(part, rule, self.most, closing=belief.reach >= end)
         while belief.reach < end:
             yield from tally.wait(OPEN_STEPS)
             start = belief.reach
-            belief.extend(_BLOCK)
+            belief.extend(_STEP_PROMPTS)
             block = start + np.flatnonzero(~tally.settled[start : min(belief.reach, end)])
             if len(block):
-                yield from self._visit(block, self._priced(block).rule, self.most)
+                yield from self._visit(block, self._calibrated(block).rule, self.most)
         yield from tally.wait()
         belief.update(1)
         if len(head) == len(tally) and not sample and not tally.dropped.all():
@@ -77,7 +79,7 @@ class AdaptivePlanner(Planner):
             notes = self.estimates().notes
             if notes["misplaced"] <= notes["misplaced_fixed"]:
                 return
-            rule = self._priced(head).rule
+            rule = self._calibrated(head).rule
             step = self.step(head, rule, self.most)
             if step is None:
                 return
@@ -87,14 +89,14 @@ class AdaptivePlanner(Planner):
             self.belief.update(1)
 
     def _survey(self, head: Ints) -> Steps:
-        """The first rung for everyone. A few go deeper under a flat prior, to show the pool's shape."""
+        """The first stop for everyone. A few go deeper under a flat prior, to show the pool's shape."""
         pilot = np.clip(0.03 * len(self.tally), 48, 256)
-        rule = price_rule(self.ladder, FLAT, self.band, 0.5 / self.matched**1.5)
+        rule = price_rule(self.stops, FLAT_PRIOR, self.band, 0.5 / self.matched**1.5)
         yield from self._visit(head[head < pilot], rule.repeat(STRATA, axis=0), self.matched / 2)
         for part in np.array_split(head[head >= pilot], OPEN_STEPS + 1):
-            yield from self._visit(part, None, self.ladder.rungs[1])
+            yield from self._visit(part, None, self.stops.counts[1])
 
-    def _priced(self, members: Ints) -> Priced:
+    def _calibrated(self, members: Ints) -> PricedRule:
         """The rule for these prompts, under the prior as it is now."""
         tally, belief = self.tally, self.belief
         belief.update()
@@ -103,12 +105,12 @@ class AdaptivePlanner(Planner):
         # Prompts that will not be asked again can neither lend accuracy nor make up for it.
         if tally.settled.any() or tally.dropped.any() or belief.reach > belief.head:
             cells = cells.unmeasured()
-        priced = calibrate(self.ladder, belief.weights, self.band, cells, tally.measured)
+        priced = calibrate(self.stops, belief.weights, self.band, cells, tally.measured)
         self.price = priced.price
         waiting = tally.busy.copy()
         waiting[members] = True
         unscored = np.count_nonzero(~tally.settled[belief.reach : self.settings.sample])
-        states = self.ladder.state[tally.rollouts[waiting], tally.successes[waiting]]
+        states = self.stops.state[tally.rollouts[waiting], tally.successes[waiting]]
         further = priced.cost[belief.strata[waiting], states].sum() + unscored * priced.cost[:, 0].mean()
         self.expected = tally.spent["rollouts"] + min(self.left(), float(further))
         return priced
@@ -129,7 +131,7 @@ class AdaptivePlanner(Planner):
 
     def step(self, members: Ints, rule: Ints | None, depth: float, closing: bool = False) -> Step | None:
         """A step for the members that the rule wants more of, cut so that its worst case fits the budget."""
-        tally, limit = self.tally, int(self.ladder.floor(depth))
+        tally, limit = self.tally, int(self.stops.floor(depth))
         members = members[~tally.dropped[members]]
         strata, rollouts = self.belief.strata[members], tally.rollouts[members]
         wanted = np.full(len(members), limit)
@@ -142,7 +144,7 @@ class AdaptivePlanner(Planner):
             self.out_of_budget |= bool(len(going) and costs[0] > room and not tally.reserved)
             going = going[costs <= room]
             spare = max(0.0, room / 2 - costs.max(initial=0)) // max(len(going), 1)
-            limits = np.minimum(self.ladder.floor(wanted[going] + int(spare)), limit)
+            limits = np.minimum(self.stops.floor(wanted[going] + int(spare)), limit)
         return Step(members[going], limits, rule, strata[going], closing) if len(going) else None
 
     def choose(self, chance: Floats, mixed: Flags) -> tuple[Flags, Flags]:
@@ -152,10 +154,12 @@ class AdaptivePlanner(Planner):
         return in_band, in_band & (ranks < (self.settings.keep or len(ranks)))
 
     def kept_so_far(self, successes: Ints, rollouts: Ints) -> int:
-        cells, weights = Cells.group(self.belief.strata, successes, rollouts), self.belief.weights
-        if weights is FLAT:  # Nothing is fitted during the survey, and a flat prior flatters a hard pool.
+        cells, weights = CountTable.group(self.belief.strata, successes, rollouts), self.belief.weights
+        if (
+            weights is FLAT_PRIOR
+        ):  # Nothing is fitted during the survey, and a flat prior flatters a hard pool.
             weights = self.belief.fit(cells).weights
-        chance = (cells.posterior(weights) @ inside(self.band))[cells.of]
+        chance = (cells.posterior(weights) @ in_band_share(self.band))[cells.of]
         return int(self.choose(chance, cells.mixed[cells.of])[1].sum())
 
     def estimates(self) -> PassRateEstimates:
@@ -165,7 +169,7 @@ class AdaptivePlanner(Planner):
         posterior = cells.posterior(weights)
         levels = interval_levels(cells.successes, cells.rollouts)
         p_hat, low, high = (quantiles(posterior, level)[cells.of] for level in levels)
-        chance = (posterior @ inside(self.band))[cells.of]
+        chance = (posterior @ in_band_share(self.band))[cells.of]
         in_band, kept = self.choose(chance, self.tally.mixed)
         p_hat = np.where(in_band, np.clip(p_hat, *self.band), p_hat)
         found = PassRateEstimates(p_hat, np.minimum(low, p_hat), np.maximum(high, p_hat), in_band, kept)
@@ -175,7 +179,7 @@ class AdaptivePlanner(Planner):
             found.notes = {
                 "price": self.price and float(f"{self.price:.3g}"),
                 "misplaced": round(float(np.abs(in_band - chance)[measured].mean()), 4),
-                "misplaced_fixed": round(Baseline.of(mass, self.band, self.matched).misplaced, 4),
+                "misplaced_fixed": round(FixedBaseline.of(mass, self.band, self.matched).misplaced, 4),
                 "precision": round(float(chance[kept].mean()), 4) if kept.any() else None,
                 "trust": self.belief.trust,
                 "distribution": tenths.round(4).tolist(),
@@ -183,4 +187,4 @@ class AdaptivePlanner(Planner):
         return found
 
     def projection(self) -> Projection:
-        return project(self.belief, self.tally, self.ladder, self.settings)
+        return project(self.belief, self.tally, self.stops, self.settings)

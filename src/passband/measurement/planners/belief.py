@@ -9,15 +9,17 @@ from passband._support.arrays import Floats, Ints
 from passband.measurement.planners.prediction import DifficultyRegression
 from passband.measurement.planners.steps import RolloutCounts
 from passband.measurement.planners.subjects import subjects_of
-from passband.statistics.prior import FLAT, RATES, Cells, Fit, fit_prior
+from passband.statistics.grid import RATES
+from passband.statistics.prior import FLAT_PRIOR, CountTable, PriorFit, fit_prior
 from passband.types import Prompt
 
 HEAD = 16_384
-"""The prompts, first in measuring order, whose features stay in memory and teach the regression."""
+"""The prompts, first in measuring order, whose features stay in memory and teach the regression. A judgement."""
 
 STRATA = 16
+"""Equal shares of the prompts, by predicted difficulty. A judgement."""
 SOURCES = ("text", "column", "earlier")
-_GROUPS = 32
+_MOST_SUBJECTS = 32
 
 
 class Belief:
@@ -38,7 +40,7 @@ class Belief:
         self.head = self.reach = min(HEAD, len(order))
         """Prompts before `reach` have their stratum."""
         self.strata: Ints = np.zeros(len(order), np.int8)
-        self.weights: Floats = FLAT
+        self.weights: Floats = FLAT_PRIOR
         self.trust: dict[str, float] = {}
         self._signal = 0.0
         self._cuts: Floats = np.empty(0)
@@ -46,11 +48,11 @@ class Belief:
         self._fitted_on = self._scored_on = 0
 
     @cached_property
-    def _scorer(self) -> DifficultyRegression:
+    def _regression(self) -> DifficultyRegression:
         return DifficultyRegression(self._prompts, self._order, self._hints, self.head)
 
-    def cells(self, members: Ints | slice) -> Cells:
-        return Cells.group(
+    def cells(self, members: Ints | slice) -> CountTable:
+        return CountTable.group(
             self.strata[members], self._tally.successes[members], self._tally.rollouts[members]
         )
 
@@ -74,13 +76,13 @@ class Belief:
         # Single precision hides the last digits, which differ from one machine to another.
         self.weights = weights.astype(np.float32).astype(float)
 
-    def fit(self, cells: Cells) -> Fit:
+    def fit(self, cells: CountTable) -> PriorFit:
         return fit_prior(cells, STRATA if self._signal else 1, self._signal, self._coefficients)
 
     def _rescore(self, measured: int) -> None:
-        scores, signal = self._scorer.fit(self._targets(), self._tally.rollouts[: self.head] > 0)
+        scores, signal = self._regression.fit(self._targets(), self._tally.rollouts[: self.head] > 0)
         self._cuts = np.quantile(scores, np.arange(1, STRATA) / STRATA)
-        fitted = [signal, *(self._scorer.trust.get(source, np.nan) for source in SOURCES)]
+        fitted = [signal, *(self._regression.trust.get(source, np.nan) for source in SOURCES)]
         signal, *shares = np.array(fitted, np.float32).tolist()
         # Below three standard errors a correlation may be chance, and strata would only add noise.
         self._signal = signal if signal > 3 / np.sqrt(measured) else 0.0
@@ -110,7 +112,7 @@ class Belief:
     def extend(self, count: int) -> None:
         """Give more prompts their stratum. From then on the scores stay as they are."""
         start, self.reach = self.reach, min(self.reach + count, len(self._order))
-        self._sort(start, self.reach, lambda: self._scorer.score(start, self.reach))
+        self._sort(start, self.reach, lambda: self._regression.score(start, self.reach))
 
     def subjects(self, seed: int) -> Ints:
         """Each prompt's subject as a small number. Beyond the commonest, subjects share a number."""
@@ -118,4 +120,4 @@ class Belief:
         codes = {name: code for code, name in enumerate(sorted(set(names)))}
         labels = np.array([codes[name] for name in names], np.int32)[self._order]
         ranks = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
-        return np.asarray(ranks[labels] % _GROUPS, np.int8)
+        return np.asarray(ranks[labels] % _MOST_SUBJECTS, np.int8)

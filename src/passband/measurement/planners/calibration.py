@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from passband._support.arrays import Floats, Ints
-from passband.measurement.planners.stopping import Baseline, Ladder, fixed_chance, solve
-from passband.statistics.prior import Cells
+from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints, fixed_chance, solve_stopping
+from passband.statistics.prior import CountTable
 from passband.types import Band
 
 
-class Priced(NamedTuple):
+class PricedRule(NamedTuple):
     price: float
     """Of a rollout, in misplaced prompts."""
     rule: Ints
@@ -19,12 +19,14 @@ class Priced(NamedTuple):
     kept: Floats
 
 
-def price_rule(ladder: Ladder, weights: Floats, band: Band, price: float) -> Ints:
+def price_rule(stops: StoppingPoints, weights: Floats, band: Band, price: float) -> Ints:
     """The rule that minimises misplaced prompts + price * rollouts."""
-    return solve(ladder, weights, band, np.array([0.5]), np.array([price / 2])).rule(ladder, 0)
+    return solve_stopping(stops, weights, band, np.array([0.5]), np.array([price / 2])).rule(stops, 0)
 
 
-def calibrate(ladder: Ladder, weights: Floats, band: Band, cells: Cells, evidence: float) -> Priced:
+def calibrate(
+    stops: StoppingPoints, weights: Floats, band: Band, cells: CountTable, evidence: float
+) -> PricedRule:
     """The highest price at which these prompts, from where they stand, are placed as well as by fixed K.
 
     Both sides are expectations under a fitted prior. To allow for its error the rule must win by
@@ -34,20 +36,20 @@ def calibrate(ladder: Ladder, weights: Floats, band: Band, cells: Cells, evidenc
     must also find 80% of what K finds, unless that takes over K / 2 rollouts each. If nearly all is in
     the band, a smooth prior overstates K's errors, so the rule may miss no more than K does at its best.
     """
-    prompts, matched = cells.counts.sum(), ladder.matched
-    fixed = Baseline.of(cells.counts @ cells.posterior(weights), band, matched)
+    prompts, matched = cells.counts.sum(), stops.matched
+    fixed = FixedBaseline.of(cells.counts @ cells.posterior(weights), band, matched)
     margin = 0.02 + 0.5 / np.sqrt(fixed.misplaced * evidence / prompts + 1)
     least = 0.8 * fixed.true - 1.5 - prompts / 1000
     if fixed.in_band > 0.85 * prompts:
         least = fixed.in_band * fixed_chance(band, matched).max()
-    states = ladder.state[cells.rollouts, cells.successes]
+    states = stops.state[cells.rollouts, cells.successes]
     prices = np.geomspace(0.003 / matched**1.5, 0.2, 10)
     for _ in range(2):
-        outlook = solve(ladder, weights, band, np.full(len(prices), 0.5), prices / 2)
+        outlook = solve_stopping(stops, weights, band, np.full(len(prices), 0.5), prices / 2)
         kept, true, cost = (values[:, cells.strata, states] @ cells.counts for values in outlook[:3])
         accurate = fixed.in_band + kept - 2 * true <= (1 - margin) * fixed.misplaced
         thorough = (true >= least) | (cost + cells.rollouts @ cells.counts > prompts * matched / 2)
         best = int(np.flatnonzero(accurate & thorough).max(initial=0))
         price = prices[best]
         prices = np.geomspace(price, prices[min(best + 1, len(prices) - 1)], 9, endpoint=False)
-    return Priced(float(price), outlook.rule(ladder, best), outlook.cost[best], outlook.kept[best])
+    return PricedRule(float(price), outlook.rule(stops, best), outlook.cost[best], outlook.kept[best])

@@ -10,7 +10,7 @@ from passband.measurement.planners.belief import HEAD
 from passband.measurement.planners.calibration import calibrate
 from passband.measurement.planners.keep_rules import (
     QUOTA_FACTORS,
-    Goal,
+    KeepGoal,
     RuleChoice,
     best_kept,
     choose_all,
@@ -20,8 +20,9 @@ from passband.measurement.planners.keep_rules import (
     subject_shares,
 )
 from passband.measurement.planners.steps import OPEN_STEPS, Step, Steps
-from passband.measurement.planners.stopping import Baseline
-from passband.statistics.prior import Cells, inside
+from passband.measurement.planners.stopping import FixedBaseline
+from passband.statistics.grid import in_band_share
+from passband.statistics.prior import CountTable
 
 _STEP_SHARE = 0.06
 """The most of the whole job that one step does. A judgement: larger ones fill a server, but learn later."""
@@ -30,11 +31,11 @@ _STEP_SHARE = 0.06
 class KeepPlanner(AdaptivePlanner):
     """Plans the rest of the job afresh before each step, and does a small part of that plan.
 
-    Until half the work is done, a step gives the first rung to random prompts of the plan, which
+    Until half the work is done, a step takes random prompts of the plan to their first stop, which
     teaches the prior at no extra cost. After that it follows the most promising to their end.
     """
 
-    _goal: Goal | None = None
+    _goal: KeepGoal | None = None
     """The last step's."""
     _whole = False
     """Whether the last step's plan was to place the whole pool as usual."""
@@ -70,20 +71,20 @@ class KeepPlanner(AdaptivePlanner):
             untried and not settings.keep
         )
 
-    def _set_goal(self, cells: Cells, subjects: Ints, posterior: Floats) -> Goal:
+    def _set_goal(self, cells: CountTable, subjects: Ints, posterior: Floats) -> KeepGoal:
         """A pool beyond the head is taken in parts, and each part that joins brings its share of the goal."""
         prompts, share = cells.counts.sum(), self.belief.reach / len(self.tally)
         keep, budget, spent = self.settings.keep or np.inf, self.left(), self.tally.spent["rollouts"]
         if share < 1:
             keep = min(keep, np.ceil(max(keep * share, prompts / 50)))
             budget = min(budget, max((budget + spent) * share, prompts / 2) - spent)
-        fixed = Baseline.of(cells.counts @ posterior, self.band, self.matched)
+        fixed = FixedBaseline.of(cells.counts @ posterior, self.band, self.matched)
         precision = precision_to_match(fixed, min(keep, (budget + spent) / self.matched))
-        within = inside(self.band)
+        within = in_band_share(self.band)
         shares = subject_shares(
             cells, subjects, (self.belief.weights @ within)[cells.strata], posterior @ within
         )
-        return Goal(keep, max(budget, 0), precision, keep * shares + 0.5)
+        return KeepGoal(keep, max(budget, 0), precision, keep * shares + 0.5)
 
     def _next_step(self) -> Step | None:
         tally, belief = self.tally, self.belief
@@ -92,13 +93,13 @@ class KeepPlanner(AdaptivePlanner):
             self._goal = None
             return None
         known = (belief.strata, tally.successes, tally.rollouts, self._subjects, tally.settled)
-        cells = Cells.group(*(values[members] for values in known))
+        cells = CountTable.group(*(values[members] for values in known))
         examples = np.empty(len(cells.counts), np.int64)
         examples[cells.of] = members
         posterior = cells.posterior(belief.weights)
         self._goal = goal = self._set_goal(cells, self._subjects[examples], posterior)
 
-        chance = (posterior @ inside(self.band))[cells.of]
+        chance = (posterior @ in_band_share(self.band))[cells.of]
         kept = members[best_kept(chance, tally.mixed[members], self._subjects[members], goal)]
         by_subject = np.bincount(self._subjects[kept], minlength=len(goal.quotas))
         if len(kept) == goal.keep and (by_subject <= goal.quotas + 1).all():
@@ -115,16 +116,16 @@ class KeepPlanner(AdaptivePlanner):
         self._met = choice.reached and goal.keep == self.settings.keep
         return self._part_of(choice, members[wanted], cells.of[wanted])
 
-    def _choose(self, cells: Cells, subjects: Ints, final: Flags, goal: Goal) -> RuleChoice:
-        ladder, weights = self.ladder, self.belief.weights
+    def _choose(self, cells: CountTable, subjects: Ints, final: Flags, goal: KeepGoal) -> RuleChoice:
+        stops, weights = self.stops, self.belief.weights
         for slack in QUOTA_FACTORS:
             choice = choose_rule(
-                ladder, weights, self.band, cells, subjects, final, goal._replace(quotas=goal.quotas * slack)
+                stops, weights, self.band, cells, subjects, final, goal._replace(quotas=goal.quotas * slack)
             )
             if choice.reached or self.settings.keep is None:
                 break
-        priced = calibrate(ladder, weights, self.band, cells.unmeasured(), self.tally.measured)
-        whole = choose_all(priced, ladder, weights, self.band, cells, final, goal)
+        priced = calibrate(stops, weights, self.band, cells.unmeasured(), self.tally.measured)
+        whole = choose_all(priced, stops, weights, self.band, cells, final, goal)
         self._whole = prefers_whole(whole, choice, goal)
         return whole if self._whole else choice
 
@@ -134,10 +135,10 @@ class KeepPlanner(AdaptivePlanner):
         fresh = np.flatnonzero(self.tally.rollouts[wanted] == 0)
         surveying = spent < ahead and len(fresh) > 0
         order = fresh if surveying else np.argsort(-choice.promise[cells], kind="stable")
-        costs = np.full(len(order), self.ladder.rungs[1]) if surveying else choice.cost[cells[order]]
+        costs = np.full(len(order), self.stops.counts[1]) if surveying else choice.cost[cells[order]]
         work = max(4 * self.matched, min(_STEP_SHARE * (spent + ahead), max(spent, (spent + ahead) / 40)))
         size = int(np.searchsorted(np.cumsum(costs), work)) + 1
-        return self.step(wanted[order[:size]], choice.rule, self.ladder.rungs[1] if surveying else self.most)
+        return self.step(wanted[order[:size]], choice.rule, self.stops.counts[1] if surveying else self.most)
 
     def choose(self, chance: Floats, mixed: Flags) -> tuple[Flags, Flags]:
         in_band, kept = super().choose(chance, mixed)

@@ -5,16 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from passband._support.arrays import Flags, Floats, Ints
-from passband.measurement.planners.calibration import Priced
-from passband.measurement.planners.stopping import Baseline, Ladder, solve
-from passband.statistics.prior import Cells, inside
+from passband.measurement.planners.calibration import PricedRule
+from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints, solve_stopping
+from passband.statistics.grid import in_band_share
+from passband.statistics.prior import CountTable
 from passband.types import Band
 
 QUOTA_FACTORS = (1, 1.25, np.inf)
 """The quotas are widened by these factors in turn, since the number comes before the mix. 1.25 is a judgement."""
 
 
-class Goal(NamedTuple):
+class KeepGoal(NamedTuple):
     keep: float
     """Infinite where only the budget limits the set."""
     budget: float
@@ -44,14 +45,14 @@ class RuleChoice(NamedTuple):
         return float(self.taken @ self.cost)
 
 
-def precision_to_match(fixed: Baseline, keep: float) -> float:
+def precision_to_match(fixed: FixedBaseline, keep: float) -> float:
     """1 - w (1 - 0.1 / sqrt(w N + 1)) for N kept, if fixed K keeps a share w wrongly. The margin covers misfit."""
     wrong = 1 - fixed.true / fixed.kept
     margin = 0.1 / np.sqrt(wrong * min(keep, fixed.kept) + 1)
     return float(1 - max(wrong * (1 - margin), 0.005))
 
 
-def subject_shares(cells: Cells, subjects: Ints, prior: Floats, posterior: Floats) -> Floats:
+def subject_shares(cells: CountTable, subjects: Ints, prior: Floats, posterior: Floats) -> Floats:
     """Each subject's share of the band, from each cell's chance of being in it before and after its rollouts.
 
     Strata mix subjects, so each subject's log odds get a shift d, fitted under a N(0, 1/25) prior.
@@ -73,7 +74,7 @@ def _fill(amounts: Floats, limit: Floats | float) -> Floats:
     return np.asarray(np.clip((limit - before) / np.maximum(amounts, 1e-12), 0, 1))
 
 
-def _take(promise: Floats, kept: Floats, cost: Floats, subjects: Ints, goal: Goal) -> Floats:
+def _take(promise: Floats, kept: Floats, cost: Floats, subjects: Ints, goal: KeepGoal) -> Floats:
     """For each candidate, the share of each cell that is taken: best first, within the quotas and the goal."""
     order = np.argsort(-promise, axis=1, kind="stable")
     kept, cost = (np.take_along_axis(values, order, axis=1) for values in (kept, cost))
@@ -89,7 +90,13 @@ def _take(promise: Floats, kept: Floats, cost: Floats, subjects: Ints, goal: Goa
 
 
 def choose_rule(
-    ladder: Ladder, weights: Floats, band: Band, cells: Cells, subjects: Ints, final: Flags, goal: Goal
+    stops: StoppingPoints,
+    weights: Floats,
+    band: Band,
+    cells: CountTable,
+    subjects: Ints,
+    final: Flags,
+    goal: KeepGoal,
 ) -> RuleChoice:
     """Search over the bar that a prompt must clear and the price of a rollout.
 
@@ -98,14 +105,16 @@ def choose_rule(
     """
     odds = (1 - goal.precision) * np.array([4, 2.9, 2.1, 1.6, 1.2, 0.9])
     bars = np.unique(np.maximum(1 - odds, 0.5))
-    scale = np.geomspace(0.002, 0.12, 14) * 16 / ladder.matched
+    scale = np.geomspace(0.002, 0.12, 14) * 16 / stops.matched
     bars, prices = np.repeat(bars, len(scale)), np.outer(1 - bars, scale).ravel()
     # Before the pool is said to fall short, or a budget left unspent, every prompt gets its chance.
-    outlook = solve(ladder, weights, band, bars, prices, optional=bool(np.isfinite(goal.quotas).all()))
-    states = ladder.state[cells.rollouts * ~final, cells.successes * ~final]
+    outlook = solve_stopping(
+        stops, weights, band, bars, prices, optional=bool(np.isfinite(goal.quotas).all())
+    )
+    states = stops.state[cells.rollouts * ~final, cells.successes * ~final]
     kept, true, cost, value = (values[:, cells.strata, states] for values in outlook[:4])
 
-    chance = (cells.posterior(weights) @ inside(band))[final]
+    chance = (cells.posterior(weights) @ in_band_share(band))[final]
     kept[:, final] = cells.mixed[final] & (chance > bars[:, None])
     true[:, final], cost[:, final] = kept[:, final] * chance, 0
     value[:, final] = kept[:, final] * (chance - bars[:, None])
@@ -119,7 +128,7 @@ def choose_rule(
     index = int(
         np.where(best, spent, np.inf).argmin() if best.any() else (right / np.maximum(found, 1e-12)).argmax()
     )
-    rule = outlook.rule(ladder, index)
+    rule = outlook.rule(stops, index)
     return RuleChoice(
         2 * float(prices[index]),
         rule,
@@ -132,11 +141,17 @@ def choose_rule(
 
 
 def choose_all(
-    priced: Priced, ladder: Ladder, weights: Floats, band: Band, cells: Cells, final: Flags, goal: Goal
+    priced: PricedRule,
+    stops: StoppingPoints,
+    weights: Floats,
+    band: Band,
+    cells: CountTable,
+    final: Flags,
+    goal: KeepGoal,
 ) -> RuleChoice:
     """Every prompt, under the rule that places a whole pool. The least measured come first."""
-    at = cells.strata, ladder.state[cells.rollouts * ~final, cells.successes * ~final]
-    in_band = cells.mixed & (cells.posterior(weights) @ inside(band) > 0.5)
+    at = cells.strata, stops.state[cells.rollouts * ~final, cells.successes * ~final]
+    in_band = cells.mixed & (cells.posterior(weights) @ in_band_share(band) > 0.5)
     kept = float(cells.counts @ np.where(final, in_band, priced.kept[at]))
     cost = np.where(final, 0, priced.cost[at])
     promise = -cells.rollouts.astype(float)
@@ -145,7 +160,7 @@ def choose_all(
     )
 
 
-def prefers_whole(whole: RuleChoice, sought: RuleChoice, goal: Goal) -> bool:
+def prefers_whole(whole: RuleChoice, sought: RuleChoice, goal: KeepGoal) -> bool:
     """A search must reach `keep`, and either be cheaper than placing the whole pool or find more.
 
     Holding the precision over most of the band would otherwise cost more and keep less than no `keep` at all.
@@ -154,7 +169,7 @@ def prefers_whole(whole: RuleChoice, sought: RuleChoice, goal: Goal) -> bool:
     return better and whole.ahead <= goal.budget
 
 
-def best_kept(chance: Floats, eligible: Flags, subjects: Ints, goal: Goal) -> Flags:
+def best_kept(chance: Floats, eligible: Flags, subjects: Ints, goal: KeepGoal) -> Flags:
     """The likeliest prompts within the quotas, then beyond them, as far as the goal's precision holds."""
     members = np.flatnonzero(eligible & (chance > 0.5))
     members = members[np.argsort(-chance[members], kind="stable")]

@@ -6,45 +6,45 @@ from passband._support.arrays import Floats
 from passband.measurement.planners.belief import Belief
 from passband.measurement.planners.calibration import calibrate
 from passband.measurement.planners.keep_rules import (
-    Goal,
+    KeepGoal,
     choose_all,
     choose_rule,
     precision_to_match,
     prefers_whole,
 )
 from passband.measurement.planners.steps import RolloutCounts
-from passband.measurement.planners.stopping import Baseline, Ladder
+from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints
 from passband.recipe import Measuring
 from passband.records.measuring import Z_90, Estimate, Projection
-from passband.statistics.prior import Cells
+from passband.statistics.prior import CountTable
 from passband.types import Band
 
-_DRAWS = 24
-
-_UNSEEN_SPREAD = 0.12
+_BOOTSTRAP_DRAWS = 24
+"""Each refits the prior. A judgement: 24 give the spread to within about 15%."""
+_UNSEEN_LOG_SPREAD = 0.12
 """The standard deviation, in logs, of what a sample cannot show: how much the whole pool's text
-will save, and what learning as it goes will cost."""
+will save, and what learning as it goes will cost. A judgement."""
 
 
 def _forecast(
-    ladder: Ladder, weights: Floats, pool: Cells, settings: Measuring, budget: float
+    stops: StoppingPoints, weights: Floats, pool: CountTable, settings: Measuring, budget: float
 ) -> tuple[float, float]:
     """The rollouts and the kept prompts that the rule for this prior gives, for prompts not yet measured."""
     band, prompts = Band(*settings.band), pool.counts.sum()
     keep, nobody = settings.keep or np.inf, np.zeros(len(pool.counts), bool)
-    fixed = Baseline.of(pool.counts @ weights[pool.strata], band, ladder.matched)
-    goal = Goal(keep, budget, precision_to_match(fixed, keep), np.array([np.inf]))
+    fixed = FixedBaseline.of(pool.counts @ weights[pool.strata], band, stops.matched)
+    goal = KeepGoal(keep, budget, precision_to_match(fixed, keep), np.array([np.inf]))
     whole = choose_all(
-        calibrate(ladder, weights, band, pool, prompts), ladder, weights, band, pool, nobody, goal
+        calibrate(stops, weights, band, pool, prompts), stops, weights, band, pool, nobody, goal
     )
     if settings.keep or whole.ahead > budget:
-        sought = choose_rule(ladder, weights, band, pool, nobody.astype(int), nobody, goal)
+        sought = choose_rule(stops, weights, band, pool, nobody.astype(int), nobody, goal)
         if not prefers_whole(whole, sought, goal):
             return sought.ahead, sought.kept
     return whole.ahead, whole.kept
 
 
-def project(belief: Belief, tally: RolloutCounts, ladder: Ladder, settings: Measuring) -> Projection:
+def project(belief: Belief, tally: RolloutCounts, stops: StoppingPoints, settings: Measuring) -> Projection:
     """Solve for the full build's rule under the sample's prior, and again under bootstrapped priors.
 
     The range is 1.645 standard deviations of the logs. Tokens are rollouts times the sample's mean length.
@@ -56,23 +56,23 @@ def project(belief: Belief, tally: RolloutCounts, ladder: Ladder, settings: Meas
         sample, pool = belief.cells(measured), belief.cells(slice(belief.head)).unmeasured()
         pool = pool._replace(counts=pool.counts * prompts / belief.head)
         rollouts, tokens = tally.rollouts[measured], tally.tokens[measured]
-        confirming = np.maximum((settings.confirm or 0) - ladder.matched / 4, 0) * (
+        confirming = np.maximum((settings.confirm or 0) - stops.matched / 4, 0) * (
             tally.successes[measured] == 0
         )
         rng, draws = np.random.default_rng(abs(settings.seed)), []
-        for draw in range(_DRAWS + 1):
+        for draw in range(_BOOTSTRAP_DRAWS + 1):
             shares = rng.exponential(size=len(measured)) if draw else np.ones(len(measured))
             weights = belief.fit(sample._replace(counts=np.bincount(sample.of, shares).astype(float))).weights
             length = max(float(shares @ tokens / (shares @ rollouts)), 1e-9)
             budget = (settings.budget or np.inf) / (length if settings.budget_unit == "tokens" else 1)
-            cost, kept = _forecast(ladder, weights, pool, settings, budget)
-            share_measured = min(1.0, cost / prompts / (ladder.matched / 4))
+            cost, kept = _forecast(stops, weights, pool, settings, budget)
+            share_measured = min(1.0, cost / prompts / (stops.matched / 4))
             cost = min(budget, cost + share_measured * prompts * np.average(confirming, weights=shares))
             draws.append([cost, cost * length, kept, budget, budget * length, settings.keep or prompts])
         values, caps = np.split(np.array(draws[0]), 2)
         spread = np.log1p(np.array(draws)[1:, :3]).std(axis=0)
         # A small sample's prior is mostly its penalty, which the bootstrap does not vary.
-        unseen = max(_UNSEEN_SPREAD, 1.4 / np.sqrt(len(measured)))
+        unseen = max(_UNSEEN_LOG_SPREAD, 1.4 / np.sqrt(len(measured)))
         spread = np.hypot(spread, [unseen, unseen, 0 if settings.keep else unseen / 2])
         return np.asarray(np.minimum(np.round(values * np.exp(np.outer([0, -Z_90, Z_90], spread))), caps).T)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passband._support.arrays import Floats, Ints
-from passband.statistics.prior import RATES, inside, likelihood
+from passband.statistics.grid import RATES, in_band_share, log_likelihood
 from passband.types import Band
 
 _REQUEST_COST = 0.4
@@ -19,29 +19,30 @@ def most_rollouts(matched: int) -> int:
     return 5 * matched // 2
 
 
-class Ladder:
+class StoppingPoints:
     """The counts at which a prompt may stop. They grow by about a third, which bounds its rounds."""
 
     def __init__(self, matched: int) -> None:
         self.matched, most = matched, most_rollouts(matched)
-        rungs = [0, max(2, matched // 16)]
-        while rungs[-1] < most:
-            rungs.append(min(most, rungs[-1] + max(1 if rungs[-1] < 4 else 2, round(rungs[-1] / 3))))
-        self.rungs = np.array(rungs)
-        self.most = rungs[-1]
-        self.rollouts = np.repeat(self.rungs, self.rungs + 1)
-        self.successes = np.concatenate([np.arange(rung + 1) for rung in rungs])
+        counts = [0, max(2, matched // 16)]
+        while counts[-1] < most:
+            counts.append(min(most, counts[-1] + max(1 if counts[-1] < 4 else 2, round(counts[-1] / 3))))
+        self.counts = np.array(counts)
+        self.most = counts[-1]
+        self.rollouts = np.repeat(self.counts, self.counts + 1)
+        self.successes = np.concatenate([np.arange(count + 1) for count in counts])
         self.state = np.zeros((self.most + 1, self.most + 1), np.int32)
         """By rollouts and successes, the index into the arrays above."""
         self.state[self.rollouts, self.successes] = np.arange(len(self.rollouts))
-        self.chances = np.exp(likelihood(self.successes, self.rollouts))
+        failures = self.rollouts - self.successes
+        self.chances = np.exp(log_likelihood(RATES, self.successes[:, None], failures[:, None]))
 
-    def states(self, rung: int) -> slice:
-        return slice(self.state[rung, 0], self.state[rung, rung] + 1)
+    def states(self, count: int) -> slice:
+        return slice(self.state[count, 0], self.state[count, count] + 1)
 
-    def floor(self, counts: Ints | float) -> Ints:
-        """The highest rung that is no more than each count."""
-        return np.asarray(self.rungs[np.searchsorted(self.rungs, counts, side="right") - 1])
+    def floor(self, wanted: Ints | float) -> Ints:
+        """The highest stop that is no more than each number wanted."""
+        return np.asarray(self.counts[np.searchsorted(self.counts, wanted, side="right") - 1])
 
 
 @cache
@@ -62,48 +63,48 @@ class RuleForecast(NamedTuple):
     value: Floats
     target: Ints
 
-    def rule(self, ladder: Ladder, candidate: int) -> Ints:
-        table = np.zeros((self.target.shape[1], ladder.most + 1, ladder.most + 1), np.int16)
-        table[:, ladder.rollouts, ladder.successes] = self.target[candidate]
+    def rule(self, stops: StoppingPoints, candidate: int) -> Ints:
+        table = np.zeros((self.target.shape[1], stops.most + 1, stops.most + 1), np.int16)
+        table[:, stops.rollouts, stops.successes] = self.target[candidate]
         return table
 
 
-def solve(
-    ladder: Ladder, weights: Floats, band: Band, bars: Floats, prices: Floats, *, optional: bool = False
+def solve_stopping(
+    stops: StoppingPoints, weights: Floats, band: Band, bars: Floats, prices: Floats, optional: bool = False
 ) -> RuleForecast:
     """For each pair of bar and price, the rule that maximises E[kept * (in band - bar) - price * rollouts].
 
     A prompt may be kept only once it has been solved and failed. With a bar of 1/2 this minimises
-    misplaced / 2 + price * rollouts. Unless `optional`, every prompt gets at least the first rung.
-    An ask may climb up to three rungs.
+    misplaced / 2 + price * rollouts. Unless `optional`, every prompt gets at least the first stop's rollouts.
+    A request may reach any of the next three stops.
 
     Values are carried multiplied by the prior chance of one path to their state. The value of going
     on is then a sum over paths, which is the same matrix for every stratum and candidate.
     """
-    chance = weights @ ladder.chances.T
-    in_band = (weights * inside(band)) @ ladder.chances.T
-    mixed = (ladder.successes > 0) & (ladder.successes < ladder.rollouts)
+    chance = weights @ stops.chances.T
+    in_band = (weights * in_band_share(band)) @ stops.chances.T
+    mixed = (stops.successes > 0) & (stops.successes < stops.rollouts)
     bar, price = bars[:, None, None], prices[:, None, None]
-    rungs = ladder.rungs.tolist()
+    counts = stops.counts.tolist()
     solved: dict[int, Floats] = {}
     target = np.empty((len(bars), *chance.shape), np.int16)
-    for index, rung in reversed(list(enumerate(rungs))):
-        here = ladder.states(rung)
+    for index, count in reversed(list(enumerate(counts))):
+        here = stops.states(count)
         mass, true = chance[:, here], in_band[:, here]
         keep = mixed[here] & (true > bar * mass)
         best = np.stack([keep * mass, keep * true, np.zeros(keep.shape), keep * (true - bar * mass)])
-        if rung == 0 and not optional:
+        if count == 0 and not optional:
             best[3] = -np.inf
-        target[..., here] = rung
-        for higher in rungs[index + 1 : index + 4]:
-            onward = solved[higher] @ _paths(rung, higher)
-            onward[2] += (higher - rung) * mass
-            onward[3] -= price * (higher - rung + _REQUEST_COST) * mass
+        target[..., here] = count
+        for higher in counts[index + 1 : index + 4]:
+            onward = solved[higher] @ _paths(count, higher)
+            onward[2] += (higher - count) * mass
+            onward[3] -= price * (higher - count + _REQUEST_COST) * mass
             better = onward[3] > best[3]
             np.copyto(best, onward, where=better)
             target[..., here][better] = higher
-        solved[rung] = best
-    kept, true, cost, value = np.concatenate([solved[rung] for rung in rungs], axis=3) / chance
+        solved[count] = best
+    kept, true, cost, value = np.concatenate([solved[count] for count in counts], axis=3) / chance
     return RuleForecast(kept, true, cost, value, target)
 
 
@@ -114,7 +115,7 @@ def fixed_chance(band: Band, size: int) -> Floats:
     return np.asarray(sum(float(comb(size, k)) * RATES**k * (1 - RATES) ** (size - k) for k in counts))
 
 
-class Baseline(NamedTuple):
+class FixedBaseline(NamedTuple):
     """What a fixed number of rollouts each is expected to make of some prompts, in numbers of prompts."""
 
     in_band: float
@@ -122,9 +123,9 @@ class Baseline(NamedTuple):
     true: float
 
     @classmethod
-    def of(cls, mass: Floats, band: Band, size: int) -> "Baseline":
+    def of(cls, mass: Floats, band: Band, size: int) -> "FixedBaseline":
         """`mass` is the expected number of the prompts in each grid cell."""
-        keeps, in_band = fixed_chance(band, size), mass * inside(band)
+        keeps, in_band = fixed_chance(band, size), mass * in_band_share(band)
         return cls(float(in_band.sum()), float((mass * keeps).sum()), float((in_band * keeps).sum()))
 
     @property
