@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from passband.errors import PassbandError
-from passband.measurement import Earlier
+from passband.measurement import EarlierMeasurements
 from passband.types import BUCKETS
 from testbed.simulation import (
     Outcomes,
@@ -124,7 +124,7 @@ def test_an_earlier_build_saves_rollouts_and_its_archive_is_rechecked():
     archive = np.flatnonzero(first.bucket == BUCKETS.index("always_solved"))
     rates = before**0.8
     rates[archive[:30]] = 0.05
-    earlier = Earlier(first.successes, first.rollouts, first.bucket, first.p_hat)
+    earlier = EarlierMeasurements(first.successes, first.rollouts, first.bucket, first.p_hat)
     result = measure(rates, luck=2, earlier=earlier)
     assert result.record.rollouts < 0.8 * measure(rates, luck=2).record.rollouts
     assert no_worse(3000 * misplaced(result, rates), 3000 * fixed_misplaced(rates))

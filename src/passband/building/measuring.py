@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from passband.measurement import Earlier, Placements, Schedule, make_schedule
+from passband.measurement import EarlierMeasurements, Placements, Schedule, make_schedule
 from passband.measurement.connection import Connection
 from passband.measurement.loop import Loop, Spent
 from passband.measurement.progress import progress
@@ -35,7 +35,7 @@ def schedule_of(recipe: Recipe, given: Decisions, prompts: Sequence[Prompt] = ()
     earlier = None
     if given.earlier.size:
         successes, rollouts, bucket = given.earlier[:3].astype(np.int32)
-        earlier = Earlier(successes, rollouts, bucket, given.earlier[3])
+        earlier = EarlierMeasurements(successes, rollouts, bucket, given.earlier[3])
     return make_schedule(
         prompts,
         recipe,

@@ -9,7 +9,7 @@ from passband.measurement.planners.belief import Belief
 from passband.measurement.planners.fixed import FixedPlanner
 from passband.measurement.planners.keep import KeepPlanner
 from passband.measurement.planners.prediction import hints_of, read_column
-from passband.measurement.planners.steps import Earlier, Planner, RolloutCounts
+from passband.measurement.planners.steps import EarlierMeasurements, Planner, RolloutCounts
 from passband.measurement.planners.stopping import most_rollouts
 from passband.measurement.planners.subjects import subjects_of
 from passband.measurement.schedule import REASONS, Placements, Schedule
@@ -21,7 +21,7 @@ from passband.types import Prompt
 
 __all__ = [
     "REASONS",
-    "Earlier",
+    "EarlierMeasurements",
     "MeasuringRecord",
     "Placements",
     "Schedule",
@@ -44,7 +44,7 @@ def make_schedule(
     settings: Measuring,
     *,
     ids: Sequence[str] | None = None,
-    earlier: Earlier | None = None,
+    earlier: EarlierMeasurements | None = None,
     floors: Mapping[int, int] = _NONE,
     settled: Mapping[int, int] = _NONE,
 ) -> Schedule:

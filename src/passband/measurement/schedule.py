@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from passband._support.arrays import Flags, Floats, Ints
-from passband.measurement.planners.steps import Earlier, Planner, RolloutCounts, Step, Steps
+from passband.measurement.planners.steps import EarlierMeasurements, Planner, RolloutCounts, Step, Steps
 from passband.records.measuring import MeasuringRecord, Stopped
 from passband.types import BUCKETS, Ask, Bucket
 
@@ -91,7 +91,7 @@ class Schedule:
         planner: Planner,
         order: Ints,
         *,
-        earlier: Earlier | None,
+        earlier: EarlierMeasurements | None,
         floors: Mapping[int, int],
         settled: Mapping[int, int],
     ) -> None:

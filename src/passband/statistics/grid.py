@@ -22,10 +22,8 @@ def log_likelihood(
 
     Assumes that rollouts are independent draws at the rate p. A rule that stops on the counts adds only a constant.
     """
-    solved, failed, s, f = (
-        np.asarray(x, dtype) for x in (np.log(rates), np.log1p(-rates), successes, failures)
-    )
-    return np.asarray(s * solved + f * failed)
+    solved, failed = np.log(rates).astype(dtype), np.log1p(-rates).astype(dtype)
+    return np.asarray(successes.astype(dtype) * solved + failures.astype(dtype) * failed)
 
 
 def normalized(weights: Floats, axis: int) -> Floats:

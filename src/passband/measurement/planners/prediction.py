@@ -9,7 +9,7 @@ import numpy as np
 
 from passband._support.arrays import Flags, Floats, Ints
 from passband.errors import PassbandError
-from passband.measurement.planners.steps import Earlier
+from passband.measurement.planners.steps import EarlierMeasurements
 from passband.statistics.text_features import BITS, Sparse, rarity, weighted, word_counts
 from passband.types import Prompt, question_of
 
@@ -39,7 +39,7 @@ def read_column(prompts: Sequence[Prompt], name: str) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def hints_of(earlier: Earlier | None, column: Floats | None) -> dict[str, list[Floats]]:
+def hints_of(earlier: EarlierMeasurements | None, column: Floats | None) -> dict[str, list[Floats]]:
     """For each source, its numbers by position."""
     hints = {} if column is None else {"column": [column]}
     if earlier is not None:

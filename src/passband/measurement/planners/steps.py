@@ -21,7 +21,7 @@ OPEN_STEPS = 3
 """Steps that run at once. A slow rollout holds nothing up until the two steps after its own run dry."""
 
 
-class Earlier(NamedTuple):
+class EarlierMeasurements(NamedTuple):
     """An earlier build's measurements, aligned with the prompts."""
 
     successes: Ints
