@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from passband._support.logging import log
-from passband.curriculum.beliefs import RATES
 from passband.curriculum.choosing import Chooser
 from passband.curriculum.evidence import FOR_GOOD, NEVER, UNKNOWN, Evidence, Id
 from passband.curriculum.inputs import counted, read_features, read_id, read_ids, read_measured, whole_number
@@ -19,6 +18,7 @@ from passband.curriculum.rules import Rules, rules_for
 from passband.errors import PassbandError, refuse_newer
 from passband.recipe.keywords import CurriculumKeywords
 from passband.recipe.signatures import takes
+from passband.statistics.grid import COARSE_RATES
 from passband.types import Band, Bucket, Content
 
 STATE_VERSION = 1
@@ -182,7 +182,7 @@ class Curriculum:
 
     def pass_rates(self) -> dict[Id, float]:
         """Each prompt's expected pass rate now: the mean of its belief."""
-        rates = RATES @ self._chooser().beliefs(np.arange(len(self)))
+        rates = COARSE_RATES @ self._chooser().beliefs(np.arange(len(self)))
         return dict(zip(self.ids, rates.tolist(), strict=True))
 
     def metrics(self) -> dict[str, float]:

@@ -22,8 +22,8 @@ def log_likelihood(
 
     Assumes that rollouts are independent draws at the rate p. A rule that stops on the counts adds only a constant.
     """
-    solved, failed = np.log(rates).astype(dtype), np.log1p(-rates).astype(dtype)
-    return np.asarray(successes.astype(dtype) * solved + failures.astype(dtype) * failed)
+    logs: Floats = np.array([np.log(rates), np.log1p(-rates)], dtype)
+    return np.asarray(successes.astype(dtype) * logs[0] + failures.astype(dtype) * logs[1])
 
 
 def normalized(weights: Floats, axis: int) -> Floats:
