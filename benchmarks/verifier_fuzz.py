@@ -8,8 +8,8 @@ import sys
 import time
 
 from passband.verifiers import lenient, verify
-from tests.verifiers.hostile import COSTLY, random_answer, random_response, repeated
-from tests.verifiers.test_reading import QUESTION
+from testbed.hostile import COSTLY, random_answer, random_response, repeated
+from testbed.responses import QUESTION
 
 
 def slowest_hostile():

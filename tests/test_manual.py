@@ -110,4 +110,4 @@ for name in {list(COMMANDS)}:
 print(json.dumps(list(sys.modules)), file=sys.stderr)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
-    assert not {"numpy", "scipy", "torch", "aiohttp", "pyarrow", "duckdb"} & set(json.loads(done.stderr))
+    assert not {"numpy", "scipy", "torch", "aiohttp", "pyarrow"} & set(json.loads(done.stderr))

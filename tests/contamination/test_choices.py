@@ -1,7 +1,6 @@
 import pytest
 
 from passband.contamination import find_duplicates
-from passband.contamination.choices import choices_of
 from tests.contamination.material import CLEAN, FERRY, leaks, prompts
 
 ORGANELLES = ["mitochondria", "ribosome", "Golgi apparatus", "endoplasmic reticulum"]
@@ -129,15 +128,3 @@ def test_two_questions_with_one_list_and_one_right_option_are_not_duplicates():
     options = [f"the {name} of a eukaryotic animal cell grown in warm culture" for name in ORGANELLES]
     rows = asked("Proteins are built by", options, "B"), asked("No membrane ever surrounds", options, "B")
     assert reasons(*rows) == {}
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "A line joins A. It meets B. Then it meets C. It ends at D. How long is it?",
-        "A ball is dropped.\n(a) How far does it fall?\n(b) How fast does it land?",
-        "Who speaks first?\nA: Hello\nB: Good morning",
-    ],
-)
-def test_points_parts_and_speakers_are_not_options(text):
-    assert choices_of(text) is None

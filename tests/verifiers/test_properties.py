@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from passband import verify
 from passband.verifiers.math.notation.compare import equivalent
-from tests.verifiers import hostile
+from testbed import hostile
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 integers = st.integers(-(10**12), 10**12)

@@ -7,7 +7,6 @@ from passband._support.logging import log
 from passband._support.wording import counted
 from passband.building.framing import as_trained
 from passband.contamination import find_duplicates
-from passband.contamination.choices import choices_of
 from passband.contamination.text import normalized_form
 from passband.pools import Pool
 from passband.recipe import Recipe
@@ -15,6 +14,7 @@ from passband.records.folder import Folder
 from passband.records.keys import judge_key
 from passband.records.provenance import Correction
 from passband.records.reviews import Review, Reviews, text_key
+from passband.text.options import lettered_options
 from passband.types import Prompt, Removal
 from passband.verifiers import Judge, same_answer
 
@@ -126,7 +126,7 @@ def _with_copies(pool: Pool, own: dict[int, Review]) -> dict[int, Review]:
 
 def _for_copy(review: Review, reviewed: Prompt, copy: Prompt) -> Review:
     """The verdict in the copy's own letters, since its options may stand in another order."""
-    ours, theirs = choices_of(reviewed.text), choices_of(copy.text)
+    ours, theirs = lettered_options(reviewed.text), lettered_options(copy.text)
 
     def moved(gold: str | None) -> str | None:
         if not gold or not ours or not theirs or (option := ours.chosen(gold)) is None:
@@ -137,9 +137,9 @@ def _for_copy(review: Review, reviewed: Prompt, copy: Prompt) -> Review:
             if normalized_form(text) == normalized_form(option)
         ]
         letter = next(filter(str.isalpha, gold))
-        if letter.lower() in same:
+        if letter.upper() in same:
             return gold
-        return gold.replace(letter, same[0].upper() if letter.isupper() else same[0]) if same else option
+        return gold.replace(letter, same[0] if letter.isupper() else same[0].lower()) if same else option
 
     return review.model_copy(
         update={"gold": moved(review.gold), "corrected_gold": moved(review.corrected_gold)}

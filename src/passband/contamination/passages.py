@@ -8,8 +8,9 @@ from itertools import chain, filterfalse
 from typing import NamedTuple, TypeAlias
 
 from passband.contamination import lexicon
-from passband.contamination.choices import choices_of, is_stock, without_numbering
+from passband.contamination.choices import is_stock, without_numbering
 from passband.contamination.text import TokenCache, normalized_form, sentences_of, tokens_by_line
+from passband.text.options import lettered_options
 
 Sentence: TypeAlias = tuple[str, ...]
 
@@ -113,7 +114,7 @@ class Passage:
         lines, tokens = sentences_of(text)
         if (parted := with_digits(_CAMEL.sub(lambda capital: f" {capital[0]}", lines))) != lines:
             tokens = tokens_by_line(parted)
-        self.choices = choices = choices_of(text)
+        self.choices = choices = lettered_options(text)
         self.options: set[str] = set()
         self.gold = gold_key(gold)
         if choices:

@@ -12,6 +12,7 @@ from passband.curriculum.solved import Solved
 from passband.errors import PassbandError
 from passband.pools.ids import hashed_id
 from passband.pools.values import parsed
+from passband.text.messages import flattened
 from passband.types import Content
 
 Rows: TypeAlias = Iterable[dict[str, Any]]
@@ -137,13 +138,9 @@ def content_of(prompt: Any) -> Content:
     if isinstance(prompt, str):
         return prompt
     return [
-        {"role": message["role"], "content": _words(message.get("content"))}
+        {"role": message["role"], "content": flattened(message.get("content"))}
         for message in map(parsed, prompt)
     ]
-
-
-def _words(content: Any) -> str:
-    return "".join(part.get("text") or "" for part in content) if isinstance(content, list) else content or ""
 
 
 def _numbers(row: Mapping[str, Any]) -> list[str]:

@@ -4,6 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from passband.pools.values import BadRow, listed, spelling
+from passband.text.messages import text_parts
 from passband.types import Message
 
 IMAGE = "<image>"
@@ -40,7 +41,7 @@ def conversation(turns: list[dict[str, Any]]) -> Conversation:
             raise BadRow("a chat message has no role. Give each one a `role` and a `content`.")
         content = turn.get("content", turn.get("value"))
         if isinstance(content, list):
-            texts = [part.get("text") if isinstance(part, dict) else part for part in content]
+            texts = text_parts(content)
             media = media or None in texts
             content = "\n".join(IMAGE if text is None else spelling(text) for text in texts)
         messages.append({"role": _ROLES.get(role, role), "content": spelling(content)})

@@ -12,17 +12,16 @@ from passband.pools.columns import Column, RowSample
 from passband.pools.golds import bare
 from passband.pools.values import BadRow, Row, listed, spelling
 from passband.recipe import Source
+from passband.text.options import KNOWN_LABEL, LABEL, letter_in, lettered_options, split_at
 
 Options = list[tuple[str, str]]
 """Each option's own label, or an empty one, and its text."""
 
-_LABEL = re.compile(r"\(?([A-Za-z]) ?[).:]\s*")
-_INLINE = re.compile(r"(?:^|[,;\s])\(?([A-Za-z]) ?[).]\s")
 _SPREAD = ("{}", "option{}", "choice{}", "answer{}", "op{}")
 
 
 @dataclass(frozen=True, slots=True)
-class Choices:
+class OptionColumns:
     label: str
     keys: tuple[str, ...]
     options: Callable[[Row], Options]
@@ -63,12 +62,12 @@ class Choices:
             return LETTERS[texts.index(gold)]
         if short in labels:
             return LETTERS[labels.index(short)]
-        if (found := _LABEL.match(gold)) and gold[found.end() :] in texts:
+        if (found := KNOWN_LABEL.match(gold)) and gold[found.end() :] in texts:
             return LETTERS[texts.index(gold[found.end() :])]
         return gold
 
 
-def find_choices(sample: RowSample, source: Source, gold: Column | None) -> Choices | None:
+def find_choices(sample: RowSample, source: Source, gold: Column | None) -> OptionColumns | None:
     choices = _listed_in(sample, source) or _spread_over(sample) or _right_and_wrong(sample, gold)
     if not choices or not gold:
         return choices
@@ -94,7 +93,7 @@ def find_choices(sample: RowSample, source: Source, gold: Column | None) -> Choi
     return replace(choices, by_text=by_text)
 
 
-def _fits(choices: Choices, rows: list[Row], gold: Column) -> bool:
+def _fits(choices: OptionColumns, rows: list[Row], gold: Column) -> bool:
     """Whether most golds could name an option. A column called `options` may hold something else."""
     fitting = []
     for row in rows:
@@ -116,21 +115,24 @@ def _whole(text: str) -> int | None:
 
 
 def _already_lists(question: str, options: Options) -> bool:
+    if (own := lettered_options(question)) and list(own.options.values()) == [text for _, text in options]:
+        return True
     at = 0
     for letter, (_, text) in zip(LETTERS, options, strict=False):
-        label = re.compile(rf"\b{letter}[).:]\s*")
-        ends = (found.end() for found in label.finditer(question, at))
+        ends = (label.end() for label in KNOWN_LABEL.finditer(question, at) if letter_in(label) == letter)
         at = next((end for end in ends if question.startswith(text, end)), -1)
         if at < 0:
             return False
     return True
 
 
-def _listed_in(sample: RowSample, source: Source) -> Choices | None:
+def _listed_in(sample: RowSample, source: Source) -> OptionColumns | None:
     column = sample.named(source.choices) if source.choices else sample.first(names.CHOICES)
     if not column:
         return None
-    return Choices(column.label, (column.key,) if column.key else (), lambda row: _options(column.get(row)))
+    return OptionColumns(
+        column.label, (column.key,) if column.key else (), lambda row: _options(column.get(row))
+    )
 
 
 def _options(value: Any) -> Options:
@@ -147,8 +149,10 @@ def _options(value: Any) -> Options:
     if all(isinstance(item, dict) and "text" in item for item in value):
         return [(spelling(item.get("label")), spelling(item["text"])) for item in value]
     texts = [spelling(item).strip() for item in value]
-    while len(texts) > 1 and _lettered([found[1] if (found := _LABEL.match(t)) else "" for t in texts]):
-        texts = [_LABEL.sub("", text, count=1) for text in texts]
+    while len(texts) > 1 and _lettered(
+        [letter_in(found) if (found := KNOWN_LABEL.match(t)) else "" for t in texts]
+    ):
+        texts = [KNOWN_LABEL.sub("", text, count=1) for text in texts]
     return [("", text) for text in texts]
 
 
@@ -158,9 +162,13 @@ def _lettered(labels: list[str]) -> bool:
 
 def _split(cell: str) -> Options:
     """Options typed into one cell: `a) 1, b) 2`, one a line, or with bars or semicolons between."""
-    _, *pieces = _INLINE.split(cell)
-    if len(pieces) > 2 and _lettered(pieces[::2]):
-        return [("", text.strip(" ,;")) for text in pieces[1::2]]
+    labels = list(LABEL.finditer(cell))
+    if (
+        len(labels) > 1
+        and _lettered(list(map(letter_in, labels)))
+        and (texts := split_at(labels, len(cell)))[-1]
+    ):
+        return [("", text.strip(" ,;")) for text in texts]
     if cell.startswith(("['", '["')):
         return _options([one or other for one, other in re.findall(r"'([^']*)'|\"([^\"]*)\"", cell)])
     separator = next((mark for mark in "\n|;" if mark in cell), None)
@@ -172,7 +180,7 @@ def _split(cell: str) -> Options:
     return _options(cell.strip().split(separator))
 
 
-def _spread_over(sample: RowSample) -> Choices | None:
+def _spread_over(sample: RowSample) -> OptionColumns | None:
     """One column for each option: `A`, `B`, ... or `option_1`, `option_2`, ..."""
     numbers = [str(number) for number in range(1, 11)]
     for pattern in _SPREAD:
@@ -186,7 +194,7 @@ def _spread_over(sample: RowSample) -> Choices | None:
                 continue  # `a` and `b` may as well be a problem's operands
             if len(columns) > 1 and not (pattern == "answer{}" and marks is numbers):
                 keys = tuple(column.label for column in columns.values())
-                return Choices(", ".join(keys), keys, _cells(columns))
+                return OptionColumns(", ".join(keys), keys, _cells(columns))
     return None
 
 
@@ -204,7 +212,7 @@ def _cells(columns: dict[str, Column]) -> Callable[[Row], Options]:
     return options
 
 
-def _right_and_wrong(sample: RowSample, gold: Column | None) -> Choices | None:
+def _right_and_wrong(sample: RowSample, gold: Column | None) -> OptionColumns | None:
     """The right answer in one column and wrong ones in others, as in GPQA and SciQ."""
     patterns = ("incorrect_answer{}", "distractor{}", "wrong_answer{}")
     wrong = list(sample.each(pattern.format(number) for pattern in patterns for number in range(1, 10)))
@@ -220,4 +228,4 @@ def _right_and_wrong(sample: RowSample, gold: Column | None) -> Choices | None:
         ]
 
     keys = tuple(column.label for column in wrong)
-    return Choices(", ".join((gold.label, *keys)), keys, options)
+    return OptionColumns(", ".join((gold.label, *keys)), keys, options)

@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from passband.pools.values import parsed, spelling
+from passband.text.boxes import box_content
 
 _BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?![A-Za-z])\s*")
-_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _UNBRACED = re.compile(r"-?\d+(?:\.\d+)?|\w")
 _BETWEEN_BOXES = re.compile(r"(?:[\s$,;}]|\\[()\[\], ]|\\q?quad|\\text\{|and|or){0,20}")
 _HASHES = re.compile(r"(?<!\S)#### *([^\n#]+)(?:\nThe answer is[^\n]*)?\Z")
@@ -53,23 +53,9 @@ def _last_boxes(text: str) -> str | None:
     while box := _BOX.search(text, end):
         if not _BETWEEN_BOXES.fullmatch(text, end, box.start()):
             run = []
-        if text.startswith("{", box.end()):
-            close = _closing(text, box.end())
-            if close is None:
-                return None
-            content, end = text[box.end() + 1 : close], close + 1
-        elif token := _UNBRACED.match(text, box.end()):
-            content, end = token[0], token.end()
-        else:
-            content, end = "", box.end()
-        run.append(content.strip())
+        token = _UNBRACED.match(text, box.end())
+        content, end = (token[0], token.end()) if token else box_content(text, box.end())
+        if content is None:
+            return None
+        run.append(content)
     return ", ".join(dict.fromkeys(filter(None, run))) if run else None
-
-
-def _closing(text: str, start: int) -> int | None:
-    depth = 0
-    for brace in _BRACE.finditer(text, start):
-        depth += (brace[0] == "{") - (brace[0] == "}")
-        if depth == 0:
-            return brace.start()
-    return None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from passband.pools import chat, code, golds
-from passband.pools.choices import Choices
+from passband.pools.choices import OptionColumns
 from passband.pools.columns import Column
 from passband.pools.values import BadRow, Row, spelling
 from passband.types import Content, Message
@@ -31,7 +31,7 @@ class Layout:
     subject: Column | None = None
     verifier: Column | None = None
     system: Column | None = None
-    choices: Choices | None = None
+    choices: OptionColumns | None = None
     tests: tuple[Column, ...] = ()
     literal: bool = False
     """Whether the user's template gives the prompt, so that no test or starter code is added to it."""

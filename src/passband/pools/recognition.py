@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from passband.pools import chat, code, golds, names
-from passband.pools.choices import Choices, find_choices
+from passband.pools.choices import OptionColumns, find_choices
 from passband.pools.columns import Column, RowSample
 from passband.pools.layout import GoldKind, Layout
 from passband.pools.values import Row, listed, spelling
@@ -61,7 +61,7 @@ def recognise(sample: RowSample, source: Source) -> Layout:
     )
 
 
-def _posed_by_template(sample: RowSample, choices: Choices, prompt: Column) -> bool:
+def _posed_by_template(sample: RowSample, choices: OptionColumns, prompt: Column) -> bool:
     """Whether the user's template writes out the options, with labels of its own."""
     placed = [key for key in choices.keys if names.folded(f"{{{key}}}") in names.folded(prompt.label)]
     return bool(placed) and not isinstance(listed(sample.rows[0].get(placed[0])), list | dict)

@@ -17,6 +17,7 @@ from passband.curriculum.builds import filled_buckets
 from passband.errors import PassbandError
 from passband.exporting import export
 from passband.records.selection import open_set
+from passband.text.messages import flattened
 from passband.types import Bucket
 
 
@@ -42,11 +43,9 @@ def _ids(data: Dataset) -> Sequence[Id]:
 
 def _text(prompt: Any) -> str:
     """A prompt's words, without its images."""
-    if isinstance(prompt, list):
-        return "\n\n".join(map(_text, prompt))
-    if isinstance(prompt, dict):
-        return _text(prompt.get("content") or prompt.get("text"))
-    return prompt or ""
+    messages = prompt if isinstance(prompt, list) else [prompt]
+    contents = (m.get("content") or m.get("text") if isinstance(m, dict) else m for m in messages)
+    return "\n\n".join(flattened(content, "\n\n") for content in contents)
 
 
 def numbering_of(data: Dataset, rows: int) -> str | None:

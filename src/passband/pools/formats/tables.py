@@ -2,7 +2,6 @@
 
 import csv
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, islice
@@ -82,10 +81,10 @@ def note_title(count: int, where: str) -> None:
 
 def delimited_rows(file: IO[str], path: Path, source: Source, *, tabs: bool) -> Iterator[Row]:
     """Every cell is text. A row that does not fit the header is refused, since its gold may have moved."""
+    csv.field_size_limit(MAX_ROW_BYTES)
     lines = _lines(file, path)
     sample = _sample(lines)
-    delimiter = "\t" if tabs else _delimiter(sample)
-    csv.field_size_limit(MAX_ROW_BYTES)
+    delimiter = "\t" if tabs else max(",;\t|", key=lambda each: _fit(sample, each, source))
     reader = csv.reader(chain(sample, lines), delimiter=delimiter, skipinitialspace=True, strict=True)
     stripped = ([cell.strip(" ") for cell in cells] for cells in reader)
     records = ((reader.line_num, cells) for cells in stripped if any(cells))
@@ -133,21 +132,14 @@ def _sample(lines: Iterator[str]) -> list[str]:
     return sample
 
 
-def _delimiter(sample: list[str]) -> str:
-    """DuckDB's sniffer names the separator.
+def _fit(sample: list[str], delimiter: str, source: Source) -> tuple[int, bool, float]:
+    """How well a separator fits: the known columns in the header, whether it splits it, and the rows that line up.
 
-    Its reader is not used: it skips leading rows that do not fit, and lines that it takes for comments.
+    `csv.Sniffer` counts characters instead, and is misled by title rows and by the commas in prompts.
     """
-    import duckdb
-
-    query = """SELECT Delimiter FROM sniff_csv(
-        ?, quote = '"', escape = '"', comment = '', all_varchar = true, ignore_errors = true)"""
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".csv") as file:
-        file.writelines(line for line in sample if line.strip())
-        file.flush()
-        try:
-            with duckdb.connect(config={"threads": 1}) as connection:
-                return str(connection.execute(query, [file.name]).fetchall()[0][0])
-        except duckdb.Error:
-            # The reader then names the line that is wrong, which the sniffer does not.
-            return ","
+    rows = [
+        cells for cells in csv.reader(sample, delimiter=delimiter, skipinitialspace=True) if any(cells)
+    ] or [[]]
+    start, known = find_header(rows[:HEAD_ROWS], source)
+    widths = [len(cells) for cells in rows[start:]]
+    return known, widths[0] > 1, widths.count(widths[0]) / len(widths)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from passband.recipe.verifying import AnswerFormat
+from passband.text.boxes import box_content
 
 MAX_MARKS = 24
 """How many marked answers are read, from the end."""
@@ -15,7 +16,6 @@ _THOUGHT = re.compile(
 )
 _SPECIAL_TOKEN = re.compile(r"<[|｜][\w▁]{1,30}[|｜]>|</s>|<(?:eos|pad|end_of_turn)>")
 _SIMPLE_BOX = re.compile(r"\s{0,9}\{((?:[^{}\\]|\\.|\{[^{}]*\})*+)\}| +([^\s$]{1,200})", re.DOTALL)
-_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _HEADING = re.compile(r"\W*(?:\d+[.):]\W* \W*[A-Za-z]|[A-Za-z]{2,}.*[ :]|[A-Za-z]{4,})")
 
 
@@ -88,15 +88,7 @@ def _boxes(text: str) -> list[Mark]:
 def _braced(text: str, at: int) -> tuple[str | None, int]:
     if simple := _SIMPLE_BOX.match(text, at, at + _WINDOW):
         return (simple[1] if simple[2] is None else simple[2]).strip(), simple.end()
-    if not text[at : at + 10].lstrip().startswith("{"):
-        return "", at
-    depth = 0
-    for brace in _BRACE.finditer(text, at, at + _WINDOW):
-        if brace[0] in "{}":
-            depth += 1 if brace[0] == "{" else -1
-            if not depth:
-                return text[text.index("{", at) + 1 : brace.start()].strip(), brace.end()
-    return None, at
+    return box_content(text, at, at + _WINDOW)
 
 
 def _tags(text: str) -> list[Mark]:

@@ -1,10 +1,10 @@
 """The options that a question lists, and the letters that name them."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
-from string import ascii_uppercase
 
+from passband.text.options import lettered_options
 from passband.verifiers.math.notation.compare import equivalent
 
 USUAL_LETTERS = frozenset("ABCDE")
@@ -12,13 +12,9 @@ USUAL_LETTERS = frozenset("ABCDE")
 
 _DRESSING = re.compile(r"\\(?:text\w{0,2}|math\w\w|mbox|boxed|q?quad)\b|\\[ ,;()\[\]]|[{}$*`~]")
 LETTER = re.compile(r"(?:option |choice )?[(\[]?([A-Z])[)\].]{0,2}", re.IGNORECASE)
-_LINE_OPTION = re.compile(r"^[ \t]*(?:\(?([A-Z])\)|([A-Z])[.:] )", re.MULTILINE)
-_INLINE_OPTION = re.compile(r"(?<![\w(|])\(?([A-Z])\)|(?<=\s)([A-Z])\. ")
-_DRESSED_LABEL = re.compile(r"\\\w+\s*\{\s*(\([A-Z]\))[\\ ]*\}")
 _WITH_VALUE = re.compile(
     r"\$?(?:\\\w+\s*\{\s*)?\(?([A-E])\)(?:\\?[ ,;:]|[}~$])*+(?!\.?$|[*^=]|.*\b[A-E]\))(.+)"
 )
-_SPACING = re.compile(r"\\q?quad|\\[ ,;]|[$~]")
 
 
 def undressed(text: str) -> str:
@@ -32,38 +28,15 @@ def letter_of(gold: str) -> str | None:
     return match[1].upper() if match[1].isupper() or ")" in text else None
 
 
-def _longest_run(labels: Iterable[re.Match[str]]) -> list[re.Match[str]]:
-    """A, B, C in order. Of equal runs the last is taken, since worked examples come first."""
-    runs: list[list[re.Match[str]]] = []
-    for label in labels:
-        letter = label[label.lastindex or 0]
-        if letter == "A":
-            runs.append([label])
-        elif runs and letter == ascii_uppercase[len(runs[-1]) % 26]:
-            runs[-1].append(label)
-    return max(reversed(runs), key=len, default=[])
-
-
 @lru_cache(maxsize=256)
 def _options(question: str) -> Mapping[str, str]:
-    text = _DRESSED_LABEL.sub(r" \1 ", question)
-    # Labels that start lines are surer than those within one, which may be P(A) or "both (A) and (B)".
-    if len(run := _longest_run(_LINE_OPTION.finditer(text))) < 2:
-        run = _longest_run(_INLINE_OPTION.finditer(text := _SPACING.sub(" ", text)))
-    ends = [label.start() for label in run[1:]] + [len(text)]
-    found = (
-        text[label.end() : end].strip().partition("\n\n")[0] for label, end in zip(run, ends, strict=False)
-    )
-    return (
-        dict(zip(ascii_uppercase, (each.strip(" ,;") for each in found), strict=False))
-        if len(run) > 1
-        else {}
-    )
+    found = lettered_options(question, expected=True)
+    return found.options if found else {}
 
 
 def options_in(question: str) -> Mapping[str, str]:
     """Each option's text by its letter; empty if the question lists none."""
-    return _options(question[-8000:]) if "B" in question else {}
+    return _options(question[-8000:]) if "B" in question or ")" in question else {}
 
 
 def value_chosen(answer: str, question: str) -> str | None:

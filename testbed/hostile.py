@@ -1,7 +1,7 @@
 """Random and hostile answers, for the tests and the fuzzer."""
 
-from tests.verifiers.test_meaning import DIFFERENT, SAME, cases
-from tests.verifiers.test_reading import SOLVED, UNSOLVED, lines
+from testbed.answer_pairs import DIFFERENT, SAME, cases
+from testbed.responses import SOLVED, UNSOLVED, lines
 
 ANSWERS = [side for case in cases(SAME) + cases(DIFFERENT) for side in case]
 RESPONSES = [line.partition(" :: ")[2] for line in lines(SOLVED) + lines(UNSOLVED)]

@@ -1,0 +1,1 @@
+"""Readers of text that pools, contamination and verifiers share."""
