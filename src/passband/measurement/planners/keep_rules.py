@@ -108,9 +108,8 @@ def choose_rule(
     scale = np.geomspace(0.002, 0.12, 14) * 16 / stops.matched
     bars, prices = np.repeat(bars, len(scale)), np.outer(1 - bars, scale).ravel()
     # Before the pool is said to fall short, or a budget left unspent, every prompt gets its chance.
-    outlook = solve_stopping(
-        stops, weights, band, bars, prices, optional=bool(np.isfinite(goal.quotas).all())
-    )
+    optional = bool(np.isfinite(goal.quotas).all())
+    outlook = solve_stopping(stops, weights, band, bars, prices, optional)
     states = stops.state[cells.rollouts * ~final, cells.successes * ~final]
     kept, true, cost, value = (values[:, cells.strata, states] for values in outlook[:4])
 
@@ -126,18 +125,10 @@ def choose_rule(
     reached = precise & (found >= goal.keep - 1e-6)
     best = reached if reached.any() else precise & (found >= 0.97 * found[precise].max(initial=0))
     index = int(
-        np.where(best, spent, np.inf).argmin() if best.any() else (right / np.maximum(found, 1e-12)).argmax()
+        np.where(best, spent, np.inf).argmin() if best.any() else (right / found.clip(1e-12)).argmax()
     )
-    rule = outlook.rule(stops, index)
-    return RuleChoice(
-        2 * float(prices[index]),
-        rule,
-        taken[index],
-        promise[index],
-        cost[index],
-        float(found[index]),
-        bool(reached.any()),
-    )
+    price, rule, supply = 2 * float(prices[index]), outlook.rule(stops, index), float(found[index])
+    return RuleChoice(price, rule, taken[index], promise[index], cost[index], supply, bool(reached.any()))
 
 
 def choose_all(

@@ -34,9 +34,8 @@ def _forecast(
     keep, nobody = settings.keep or np.inf, np.zeros(len(pool.counts), bool)
     fixed = FixedBaseline.of(pool.counts @ weights[pool.strata], band, stops.matched)
     goal = KeepGoal(keep, budget, precision_to_match(fixed, keep), np.array([np.inf]))
-    whole = choose_all(
-        calibrate(stops, weights, band, pool, prompts), stops, weights, band, pool, nobody, goal
-    )
+    priced = calibrate(stops, weights, band, pool, prompts)
+    whole = choose_all(priced, stops, weights, band, pool, nobody, goal)
     if settings.keep or whole.ahead > budget:
         sought = choose_rule(stops, weights, band, pool, nobody.astype(int), nobody, goal)
         if not prefers_whole(whole, sought, goal):
@@ -51,32 +50,25 @@ def project(belief: Belief, tally: RolloutCounts, stops: StoppingPoints, setting
     """
     measured = np.flatnonzero(tally.rollouts)
     prompts = int((~tally.dropped).sum())
-
-    def compute() -> Floats:
-        sample, pool = belief.cells(measured), belief.cells(slice(belief.head)).unmeasured()
-        pool = pool._replace(counts=pool.counts * prompts / belief.head)
-        rollouts, tokens = tally.rollouts[measured], tally.tokens[measured]
-        confirming = np.maximum((settings.confirm or 0) - stops.matched / 4, 0) * (
-            tally.successes[measured] == 0
-        )
-        rng, draws = np.random.default_rng(abs(settings.seed)), []
-        for draw in range(_BOOTSTRAP_DRAWS + 1):
-            shares = rng.exponential(size=len(measured)) if draw else np.ones(len(measured))
-            weights = belief.fit(sample._replace(counts=np.bincount(sample.of, shares).astype(float))).weights
-            length = max(float(shares @ tokens / (shares @ rollouts)), 1e-9)
-            budget = (settings.budget or np.inf) / (length if settings.budget_unit == "tokens" else 1)
-            cost, kept = _forecast(stops, weights, pool, settings, budget)
-            share_measured = min(1.0, cost / prompts / (stops.matched / 4))
-            cost = min(budget, cost + share_measured * prompts * np.average(confirming, weights=shares))
-            draws.append([cost, cost * length, kept, budget, budget * length, settings.keep or prompts])
-        values, caps = np.split(np.array(draws[0]), 2)
-        spread = np.log1p(np.array(draws)[1:, :3]).std(axis=0)
-        # A small sample's prior is mostly its penalty, which the bootstrap does not vary.
-        unseen = max(_UNSEEN_LOG_SPREAD, 1.4 / np.sqrt(len(measured)))
-        spread = np.hypot(spread, [unseen, unseen, 0 if settings.keep else unseen / 2])
-        return np.asarray(np.minimum(np.round(values * np.exp(np.outer([0, -Z_90, Z_90], spread))), caps).T)
-
-    rollouts, tokens, kept = (
-        Estimate(value=value, low=low, high=high) for value, low, high in compute().tolist()
-    )
+    sample, pool = belief.cells(measured), belief.cells(slice(belief.head)).unmeasured()
+    pool = pool._replace(counts=pool.counts * prompts / belief.head)
+    counts, lengths = tally.rollouts[measured], tally.tokens[measured]
+    confirming = np.maximum((settings.confirm or 0) - stops.matched / 4, 0) * (tally.successes[measured] == 0)
+    rng, draws = np.random.default_rng(abs(settings.seed)), []
+    for draw in range(_BOOTSTRAP_DRAWS + 1):
+        shares = rng.exponential(size=len(measured)) if draw else np.ones(len(measured))
+        weights = belief.fit(sample._replace(counts=np.bincount(sample.of, shares).astype(float))).weights
+        length = max(float(shares @ lengths / (shares @ counts)), 1e-9)
+        budget = (settings.budget or np.inf) / (length if settings.budget_unit == "tokens" else 1)
+        cost, found = _forecast(stops, weights, pool, settings, budget)
+        share_measured = min(1.0, cost / prompts / (stops.matched / 4))
+        cost = min(budget, cost + share_measured * prompts * np.average(confirming, weights=shares))
+        draws.append([cost, cost * length, found, budget, budget * length, settings.keep or prompts])
+    values, caps = np.split(np.array(draws[0]), 2)
+    spread = np.log1p(np.array(draws)[1:, :3]).std(axis=0)
+    # A small sample's prior is mostly its penalty, which the bootstrap does not vary.
+    unseen = max(_UNSEEN_LOG_SPREAD, 1.4 / np.sqrt(len(measured)))
+    spread = np.hypot(spread, [unseen, unseen, 0 if settings.keep else unseen / 2])
+    ranges = np.minimum(np.round(values * np.exp(np.outer([0, -Z_90, Z_90], spread))), caps).T
+    rollouts, tokens, kept = (Estimate(value=mid, low=low, high=high) for mid, low, high in ranges.tolist())
     return Projection(sampled=len(measured), prompts=prompts, rollouts=rollouts, tokens=tokens, kept=kept)
