@@ -28,7 +28,7 @@ REACH = 20
 
 @pytest.fixture(autouse=True)
 def _patient(monkeypatch):
-    monkeypatch.setattr(generating, "PATIENCE", 300)
+    monkeypatch.setattr(generating, "PROMPT_SECONDS", 300)
 
 
 @pytest.fixture(scope="module")
@@ -194,6 +194,6 @@ def test_a_generator_that_hangs_is_ended_and_the_same_rows_follow(generators, mo
     before = drawn(generators, "word_sorting", 3)
     generators._child.process.send_signal(signal.SIGSTOP)
     with monkeypatch.context() as patch, pytest.raises(TooSlow):
-        patch.setattr(generating, "PATIENCE", 0.2)
+        patch.setattr(generating, "PROMPT_SECONDS", 0.2)
         next(generators.rows("word_sorting", {}))
     assert drawn(generators, "word_sorting", 3) == before

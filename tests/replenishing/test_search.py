@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from passband.replenishing.search import PROMPTS, Trial, search
+from passband.replenishing.search import PROMPTS_PER_RUNG, Trial, search
 from passband.types import Band
 
 BAND = Band(0.2, 0.8)
@@ -9,12 +9,12 @@ BAND = Band(0.2, 0.8)
 
 def run(rates, seed=0, band=BAND):
     """`rates` has a pass rate for each rung, or one for each of its prompts, or None if it is unusable."""
-    draws, spent = np.random.default_rng(seed).random((len(rates), PROMPTS, 8)), {}
+    draws, spent = np.random.default_rng(seed).random((len(rates), PROMPTS_PER_RUNG, 8)), {}
 
     def measure(rung, rollouts):
         if rates[rung] is None:
             return None
-        spent[rung] = PROMPTS * rollouts
+        spent[rung] = PROMPTS_PER_RUNG * rollouts
         return Trial((draws[rung, :, :rollouts] < np.reshape(rates[rung], (-1, 1))).sum(axis=1), rollouts)
 
     return search(len(rates), band, measure).best, sum(spent.values())
@@ -32,7 +32,7 @@ def test_it_finds_the_band_on_a_long_ladder_without_trying_most_rungs():
 def test_a_ladder_that_never_meets_the_band_costs_only_glances(rate):
     best, spent = run([rate] * 15)
     assert best is None
-    assert spent == 4 * 2 * PROMPTS
+    assert spent == 4 * 2 * PROMPTS_PER_RUNG
 
 
 def test_unusable_rungs_are_stepped_over():
@@ -41,7 +41,7 @@ def test_unusable_rungs_are_stepped_over():
 
 
 def test_half_always_and_half_never_solved_is_not_the_band():
-    split = np.arange(PROMPTS) % 2
+    split = np.arange(PROMPTS_PER_RUNG) % 2
     assert run([1, split, 0])[0] is None
     assert run([1, 0.7, split, 0])[0] == 1
 

@@ -151,10 +151,10 @@ def test_prompts_without_subjects_are_clustered_and_a_sample_is_scaled_up(server
     )
     assert "clustered by their words" in page_of(result).text
     monkeypatch.setattr("passband.reporting.row_statistics._MOST_CLUSTERED", 40)
-    census = RowStatistics(Folder(tmp_path))
-    sampled = census.by_subject()
+    stats = RowStatistics(Folder(tmp_path))
+    sampled = stats.by_subject()
     assert sampled.sampled
-    assert sampled.counts.sum(axis=0) == pytest.approx(census.total())
+    assert sampled.counts.sum(axis=0) == pytest.approx(stats.total())
 
 
 def test_a_rebuild_that_drew_nothing_says_so(server, tmp_path):

@@ -8,13 +8,14 @@ from types import NoneType
 from typing import Any, Unpack
 
 from passband._support.logging import log, printed_notes
-from passband.building import rebanding, screening
-from passband.building.components import Components, equip
+from passband.building import rebanding
+from passband.building.components import Components, open_components
 from passband.building.corrections import corrected
 from passband.building.facts import check_facts, facts_of
 from passband.building.framing import as_trained, check_columns
 from passband.building.measuring import measure
 from passband.building.recipes import Config, load_recipe, merged
+from passband.building.screening import Screening, overlapping, screened
 from passband.building.summary import Built, EmptySet
 from passband.building.writing import previous_build, write
 from passband.errors import PassbandError
@@ -61,8 +62,8 @@ def build(
             "Name a pool, before the options: passband build POOL --eval SUITE --model NAME --out DIR"
         )
     with printed_notes(progress), ExitStack() as stack:
-        tools = equip(recipe, stack, policy=policy, **own)
-        built = _build(recipe, all_pools, merged(given_suites, recipe.eval), tools, progress, stack)
+        components = open_components(recipe, stack, policy=policy, **own)
+        built = _build(recipe, all_pools, merged(given_suites, recipe.eval), components, progress, stack)
     if not built.counts.buckets["prompts"] and not built.projection:
         raise EmptySet(built)
     return built
@@ -72,11 +73,11 @@ def _build(
     recipe: Recipe,
     pools: list[SourceLike],
     eval: list[SourceLike],
-    tools: Components,
+    components: Components,
     show: bool,
     stack: ExitStack,
 ) -> Built:
-    policy, judge = tools.policy, tools.judge
+    policy, judge = components.policy, components.judge
     started = datetime.now(UTC)
     pool, suites = stack.enter_context(read_pools(pools, recipe)), read_suites(eval, recipe)
     check_columns(pool, recipe)
@@ -91,16 +92,16 @@ def _build(
 
     log.info("Read %s rows. Screening, decontaminating and deduplicating.", f"{len(pool):,}")
     pool, rejected, corrections = corrected(pool, out, earlier, judge)
-    sieve = screening.Screening(stack.enter_context(pool), rejected)
-    left = {"screened": sieve.remove(screening.screened(sieve.left, recipe, judge, policy))}
-    leaks, copies, leak_record = screening.overlapping(sieve.left, suites, recipe, tools)
+    screening = Screening(stack.enter_context(pool), rejected)
+    left = {"screened": screening.remove(screened(screening.left, recipe, judge, policy))}
+    leaks, copies, leak_record = overlapping(screening.left, suites, recipe, components)
     left["decontaminated"] = left["screened"] - len(leaks)
-    left["deduplicated"] = sieve.remove(leaks | copies)
+    left["deduplicated"] = screening.remove(leaks | copies)
 
     log.info("Measuring %s prompts.", f"{left['deduplicated']:,}")
-    prompts = stack.enter_context(Pool.of(as_trained(prompt, recipe) for prompt in sieve.left))
-    cases, prior = KeyedPrompts(prompts, policy.key, judge), rebanding.aligned(earlier, prompts)
-    placed, spent = measure(cases, recipe, policy, judge, ledger, earlier=prior, previous=previous, show=show)
+    prompts = stack.enter_context(Pool.of(as_trained(prompt, recipe) for prompt in screening.left))
+    keyed, prior = KeyedPrompts(prompts, policy.key, judge), rebanding.aligned(earlier, prompts)
+    placed, spent = measure(keyed, recipe, policy, judge, ledger, earlier=prior, previous=previous, show=show)
 
     cost = Cost(
         rollouts=spent.rollouts, tokens=spent.tokens, probes=policy.engine.probes, seconds=spent.seconds
@@ -114,7 +115,7 @@ def _build(
         "movement": rebanding.movement_of(placed),
         "cost": cost,
     }
-    record = write(out, sieve, placed, facts, ledger, previous)
+    record = write(out, screening, placed, facts, ledger, previous)
     if not recipe.sample:
         report(out)
     return Built(out, record, cost, placed.placements.record.projection)

@@ -19,7 +19,7 @@ class Components(NamedTuple):
     mapper: ChunkMapper | None
 
 
-def equip(
+def open_components(
     recipe: Recipe,
     stack: ExitStack,
     policy: Policy | None,

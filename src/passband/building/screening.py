@@ -55,23 +55,23 @@ def screened(
 
 
 def overlapping(
-    prompts: Sequence[Prompt], suites: Sequence[Suite], recipe: Recipe, tools: Components
+    prompts: Sequence[Prompt], suites: Sequence[Suite], recipe: Recipe, components: Components
 ) -> tuple[dict[int, Removal], dict[int, Removal], LeakRecord | None]:
     """The leaks, the copies among the other rows, and the record of the leaks. One pass finds both where it can."""
 
     def same_gold(a: Prompt, b: Prompt) -> bool:
         # Two sets of tests for one task do not contradict each other.
-        return tools.judge.name_for(a) == "code" or same_answer(a.gold, b.gold)
+        return components.judge.name_for(a) == "code" or same_answer(a.gold, b.gold)
 
     if suites and recipe.examples:
-        _refuse_leaked_examples(recipe, suites, tools.encoder)
+        _refuse_leaked_examples(recipe, suites, components.encoder)
     # The recipe's system prompt replaces the rows' own, so those no longer tell two rows apart.
     with Pool.of(map(_without_system, prompts)) if recipe.system else nullcontext(prompts) as asked:
-        duplicates = Duplicates(asked, tools.mapper)
+        duplicates = Duplicates(asked, components.mapper)
         if not suites:
             return {}, duplicates.removed(same_gold), None
-        mapper = duplicates.alongside if asked is prompts else tools.mapper
-        leaks = find_leaks(prompts, suites, recipe, encoder=tools.encoder, mapper=mapper)
+        mapper = duplicates.alongside if asked is prompts else components.mapper
+        leaks = find_leaks(prompts, suites, recipe, encoder=components.encoder, mapper=mapper)
         return leaks.removed, duplicates.removed(same_gold, leaks.removed), leaks.record
 
 

@@ -15,7 +15,7 @@ from passband.recipe.matching import Matching
 from passband.types import Prompt
 
 SIMILARITIES = (0.5, 0.75, 1.0)
-"""Prompts this alike are one family. A family too large to be spread is parted at the next value."""
+"""Prompts this alike are one family. A family too large to be spread is parted at the next value. A judgement."""
 
 
 def training_order(

@@ -15,7 +15,7 @@ from passband.recipe.training import Training
 if TYPE_CHECKING:
     from passband.planning import Limit, Plan
 
-_SHOWN = 3
+_MOST_IDS = 3
 
 
 def plan(
@@ -78,7 +78,7 @@ def _sections(plan: "Plan") -> Iterable[str]:
             map(_limit_row, plan.limits),
         )
     moved = [
-        f"  At {limit.max_tokens:,}, {verb}: {', '.join(map(repr, ids[:_SHOWN]))}{', ...' * (len(ids) > _SHOWN)}"
+        f"  At {limit.max_tokens:,}, {verb}: {', '.join(map(repr, ids[:_MOST_IDS]))}{', ...' * (len(ids) > _MOST_IDS)}"
         for limit in plan.limits
         for verb, ids in (("leaving", limit.leave), ("entering", limit.enter))
         if ids

@@ -100,15 +100,15 @@ def review(
             listed(desk, asked.model_copy(update={"top_up": asked.top_up or 0}))
             with PageState(
                 desk, view=asked.sampled, top_up=asked.top_up != 0, endpoint=asked.endpoint
-            ) as sitting:
-                _serve(sitting, port, browser)
+            ) as state:
+                _serve(state, port, browser)
     report(folder)
     if found := estimates_of(Folder(folder)):
         print(found)
         _say(f"To apply the verdicts: passband build --config {folder}")
 
 
-def _serve(sitting: "PageState", port: int, browser: bool) -> None:
+def _serve(state: "PageState", port: int, browser: bool) -> None:
     import os
     import signal
     import threading
@@ -117,10 +117,10 @@ def _serve(sitting: "PageState", port: int, browser: bool) -> None:
     from passband.reviewing.page import serving
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with serving(sitting, port) as address, suppress(KeyboardInterrupt):
+    with serving(state, port) as address, suppress(KeyboardInterrupt):
         print(address, flush=True)
-        if sitting.desk.judge is None:
-            _say(f"Corrections cannot be checked or saved. {sitting.desk.no_judge}")
+        if state.desk.judge is None:
+            _say(f"Corrections cannot be checked or saved. {state.desk.no_judge}")
         _say("Open that address to review. Each verdict is saved at once. Press Ctrl-C to finish.")
         # Without a desktop, Python would start a text browser in this terminal.
         if browser and (sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()):

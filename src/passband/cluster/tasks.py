@@ -9,11 +9,11 @@ from ray.exceptions import RayError, RayTaskError
 
 from passband.errors import PassbandError, PromptFailed, PromptTooLong
 
-_RETRIES = 5
+_TASK_RETRIES = 5
 
 
 def task(function: Callable[..., Any]) -> Any:
-    return ray.remote(function).options(num_cpus=1, max_retries=_RETRIES)
+    return ray.remote(function).options(num_cpus=1, max_retries=_TASK_RETRIES)
 
 
 def result_of(pending: Any) -> Any:

@@ -17,8 +17,8 @@ from passband.recipe.training import Training
 from passband.records import Folder
 from passband.types import USABLE, Band
 
-_GROUP_SIZES = (4, 8, 16, 32)
-_PASSES = (1, 2, 3, 5, 10)
+_GROUP_SIZES_SHOWN = (4, 8, 16, 32)
+_PASSES_SHOWN = (1, 2, 3, 5, 10)
 
 
 class GroupSize(NamedTuple):
@@ -112,8 +112,10 @@ def _arithmetic(training: Training, prompts: int, measured: "_Measured | None") 
         passes=groups / prompts,
         steps=math.ceil(groups / batch),
         generations=groups * group,
-        group_sizes=[GroupSize(size, groups * size, silent(size)) for size in sorted({*_GROUP_SIZES, group})],
-        sizes=[Size(passes, math.ceil(groups / passes)) for passes in _PASSES],
+        group_sizes=[
+            GroupSize(size, groups * size, silent(size)) for size in sorted({*_GROUP_SIZES_SHOWN, group})
+        ],
+        sizes=[Size(passes, math.ceil(groups / passes)) for passes in _PASSES_SHOWN],
     )
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from passband._support.files import cache_folder, replacing, sha256_of
 from passband.policies.background import abandonable
 
-_FILES_AT_ONCE = 4
+_FILES_HASHED_AT_ONCE = 4
 # What decides a completion besides the tensors. Trainer state and notes in the same folder do not.
 _COMPANIONS = (
     "config.json",
@@ -72,8 +72,8 @@ async def checkpoint_sha256(paths: Sequence[Path]) -> str:
     """A single file's SHA-256, or else the SHA-256 of the lines that `sha256sum` prints for the files."""
     files = [file for path in paths for file in checkpoint_files(path)]
     hashes: list[str] = []
-    for start in range(0, len(files), _FILES_AT_ONCE):
-        some = files[start : start + _FILES_AT_ONCE]
+    for start in range(0, len(files), _FILES_HASHED_AT_ONCE):
+        some = files[start : start + _FILES_HASHED_AT_ONCE]
         hashes += await asyncio.gather(*(abandonable(_remembered_sha256, file) for file in some))
     if len(hashes) == 1:
         return hashes[0]

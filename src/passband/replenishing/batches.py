@@ -11,7 +11,7 @@ from passband.building.framing import framed
 from passband.recipe import Recipe
 from passband.replenishing.generating import Generators, Row, TooSlow, Unusable
 from passband.replenishing.probing import Prober
-from passband.replenishing.search import PROMPTS, Trial, search
+from passband.replenishing.search import PROMPTS_PER_RUNG, Trial, search
 from passband.types import Band, as_text
 
 _REQUEST = "Give your final answer, and nothing else, between <answer> and </answer>."
@@ -52,7 +52,9 @@ def find_rung(batch: Batch, generators: Generators, prober: Prober) -> None:
             return None
         try:
             if rung not in samples:
-                samples[rung] = list(islice(generators.rows(batch.generator, batch.ladder[rung]), PROMPTS))
+                samples[rung] = list(
+                    islice(generators.rows(batch.generator, batch.ladder[rung]), PROMPTS_PER_RUNG)
+                )
             trial = prober.trial(samples[rung], rollouts)
         except Unusable as cause:
             ceiling = rung if isinstance(cause, TooSlow) else ceiling

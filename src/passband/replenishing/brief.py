@@ -10,17 +10,17 @@ from passband.building.framing import unframed
 from passband.replenishing.outlook import INSIDE, Outlook, Supply
 from passband.reporting.row_statistics import RowStatistics
 
-_EXAMPLES = 3
-_CHARACTERS = 3000
+_EXAMPLES_SHOWN = 3
+_CHARACTERS_SHOWN = 3000
 _SPECIAL = re.compile(r"[\\`*_\[\]<>#|~&$!:@]|(?<=www)\.")
 
 
-def brief(census: RowStatistics, outlook: Outlook) -> str:
-    return "\n\n".join(_parts(census, outlook)) + "\n"
+def brief(stats: RowStatistics, outlook: Outlook) -> str:
+    return "\n\n".join(_parts(stats, outlook)) + "\n"
 
 
-def _parts(census: RowStatistics, outlook: Outlook) -> Iterator[str]:
-    record = census.folder.provenance
+def _parts(stats: RowStatistics, outlook: Outlook) -> Iterator[str]:
+    record = stats.folder.provenance
     low, high = record.recipe.band
     wanted = [supply for supply in outlook.subjects if supply.short]
     yield f"# New problems for {_inline(record.name.value or '')}"
@@ -47,10 +47,10 @@ def _parts(census: RowStatistics, outlook: Outlook) -> Iterator[str]:
         "`subject`. In a spreadsheet, format the answers as text first, so that `1/2` does not become a date."
     )
     for supply in wanted:
-        yield from _subject(census, outlook, supply)
+        yield from _subject(stats, outlook, supply)
 
 
-def _subject(census: RowStatistics, outlook: Outlook, supply: Supply) -> Iterator[str]:
+def _subject(stats: RowStatistics, outlook: Outlook, supply: Supply) -> Iterator[str]:
     rows = outlook.rows[supply.subject]
     yield f"## {_inline(supply.subject)}: {counted(supply.write, 'problem')}"
     yield (
@@ -59,38 +59,42 @@ def _subject(census: RowStatistics, outlook: Outlook, supply: Supply) -> Iterato
         f"{supply.expected_yield:.0%} of new ones to land in the range."
     )
     # A prompt that failed by running out of tokens or by giving no answer is no example of a hard one.
-    heard = 2 * (census.truncated + census.no_answer)[rows] <= (census.rollouts - census.successes)[rows]
+    heard = 2 * (stats.truncated + stats.no_answer)[rows] <= (stats.rollouts - stats.successes)[rows]
     rows = rows[heard]
-    rows = rows[np.argsort(census.p_hat[rows], kind="stable")]
-    grades, solved = outlook.grades[rows], census.successes[rows] > 0
+    rows = rows[np.argsort(stats.p_hat[rows], kind="stable")]
+    grades, solved = outlook.grades[rows], stats.successes[rows] > 0
     # Never-solved prompts come last, since that is where the wrong golds are.
-    above_reach, inside = rows[(grades < INSIDE) & solved][::-1][:_EXAMPLES], rows[grades == INSIDE]
+    above_reach, inside = rows[(grades < INSIDE) & solved][::-1][:_EXAMPLES_SHOWN], rows[grades == INSIDE]
     easy, unsolved = rows[grades > INSIDE], rows[~solved][::-1]
     if len(above_reach) or len(inside):
         shown = {
             "Aim here: just above the model's reach": above_reach,
-            "Aim here or a little harder: the hardest in the range": inside[: _EXAMPLES - len(above_reach)],
+            "Aim here or a little harder: the hardest in the range": inside[
+                : _EXAMPLES_SHOWN - len(above_reach)
+            ],
             "Too easy, for comparison": easy[-1:],
         }
     else:
         shown = {
-            "Write harder ones than these": easy[:_EXAMPLES],
-            "Write easier ones than these, which were never solved": unsolved[:_EXAMPLES],
+            "Write harder ones than these": easy[:_EXAMPLES_SHOWN],
+            "Write easier ones than these, which were never solved": unsolved[:_EXAMPLES_SHOWN],
         }
     for title, examples in shown.items():
         if len(examples):
             yield f"### {title}"
             for at in examples.tolist():
-                yield from _example(census, at)
+                yield from _example(stats, at)
 
 
-def _example(census: RowStatistics, at: int) -> Iterator[str]:
-    row = census.row(at)
+def _example(stats: RowStatistics, at: int) -> Iterator[str]:
+    row = stats.row(at)
     # Authors would copy the recipe's instruction, and the build would then add it a second time.
-    question = unframed(row["prompt"], census.folder.provenance.recipe).strip()
+    question = unframed(row["prompt"], stats.folder.provenance.recipe).strip()
     yield f"Solved in {row['successes']} of {row['rollouts']} attempts:"
     gold = "Tests" if row.get("verifier") == "code" else "Answer"
-    yield _fenced(f"{shortened(question, _CHARACTERS)}\n\n{gold}: {shortened(row['gold'], _CHARACTERS // 5)}")
+    yield _fenced(
+        f"{shortened(question, _CHARACTERS_SHOWN)}\n\n{gold}: {shortened(row['gold'], _CHARACTERS_SHOWN // 5)}"
+    )
 
 
 def _fenced(text: str) -> str:

@@ -13,11 +13,11 @@ from passband.errors import PassbandError, require_extra
 from passband.pools.ids import hashed_id
 from passband.replenishing.rows import EXTRA
 
-PATIENCE = 20.0
-"""Seconds for one prompt."""
+# When a generator is given up on. All four are judgements.
+PROMPT_SECONDS = 20.0
 _LOADING_SECONDS = 300
-_REPEATS_BORNE = 200
-_FAULTS_BORNE = 12
+_MOST_REPEATS = 200
+_MOST_FAULTS = 12
 
 Row = dict[str, Any]
 
@@ -64,7 +64,7 @@ class Generators:
         for index in itertools.count():
             reply = self._ask({"generator": name, "levels": levels, "seed": seed, "index": index})
             if "unsound" in reply:
-                if (faults := faults + 1) >= _FAULTS_BORNE:
+                if (faults := faults + 1) >= _MOST_FAULTS:
                     raise Unusable(reply["unsound"])
                 continue
             row = reply["row"]
@@ -73,16 +73,16 @@ class Generators:
                 seen.add(id)
                 repeats = faults = 0
                 yield {"id": id, **row}
-            elif (repeats := repeats + 1) >= _REPEATS_BORNE:
+            elif (repeats := repeats + 1) >= _MOST_REPEATS:
                 raise Unusable(f"it has only about {len(seen):,} different prompts")
 
     def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
         child = self._child or self._start()
         child.send(request)
-        reply: dict[str, Any] | None = child.receive(PATIENCE)
+        reply: dict[str, Any] | None = child.receive(PROMPT_SECONDS)
         if reply is None:
             cause = (
-                f"takes over {PATIENCE:g} s for a prompt"
+                f"takes over {PROMPT_SECONDS:g} s for a prompt"
                 if child.timed_out
                 else f"dies ({child.last_words()})"
             )

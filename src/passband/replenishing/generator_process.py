@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from passband._support.child_process import Parent
-from passband.replenishing.ladder import CHUNK, dataset_of, generators, ladder
+from passband.replenishing.ladder import DATASET_SIZE, dataset_of, generators, ladder
 from passband.replenishing.rows import COLUMN, EXTRA, SCORER, VERSION, decoded, encoded
 from passband.replenishing.scorer import scored
 
 _NONSENSE = "I do not know"
 _ANY_ANSWER = "(any answer that the generator's scorer accepts)"
-_RIVALS = 4
+_OTHER_ANSWERS = 4
 _PACKAGE = version(EXTRA)
-_LONGEST_CALL = 600
+_LONGEST_CALL_SECONDS = 600
 
 Levels = tuple[tuple[str, int], ...]
 
@@ -32,7 +32,7 @@ def draw(name: str, levels: Levels, seed: int, index: int) -> dict[str, Any]:
         return {"unsound": "its scorer rejects its own answers"}
     if scored(_NONSENSE, gold, stored):
         return {"unsound": f"its scorer accepts {_NONSENSE!r}"}
-    if any(scored(rival, gold, stored) for rival in _rivals(name, levels, seed) - {gold}):
+    if any(scored(other, gold, stored) for other in _other_answers(name, levels, seed) - {gold}):
         return {"unsound": "its scorer accepts the answers to other problems"}
     return {
         "row": {
@@ -46,15 +46,15 @@ def draw(name: str, levels: Levels, seed: int, index: int) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=64)
-def _rivals(name: str, levels: Levels, seed: int) -> set[str]:
-    answers = (_entry(name, levels, seed, index)["answer"] for index in range(_RIVALS))
+def _other_answers(name: str, levels: Levels, seed: int) -> set[str]:
+    answers = (_entry(name, levels, seed, index)["answer"] for index in range(_OTHER_ANSWERS))
     return {str(answer).strip() for answer in answers if answer is not None}
 
 
-@lru_cache(maxsize=2 * _RIVALS)
+@lru_cache(maxsize=2 * _OTHER_ANSWERS)
 def _entry(name: str, levels: Levels, seed: int, index: int) -> Any:
-    chunk, place = divmod(index, CHUNK)
-    dataset = dataset_of(name, levels, seed + chunk * CHUNK)
+    chunk, place = divmod(index, DATASET_SIZE)
+    dataset = dataset_of(name, levels, seed + chunk * DATASET_SIZE)
     # A few generators also draw from the global sources.
     random.seed(seed + index)
     np.random.seed(seed + index)
@@ -73,4 +73,4 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
 if __name__ == "__main__":
     with Parent() as parent:
         parent.send({"ready": True})
-        parent.serve(_answer, lambda cause: {"unsound": f"it fails ({cause})"}, _LONGEST_CALL)
+        parent.serve(_answer, lambda cause: {"unsound": f"it fails ({cause})"}, _LONGEST_CALL_SECONDS)

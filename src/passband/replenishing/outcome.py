@@ -22,7 +22,8 @@ from passband.replenishing.probing import probing
 from passband.replenishing.settings import MOST_DRAWN, Replenishing
 from passband.reporting.row_statistics import RowStatistics
 
-_LEAST_IN_BAND = 100
+_DEFAULT_IN_BAND = 100
+"""In-band prompts to generate where the set is not short. A judgement."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,32 +63,32 @@ def replenish(
     With `generator`, it also draws fresh prompts; `policy` is then the object that the build was given, if it was
     given one. The build's outputs are never changed.
     """
-    wishes = Replenishing.of(**settings)
+    asked = Replenishing.of(**settings)
     with printed_notes(progress), Folder(build) as folder:
-        out = Path(wishes.out or folder.path / "replenish")
-        census = RowStatistics(folder)
-        outlook = outlook_of(census, wishes)
-        batches, rollouts = _generate(census, outlook, wishes, policy, out) if wishes.generator else ([], 0)
-        written = _save(out / "brief.md", brief(census, outlook).encode()) if outlook.short else None
-        return Replenished(folder, wishes, outlook, written, batches, rollouts)
+        out = Path(asked.out or folder.path / "replenish")
+        stats = RowStatistics(folder)
+        outlook = outlook_of(stats, asked)
+        batches, rollouts = _generate(stats, outlook, asked, policy, out) if asked.generator else ([], 0)
+        written = _save(out / "brief.md", brief(stats, outlook).encode()) if outlook.short else None
+        return Replenished(folder, asked, outlook, written, batches, rollouts)
 
 
 def _generate(
-    census: RowStatistics, outlook: Outlook, wishes: Replenishing, policy: Policy | None, out: Path
+    stats: RowStatistics, outlook: Outlook, asked: Replenishing, policy: Policy | None, out: Path
 ) -> tuple[list[Batch], int]:
-    folder, record = census.folder, census.folder.provenance
+    folder, record = stats.folder, stats.folder.provenance
     # Another checkpoint may have been trained on the last search's prompts, so it is tried on others.
     salt = f"{record.recipe.seed} {record.policy.key}"
     with Generators(salt, answer_request(record.recipe)) as generators:
-        batches = [Batch(name, generators.ladder(name)) for name in dict.fromkeys(wishes.generator)]
-        with probing(folder, wishes.endpoint, policy) as prober:
+        batches = [Batch(name, generators.ladder(name)) for name in dict.fromkeys(asked.generator)]
+        with probing(folder, asked.endpoint, policy) as prober:
             for batch in batches:
                 find_rung(batch, generators, prober)
-        taken = {*census.ids, *(row["id"] for row in folder.rows("removed"))}
+        taken = {*stats.ids, *(row["id"] for row in folder.rows("removed"))}
         suited = [batch for batch in batches if batch.rung is not None]
         for batch in suited:
-            share = (outlook.short_overall or _LEAST_IN_BAND) / len(suited)
-            wanted = wishes.count or min(math.ceil(share / batch.expected_yield), MOST_DRAWN)
+            share = (outlook.short_overall or _DEFAULT_IN_BAND) / len(suited)
+            wanted = asked.count or min(math.ceil(share / batch.expected_yield), MOST_DRAWN)
             if rows := fresh_rows(batch, generators, wanted, taken):
                 batch.path = _save(out / f"{batch.generator}.jsonl", b"".join(map(json_line, rows)))
     return batches, prober.drawn

@@ -15,16 +15,20 @@ from passband.reporting.interpretation import HEALTHY_SHARE
 from passband.reporting.row_statistics import KEPT, SPARE, Groups, RowStatistics
 from passband.types import BUCKETS, Band
 
-ODDS = 3
+# Every figure in this module is a judgement.
+ODDS_PER_STAGE = 3
 """With no earlier build to go by, a stage of training is taken to multiply the odds of solving each prompt by this."""
 LEAST_YIELD = 0.25
+"""The least share of an author's new problems that is expected to land in the band."""
 FAR_BELOW, BELOW, INSIDE, ABOVE, FAR_ABOVE = range(5)
 
 _GRADES = 5
 _MOST_SUBJECTS = 30
-_LEAST_PROMPTS = 10
+_SMALLEST_SUBJECT = 10
 _LEAST_PAIRS = 20
-_BORROWED = 10
+"""Prompts that two builds must both have measured for their movement to be fitted."""
+_PRIOR_PROMPTS = 10
+"""The whole pool's movement counts as this many prompts in each subject's estimate."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Supply:
     in_band: int
     """Those that were not measured count at their expected share."""
     just_above: int
-    """Just above the policy's reach: below the band by less than a factor of `ODDS` in odds."""
+    """Just above the policy's reach: below the band by less than a factor of `ODDS_PER_STAGE` in odds."""
     forecast: int
     """In the band after one more stage."""
     target: int
@@ -68,7 +72,7 @@ class Outlook:
     odds: float
     """What a stage of training multiplies the odds of solving a prompt by, over all subjects."""
     rows: dict[str, Ints]
-    """Each subject's measured rows in the census."""
+    """Each subject's measured rows, as positions in `RowStatistics`."""
     grades: Ints
     """By row, from `FAR_BELOW` to `FAR_ABOVE`; -1 if not measured."""
     sampled: int
@@ -84,18 +88,18 @@ class Outlook:
         return max(sum(s.target - min(s.in_band, s.forecast) for s in self.subjects), 0)
 
 
-def outlook_of(census: RowStatistics, settings: Replenishing) -> Outlook:
+def outlook_of(stats: RowStatistics, settings: Replenishing) -> Outlook:
     """The target is shared among subjects by their size, so that the set would have the pool's own mix."""
-    record = census.folder.provenance
-    if not census.measured.any():
+    record = stats.folder.provenance
+    if not stats.measured.any():
         raise PassbandError(
-            f"{census.folder.path} has no measured prompts. removed.jsonl says why each was set aside."
+            f"{stats.folder.path} has no measured prompts. removed.jsonl says why each was set aside."
         )
-    subjects = census.by_subject()
-    groups, weights, stock = _largest(subjects), subjects.weights, _Stock(census, subjects)
+    subjects = stats.by_subject()
+    groups, weights, stock = _largest(subjects), subjects.weights, _Stock(stats, subjects)
     sizes = [round(weights[rows].sum()) for rows in groups.values()]
-    measured = {name: rows[census.measured[rows]] for name, rows in groups.items()}
-    total = settings.target or record.recipe.keep or HEALTHY_SHARE * len(census)
+    measured = {name: rows[stats.measured[rows]] for name, rows in groups.items()}
+    total = settings.target or record.recipe.keep or HEALTHY_SHARE * len(stats)
     supplies = []
     for (name, rows), size, target in zip(
         groups.items(), sizes, _apportioned(math.ceil(total), sizes), strict=True
@@ -123,22 +127,24 @@ def outlook_of(census: RowStatistics, settings: Replenishing) -> Outlook:
 class _Stock:
     """How many prompts are in each grade, and how many will be in the band."""
 
-    def __init__(self, census: RowStatistics, subjects: Groups) -> None:
-        recipe, measuring = census.folder.provenance.recipe, census.folder.provenance.measuring.value
+    def __init__(self, stats: RowStatistics, subjects: Groups) -> None:
+        recipe, measuring = stats.folder.provenance.recipe, stats.folder.provenance.measuring.value
         adaptive = measuring is not None and measuring.method == "adaptive"
-        self._measured, self._subjects = census.measured, subjects
+        self._measured, self._subjects = stats.measured, subjects
         self._band = band = Band(*recipe.band)
         self._rates = rates = (
-            Rates.of(census.p_hat, census.low, census.high)
+            Rates.of(stats.p_hat, stats.low, stats.high)
             if adaptive
-            else Rates.fitted(census.successes.astype(np.int64), census.rollouts.astype(np.int64))
+            else Rates.fitted(stats.successes.astype(np.int64), stats.rollouts.astype(np.int64))
         )
-        self.grades = _graded(census.p_hat, band, np.isin(census.place, (KEPT, SPARE)))
-        self._earlier = _earlier_grades(census, band)
+        self.grades = _graded(stats.p_hat, band, np.isin(stats.place, (KEPT, SPARE)))
+        self._earlier = _earlier_grades(stats, band)
         self._crossed = np.sign(self.grades - INSIDE) - np.sign(self._earlier - INSIDE)
-        pairs = np.flatnonzero((self._earlier >= 0) & census.measured)
+        pairs = np.flatnonzero((self._earlier >= 0) & stats.measured)
         self.moved, equal = len(pairs) >= _LEAST_PAIRS, np.ones(len(pairs))
-        self.odds = odds_behind(rates.at(pairs), self._crossed[pairs], equal, band) if self.moved else ODDS
+        self.odds = (
+            odds_behind(rates.at(pairs), self._crossed[pairs], equal, band) if self.moved else ODDS_PER_STAGE
+        )
 
         # By row: the chance of each grade, and then the next stage's gain.
         self._outcomes = np.eye(_GRADES, _GRADES + 1)[self.grades]
@@ -161,7 +167,7 @@ class _Stock:
             )
             outcomes[seen, -1] = gain(self._rates.at(seen), self._band, odds)
         # A prompt that only the earlier build measured fares as the others of its grade there did.
-        by_grade = _by_grade(earlier[both], outcomes[both], weights[both], self._by_grade, _BORROWED)
+        by_grade = _by_grade(earlier[both], outcomes[both], weights[both], self._by_grade, _PRIOR_PROMPTS)
         counts = np.bincount(earlier[known], weights[known], _GRADES) @ by_grade
         sample = seen if len(seen) else np.flatnonzero(self._measured & (self._subjects.of_row >= 0))
         counts += np.average(outcomes[sample], 0, weights[sample]) * (size - weights[known].sum())
@@ -171,23 +177,23 @@ class _Stock:
 
 def _cuts(band: Band) -> tuple[float, float, float, float]:
     """The pass rates between the grades."""
-    return scaled(band.low, 1 / ODDS), *band, scaled(band.high, ODDS)
+    return scaled(band.low, 1 / ODDS_PER_STAGE), *band, scaled(band.high, ODDS_PER_STAGE)
 
 
 def _graded(rates: Floats, band: Band, inside: NDArray[np.bool_]) -> Ints:
     """By `p_hat` and not by bucket: whether a prompt was never solved depends on how few rollouts it was given."""
     lowest, low, high, highest = _cuts(band)
-    cases = [np.isnan(rates), inside, rates < lowest, rates > highest, rates < (low + high) / 2]
-    return np.select(cases, [-1, INSIDE, FAR_BELOW, FAR_ABOVE, BELOW], ABOVE)
+    conditions = [np.isnan(rates), inside, rates < lowest, rates > highest, rates < (low + high) / 2]
+    return np.select(conditions, [-1, INSIDE, FAR_BELOW, FAR_ABOVE, BELOW], ABOVE)
 
 
-def _earlier_grades(census: RowStatistics, band: Band) -> Ints:
+def _earlier_grades(stats: RowStatistics, band: Band) -> Ints:
     """Each row's grade in the build that this one was measured `--from`, against this build's band."""
-    folder = census.folder
+    folder = stats.folder
     if folder.provenance.movement is None:
-        return np.full(len(census), -1)
+        return np.full(len(stats), -1)
     positions = {id: position for position, id in enumerate(folder.decisions.ids)}
-    _, _, bucket, rates = folder.decisions.earlier[:, [positions[id] for id in census.ids]]
+    _, _, bucket, rates = folder.decisions.earlier[:, [positions[id] for id in stats.ids]]
     mixed = np.isin(bucket, (BUCKETS.index("prompts"), BUCKETS.index("reserve")))
     return _graded(rates, band, mixed & band.holds(rates))
 
@@ -202,7 +208,7 @@ def _largest(groups: Groups) -> dict[str, Ints]:
     """The rows of the largest subjects, and of the rest together: too few prompts say nothing about a subject."""
     sizes = groups.counts.sum(axis=1)
     order = np.argsort(-sizes, kind="stable")
-    large = [at for at in order[:_MOST_SUBJECTS].tolist() if sizes[at] >= _LEAST_PROMPTS]
+    large = [at for at in order[:_MOST_SUBJECTS].tolist() if sizes[at] >= _SMALLEST_SUBJECT]
     if len(order) - len(large) == 1:
         large = order.tolist()
     rows: dict[str, Ints] = {groups.names[at]: np.flatnonzero(groups.of_row == at) for at in large}

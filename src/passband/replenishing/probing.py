@@ -38,8 +38,8 @@ class Prober:
         recipe, policy = self.recipe, self.connection
         with read_pools([rows], Reading()) as read, Pool.of(as_trained(p, recipe) for p in read) as prompts:
             schedule = make_schedule(prompts, Measuring(rollouts=rollouts, band=(0, 1)))
-            cases = KeyedPrompts(prompts, policy.key, self.judge)
-            loop = Loop(cases, schedule, policy, self.judge, self.ledger, seed=recipe.seed)
+            keyed = KeyedPrompts(prompts, policy.key, self.judge)
+            loop = Loop(keyed, schedule, policy, self.judge, self.ledger, seed=recipe.seed)
             policy.run(loop.run())
         self.drawn += loop.spent.rollouts
         if 2 * len(loop.dropped) >= len(rows):

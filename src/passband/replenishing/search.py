@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from passband.types import Band
 
-PROMPTS = 16
-GLANCE, LOOK = 2, 8
+# The sizes of the search are judgements.
+PROMPTS_PER_RUNG = 16
+COARSE_ROLLOUTS, FINE_ROLLOUTS = 2, 8
 """Rollouts for each of a rung's prompts: to tell which side of the band it is on, and to estimate its yield."""
-_MOST_LOOKS = 4
+_MOST_FINE_TRIALS = 4
 
 
 class Trial(NamedTuple):
@@ -70,19 +71,23 @@ def search(rungs: int, band: Band, measure: Callable[[int, int], Trial | None]) 
             known = [rung for rung in between if rung in trials]
             choices = known or between
             rung = choices[(len(choices) - 1) // 2]
-            if tried(rung, GLANCE):
+            if tried(rung, COARSE_ROLLOUTS):
                 easy, hard = (rung, hard) if trials[rung].pass_rate > middle else (easy, rung)
         return [rung for rung in (easy, hard) if rung in trials]
 
-    for _ in range(_MOST_LOOKS):
+    for _ in range(_MOST_FINE_TRIALS):
         unsure = [
-            rung for rung in crossing() if trials[rung].rollouts < LOOK and 0 < trials[rung].pass_rate < 1
+            rung
+            for rung in crossing()
+            if trials[rung].rollouts < FINE_ROLLOUTS and 0 < trials[rung].pass_rate < 1
         ]
         if not unsure:
             break
-        tried(min(unsure, key=lambda rung: abs(trials[rung].pass_rate - middle)), LOOK)
+        tried(min(unsure, key=lambda rung: abs(trials[rung].pass_rate - middle)), FINE_ROLLOUTS)
     finalists = [
-        rung for rung, trial in sorted(trials.items()) if trial.rollouts == LOOK and trial.in_band(band)
+        rung
+        for rung, trial in sorted(trials.items())
+        if trial.rollouts == FINE_ROLLOUTS and trial.in_band(band)
     ]
     return Found(
         dict(sorted(trials.items())),

@@ -7,9 +7,9 @@ from pathlib import Path
 from passband._support.wording import counted, one_line, text_table
 from passband.records.folder import Folder
 from passband.replenishing.batches import Batch
-from passband.replenishing.outlook import ODDS, Outlook
+from passband.replenishing.outlook import ODDS_PER_STAGE, Outlook
 from passband.replenishing.rows import COLUMN, SCORER
-from passband.replenishing.search import LOOK
+from passband.replenishing.search import FINE_ROLLOUTS
 from passband.replenishing.settings import Replenishing
 from passband.reporting.interpretation import HEALTHY_SHARE
 from passband.types import Band
@@ -48,7 +48,10 @@ def supply(folder: Folder, outlook: Outlook, settings: Replenishing, brief: Path
         since = one_line(record.chain[-1].checkpoint, 40)
         yield f"next stage  in the band if the odds change as they did since {since}, about {outlook.odds:.2g}-fold"
     else:
-        yield f"next stage  in the band if each prompt's odds grow {ODDS}-fold (a guess; --from builds measure it)"
+        yield (
+            f"next stage  in the band if each prompt's odds grow {ODDS_PER_STAGE}-fold "
+            "(a guess; --from builds measure it)"
+        )
     given = "as asked" if settings.target else "the build's --keep" if record.recipe.keep else None
     why = given or f"{HEALTHY_SHARE:.0%} of the prompts (--keep or --steps fixes it)"
     yield f"target      {totals[4]:,} in all, {why}, shared by the subjects' sizes"
@@ -75,7 +78,7 @@ def generated(
         rows = [
             (
                 *(str(rung + 1), f"{len(trial.successes) * trial.rollouts:,}", f"{trial.pass_rate:.0%}"),
-                f"{trial.in_band(band)} of {len(trial.successes)}" if trial.rollouts == LOOK else "",
+                f"{trial.in_band(band)} of {len(trial.successes)}" if trial.rollouts == FINE_ROLLOUTS else "",
                 ", ".join(f"{key} {level}" for key, level in batch.ladder[rung].items())
                 + " <-" * (rung == batch.rung),
             )

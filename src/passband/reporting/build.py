@@ -13,12 +13,12 @@ from passband.reporting.interpretation import caveats, fixed_cost, meaning
 from passband.reporting.page import Bars, Block, Page, Series
 from passband.reporting.row_statistics import RowStatistics
 
-_GROUP_SIZE = 8
+_HEADLINE_GROUP_SIZE = 8
 
 
 def build_page(path: Path) -> Page:
     folder = Folder(path)
-    record, census, removed = folder.provenance, RowStatistics(folder), removals.Removed(folder)
+    record, stats, removed = folder.provenance, RowStatistics(folder), removals.Removed(folder)
     model, checkpoint = (
         shortened(fact.value or "", 72) for fact in (record.policy.model, record.policy.checkpoint)
     )
@@ -26,15 +26,15 @@ def build_page(path: Path) -> Page:
         "prompt set report",
         shortened(record.name.value or path.name),
         f"Measured with {model}, checkpoint {checkpoint} · {moment(record.finished.value)}",
-        list(_headlines(census, record)),
+        list(_headlines(stats, record)),
         " ".join([meaning(record), *caveats(record)]),
         {
-            "From raw to kept": chain(_funnel(census, record), removals.reasons(removed, record)),
-            "Pass rates": measurements.pass_rates(census, record),
-            "Rollouts spent and saved": measurements.spending(census, record),
-            "Silent groups": measurements.silent_groups(census, record),
-            "Truncation": measurements.truncation(census, record),
-            "Sources and subjects": measurements.mix(census),
+            "From raw to kept": chain(_funnel(stats, record), removals.reasons(removed, record)),
+            "Pass rates": measurements.pass_rates(stats, record),
+            "Rollouts spent and saved": measurements.spending(stats, record),
+            "Silent groups": measurements.silent_groups(stats, record),
+            "Truncation": measurements.truncation(stats, record),
+            "Sources and subjects": measurements.mix(stats),
             "Leaks": removals.leaks(removed, record),
             "Movement": facts.movement(record),
             "Review": reviews.review(folder),
@@ -43,7 +43,7 @@ def build_page(path: Path) -> Page:
     )
 
 
-def _headlines(census: RowStatistics, record: Provenance) -> Iterator[tuple[str, str]]:
+def _headlines(stats: RowStatistics, record: Provenance) -> Iterator[tuple[str, str]]:
     counts, measuring, found = record.counts, record.measuring.value, record.decontamination.value
     yield f"{counts.buckets['prompts']:,}", f"kept, of {counted(counts.read, 'row')} read"
     if counts.measured and measuring:
@@ -51,15 +51,18 @@ def _headlines(census: RowStatistics, record: Provenance) -> Iterator[tuple[str,
         saving = f", {1 - counts.rollouts / fixed[1]:.0%} fewer than a fixed {fixed[0]}" if fixed else ""
         yield f"{counts.rollouts / counts.measured:.1f}", f"rollouts per prompt{saving}"
     if counts.buckets["prompts"]:
-        before, after = measurements.silent_before_and_after(census, _GROUP_SIZE)
-        yield f"{before:.0%} → {after:.0%}", f"expected silent groups of {_GROUP_SIZE}, before and after"
+        before, after = measurements.silent_before_and_after(stats, _HEADLINE_GROUP_SIZE)
+        yield (
+            f"{before:.0%} → {after:.0%}",
+            f"expected silent groups of {_HEADLINE_GROUP_SIZE}, before and after",
+        )
     if found:
         yield f"{sum(found.removals.values()):,}", "rows removed for matching an eval item"
     else:
         yield "Unchecked", "for leaks: no eval suite was given"
 
 
-def _funnel(census: RowStatistics, record: Provenance) -> Iterator[Block]:
+def _funnel(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
     counts = record.counts
     stages = {
         "Read": counts.read,
@@ -70,7 +73,7 @@ def _funnel(census: RowStatistics, record: Provenance) -> Iterator[Block]:
         "Kept": counts.buckets["prompts"],
     }
     places = [
-        (s, n) for s, n in zip(measurements.PLACE_SERIES[:-1], census.total().tolist(), strict=False) if n
+        (s, n) for s, n in zip(measurements.PLACE_SERIES[:-1], stats.total().tolist(), strict=False) if n
     ]
     rows, before = [], counts.read
     for label, left in stages.items():

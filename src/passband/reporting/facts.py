@@ -20,7 +20,7 @@ _BUCKET_SERIES = {
     "always_solved": Series("always solved", charts.BLUE),
     "not_measured": Series("not measured", charts.PALE_GREY),
 }
-_LISTED = 10
+_REGRESSIONS_LISTED = 10
 
 
 def plain(value: Any) -> str:
@@ -68,7 +68,7 @@ def movement(record: Provenance) -> Iterator[Block]:
             f"{regressed if moved.regressed else 'none'} regressed. "
             "A prompt has regressed if it failed at least once, and is no longer above the band."
         )
-    if worst := moved.regressions[:_LISTED]:
+    if worst := moved.regressions[:_REGRESSIONS_LISTED]:
         yield Table(
             f"The worst regressions, as successes out of rollouts.{of_all(len(worst), moved.regressed)}",
             ("Prompt", "Earlier", "Now"),

@@ -6,7 +6,9 @@ from passband._support.wording import counted
 from passband.records.provenance import Provenance
 
 HEALTHY_SHARE = 0.3
+"""A pool with this share of its prompts in the band suits the policy. A judgement."""
 _NOTABLE_SHARE = 0.2
+"""From this share of cut-off or answerless rollouts on, the report says so. A judgement."""
 
 
 def meaning(record: Provenance) -> str:

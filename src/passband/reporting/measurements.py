@@ -24,7 +24,7 @@ PLACE_SERIES = (
     Series("always solved", charts.BLUE),
     Series("not measured", charts.PALE_GREY),
 )
-"""In the order of `census.PLACES`."""
+"""In the order of `row_statistics.PLACES`."""
 
 _BINS = 20
 _MOST_EXACT_BINS = 40
@@ -42,19 +42,19 @@ _SOURCES_OF_PRIOR = {
 }
 
 
-def pass_rates(census: RowStatistics, record: Provenance) -> Iterator[Block]:
-    if not census.measured.any():
+def pass_rates(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
+    if not stats.measured.any():
         return
     (low, high), fixed = record.recipe.band, record.recipe.rollouts
-    rates = census.p_hat.copy()
+    rates = stats.p_hat.copy()
     if fixed and fixed <= _MOST_EXACT_BINS:
         edges, bins = (np.arange(fixed + 2) - 0.5) / fixed, "a column for each count of successes"
     else:
         edges, bins = np.linspace(0, 1, _BINS + 1), f"in bins of {1 / _BINS:g}"
         # A rate on the band's end is in the band, and so belongs in the bin inside it.
-        inside = np.isin(census.place, (KEPT, SPARE))
+        inside = np.isin(stats.place, (KEPT, SPARE))
         rates[inside] += ((low + high) / 2 - rates[inside]) * 1e-6
-    layers = _by_place(census, rates, edges)
+    layers = _by_place(stats, rates, edges)
     axes = Axes("Pass rate", (edges[0], edges[-1]), "Prompts", np.max(sum(layers.values())), rates=True)
     axes.shade(low, high, f"band {low:g} to {high:g}")
     axes.columns(edges, layers)
@@ -75,7 +75,7 @@ def pass_rates(census: RowStatistics, record: Provenance) -> Iterator[Block]:
         )
 
 
-def spending(census: RowStatistics, record: Provenance) -> Iterator[Block]:
+def spending(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
     counts, measuring, cost = record.counts, record.measuring.value, record.cost
     if not (counts.measured and measuring):
         return
@@ -102,7 +102,7 @@ def spending(census: RowStatistics, record: Provenance) -> Iterator[Block]:
     yield Paragraph(" ".join(text))
     if measuring.method == "fixed" and counts.rollouts == measuring.matched * counts.measured:
         return
-    prompts, spent = census.total()[:UNMEASURED], census.total(census.rollouts)[:UNMEASURED]
+    prompts, spent = stats.total()[:UNMEASURED], stats.total(stats.rollouts)[:UNMEASURED]
     groups = [(s.label, n, r) for s, n, r in zip(PLACE_SERIES, prompts, spent, strict=False) if n]
     legend = Series("spent", charts.INK), Series("saved", charts.PALE_GREY)
     widest = max(measuring.matched, *(rollouts / n for _, n, rollouts in groups))
@@ -122,25 +122,25 @@ def spending(census: RowStatistics, record: Provenance) -> Iterator[Block]:
     )
 
 
-def silent_before_and_after(census: RowStatistics, group_size: int) -> tuple[float, float]:
+def silent_before_and_after(stats: RowStatistics, group_size: int) -> tuple[float, float]:
     """The expected share of silent groups over the measured prompts, and over the kept ones."""
 
     def over(rows: NDArray[np.bool_]) -> float:
         at = np.flatnonzero(rows)
         if len(at) > _MOST_AVERAGED:
             at = np.random.default_rng(0).choice(at, _MOST_AVERAGED, replace=False)
-        return silent_share(census.p_hat[at], census.low[at], census.high[at], group_size)
+        return silent_share(stats.p_hat[at], stats.low[at], stats.high[at], group_size)
 
-    return over(census.measured), over(census.place == KEPT)
+    return over(stats.measured), over(stats.place == KEPT)
 
 
-def silent_groups(census: RowStatistics, record: Provenance) -> Iterator[Block]:
+def silent_groups(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
     if not record.counts.measured:
         return
     legend = Series("before: all measured prompts", charts.GREY), Series("after: kept prompts", charts.TEAL)
     rows = []
     for size in (4, 8, 16):
-        for series, share in zip(legend, silent_before_and_after(census, size), strict=True):
+        for series, share in zip(legend, silent_before_and_after(stats, size), strict=True):
             if not np.isnan(share):
                 label = f"{size} rollouts, {series.label.partition(':')[0]}"
                 gain = f"{1 / (1 - share):.2f}" if share < 0.999 else "–"
@@ -159,18 +159,18 @@ def silent_groups(census: RowStatistics, record: Provenance) -> Iterator[Block]:
     )
 
 
-def truncation(census: RowStatistics, record: Provenance) -> Iterator[Block]:
+def truncation(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
     counts, limit = record.counts, record.recipe.max_tokens
     if not counts.measured:
         return
-    never, outcomes = census.place == NEVER, counts.outcomes
+    never, outcomes = stats.place == NEVER, counts.outcomes
     text = (
         f"{percent(outcomes['truncated'], counts.rollouts)} of the rollouts were cut off at "
         + (f"the limit of {limit:,} tokens" if limit else "the end of the context")
         + f", and {percent(outcomes['no_answer'], counts.rollouts)} ended without a final answer. Both count as "
         f"unsolved, as they do in training. The mean rollout has {counts.tokens / counts.rollouts:,.0f} tokens."
     )
-    if unheard := np.count_nonzero(never & (census.truncated + census.no_answer == census.rollouts)):
+    if unheard := np.count_nonzero(never & (stats.truncated + stats.no_answer == stats.rollouts)):
         text += (
             f" Of the never-solved prompts, {unheard:,} got no finished answer at all, and may not be hard."
         )
@@ -183,7 +183,7 @@ def truncation(census: RowStatistics, record: Provenance) -> Iterator[Block]:
         Series("no answer", charts.SAND),
         Series("cut off", charts.PLUM),
     )
-    sums = (census.total(v) for v in (census.rollouts, census.successes, census.no_answer, census.truncated))
+    sums = (stats.total(v) for v in (stats.rollouts, stats.successes, stats.no_answer, stats.truncated))
     rows = [
         stacked(s.label, legend, (won, n - won - mute - cut, mute, cut), n, percent(mute, n), percent(cut, n))
         for s, n, won, mute, cut in zip(PLACE_SERIES, *sums, strict=True)
@@ -193,11 +193,11 @@ def truncation(census: RowStatistics, record: Provenance) -> Iterator[Block]:
     yield Bars(caption, ("Placed as", "", "No answer", "Cut off"), rows, legend)
 
 
-def mix(census: RowStatistics) -> Iterator[Block]:
-    if not len(census):
+def mix(stats: RowStatistics) -> Iterator[Block]:
+    if not len(stats):
         return
-    yield _composition("pool", census.by_pool(), "")
-    subjects = census.by_subject()
+    yield _composition("pool", stats.by_pool(), "")
+    subjects = stats.by_subject()
     note = ""
     if subjects.clustered:
         note = (
@@ -237,8 +237,8 @@ def _composition(noun: str, groups: Groups, note: str) -> Bars:
     )
 
 
-def _by_place(census: RowStatistics, values: NDArray[Any], edges: NDArray[Any]) -> dict[Series, Any]:
+def _by_place(stats: RowStatistics, values: NDArray[Any], edges: NDArray[Any]) -> dict[Series, Any]:
     return {
-        series: np.histogram(values[(census.place == place) & census.measured], edges)[0]
+        series: np.histogram(values[(stats.place == place) & stats.measured], edges)[0]
         for place, series in enumerate(PLACE_SERIES)
     }

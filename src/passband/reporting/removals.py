@@ -13,9 +13,9 @@ from passband.records.provenance import Provenance
 from passband.reporting.page import MOST_ROWS, Block, Pairs, Paragraph, Side, Table
 from passband.types import question_of
 
-_PER_LAYER = 4
-_NEAREST = 4
-_CHARACTERS = 480
+_EXAMPLES_PER_LAYER = 4
+_NEAR_MISSES_SHOWN = 4
+_CHARACTERS_SHOWN = 480
 _TOKEN = re.compile(r"(?:[^\W\u2e80-\u9fff]+|.)\s*", re.DOTALL)
 
 Row = dict[str, Any]
@@ -30,7 +30,7 @@ class Removed:
         for number, row in enumerate(folder.rows("removed")):
             self.first.setdefault(row["reason"], row)
             if (heap := heaps.get(row["reason"])) is not None:
-                add = heapq.heappush if len(heap) < _PER_LAYER else heapq.heappushpop
+                add = heapq.heappush if len(heap) < _EXAMPLES_PER_LAYER else heapq.heappushpop
                 add(heap, (-row["match"]["score"], -number, row))
         self.leaks = [row for heap in heaps.values() for *_, row in sorted(heap)]
 
@@ -89,7 +89,7 @@ def leaks(removed: Removed, record: Provenance) -> Iterator[Block]:
             head,
             [_leak(row) for row in removed.leaks],
         )
-    if nearest := found.nearest_kept[:_NEAREST]:
+    if nearest := found.nearest_kept[:_NEAR_MISSES_SHOWN]:
         yield Pairs(
             "The rows that came closest to an eval item without being removed as leaks.",
             head,
@@ -107,7 +107,7 @@ def _leak(row: Row) -> tuple[str, Side, Side]:
 def _pair(
     layer: str, score: float, name: str, text: str, item: str, item_text: str
 ) -> tuple[str, Side, Side]:
-    ours, theirs = (_TOKEN.findall(shortened(each.strip(), _CHARACTERS)) for each in (text, item_text))
+    ours, theirs = (_TOKEN.findall(shortened(each.strip(), _CHARACTERS_SHOWN)) for each in (text, item_text))
     changes = SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
     return (
         f"{layer}\n{score:.2f}",

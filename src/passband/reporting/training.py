@@ -39,9 +39,9 @@ _ALARMS = {"narrow": "the band is narrow", "low": "the band is running dry", "dr
 
 def training_page(path: Path, **settings: Any) -> tuple[Page, Path]:
     """The page, and where it belongs. `settings` are the fields of `Reporting`."""
-    wishes = Reporting.of(**settings)
-    run = read_history(path, solved_by=wishes.solved_by, solved_at=wishes.solved_at)
-    time, log = _Timeline(run, wishes.band), run.files[0]
+    asked = Reporting.of(**settings)
+    run = read_history(path, solved_by=asked.solved_by, solved_at=asked.solved_at)
+    time, log = _Timeline(run, asked.band), run.files[0]
     if log.name == GROUPS and not log.with_name(provenance.FILE).exists():
         home = log.with_name(REPORT)
     else:
@@ -67,7 +67,7 @@ def training_page(path: Path, **settings: Any) -> tuple[Page, Path]:
             "Band occupancy": _occupancy(time),
             "Prompts and retirements": _prompts(run, time),
             "Schedule": _schedule(time),
-            "Provenance": _provenance(run, wishes),
+            "Provenance": _provenance(run, asked),
         },
     )
     return page, home
@@ -235,8 +235,8 @@ def _told(event: dict[str, Any]) -> str:
     return f"{spoken(kind).capitalize()}: {plain({k: v for k, v in event.items() if k not in ('step', 'event')})}"
 
 
-def _provenance(run: LoggedRun, wishes: Reporting) -> Iterator[Block]:
-    facts: dict[str, Any] = {"solved read from": run.solved_from, "solved at": wishes.solved_at}
+def _provenance(run: LoggedRun, asked: Reporting) -> Iterator[Block]:
+    facts: dict[str, Any] = {"solved read from": run.solved_from, "solved at": asked.solved_at}
     facts |= {name: value for name, value in run.record.items() if name not in ("schedule", "version")}
     rows = [(spoken(name), plain(value)) for name, value in facts.items() if value not in (None, [])]
     if rows:

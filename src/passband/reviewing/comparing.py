@@ -37,12 +37,12 @@ def compare(desk: Desk, verifiers: Sequence[str]) -> list[Agreement]:
     """Judge the stored rollouts of the reviewed prompts again with each verifier."""
     reviewed = [(item, reviews[0]) for item in desk.queue.ranked() if (reviews := desk.reviews_of(item))]
     # A verdict speaks of the rollouts' verdicts as they were shown, which a rebuild may have replaced.
-    cases = [
+    labelled = [
         (item, review.verdict)
         for item, review in reviewed
         if review.verdict in ("hard", "verifier_failure") and item.groups and review.judge == item.judge
     ]
-    if not cases:
+    if not labelled:
         raise PassbandError(
             "There is nothing to compare with: no prompt was found sound, or misjudged, under this build's verifier. "
             "Review some first."
@@ -52,7 +52,7 @@ def compare(desk: Desk, verifiers: Sequence[str]) -> list[Agreement]:
     for name in verifiers:
         result = Agreement(name)
         with Judge(Verifying.of(**settings | {"verifier": name})) as judge:
-            for item, verdict in cases:
+            for item, verdict in labelled:
                 changes = _changes(desk, item, judge)
                 if verdict == "hard":
                     result.sound += 1

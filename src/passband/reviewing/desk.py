@@ -21,8 +21,8 @@ from passband.reviewing.sampling import frame_of, sample_order
 from passband.types import Bucket
 from passband.verifiers import Judge
 
-SAMPLE = 50
-"""The size of a random sample, unless another is asked for."""
+DEFAULT_SAMPLE_SIZE = 50
+"""A judgement: it gives a share to within about 14 points, at 95% confidence."""
 
 LONGEST_ENTRY = 32_000
 """Characters in a correction, a note or a name: about what a spreadsheet's cell holds."""
@@ -167,7 +167,7 @@ class Desk:
         """A bucket's random sample, in the order to review it. A larger `size` continues the same sample."""
         draw = draws_of(self.store, self.folder).get(bucket)
         if draw is None or redraw or self._outdated(draw):
-            draw = self._draw(bucket, size or SAMPLE)
+            draw = self._draw(bucket, size or DEFAULT_SAMPLE_SIZE)
             if draw.ids:
                 self.store.add([draw])
         elif size and (size := min(size, sum(draw.population.values()))) != draw.size:

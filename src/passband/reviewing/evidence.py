@@ -9,7 +9,7 @@ from passband.types import Outcome
 from passband.verifiers import same_answer
 
 # Each answer is compared with this many commoner ones, which bounds the work where every answer differs.
-_COMPARED = 4
+_ANSWERS_COMPARED = 4
 _same = lru_cache(2**14)(same_answer)
 
 
@@ -41,7 +41,7 @@ def grouped(samples: Sequence[StoredSample], *, answers: bool) -> list[AnswerGro
     groups: dict[Outcome, list[AnswerGroup]] = {}
     for group in sorted(spellings.values(), key=len, reverse=True):
         peers = groups.setdefault(group.outcome, [])
-        home = next((peer for peer in peers[:_COMPARED] if _alike(peer, group)), None)
+        home = next((peer for peer in peers[:_ANSWERS_COMPARED] if _alike(peer, group)), None)
         if home is None:
             peers.append(group)
         else:

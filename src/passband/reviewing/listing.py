@@ -12,7 +12,7 @@ from passband.reviewing.desk import Desk
 from passband.reviewing.opinions import ask_model
 from passband.reviewing.queue import Item
 from passband.reviewing.settings import Reviewing
-from passband.reviewing.top_ups import FIRST, top_up_first
+from passband.reviewing.top_ups import DEFAULT_TOP_UPS, top_up_first
 
 
 @takes(Reviewing)
@@ -48,5 +48,5 @@ def listed(desk: Desk, asked: Reviewing, policy: Policy | None = None) -> list[I
 
     top_up_first(desk, chosen, asked.top_up, asked.endpoint, policy)
     if adviser:
-        ask_model(desk, chosen()[: asked.limit or FIRST], adviser)
+        ask_model(desk, chosen()[: asked.limit or DEFAULT_TOP_UPS], adviser)
     return chosen()

@@ -15,8 +15,8 @@ from passband.reviewing.queue import Item
 from passband.types import Rollout
 from passband.verifiers import verify
 
-ATTEMPTS = 3
-_AT_ONCE = 16
+ATTEMPTS_PER_PROMPT = 3
+_PROMPTS_AT_ONCE = 16
 
 
 @flags_renamed({"--model": "--ask-model", "--endpoint": "--ask-endpoint", "--api-key-env": "--ask-key-env"})
@@ -41,9 +41,9 @@ async def _ask_all(desk: Desk, items: Sequence[Item], connection: Connection) ->
         for item in waiting:
             prompt, drawn = desk.queue.prompt(item), list[Rollout]()
             with suppress(PromptTooLong, PromptFailed):
-                while len(drawn) < ATTEMPTS:
+                while len(drawn) < ATTEMPTS_PER_PROMPT:
                     request = connection.request(prompt.prompt)
-                    drawn += await connection.engine.generate(request, range(len(drawn), ATTEMPTS))
+                    drawn += await connection.engine.generate(request, range(len(drawn), ATTEMPTS_PER_PROMPT))
                 answers = [
                     verify(r.text, prompt.gold, prompt=prompt.prompt, truncated=r.truncated).answer
                     for r in drawn
@@ -53,7 +53,7 @@ async def _ask_all(desk: Desk, items: Sequence[Item], connection: Connection) ->
                     item, Opinion(id=item.id, text=text_key(prompt.prompt), model=model, answers=answers)
                 )
 
-    workers = [asyncio.create_task(work()) for _ in range(_AT_ONCE)]
+    workers = [asyncio.create_task(work()) for _ in range(_PROMPTS_AT_ONCE)]
     try:
         await asyncio.gather(*workers)
     finally:

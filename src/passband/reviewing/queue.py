@@ -13,7 +13,7 @@ from passband.records.ledger import StoredSample
 from passband.records.reviews import Flag, Opinion, Reviews, text_key
 from passband.records.rows import prompt_of
 from passband.reviewing.evidence import AnswerGroup, count, grouped
-from passband.reviewing.triage import RARELY, Suspicion, Triage
+from passband.reviewing.triage import RARE_PASS_RATE, Suspicion, Triage
 from passband.types import BUCKETS, Bucket, Prompt, Rollout
 from passband.verifiers import Judge
 
@@ -124,7 +124,7 @@ class Queue:
         for bucket, row in self._rows():
             failures = row.get("rollouts", 0) - row.get("successes", 0)
             always = bucket == "removed" or row["id"] in named
-            always = always or (failures > 0 and row["successes"] <= RARELY * row["rollouts"])
+            always = always or (failures > 0 and row["successes"] <= RARE_PASS_RATE * row["rollouts"])
             # No kind of suspicion rests on less than a quarter of the rollouts.
             if always or (failures > 1 and 4 * failures >= row["rollouts"]):
                 item, prompt = self._item(bucket, row)

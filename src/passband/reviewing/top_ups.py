@@ -26,10 +26,11 @@ from passband.reviewing.queue import Item
 from passband.types import CONFIRMED_AT, Ask, Prompt
 from passband.verifiers import Judge
 
-FIRST = 200
-"""How many prompts of a list are topped up, unless the user says otherwise."""
+DEFAULT_TOP_UPS = 200
+"""How many prompts of a list are topped up, unless the user says otherwise. A judgement."""
 
-_PASSES = 3
+_RERANKINGS = 3
+"""Top-ups reorder the list, so its head is topped up this many times at most. A judgement."""
 
 
 def is_short(item: Item) -> bool:
@@ -49,8 +50,8 @@ def top_up_first(
         return
     tried: set[str] = set()
     with TopUps(desk, endpoint=endpoint, policy=policy) as top_ups:
-        for _ in range(_PASSES):
-            head = listed()[: FIRST if count is None else count]
+        for _ in range(_RERANKINGS):
+            head = listed()[: DEFAULT_TOP_UPS if count is None else count]
             short = [item for item in head if is_short(item) and item.id not in tried]
             if not short:
                 break
@@ -95,13 +96,13 @@ class TopUps(Reconnection):
         """Bring each to 16 rollouts. Raises `PassbandError` if the policy or the folder cannot be had."""
         (connection, judge), home = self.ready(), self._desk.store.path.parent
         with flags_renamed(BUILD_FLAGS), Pool.of(prompts) as pool:
-            cases, asks = _Drawn(pool, connection.key, judge, self._seeds), _Asks(len(pool))
+            keyed, asks = _Drawn(pool, connection.key, judge, self._seeds), _Asks(len(pool))
             with locked(home), Ledger.open(home, write=True) as ledger:
                 try:
-                    self.run(Loop(cases, asks, connection, judge, ledger, seed=0).run())
+                    self.run(Loop(keyed, asks, connection, judge, ledger, seed=0).run())
                 finally:
                     for position in asks.answered:
-                        ledger.add_top_up(ledger.find(cases.key(position)) or 0, CONFIRMED_AT)
+                        ledger.add_top_up(ledger.find(keyed.key(position)) or 0, CONFIRMED_AT)
 
     @cached_property
     def _seeds(self) -> dict[str, int]:

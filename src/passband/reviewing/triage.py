@@ -17,7 +17,8 @@ Suspect: TypeAlias = Literal[
     "flagged", "none",
 ]  # fmt: skip
 
-RARELY = 1 / 8
+# Every figure in this module is a judgement.
+RARE_PASS_RATE = 1 / 8
 """Up to this pass rate a prompt is always queued: a wrong gold is often hit now and then."""
 
 _ORDER = (
@@ -26,10 +27,12 @@ _ORDER = (
 )  # fmt: skip
 # A wrong gold rewards mistakes. A failing verifier only withholds rewards.
 _HARM = {"wrong_gold": 1.0, "verifier_failure": 0.6}
-_LIKELY, _OVERWHELMING = 0.4, 0.75
+_LIKELY_WEIGHT, _OVERWHELMING_DOUBT = 0.4, 0.75
+"""A prompt this suspect heads the queue; and doubt this strong outweighs a missing figure."""
 _GROUPS_READ_AGAIN = 4
 _UNANSWERED_READ_AGAIN = 3
 _OPINION_VOTES = 6
+"""How many of the policy's rollouts a stronger model's answer counts as."""
 
 
 class Suspicion(NamedTuple):
@@ -44,7 +47,7 @@ class Suspicion(NamedTuple):
     def rank(self) -> tuple[int, float]:
         """Sorts the most suspect first: a likely fault of gold or verifier, and then kind by kind."""
         weight = _HARM.get(self.suspect, 0) * self.doubt
-        return (-1, -weight) if weight >= _LIKELY else (_ORDER.index(self.suspect), -self.doubt)
+        return (-1, -weight) if weight >= _LIKELY_WEIGHT else (_ORDER.index(self.suspect), -self.doubt)
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Triage:
         """Mark the rejected groups that a lenient reading, or the second verifier, accepts."""
         rejected = [group for group in groups if group.outcome in ("wrong", "no_answer")]
         total = sum(map(len, groups))
-        often_solved = count(groups, "solved") > RARELY * total
+        often_solved = count(groups, "solved") > RARE_PASS_RATE * total
         for group in rejected[:_GROUPS_READ_AGAIN]:
             if often_solved and (len(group) < 2 or 4 * len(group) < total):
                 break
@@ -81,7 +84,7 @@ class Triage:
         choice: bool,
     ) -> Suspicion:
         total, solved = sum(map(len, groups)), count(groups, "solved")
-        rarely = solved <= RARELY * total
+        rarely = solved <= RARE_PASS_RATE * total
         accepted = [group for group in groups if group.accepted]
         misjudged = sum(map(len, accepted))
         rivals = [
@@ -108,7 +111,7 @@ class Triage:
         if accepted and (misjudged >= agreeing or not consensus):
             return _misjudged(accepted[0], total, doubt_of(solved, [misjudged], total))
         # A policy that nearly always gives one answer has probably not needed the figure.
-        if rarely and doubt < _OVERWHELMING and (pointer := missing_figure(question)):
+        if rarely and doubt < _OVERWHELMING_DOUBT and (pointer := missing_figure(question)):
             why = f"The statement says “{pointer}”, but holds no figure that the policy could read."
             return Suspicion("missing_figure", why, doubt)
         if consensus and (disputed or not advised):

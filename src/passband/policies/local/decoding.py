@@ -19,7 +19,7 @@ from passband.recipe.policy import Sampling
 from passband.types import Rollout
 
 PREFILL_TOKENS = 2048
-"""Most tokens in one forward pass on a CPU, which bounds its memory and the wait after Ctrl-C."""
+"""Most tokens in one forward pass on a CPU, which bounds its memory and the wait after Ctrl-C. A judgement."""
 
 
 class Row(NamedTuple):

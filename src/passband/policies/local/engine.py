@@ -23,7 +23,7 @@ from passband.recipe.policy import Serving
 from passband.types import Content, Rollout, as_messages
 
 BATCHES_TO_SORT = 4
-"""How many batches' worth of calls are collected, so that prompts of like length can run together."""
+"""How many batches' worth of calls are collected, so that prompts of like length can run together. A judgement."""
 
 
 @dataclass(eq=False)

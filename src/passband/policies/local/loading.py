@@ -14,6 +14,7 @@ from passband.policies.weights import checkpoint_files
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja", "*.tiktoken"]
 CPU_ROWS, ACCELERATOR_ROWS = 64, 256
+"""The most completions that are decoded together. Both are judgements."""
 
 
 def download(model: str) -> list[Path]:

@@ -14,14 +14,18 @@ from passband.policies.server.wire import Answer, Dialect, read_answer, says_too
 from passband.recipe.policy import Serving
 from passband.types import Content, Rollout, as_text
 
+# When, and how many, choices share a request. These four are judgements.
 LARGEST_GROUP = 16
-LONG_TOKENS = 2000
+LONGEST_GROUPED_TOKENS = 2000
 REQUESTS_PER_SECOND = 64
 """Choices are grouped only above this rate. One a request gives exact lengths and loses less in flight."""
 QUICK_SECONDS = 0.2
-REDRAWS = 3
+"""Slower requests are not grouped under a cap on concurrency, or while its level is searched for."""
+UTF8_REDRAWS = 3
 UNKNOWN_CONTEXT = 131_072
+"""Tokens to allow time for where neither a limit nor the context is known: a common long context."""
 DEFAULT_COMPLETION_TOKENS = 16
+"""The `max_tokens` that OpenAI's completions API applies when none is sent."""
 
 
 class Changed(PassbandError):
@@ -58,7 +62,7 @@ class Endpoint:
     @property
     def group(self) -> int:
         """How many choices to put in a request."""
-        if not 0 < self._mean_tokens <= LONG_TOKENS:
+        if not 0 < self._mean_tokens <= LONGEST_GROUPED_TOKENS:
             return 1
         # A request lasts until its longest choice ends. That idles slots under a cap, and slows the search.
         if (self.settings.concurrency or self.throttle.searching) and self._mean_seconds > QUICK_SECONDS:
@@ -161,7 +165,7 @@ class Endpoint:
 
         Such a sample is drawn again with a seed that follows from its own, above the 31 bits that others use.
         """
-        for _ in range(REDRAWS):
+        for _ in range(UTF8_REDRAWS):
             try:
                 return await self.client.complete(body)
             except Fault as fault:

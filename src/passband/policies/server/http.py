@@ -18,6 +18,7 @@ from passband.recipe.policy import Serving, is_loopback
 Cause = Literal["unreachable", "dropped", "hung", "busy", "rejected", "failed"]
 
 LONGEST_RETRY_AFTER = 120.0
+"""Seconds of a `Retry-After` header that are honoured at most. A judgement."""
 
 
 class Fault(Exception):

@@ -15,16 +15,17 @@ from passband.policies.server.wire import Answer
 from passband.types import Content, Rollout
 
 OPEN_ENDED = "Invent five unusual names for a boat:"
+# The sizes of the probes are judgements: small enough to be quick, and large enough for samples to differ.
 PROBE_TOKENS = 32
-REAL_PROMPTS = 10
-REAL_TOKENS = 1024
-CHOICES = 4
-HOTTEST = 2.0
+POOL_PROMPTS_PROBED = 10
+POOL_PROBE_TOKENS = 1024
+PROBE_CHOICES = 4
+HIGHEST_TEMPERATURE = 2.0
 """The highest temperature that every server takes."""
 
 
 async def preflight(endpoint: Endpoint, prompts: Sequence[Content]) -> None:
-    real = list(prompts[:REAL_PROMPTS])
+    real = list(prompts[:POOL_PROMPTS_PROBED])
     canary = await _find_request(endpoint, [OPEN_ENDED, *real])
     found, settings = endpoint.description, endpoint.settings
     if found.server == "ollama":  # Its context is known only once the model is loaded.
@@ -106,7 +107,7 @@ async def _check_sampling(endpoint: Endpoint, prompts: list[Content]) -> int:
     is greedy only if no prompt at all gives two different samples, not even at a higher temperature.
     """
     settings, found = endpoint.settings, endpoint.description
-    at_once = min(CHOICES, endpoint.throttle.capacity)
+    at_once = min(PROBE_CHOICES, endpoint.throttle.capacity)
     # llama-server's usage counts one choice only, and Ollama has no `n`.
     use_n = at_once > 1 and found.server not in ("llama-server", "ollama")
     texts: list[set[str]] = [set() for _ in prompts]
@@ -114,7 +115,7 @@ async def _check_sampling(endpoint: Endpoint, prompts: list[Content]) -> int:
     drawn = [0] * len(prompts)
 
     async def draw(place: int, count: int, **fields: Any) -> list[Rollout]:
-        most = PROBE_TOKENS if prompts[place] is OPEN_ENDED else REAL_TOKENS
+        most = PROBE_TOKENS if prompts[place] is OPEN_ENDED else POOL_PROBE_TOKENS
         limit = min(most, settings.max_tokens or (found.context or 4 * most) // 4)
         try:
             answer = await _insist(endpoint, prompts[place], count, limit, **fields)
@@ -130,7 +131,7 @@ async def _check_sampling(endpoint: Endpoint, prompts: list[Content]) -> int:
         return len(texts[place]) > 1 or len(lengths[place]) > 1
 
     async def varies_alone(place: int, most: int | None = None, **fields: Any) -> bool:
-        most = most or CHOICES + 2 * use_n
+        most = most or PROBE_CHOICES + 2 * use_n
         while drawn[place] < most and not varies(place) and await draw(place, 1, **fields):
             pass
         return varies(place)
@@ -157,8 +158,13 @@ async def _check_sampling(endpoint: Endpoint, prompts: list[Content]) -> int:
     if not any(map(any, texts)):
         return 1  # Hidden reasoning took all of every probe, so there was nothing to compare.
     # A multiple, so that a temperature near 0 is still refused.
-    hot, place = min(HOTTEST, 4 * settings.temperature), next(at for at, count in enumerate(drawn) if count)
-    if hot > settings.temperature and await varies_alone(place, drawn[place] + CHOICES, temperature=hot):
+    hot, place = (
+        min(HIGHEST_TEMPERATURE, 4 * settings.temperature),
+        next(at for at, count in enumerate(drawn) if count),
+    )
+    if hot > settings.temperature and await varies_alone(
+        place, drawn[place] + PROBE_CHOICES, temperature=hot
+    ):
         log.warning(
             f"{endpoint.url} samples, but at temperature {settings.temperature:g} it gave one text on each prompt "
             "tried. Few prompts may be in the band."

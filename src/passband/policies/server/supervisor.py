@@ -20,8 +20,8 @@ from passband.policies.server.preflight import preflight
 from passband.recipe.policy import Serving
 from passband.types import Content
 
-LONGEST_GAP = 1.0
-"""Seconds with no request in flight after which a server may have been restarted unnoticed."""
+LONGEST_IDLE_SECONDS = 1.0
+"""Seconds with no request in flight after which a server may have been restarted unnoticed. A judgement."""
 
 
 class Supervisor:
@@ -88,7 +88,7 @@ class Supervisor:
 
     def was_left_alone(self, endpoint: Endpoint) -> bool:
         heard_at = max(endpoint.answered_at, self._checked_at)
-        return not endpoint.in_flight and time.monotonic() - heard_at > LONGEST_GAP
+        return not endpoint.in_flight and time.monotonic() - heard_at > LONGEST_IDLE_SECONDS
 
     def changed(self, error: PassbandError) -> None:
         self._lose(error)

@@ -3,15 +3,19 @@
 import math
 from dataclasses import dataclass
 
+# A level is a number of completions in flight. Every figure in this module is a judgement.
 FIRST_LEVEL = 32
 LEAST_LEVEL = 4
 MOST_LEVEL = 4096
-LARGEST_LEAP = 256
-WORTHWHILE = 1.15
+OPENED_AT_ONCE = 256
+"""Up to this level the throttle rises in one step, and past it gradually."""
+LEAST_THROUGHPUT_GAIN = 1.15
 """The gain in throughput that justifies twice as many completions in flight."""
-LONGEST_REST = 64
+LONGEST_SETTLED_ROUND = 64
+"""The most completions between two searches, as a multiple of the level."""
 FIRST_REQUESTS = 4
-_OPENING = -1
+"""Requests that are taken to meet an empty server, and so to show its pace with no queue."""
+_FIRST_TICKET = -1
 
 
 @dataclass(slots=True)
@@ -56,10 +60,10 @@ class Search:
     def ticket(self, *, full: bool) -> int | None:
         """Marks a request that is sent now. One sent well below the level says nothing about the level."""
         self._sent += 1
-        return _OPENING if self._sent <= FIRST_REQUESTS else self._round if full else None
+        return _FIRST_TICKET if self._sent <= FIRST_REQUESTS else self._round if full else None
 
     def observe(self, ticket: int | None, seconds: float, completions: int, tokens: int) -> None:
-        if ticket == _OPENING:
+        if ticket == _FIRST_TICKET:
             self._first.add(seconds, completions, tokens)
         if ticket != self._round:
             return
@@ -75,7 +79,7 @@ class Search:
     def _next_level(self) -> int:
         paces = self._paces
         best = max(level / pace for level, pace in paces.items())
-        knee = min(level for level, pace in paces.items() if level / pace * WORTHWHILE >= best)
+        knee = min(level for level, pace in paces.items() if level / pace * LEAST_THROUGHPUT_GAIN >= best)
         # The first requests met an empty server. They are few, so only a wide gap shows a queue.
         piled_up = self._first.requests == FIRST_REQUESTS and paces[knee] > 6 * self._first.pace
         if knee == max(paces) and knee < MOST_LEVEL and not piled_up:
@@ -85,7 +89,7 @@ class Search:
             return max(knee // 2, LEAST_LEVEL)
         self._unqueued_pace = paces[max(lower)] if lower else self._unqueued_pace or paces[knee]
         self._paces = {}
-        self._rest, self._next_rest = self._next_rest, min(2 * self._next_rest, LONGEST_REST)
+        self._rest, self._next_rest = self._next_rest, min(2 * self._next_rest, LONGEST_SETTLED_ROUND)
         has_queue = piled_up or paces[knee] > 1.4 * self._unqueued_pace
         return knee if has_queue else min(knee * 3 // 2, MOST_LEVEL)
 
@@ -121,7 +125,7 @@ class Throttle:
             search.observe(ticket, seconds / self._stretch, completions, tokens)
             self._goal = min(round(search.level * self._stretch), MOST_LEVEL)
             # Opening hundreds of connections at once stalls the client while the server runs dry.
-            self._level = min(self._goal, max(LARGEST_LEAP, self._level + 2 * completions))
+            self._level = min(self._goal, max(OPENED_AT_ONCE, self._level + 2 * completions))
         self._streak += 1
         # Creep at first, so that a full server is rarely asked for more; then climb back fast.
         self._ceiling += completions * min(1.0, 0.01 + self._streak / 1000)

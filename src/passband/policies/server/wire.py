@@ -11,7 +11,7 @@ from passband.recipe.policy import Sampling
 from passband.types import Content, Rollout, as_messages
 
 CHARACTERS_PER_TOKEN = 4
-"""For a server that reports no usage."""
+"""For a server that reports no usage. The usual rule of thumb for English."""
 
 _NEUTRAL = {
     "top_p": 1.0,

@@ -29,7 +29,7 @@ _ASSETS = {"review.css": "text/css", "review.js": "text/javascript"}
 
 
 @contextmanager
-def serving(sitting: PageState, port: int = 0) -> Iterator[str]:
+def serving(state: PageState, port: int = 0) -> Iterator[str]:
     """Serve on loopback for the length of the block, which is given the page's address."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
@@ -38,7 +38,7 @@ def serving(sitting: PageState, port: int = 0) -> Iterator[str]:
             f"Cannot listen on port {port}: {error}. Choose another --port, or leave it out."
         ) from None
     token, loop = secrets.token_urlsafe(16), asyncio.new_event_loop()
-    runner = web.AppRunner(_Page(sitting).application(token), access_log=None, shutdown_timeout=1)
+    runner = web.AppRunner(_Page(state).application(token), access_log=None, shutdown_timeout=1)
     thread = threading.Thread(target=loop.run_forever, name="passband-page")
     thread.start()
     try:
@@ -57,8 +57,8 @@ def _link(path: str = "./", **query: Any) -> str:
 
 
 class _Page:
-    def __init__(self, sitting: PageState) -> None:
-        self._sitting = sitting
+    def __init__(self, state: PageState) -> None:
+        self._state = state
         self._templates = Environment(
             loader=PackageLoader(__package__, "assets"), autoescape=True, undefined=StrictUndefined,
             trim_blocks=True, lstrip_blocks=True,
@@ -67,7 +67,7 @@ class _Page:
             rich=rich, line=first_words, formula=formula, majority=majority, messages=as_messages
         )
         self._templates.globals.update(
-            link=_link, label=label, wording=wording, findings=FINDINGS, sitting=sitting
+            link=_link, label=label, wording=wording, findings=FINDINGS, state=state
         )
 
     def application(self, token: str) -> web.Application:
@@ -93,22 +93,22 @@ class _Page:
         try:
             # The body is read first, so that no other request runs between the refresh and the handler.
             await request.post()
-            self._sitting.refresh()
+            self._state.refresh()
             return await handler(request)
         except PassbandError as error:
             return web.Response(status=409, text=f"{error}\n\nGo back, and reload the page.")
 
     async def _show(self, request: web.Request) -> web.Response:
         view, query = self._view(request.query), request.query
-        item = self._sitting.find(query["id"]) if "id" in query else None
-        item = item or self._sitting.next(view)
+        item = self._state.find(query["id"]) if "id" in query else None
+        item = item or self._state.next(view)
         return self._whole(view, item, undone="undone" in query)
 
     async def _evidence(self, request: web.Request) -> web.Response:
         return self._render("evidence.html", item=self._item(request.query))
 
     async def _rollouts(self, request: web.Request) -> web.Response:
-        item, queue = self._item(request.query), self._sitting.desk.queue
+        item, queue = self._item(request.query), self._state.desk.queue
         group = next((g for g in item.groups if request.query.get("sample", "") in map(str, g.samples)), None)
         if group is None:
             raise web.HTTPNotFound(text="There is no such rollout.")
@@ -120,12 +120,12 @@ class _Page:
 
     async def _verdict(self, request: web.Request) -> web.Response:
         form = {name: str(value) for name, value in (await request.post()).items()}
-        view, item, desk = self._view(form), self._item(form), self._sitting.desk
+        view, item, desk = self._view(form), self._item(form), self._state.desk
         finding = next((finding for finding in FINDINGS if finding == form.get("verdict")), None)
         if finding is None:
             raise web.HTTPBadRequest(text=f"The verdict must be one of {', '.join(FINDINGS)}.")
         try:
-            if form.get("shown") != self._sitting.shown(item):
+            if form.get("shown") != self._state.shown(item):
                 raise PassbandError(
                     "A build has changed this problem or its reference meanwhile. Look at it again."
                 )
@@ -135,11 +135,11 @@ class _Page:
         except PassbandError as error:
             return self._whole(view, item, error=str(error), typed=form, status=422)
         desk.reviewer = review.reviewer
-        following = self._sitting.next(view, after=item)
+        following = self._state.next(view, after=item)
         raise web.HTTPSeeOther(_link(view=view, id=following and following.id))
 
     async def _undo(self, request: web.Request) -> web.Response:
-        form, desk = await request.post(), self._sitting.desk
+        form, desk = await request.post(), self._state.desk
         review = next((r for r in desk.store.standing() if r.serial == form.get("serial")), None)
         if review:
             desk.undo(review)
@@ -147,15 +147,15 @@ class _Page:
 
     async def _more(self, request: web.Request) -> web.Response:
         view = self._view(await request.post())
-        self._sitting.extend(view)
+        self._state.extend(view)
         raise web.HTTPSeeOther(_link(view=view))
 
     def _view(self, values: Any) -> str:
         view = values.get("view")
-        return str(view) if view in self._sitting.views else self._sitting.first_view
+        return str(view) if view in self._state.views else self._state.first_view
 
     def _item(self, values: Any) -> Item:
-        item = self._sitting.find(values.get("id", ""))
+        item = self._state.find(values.get("id", ""))
         if item is None:
             raise web.HTTPNotFound(text="This build has no such prompt. Go back, and reload the page.")
         return item
@@ -170,13 +170,13 @@ class _Page:
         undone: bool = False,
         status: int = 200,
     ) -> web.Response:
-        self._sitting.look_ahead(view, item)
+        self._state.look_ahead(view, item)
         return self._render(
             "page.html", status, view=view, item=item, error=error, typed=typed or {}, undone=undone
         )
 
     def _render(self, name: str, status: int = 200, **values: Any) -> web.Response:
-        text = self._templates.get_template(name).render(desk=self._sitting.desk, **values)
+        text = self._templates.get_template(name).render(desk=self._state.desk, **values)
         return web.Response(status=status, text=text, content_type="text/html")
 
 

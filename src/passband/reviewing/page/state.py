@@ -8,7 +8,7 @@ from typing import Any, Self
 from passband.estimating import SampleEstimate, draws_of, estimate, findings_of
 from passband.records import provenance
 from passband.records.reviews import text_key
-from passband.reviewing.desk import SAMPLE, Desk
+from passband.reviewing.desk import DEFAULT_SAMPLE_SIZE, Desk
 from passband.reviewing.page.background_top_ups import BackgroundTopUps
 from passband.reviewing.queue import Item
 from passband.reviewing.top_ups import TopUps, is_short
@@ -16,8 +16,8 @@ from passband.types import Bucket
 
 QUEUE = "queue"
 _SAMPLED: dict[str, Bucket] = {"never_solved": "never_solved", "prompts": "prompts"}
-_AHEAD = 8
-_LISTED = 14
+_TOPPED_UP_AHEAD = 8
+_PROMPTS_LISTED = 14
 
 
 class PageState:
@@ -47,7 +47,7 @@ class PageState:
         while not self._topped.empty():
             ids = self._topped.get()
             self.desk.queue.reassess(self.desk.queue.fetch(ids))
-            self.filler.busy.difference_update(ids)
+            self.top_ups.busy.difference_update(ids)
 
     def find(self, id: str) -> Item | None:
         return next(iter(self.desk.queue.fetch([id])), None)
@@ -70,8 +70,8 @@ class PageState:
     def window(self, view: str, item: Item | None) -> list[tuple[int, Item]]:
         """The part of a list around this prompt, numbered from 1."""
         items, at = self.views[view], self._places[view].get(item.id, 0) if item else 0
-        start = max(0, min(at - _LISTED // 3, len(items) - _LISTED))
-        return list(enumerate(items[start : start + _LISTED], start + 1))
+        start = max(0, min(at - _PROMPTS_LISTED // 3, len(items) - _PROMPTS_LISTED))
+        return list(enumerate(items[start : start + _PROMPTS_LISTED], start + 1))
 
     def done(self, view: str) -> int:
         reviewed = (self.desk.queue.items[id] for id in self.desk.reviews if id in self._places[view])
@@ -83,15 +83,15 @@ class PageState:
 
     def extend(self, view: str) -> None:
         if found := self.estimate(view):
-            self._set(view, self.desk.sample(found.bucket, found.drawn + SAMPLE))
+            self._set(view, self.desk.sample(found.bucket, found.drawn + DEFAULT_SAMPLE_SIZE))
 
     def look_ahead(self, view: str, item: Item | None) -> None:
         """Have this prompt topped up, and the next few in time for their turn."""
         if item is not None:
             at = self._places[view].get(item.id, -1) + 1
-            for items in [item], self.views[view][at : at + _AHEAD]:
+            for items in [item], self.views[view][at : at + _TOPPED_UP_AHEAD]:
                 short = [item for item in items if is_short(item) and not self.desk.reviews_of(item)]
-                self.filler.want(list(map(self.desk.queue.prompt, short)))
+                self.top_ups.want(list(map(self.desk.queue.prompt, short)))
 
     def _load(self) -> None:
         self._built = self._stamp()
@@ -103,10 +103,10 @@ class PageState:
                 self._set(view, items)
         if self.first_view not in self.views:
             self.first_view = QUEUE
-        self.filler = BackgroundTopUps(
+        self.top_ups = BackgroundTopUps(
             TopUps(self.desk, endpoint=self._endpoint) if self._top_up else None, self._topped.put
         )
-        self._open.callback(self.filler.close)
+        self._open.callback(self.top_ups.close)
 
     def _set(self, view: str, items: list[Item]) -> None:
         self.views[view], self._places[view] = items, {item.id: at for at, item in enumerate(items)}

@@ -135,7 +135,7 @@ def test_prompts_answers_and_notes_stay_text(world, page):
     )
     world.build()
     world.say(MARKUP, "hard", note=MARKUP, reviewer=MARKUP)
-    with Desk(world.out) as desk, PageState(desk, top_up=False) as sitting, serving(sitting) as address:
+    with Desk(world.out) as desk, PageState(desk, top_up=False) as state, serving(state) as address:
         page.goto(f"{address}?{urlencode({'id': MARKUP})}")
         page.click(".group summary")
         assert page.inner_text("#problem") == f"{MARKUP} Pay $5 or $6?"
@@ -149,7 +149,7 @@ def test_a_sample_gives_an_estimate_and_can_be_continued(world, page):
     world.use(problems(never=70)).build()
     with Desk(world.out) as desk:
         desk.sample(size=10)
-        with PageState(desk, view="never_solved", top_up=False) as sitting, serving(sitting) as address:
+        with PageState(desk, view="never_solved", top_up=False) as state, serving(state) as address:
             page.goto(address)
             assert "An estimate appears after the first 10" in page.inner_text("#estimate")
             for key in "1111111133":
@@ -163,7 +163,7 @@ def test_a_sample_gives_an_estimate_and_can_be_continued(world, page):
 def test_the_page_neither_waits_for_a_slow_policy_nor_is_kept_open_by_it(built):
     asked = threading.Event()
     built.server.faults = lambda request: asked.set() or "hang"
-    with Desk(built.out) as desk, PageState(desk) as sitting, serving(sitting) as address:
+    with Desk(built.out) as desk, PageState(desk) as state, serving(state) as address:
         assert "More are on their way" in fetch(address)
         assert asked.wait(180)
     assert passband.audit(built.out)
@@ -175,7 +175,7 @@ def test_a_program_is_shown_as_code_and_its_tests_can_be_corrected(world):
 
     tasks = {"double": ("Write double(n), for $n$ and $2n$.", "assert double(2) == 5", code)}
     world.use(problems() | tasks).build()
-    with Desk(world.out) as desk, PageState(desk, top_up=False) as sitting, serving(sitting) as address:
+    with Desk(world.out) as desk, PageState(desk, top_up=False) as state, serving(state) as address:
         assert "for $n$ and $2n$" in fetch(f"{address}?id=double")
         assert [(group.answer, len(group)) for group in desk.queue.items["double"].groups] == [(None, 4)]
     with pytest.raises(passband.PassbandError, match="cannot use"):
@@ -186,9 +186,9 @@ def test_a_program_is_shown_as_code_and_its_tests_can_be_corrected(world):
 
 
 def test_only_the_pages_own_requests_are_answered(built):
-    with Desk(built.out) as desk, PageState(desk, top_up=False) as sitting, serving(sitting) as address:
+    with Desk(built.out) as desk, PageState(desk, top_up=False) as state, serving(state) as address:
         url = urlsplit(address)
-        form = {"id": "hard", "verdict": "hard", "shown": sitting.shown(desk.queue.items["hard"])}
+        form = {"id": "hard", "verdict": "hard", "shown": state.shown(desk.queue.items["hard"])}
 
         def send(path, form=None, **headers):
             with closing(http.client.HTTPConnection(url.hostname, url.port)) as connection:

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from passband.errors import PassbandError, PolicyUnreachable, PromptFailed
-from passband.policies.server.supervisor import LONGEST_GAP
+from passband.policies.server.supervisor import LONGEST_IDLE_SECONDS
 from passband.policies.server.throttle import Patience
 from passband.types import Rollout
 from testbed.server import StandIn, error, uniform
@@ -188,7 +188,7 @@ async def test_a_restart_between_two_requests_is_checked_too():
             server.stop()
             server.root = "/runs/step-2"
             server.start()
-            await asyncio.sleep(LONGEST_GAP)
+            await asyncio.sleep(LONGEST_IDLE_SECONDS)
             with pytest.raises(PassbandError, match="another policy"):
                 await engine.generate("Hello", range(1))
 

@@ -14,7 +14,7 @@ from tests.policies.driving import (
     ready,
     until,
 )
-from tests.policies.simulate import simulate
+from tests.policies.server.simulate import simulate
 
 
 @pytest.mark.parametrize("seed", range(3))
