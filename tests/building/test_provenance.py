@@ -154,7 +154,7 @@ def test_audit_notices_an_edited_provenance(lab, old, new, finding):
     [
         ("DELETE FROM rollouts WHERE sample = 1", [], "the ledger lacks"),
         ("UPDATE rollouts SET text = ?", [zstandard.compress(b"#### -5")], "unlike its stored verdict"),
-        ("UPDATE verdicts SET outcome = 'solved'", [], "should hold"),
+        ("UPDATE verdicts SET outcome = 'solved'", [], "successes is"),
     ],
 )
 def test_audit_notices_an_edited_ledger(lab, edit, values, finding):

@@ -7,13 +7,14 @@ from functools import partial
 from itertools import islice
 
 from passband import selecting
-from passband.auditing import files, replay, sources
+from passband.auditing import files, placements, sources, verdicts
 from passband.auditing.findings import Unchecked
 from passband.auditing.rows import Audited
 from passband.errors import PassbandError
 from passband.records.selection import is_selection
 
 _LISTED = 10
+"""Differences shown for each check: few enough to read."""
 
 
 @dataclass(repr=False)
@@ -23,7 +24,7 @@ class Audit:
     differences: dict[str, list[str]] = field(default_factory=dict)
     """For each check that ran, what differs: the first few things."""
     unchecked: list[str] = field(default_factory=list)
-    """What this machine could not check."""
+    """What could not be checked, on this machine or with this release."""
 
     def __bool__(self) -> bool:
         return not any(self.differences.values())
@@ -38,7 +39,7 @@ class Audit:
 
 
 def audit(path: str | os.PathLike[str], *, verifier: str | None = None, quick: bool = False) -> Audit:
-    """Derive a build's hashes, counts and placements again. No policy is needed.
+    """Check a build's hashes, counts, placements and verdicts. No policy is needed.
 
     A verifier of the user's own is code, so it runs only if `verifier` names it. `quick` trusts the stored verdicts.
     """
@@ -49,8 +50,11 @@ def audit(path: str | os.PathLike[str], *, verifier: str | None = None, quick: b
             "the provenance is complete and consistent": partial(files.check_provenance, folder),
             "the outputs have their recorded hashes": partial(files.check_hashes, folder),
             "every row is accounted for once": partial(files.check_counts, folder),
-            "placements and order follow from the ledger": partial(replay.check_placements, folder),
-            "stored rollouts earn their verdicts": partial(replay.check_verdicts, folder, verifier, quick),
+            "each row's counts are those of the ledger": partial(placements.check_ledger, folder),
+            "placements agree with the counts and the recipe": partial(placements.check_rules, folder),
+            "placements and order are those that were recorded": partial(placements.check_record, folder),
+            "the golds are those that were judged": partial(verdicts.check_golds, folder),
+            "stored rollouts earn their verdicts": partial(verdicts.check_verdicts, folder, verifier, quick),
             "the rows are those of the pools": partial(sources.check_pools, folder),
             "no eval item is among the prompts": partial(sources.check_suites, folder),
         }

@@ -31,7 +31,13 @@ def check_provenance(folder: Folder) -> Iterator[str]:
     if record.no_eval == bool(record.suites):
         yield "it must name eval suites, or else declare that there are none"
     yield from unequal(dumped, declared_facts(recipe), "against its recipe")
-    yield from unequal(dumped["policy"], declared_policy_facts(recipe), "against its recipe")
+    declared = declared_policy_facts(recipe)
+    # Only the settings that the build's release had, in the shape that they had.
+    stored = folder.document["recipe"]
+    for fact in (declared["sampling"], declared["prompt_template"]):
+        fact["value"] = {name: stored[name] for name in fact["value"] if name in stored}
+    yield from unequal(dumped["policy"], declared, "against its recipe")
+    yield from unequal(stored, (record.verifier.value or {})["settings"], "against its verifier's settings")
     weights = (
         (policy.checkpoint.value or "").removeprefix("sha256:")
         if policy.checkpoint.status == "observed"

@@ -5,7 +5,7 @@ from typing import Any
 
 
 class Unchecked(str):
-    """Not a difference: something that this machine cannot check."""
+    """Not a difference: something that cannot be checked here."""
 
 
 def unequal(recorded: Mapping[str, Any], derived: Mapping[str, Any], where: str) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Applying reviewers' verdicts to a pool: corrected golds, and broken prompts set aside."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,14 +9,16 @@ from passband._support.wording import counted
 from passband.building.framing import as_trained
 from passband.contamination import find_duplicates
 from passband.contamination.text import normalized_form
+from passband.errors import VerifierFailed
 from passband.pools import Pool
 from passband.recipe import Recipe
-from passband.records.folder import Folder
+from passband.records import ledger
+from passband.records.folder import Folder, home_of
 from passband.records.keys import judge_key
 from passband.records.provenance import Correction
 from passband.records.reviews import Review, Reviews, text_key
 from passband.text.options import lettered_options
-from passband.types import Prompt, Removal
+from passband.types import Prompt, Removal, Rollout
 from passband.verifiers import Judge, same_answer
 
 SET_ASIDE = {
@@ -25,24 +28,27 @@ SET_ASIDE = {
 }
 """The `reason` and `detail` of the rows that a verdict removes."""
 
+_Judged = dict[int, list[tuple[Rollout, bool]]]
+"""By judge key, the rollouts that a reviewer saw misjudged, and whether each counted as solved."""
+
 
 def corrected(
     pool: Pool, out: Path, earlier: Folder | None, judge: Judge | None = None
 ) -> tuple[Pool, dict[int, Removal], list[Correction]]:
     """The pool with corrected golds, the rows to set aside by position, and the record of each change.
 
-    Given the build's `judge`, a prompt that another verifier misjudged is measured again instead of set aside.
+    Given the build's `judge`, a prompt that was misjudged is measured again once its verdicts change.
     """
     store = Reviews(out)
-    if earlier is not None:
-        places = [earlier.path, *(Path(link.location) for link in earlier.provenance.chain)]
-        store.inherit([Reviews(place) for place in places])
+    places = [earlier.path, *(Path(link.location) for link in earlier.provenance.chain)] if earlier else []
+    store.inherit([Reviews(place) for place in places])
     reviews = store.by_id()
     if not any(_matters(review) for listed in reviews.values() for review in listed):
         return pool, {}, []
 
     golds, removed, records = {}, {}, []
-    for position, review in sorted(_with_copies(pool, _holding(pool, reviews, judge)).items()):
+    misjudged = _misjudged(store, [out, *places]) if judge else {}
+    for position, review in sorted(_with_copies(pool, _holding(pool, reviews, judge, misjudged)).items()):
         prompt, gold = pool[position], _right_gold(review)
         if gold is None:
             removed[position] = Removal(review.verdict, SET_ASIDE[review.verdict])
@@ -80,7 +86,9 @@ def _right_gold(review: Review) -> str | None:
     return review.corrected_gold if review.verdict == "wrong_gold" else None
 
 
-def _holding(pool: Pool, reviews: dict[str, list[Review]], judge: Judge | None) -> dict[int, Review]:
+def _holding(
+    pool: Pool, reviews: dict[str, list[Review]], judge: Judge | None, misjudged: _Judged
+) -> dict[int, Review]:
     """By position, the newest verdict on each row whose text and gold are still the ones that were reviewed."""
     found, lapsed = {}, 0
     for position, prompt in enumerate(pool):
@@ -89,7 +97,7 @@ def _holding(pool: Pool, reviews: dict[str, list[Review]], judge: Judge | None) 
         for review in reviews[prompt.id]:
             shown = as_trained(prompt, Recipe.of(**review.framing))
             if review.gold == prompt.gold and review.text == text_key(shown.prompt):
-                found[position] = _under(judge, review, shown)
+                found[position] = _under(judge, review, shown, misjudged)
                 break
         else:
             lapsed += _matters(reviews[prompt.id][0])
@@ -98,12 +106,28 @@ def _holding(pool: Pool, reviews: dict[str, list[Review]], judge: Judge | None) 
     return found
 
 
-def _under(judge: Judge | None, review: Review, shown: Prompt) -> Review:
-    """A verifier's failure ends with that verifier. What remains is that the prompt and its gold are sound."""
+def _misjudged(store: Reviews, folders: list[Path]) -> _Judged:
+    keys = [r.judge for r in store.standing() if r.verdict == "verifier_failure" and r.judge is not None]
+    found: _Judged = {}
+    for home in {home_of(folder) for folder in folders}:
+        if keys and (home / ledger.FILE).is_file():
+            with ledger.Ledger.open(home) as stored:
+                for key, rollout, outcome in stored.judged_by(keys):
+                    found.setdefault(key, []).append((rollout, outcome == "solved"))
+    return found
+
+
+def _under(judge: Judge | None, review: Review, shown: Prompt, misjudged: _Judged) -> Review:
+    """A verifier's failure ends when the verdicts change. What remains is that the prompt and its gold are sound."""
     if review.verdict != "verifier_failure" or judge is None or review.judge is None:
         return review
-    now = judge_key(judge.fingerprint(replace(shown, gold=review.corrected_gold or review.gold)))
-    return review if now == review.judge else review.model_copy(update={"verdict": "hard"})
+    prompt, seen = replace(shown, gold=review.corrected_gold or review.gold), misjudged.get(review.judge)
+    if judge_key(judge.fingerprint(prompt)) == review.judge:
+        return review
+    with suppress(VerifierFailed):
+        if seen and all(judge.judge(prompt, rollout).solved == solved for rollout, solved in seen):
+            return review
+    return review.model_copy(update={"verdict": "hard"})
 
 
 def _with_copies(pool: Pool, own: dict[int, Review]) -> dict[int, Review]:

@@ -1,4 +1,4 @@
-"""Measuring the prompts that are left, and recording how to replay it."""
+"""Measuring the prompts that are left."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,9 +16,12 @@ from passband.pools import Pool
 from passband.recipe import Measuring, Recipe
 from passband.records.decisions import Decisions, by_position
 from passband.records.folder import Folder
+from passband.records.keys import judge_key
 from passband.records.ledger import Ledger
+from passband.records.provenance import Provenance
 from passband.types import Prompt, Removal
 from passband.verifiers import Judge
+from passband.verifiers.fingerprints import RecordedVerifiers, is_ours
 
 
 @dataclass(frozen=True)
@@ -53,8 +56,8 @@ def measure(
     zeros = np.zeros(len(cases), np.int32)
     top_ups = ledger.top_ups()
     floors = np.array([top_ups.get(key, 0) for key in cases.keys.tolist()], np.int32) if top_ups else zeros
-    settled = _settled(cases, recipe, policy.key, previous, ledger)
-    given = Decisions(cases.ids, cases.keys, cases.judges, zeros, zeros, floors, settled, earlier, b"")
+    settled = _settled(cases, recipe, policy.key, judge, previous, ledger)
+    given = Decisions(cases.ids, cases.keys, cases.judges, zeros, zeros, floors, settled, earlier)
     schedule = schedule_of(recipe, given, cases.prompts)
     watch = TruncationWatch(
         min(len(cases), recipe.sample or len(cases)), recipe.max_truncated, recipe.max_tokens
@@ -63,14 +66,18 @@ def measure(
     with progress(schedule, show) as tick:
         policy.run(loop.run(tick))
     placements, dropped = schedule.result(), zeros.copy()
-    for ask in loop.failed:
-        dropped[ask.position] = ask.stop
+    dropped[list(loop.dropped)] = 1
     decisions = replace(given, used=placements.rollouts.astype(np.int32), dropped=dropped)
     return Placed(cases.prompts, placements, loop.dropped, decisions), loop.spent
 
 
 def _settled(
-    cases: KeyedPrompts, recipe: Recipe, policy_key: str, previous: Folder | None, ledger: Ledger
+    cases: KeyedPrompts,
+    recipe: Recipe,
+    policy_key: str,
+    judge: Judge,
+    previous: Folder | None,
+    ledger: Ledger,
 ) -> NDArray[np.int32]:
     """When only the pool or a gold changed, what the folder's last build measured stands, and costs nothing more."""
     nothing = np.zeros(len(cases), np.int32)
@@ -82,10 +89,26 @@ def _settled(
     if not same or ledger.decisions(previous.provenance.decisions_sha256) is None:
         return nothing
     last = Decisions.load(ledger, previous.provenance.decisions_sha256)
-    if np.array_equal(last.keys, cases.keys) and np.array_equal(last.judges, cases.judges):
+    judges = _as_judged_then(cases, last, previous.provenance, judge)
+    if np.array_equal(last.keys, cases.keys) and last.judges.tolist() == judges:
         return last.settled
     used = dict(
         zip(zip(last.keys.tolist(), last.judges.tolist(), strict=True), last.used.tolist(), strict=True)
     )
-    pairs = zip(cases.keys.tolist(), cases.judges.tolist(), strict=True)
+    pairs = zip(cases.keys.tolist(), judges, strict=True)
     return np.array([used.get(pair, 0) for pair in pairs], np.int32)
+
+
+def _as_judged_then(cases: KeyedPrompts, last: Decisions, record: Provenance, judge: Judge) -> list[int]:
+    """The cases' judge keys under the last build's release, so that upgrading passband unsettles nothing."""
+    keys: list[int] = cases.judges.tolist()
+    then, now = record.verifier.value or {}, judge.describe()
+    same_settings = then["settings"].items() <= now["settings"].items()
+    same_own_code = all(is_ours(name) or now["code"].get(name) == code for name, code in then["code"].items())
+    if same_settings and same_own_code and then != now:
+        known, recorded = set(last.judges.tolist()), RecordedVerifiers(then)
+        for at, prompt in enumerate(cases.prompts):
+            keys[at] = next(
+                (k for k in map(judge_key, recorded.fingerprints(prompt)) if k in known), keys[at]
+            )
+    return keys

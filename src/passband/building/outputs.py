@@ -1,16 +1,18 @@
-"""The rows of the five output files. `audit` derives them again with this same code."""
+"""The rows of the five output files."""
 
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import orjson
 
 from passband.building.framing import with_columns
 from passband.building.measuring import Placed
 from passband.building.screening import Screening
 from passband.building.training_order import training_order
 from passband.recipe import Recipe
+from passband.records.decisions import Conclusions
 from passband.records.ledger import Ledger
 from passband.records.rows import row_of
 from passband.types import BUCKETS, CONFIRMED_AT, Bucket, Prompt, Removal
@@ -18,35 +20,40 @@ from passband.types import BUCKETS, CONFIRMED_AT, Bucket, Prompt, Removal
 Row = dict[str, Any]
 
 
-def placed_rows(bucket: Bucket, placed: Placed, recipe: Recipe, ledger: Ledger) -> Iterator[Row]:
-    """The training set in training order; the other buckets in the pool's order."""
+def conclusions_of(placed: Placed, recipe: Recipe, ledger: Ledger) -> Conclusions:
+    """All that measuring says about each row. A field that is added here is written, recorded and audited."""
     found, decisions = placed.placements, placed.decisions
-    positions = [
-        at
-        for at in np.flatnonzero(found.bucket == BUCKETS.index(bucket)).tolist()
-        if at not in placed.dropped
-    ]
-    if bucket == "prompts":
-        order = training_order(
-            placed.prompts.view(positions), found.p_hat[positions].tolist(), recipe, recipe.seed
-        )
-        positions = [positions[i] for i in order]
-    for at, prompt in zip(positions, placed.prompts.view(positions), strict=True):
+    placement, digests = np.full(len(decisions.ids), -1, np.int32), np.zeros(len(decisions.ids), np.int64)
+    distinct: dict[bytes, int] = {}
+    for at in np.flatnonzero(decisions.dropped == 0).tolist():
+        bucket, rollouts = BUCKETS[found.bucket.item(at)], found.rollouts.item(at)
+        basis = ledger.basis(decisions.key(at), decisions.judges.item(at), rollouts)
         fields: Row = {"reason": found.reason(at)}
-        if rollouts := found.rollouts.item(at):
-            outcomes = list(ledger.outcomes(decisions.key(at), decisions.judges.item(at), rollouts).values())
+        if rollouts:
             fields |= {
-                "successes": int(found.successes[at]),
+                "successes": found.successes.item(at),
                 "rollouts": rollouts,
-                "p_hat": float(found.p_hat[at]),
-                "interval": [round(float(found.low[at]), 4), round(float(found.high[at]), 4)],
-                "truncated": outcomes.count("truncated"),
-                "no_answer": outcomes.count("no_answer"),
-                "confirmed": rollouts >= CONFIRMED_AT
-                if bucket in ("always_solved", "never_solved")
-                else None,
+                "p_hat": found.p_hat.item(at),
+                "interval": [round(found.low.item(at), 4), round(found.high.item(at), 4)],
+                "truncated": basis.counts["truncated"],
+                "no_answer": basis.counts["no_answer"],
             }
-        yield row_of(prompt, **fields)
+        if bucket in ("always_solved", "never_solved"):
+            fields["confirmed"] = rollouts >= CONFIRMED_AT
+        placement[at] = distinct.setdefault(orjson.dumps([bucket, fields]), len(distinct))
+        digests[at] = basis.digest
+    kept = np.flatnonzero(found.bucket == BUCKETS.index("prompts")).astype(np.int32)
+    order = training_order(
+        placed.prompts.view(kept.tolist()), found.p_hat[kept].tolist(), recipe, recipe.seed
+    )
+    measuring = found.record.model_dump(mode="json")
+    return Conclusions(list(map(orjson.loads, distinct)), measuring, placement, digests, kept[order])
+
+
+def placed_rows(bucket: Bucket, placed: Placed, concluded: Conclusions) -> Iterator[Row]:
+    positions = concluded.positions(bucket)
+    for at, prompt in zip(positions, placed.prompts.view(positions), strict=True):
+        yield row_of(prompt, **concluded.fields(at))
 
 
 def removed_rows(sieve: Screening, placed: Placed, recipe: Recipe) -> Iterator[Row]:

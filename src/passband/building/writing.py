@@ -1,11 +1,12 @@
 """Turning a build's placements into its folder."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from passband._support.logging import log
 from passband.building.measuring import Placed
-from passband.building.outputs import RowCounter, placed_rows, removed_rows
+from passband.building.outputs import RowCounter, conclusions_of, placed_rows, removed_rows
 from passband.building.screening import Screening
 from passband.recipe import Recipe
 from passband.records import provenance
@@ -46,18 +47,19 @@ def write(
     recipe: Recipe = facts["recipe"]
     tally = RowCounter()
     ledger.hold()
+    concluded = conclusions_of(placed, recipe, ledger)
     with Draft(out) as draft:
         for bucket in BUCKETS:
             rows = (
                 removed_rows(sieve, placed, recipe)
                 if bucket == "removed"
-                else placed_rows(bucket, placed, recipe, ledger)
+                else placed_rows(bucket, placed, concluded)
             )
             draft.write(bucket, tally.over(bucket, rows))
         if not draft.outputs[file_of("prompts")].rows:
             draft.discard("prompts")
         counts = facts["counts"] | tally.counts() | {"tokens": placed.placements.record.tokens}
-        digest = placed.decisions.save(ledger)
+        digest = replace(placed.decisions, conclusions=concluded).save(ledger)
         ledger.commit()
         record = Provenance.model_validate(
             facts | {"counts": counts, "outputs": draft.outputs, "decisions_sha256": digest}

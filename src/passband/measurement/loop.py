@@ -18,12 +18,21 @@ from passband.records.ledger import Ledger
 from passband.types import Ask, Outcome, Prompt, Removal, Rollout, Verdict
 from passband.verifiers import Judge
 
+# These are round numbers, set by judgement. None changes what a working policy and verifier produce.
 _VERIFIER_TRIES = 3
-_FAILURES_BORNE = 8
-_ASKS_BETWEEN_BREATHS = 256
+"""Calls before a prompt is set aside, so that one crashed worker costs no row."""
+_FAILURES_BEFORE_STOPPING = 8
+"""Failed prompts that a run bears before it asks whether most are failing."""
+_BACKLOG_PER_WORKER = 8
+"""Rollouts that may wait for each verifier process before drawing pauses."""
+_ASKS_BETWEEN_YIELDS = 256
+"""Asks answered from the ledger before the event loop gets a turn."""
 _PREFLIGHT_PROMPTS = 10
+"""Prompts, spread over the pool, that the first checks of a policy may try."""
 _SECONDS_BETWEEN_TICKS = 0.25
-_YOUNG_OBJECTS = 100_000
+"""How often the progress line is drawn."""
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
+"""The cycle collector's first threshold while measuring: well above the objects of the requests in flight."""
 
 
 class Asks(Protocol):
@@ -70,7 +79,6 @@ class Loop:
     ) -> None:  # fmt: skip
         self.spent = Spent()
         self.dropped: dict[int, Removal] = {}
-        self.failed: list[Ask] = []
         self._cases, self._asks, self._connection = cases, asks, connection
         self._judge, self._ledger, self._watch = judge, ledger, watch
         self._seeds = cases.seeds(seed, asks.most)
@@ -130,11 +138,14 @@ class Loop:
             self.spent.seconds = time.monotonic() - self._began
 
     async def _fill(self) -> bool:
-        """Start work until the policy is full or the schedule must wait. True if it only paused for breath."""
+        """Start work until the policy is full or the schedule must wait. True if it only paused for other tasks."""
         engine, taken = self._connection.engine, 0
-        while self._drawing < engine.capacity and self._judging < engine.capacity + 8 * self._judge.workers:
+        while (
+            self._drawing < engine.capacity
+            and self._judging < engine.capacity + _BACKLOG_PER_WORKER * self._judge.workers
+        ):
             if not self._wanted:
-                if (taken := taken + 1) > _ASKS_BETWEEN_BREATHS:
+                if (taken := taken + 1) > _ASKS_BETWEEN_YIELDS:
                     return True
                 if self._asks.finished or (ask := self._asks.next()) is None:
                     break
@@ -263,13 +274,12 @@ class Loop:
             return
         job.failed = True
         self.dropped[job.ask.position] = removal
-        self.failed.append(job.ask)
         self._failures += removal.reason != "too_long"
         if self._watch:
             self._watch.dropped(job.ask.position)
         self._asks.drop(job.ask)
         # Failures come back sooner than rollouts do, so asks still in flight are given the benefit of the doubt.
-        self._refuse_if_failing(least=_FAILURES_BORNE + len(self._tasks) + len(self._arrived))
+        self._refuse_if_failing(least=_FAILURES_BEFORE_STOPPING + len(self._tasks) + len(self._arrived))
 
     def _refuse_if_failing(self, least: int) -> None:
         """A few prompts that always fail are set aside. When most do, the fault is not theirs."""
@@ -298,7 +308,7 @@ class Loop:
 def _collecting_rarely() -> Iterator[None]:
     """By default the cycle collector walks the requests in flight again and again, for a fifth of the loop's time."""
     usual = gc.get_threshold()
-    gc.set_threshold(usual[0] and max(usual[0], _YOUNG_OBJECTS))
+    gc.set_threshold(usual[0] and max(usual[0], _ALLOCATIONS_BETWEEN_COLLECTIONS))
     try:
         yield
     finally:

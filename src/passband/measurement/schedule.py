@@ -9,20 +9,11 @@ import numpy as np
 
 from passband._support.arrays import Flags, Floats, Ints
 from passband.measurement.planners.steps import EarlierMeasurements, Planner, RolloutCounts, Step, Steps
+from passband.records.decisions import BUCKET_OF
 from passband.records.measuring import MeasuringRecord, Stopped
-from passband.types import BUCKETS, Ask, Bucket
+from passband.types import BUCKETS, Ask
 
-_BUCKET_OF: dict[str, Bucket] = {
-    "not_measured": "reserve",
-    "in_band": "prompts",
-    "over_keep": "reserve",
-    "never_solved": "never_solved",
-    "always_solved": "always_solved",
-    "too_hard": "reserve",
-    "too_easy": "reserve",
-    "uncertain": "reserve",
-}
-REASONS = tuple(_BUCKET_OF)
+REASONS = tuple(BUCKET_OF)
 
 
 @dataclass(frozen=True)
@@ -238,5 +229,5 @@ class Schedule:
             projection=planner.projection() if settings.sample and measured.any() else None,
             **found.notes,
         )
-        bucket = np.array([BUCKETS.index(name) for name in _BUCKET_OF.values()], np.int8)[reasons]
+        bucket = np.array([BUCKETS.index(name) for name in BUCKET_OF.values()], np.int8)[reasons]
         return Placements(bucket, reasons, successes, rollouts, p_hat, low, high, regressed, record)

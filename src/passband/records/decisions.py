@@ -1,20 +1,61 @@
-"""What a build's schedule was given, so that its decisions can be replayed."""
+"""What a build measured and decided, so that it can be checked without the code that decided it."""
 
 import io
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import orjson
 import zstandard
 from numpy.typing import NDArray
 
-from passband.errors import PassbandError
+from passband.errors import PassbandError, refuse_newer
 from passband.records.ledger import FILE, Ledger
+from passband.types import Bucket
+
+VERSION = 2
+
+BUCKET_OF: dict[str, Bucket] = {
+    "not_measured": "reserve",
+    "in_band": "prompts",
+    "over_keep": "reserve",
+    "never_solved": "never_solved",
+    "always_solved": "always_solved",
+    "too_hard": "reserve",
+    "too_easy": "reserve",
+    "uncertain": "reserve",
+}
+"""Each reason that measuring gives a row, and its file. Stored builds use them, so none may go."""
+
+
+@dataclass(frozen=True)
+class Conclusions:
+    """What the planner and the ordering made of the rollouts. It names no field or reason, so any can be added."""
+
+    placements: list[tuple[Bucket, dict[str, Any]]]
+    """Each distinct bucket, with the fields that measuring gave a row there."""
+    measuring: dict[str, Any]
+    """The provenance's `measuring`."""
+    placement: NDArray[np.int32]
+    """Index into `placements`; -1 for a dropped prompt."""
+    digests: NDArray[np.int64]
+    """A hash of the rollouts and verdicts that each placement rests on."""
+    order: NDArray[np.int32]
+    """The positions of the training set, in training order."""
+
+    def positions(self, bucket: Bucket) -> list[int]:
+        """The training set in training order; the other buckets in the pool's order."""
+        here = [index for index, (name, _) in enumerate(self.placements) if name == bucket]
+        found = self.order if bucket == "prompts" else np.flatnonzero(np.isin(self.placement, here))
+        return list(found.tolist())
+
+    def fields(self, position: int) -> dict[str, Any]:
+        return self.placements[self.placement.item(position)][1]
 
 
 @dataclass(frozen=True)
 class Decisions:
-    """Arrays are by position among the prompts that reached measuring. The ledger's version covers this record."""
+    """Arrays are by position among the prompts that reached measuring."""
 
     ids: list[str]
     keys: NDArray[np.void]
@@ -24,21 +65,27 @@ class Decisions:
     used: NDArray[np.int32]
     """How many rollouts each placement rests on."""
     dropped: NDArray[np.int32]
-    """For a prompt that turned out not to be measurable, the end of the ask that failed; else 0."""
+    """Not 0 for a prompt that turned out not to be measurable."""
     floors: NDArray[np.int32]
+    """The rollouts that a review asked for."""
     settled: NDArray[np.int32]
+    """The rollouts that stood from the folder's last build."""
     earlier: NDArray[np.float64]
     """Four rows: an earlier build's successes, rollouts, bucket and p_hat. Empty without `--from`."""
-    priors: bytes
+    conclusions: Conclusions | None = None
+    """Format 1 has none."""
 
     def key(self, position: int) -> bytes:
         return self.keys[position : position + 1].tobytes()
 
     def save(self, ledger: Ledger) -> str:
         """Store the record, and return the hash that the provenance cites it by."""
-        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        arrays["ids"] = np.frombuffer(orjson.dumps(self.ids), np.uint8)
-        arrays["priors"] = np.frombuffer(self.priors, np.uint8)
+        parts = vars(self) | vars(self.conclusions) | {"version": np.array(VERSION)}
+        del parts["conclusions"]
+        arrays: dict[str, Any] = {
+            name: part if isinstance(part, np.ndarray) else np.frombuffer(orjson.dumps(part), np.uint8)
+            for name, part in parts.items()
+        }
         buffer = io.BytesIO()
         np.savez(buffer, **arrays)
         return ledger.add_decisions(zstandard.compress(buffer.getvalue()))
@@ -50,9 +97,15 @@ class Decisions:
             raise PassbandError(
                 f"{FILE} lacks the record of this build's decisions: it was changed or replaced."
             )
-        arrays = dict(np.load(io.BytesIO(zstandard.decompress(record))))
-        ids, priors = arrays.pop("ids").tobytes(), arrays.pop("priors").tobytes()
-        return cls(ids=orjson.loads(ids), priors=priors, **arrays)
+        stored = np.load(io.BytesIO(zstandard.decompress(record)))
+        version = int(stored.get("version", 1))
+        refuse_newer(ledger.path, version, VERSION)
+
+        def parts(kind: Any) -> dict[str, Any]:
+            arrays = {name: stored[name] for name in kind.__dataclass_fields__ if name in stored}
+            return {n: orjson.loads(a.tobytes()) if a.dtype == np.uint8 else a for n, a in arrays.items()}
+
+        return cls(**parts(cls), conclusions=Conclusions(**parts(Conclusions)) if version > 1 else None)
 
 
 def by_position(counts: NDArray[np.int32]) -> dict[int, int]:

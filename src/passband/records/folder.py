@@ -47,7 +47,8 @@ class Folder:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
-        self.provenance = _load(self.path / provenance.FILE)
+        self.provenance, self.document = _load(self.path / provenance.FILE)
+        """`document` is the provenance as it was written, without the defaults of later releases."""
         self._open = ExitStack()
 
     def __enter__(self) -> Self:
@@ -106,7 +107,7 @@ class Folder:
         return dict(zip(self.decisions.ids, self.decisions.judges.tolist(), strict=True))
 
 
-def _load(path: Path) -> Provenance:
+def _load(path: Path) -> tuple[Provenance, dict[str, Any]]:
     if not path.is_file():
         refuse_selection(path.parent)
         raise PassbandError(
@@ -116,7 +117,7 @@ def _load(path: Path) -> Provenance:
         document = orjson.loads(path.read_bytes())
         if isinstance(document, dict) and isinstance(version := document.get("schema_version"), int):
             refuse_newer(path, version, provenance.VERSION)
-        return Provenance.model_validate(document)
+        return Provenance.model_validate(document), document
     except orjson.JSONDecodeError as error:
         cause = str(error)
     except ValidationError as error:

@@ -7,6 +7,13 @@ import orjson
 from passband.recipe import Sampling, Serving
 from passband.types import Content, as_messages, as_text
 
+_LEFT_OUT: dict[str, object] = {
+    "temperature": 1.0, "top_p": 1.0, "top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0, "max_tokens": None,
+    "stop": (), "api": "chat", "chat_template_kwargs": {},
+}  # fmt: skip
+"""The first release's defaults, which no key holds, whatever the defaults become. A later setting is left out at
+its own default, so that must be what passband did before it had the setting."""
+
 
 def policy_key(
     settings: Serving,
@@ -16,12 +23,15 @@ def policy_key(
     context: int | None,
 ) -> str:
     """Changes with the weights, the chat template and the sampling; not with an endpoint's address."""
+    later = settings.model_dump(
+        include=Sampling.model_fields.keys() - _LEFT_OUT.keys(), exclude_defaults=True
+    )
+    first = settings.model_dump(include=set(_LEFT_OUT))
     facts = {
         "weights": weights or [settings.model, revision],
         "checkpoint": settings.checkpoint,
         "chat_template": chat_template if settings.api == "chat" else None,
-        # Defaults are left out, so that a setting added by a later release changes no key.
-        "sampling": settings.model_dump(include=set(Sampling.model_fields), exclude_defaults=True),
+        "sampling": later | {name: value for name, value in first.items() if value != _LEFT_OUT[name]},
         "context": None if settings.max_tokens else context,
     }
     return hashlib.sha256(orjson.dumps(facts, option=orjson.OPT_SORT_KEYS)).hexdigest()

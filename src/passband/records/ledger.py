@@ -34,6 +34,7 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 _LONGEST_ANSWER = 500
+"""Characters of an answer that are kept for display. Not tuned; the rollout holds the whole of it."""
 
 
 class StoredSample(NamedTuple):
@@ -45,11 +46,21 @@ class StoredSample(NamedTuple):
     answer: str | None
 
 
+class Basis(NamedTuple):
+    """The judged rollouts that a placement rests on."""
+
+    counts: dict[str, int]
+    """By the name of the row's field."""
+    tokens: int
+    digest: int
+    """A hash of their stored text, lengths and outcomes. It is part of the stored format."""
+
+
 class Ledger:
     """Rollouts and verdicts are only ever added. Writes reach the file at `commit`."""
 
     def __init__(self, folder: Path, write: bool) -> None:
-        path = folder / FILE
+        path = self.path = folder / FILE
         if not write and not path.is_file():
             raise PassbandError(f"{path} is missing. It holds the build's rollouts; restore it from a copy.")
         self._errors = _Explained(path)
@@ -134,6 +145,27 @@ class Ledger:
             SELECT sample, outcome FROM verdicts JOIN prompts ON id = prompt
             WHERE key = ? AND judge = ? AND sample < ?"""
         return dict(self._all(query, (key, judge, stop)))
+
+    def basis(self, key: bytes, judge: int, stop: int) -> Basis:
+        """Sum up those of a prompt's first samples that this judge has seen."""
+        query = """
+            SELECT v.outcome, r.tokens, r.truncated, r.text FROM prompts p
+            JOIN verdicts v ON v.prompt = p.id JOIN rollouts r ON r.prompt = p.id AND r.sample = v.sample
+            WHERE key = ? AND judge = ? AND v.sample < ? ORDER BY v.sample"""
+        rows = self._all(query, (key, judge, stop)) if stop else []
+        digest, count = hashlib.sha256(), [row[0] for row in rows].count
+        for outcome, tokens, truncated, text in rows:
+            digest.update(f"{outcome} {tokens} {truncated} {len(text)} ".encode() + text)
+        counts = {"successes": count("solved"), "rollouts": len(rows)}
+        counts |= {"truncated": count("truncated"), "no_answer": count("no_answer")}
+        return Basis(counts, sum(row[1] for row in rows), int.from_bytes(digest.digest()[:8], signed=True))
+
+    def judged_by(self, judges: Sequence[int]) -> Iterator[tuple[int, Rollout, Outcome]]:
+        """Every verdict under these keys, with its key and its rollout. It reads the whole table."""
+        query = "SELECT judge, prompt, sample, outcome FROM verdicts WHERE judge IN (SELECT value FROM json_each(?))"
+        for judge, prompt, sample, outcome in self._all(query, (str(list(judges)),)):
+            for rollout in self.rollouts(prompt, sample, sample + 1).values():
+                yield judge, rollout, outcome
 
     def rollouts(self, prompt: int, start: int = 0, stop: int = 2**31) -> dict[int, Rollout]:
         """The stored ones among these samples, by index and in order."""

@@ -12,7 +12,7 @@ from passband.records.measuring import MeasuringRecord
 from passband.types import Bucket
 
 FILE = "provenance.json"
-VERSION = 1
+VERSION = 2
 T = TypeVar("T")
 
 
@@ -167,7 +167,7 @@ class Provenance(Record):
     packages: Fact[dict[str, str]]
     outputs: dict[str, Output]
     decisions_sha256: str
-    """Of the ledger's record that `audit` replays."""
+    """Of the ledger's record of what was measured and decided."""
     recipe: Recipe
 
     @property

@@ -1,13 +1,11 @@
 """The one object that decides whether a rollout is solved, for a build, a review and a trainer."""
 
-import hashlib
 import json
 import math
 import os
 import threading
 from collections.abc import Callable
-from functools import cache, lru_cache
-from pathlib import Path
+from functools import lru_cache
 from typing import Any, Self, Unpack
 
 from passband.errors import PassbandError, VerifierFailed
@@ -19,9 +17,12 @@ from passband.verifiers.base import Verifier, looks_like_tests
 from passband.verifiers.choice.options import letter_of, options_in
 from passband.verifiers.choice.verifier import ChoiceVerifier
 from passband.verifiers.exact import ExactVerifier
+from passband.verifiers.fingerprints import code_hash, fingerprint, is_ours, settings_key
 from passband.verifiers.math.verifier import MathVerifier
 
 _IN_PROCESS = {"math": MathVerifier, "choice": ChoiceVerifier, "exact": ExactVerifier}
+_RUNNER = ("external", "worker")
+"""The modules that run a verifier that is not ours."""
 _TRUNCATED = Verdict("truncated", None, "the response was cut off at the token limit")
 
 
@@ -40,6 +41,7 @@ class Judge:
         )
         """How many blocking calls can usefully run at once."""
         self._verifiers: dict[str, Any] = {}
+        self._codes: dict[str, str] = {}
         self._lock = threading.Lock()
         self._passed = verifier
         self._for_all = self.settings.verifier
@@ -50,10 +52,8 @@ class Judge:
             own = InProcess(verifier, self.settings)
             self._for_all, self._verifiers[own.name] = own.name, own
             self._in_process.add(own.name)
-        self._settings_key = json.dumps(
-            self.settings.model_dump(include=Verifying.model_fields.keys() - {"verifier", "row_verifiers"}),
-            sort_keys=True,
-        )
+        self._settings = self.settings.model_dump(mode="json", include=set(Verifying.model_fields))
+        self._settings_key = settings_key(self._settings)
 
     def name_for(self, prompt: Prompt) -> str:
         """The recipe's verifier, else the row's own, else the one that fits its gold."""
@@ -93,25 +93,19 @@ class Judge:
     def fingerprint(self, prompt: Prompt) -> str:
         """Changes whenever the verdict on a given response could."""
         name = self.name_for(prompt)
-        parts = [name, _own_code(), self._settings_key, prompt.gold, prompt.text]
-        if name not in (*_IN_PROCESS, "code"):
-            parts.append(self._verifier(name).code)
-        if name not in BUILT_IN:
-            parts.append(
-                json.dumps([prompt.id, prompt.source, dict(prompt.columns)], sort_keys=True, default=str)
-            )
-        return hashlib.blake2b("\0".join(parts).encode(errors="surrogatepass"), digest_size=12).hexdigest()
+        runner = "" if is_ours(name) else code_hash(*_RUNNER)
+        return fingerprint(name, self._code(name), runner, self._settings_key, prompt)
 
     def describe(self) -> dict[str, Any]:
         """For provenance: each verifier used so far with a hash of its code, or its version, and the settings."""
-        code = {
-            name: getattr(verifier, "code", _own_code()) for name, verifier in sorted(self._verifiers.items())
-        }
-        return {
-            "names": list(code),
-            "code": code,
-            "settings": self.settings.model_dump(mode="json", include=set(Verifying.model_fields)),
-        }
+        code = {name: self._code(name) for name in sorted(self._codes.keys() | self._verifiers.keys())}
+        runner = {} if all(map(is_ours, code)) else {"runner": code_hash(*_RUNNER)}
+        return {"names": list(code), "code": code, **runner, "settings": self._settings}
+
+    def _code(self, name: str) -> str:
+        if name not in self._codes:
+            self._codes[name] = code_hash(name) if is_ours(name) else self._verifier(name).code
+        return self._codes[name]
 
     def _verifier(self, name: str) -> Any:
         with self._lock:
@@ -150,13 +144,6 @@ class Judge:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-@cache
-def _own_code() -> str:
-    """A hash of this package's source, so that a fix to a verifier never reuses the old verdicts."""
-    files = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
 @lru_cache(maxsize=16)

@@ -1,0 +1,114 @@
+"""Checks of each measured row: against the ledger, the build's record, and the rules that any planner obeys."""
+
+from collections.abc import Iterator, Mapping
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from passband.auditing.findings import Unchecked, unequal
+from passband.auditing.rows import Audited
+from passband.recipe import Recipe
+from passband.records.decisions import BUCKET_OF
+from passband.records.folder import file_of
+from passband.records.keys import prompt_key
+from passband.types import USABLE, Band, Bucket
+
+
+def check_ledger(folder: Audited) -> Iterator[str]:
+    record, decisions, ledger = folder.provenance, folder.decisions, folder.ledger
+    ledger.hold()
+    yield from (f"ledger: {complaint}" for complaint in ledger.check())
+    unseen, tokens = {id: at for at, id in enumerate(decisions.ids) if not decisions.dropped[at]}, 0
+    for bucket in USABLE:
+        for row in folder.rows(bucket):
+            if (at := unseen.pop(id := row["id"], None)) is None:
+                yield f"{file_of(bucket)}: {id} is not a prompt that the build placed, or is there twice"
+                continue
+            if prompt_key(record.policy.key, row["prompt"]) != decisions.key(at):
+                yield f"{id}: its text is not the one that was measured"
+            used = decisions.used.item(at)
+            basis = ledger.basis(decisions.key(at), decisions.judges.item(at), used)
+            tokens += basis.tokens
+            if basis.counts["rollouts"] < used:
+                yield f"{id}: the ledger lacks some of its samples 0 to {used - 1}"
+                continue
+            yield from unequal(row, basis.counts if used else dict.fromkeys(basis.counts), id)
+            if decisions.conclusions and basis.digest != decisions.conclusions.digests[at]:
+                yield f"{id}: its rollouts or verdicts have changed since the build"
+    yield from (f"{id} was placed by the build, but is in no output file for placed rows" for id in unseen)
+    totals = {
+        "measured": np.count_nonzero(decisions.used),
+        "rollouts": decisions.used.sum(),
+        "tokens": tokens,
+    }
+    totals = {name: int(total) for name, total in totals.items()}
+    yield from unequal(folder.document["measuring"]["value"], totals, "measuring")
+    yield from unequal(record.counts.model_dump(), totals, "counts")
+
+
+def check_record(folder: Audited) -> Iterator[str]:
+    ids, concluded = folder.decisions.ids, folder.decisions.conclusions
+    if concluded is None:
+        yield Unchecked(
+            "passband 0.1.0 stored no record of its conclusions. So these were not checked: the training order, the "
+            "intervals, which in-band prompts --keep chose, each adaptive p_hat and the placement that rests on it, "
+            "and edits to a rollout's text, unless a verdict shows them"
+        )
+        return
+    yield from unequal(folder.document["measuring"]["value"], concluded.measuring, "measuring")
+    absent = {name: None for _, fields in concluded.placements for name in fields}
+    for bucket in USABLE:
+        for line, (row, at) in enumerate(zip_longest(folder.rows(bucket), concluded.positions(bucket)), 1):
+            where = f"{file_of(bucket)}, line {line}"
+            held, due = row["id"] if row else None, None if at is None else ids[at]
+            if held != due:
+                yield f"{where} holds {held or 'nothing'}, but should hold {due or 'nothing'}"
+                break
+            yield from unequal(row, absent | concluded.fields(at), f"{where} ({held})")
+
+
+def check_rules(folder: Audited) -> Iterator[str]:
+    record = folder.provenance
+    recipe, kept = record.recipe, record.counts.buckets["prompts"]
+    for bucket in USABLE:
+        for row in folder.rows(bucket):
+            if broken := _broken_rule(row, bucket, recipe):
+                yield f"{file_of(bucket)}: {row['id']} is {row['reason']}, but {broken}"
+    if recipe.keep and kept > recipe.keep:
+        yield f"{kept:,} prompts were kept, but --keep is {recipe.keep:,}"
+    # A budget in tokens may be passed, since a rollout's length is unknown until it is paid for.
+    if recipe.budget and recipe.budget_unit == "rollouts" and record.counts.rollouts > recipe.budget:
+        yield f"the set rests on {record.counts.rollouts:,} rollouts, but --budget is {recipe.budget:,}"
+    if record.counts.reasons["reserve"].get("over_keep") and kept != recipe.keep:
+        yield f"some prompts are over_keep, but {kept:,} were kept and --keep is {recipe.keep}"
+
+
+def _broken_rule(row: Mapping[str, Any], bucket: Bucket, recipe: Recipe) -> str | None:
+    """What holds for a reason, whichever planner gave it. A new reason needs no rule here."""
+    reason, rollouts = row["reason"], row.get("rollouts", 0)
+    if BUCKET_OF.get(reason) != bucket:
+        return "that is no reason to be in this file"
+    if reason == "not_measured" or not rollouts:
+        return None if reason == "not_measured" and not rollouts else f"it has {rollouts} rollouts"
+    band, successes, p_hat = Band(*recipe.band), row["successes"], row["p_hat"]
+    mixed, fixed = 0 < successes < rollouts, recipe.rollouts
+    if fixed and (rollouts < fixed or p_hat != successes / rollouts):
+        return f"p_hat {p_hat} on {rollouts} rollouts is not what --rollouts {fixed} gives"
+    outside = not (fixed and band.holds(p_hat))
+    # Only a fixed number of rollouts keeps an unmixed prompt, and only if the band reaches 0 or 1.
+    inside = band.holds(p_hat) and (mixed or bool(fixed))
+    holds = {
+        "in_band": inside,
+        "over_keep": inside,
+        "never_solved": successes == 0 and outside,
+        "always_solved": successes == rollouts and outside,
+        "too_hard": mixed and p_hat < band.low,
+        "too_easy": mixed and p_hat > band.high,
+        "uncertain": mixed and not fixed,
+    }
+    return (
+        None
+        if holds.get(reason, True)
+        else f"it was solved {successes} of {rollouts} times, with p_hat {p_hat}"
+    )
