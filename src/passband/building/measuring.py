@@ -50,29 +50,29 @@ def schedule_of(recipe: Recipe, given: Decisions, prompts: Sequence[Prompt] = ()
 
 
 def measure(
-    cases: KeyedPrompts, recipe: Recipe, policy: Connection, judge: Judge, ledger: Ledger, *,
+    keyed: KeyedPrompts, recipe: Recipe, policy: Connection, judge: Judge, ledger: Ledger, *,
     earlier: NDArray[np.float64], previous: Folder | None, show: bool,
 ) -> tuple[Placed, Spent]:  # fmt: skip
-    zeros = np.zeros(len(cases), np.int32)
+    zeros = np.zeros(len(keyed), np.int32)
     top_ups = ledger.top_ups()
-    floors = np.array([top_ups.get(key, 0) for key in cases.keys.tolist()], np.int32) if top_ups else zeros
-    settled = _settled(cases, recipe, policy.key, judge, previous, ledger)
-    given = Decisions(cases.ids, cases.keys, cases.judges, zeros, zeros, floors, settled, earlier)
-    schedule = schedule_of(recipe, given, cases.prompts)
+    floors = np.array([top_ups.get(key, 0) for key in keyed.keys.tolist()], np.int32) if top_ups else zeros
+    settled = _settled(keyed, recipe, policy.key, judge, previous, ledger)
+    given = Decisions(keyed.ids, keyed.keys, keyed.judges, zeros, zeros, floors, settled, earlier)
+    schedule = schedule_of(recipe, given, keyed.prompts)
     watch = TruncationWatch(
-        min(len(cases), recipe.sample or len(cases)), recipe.max_truncated, recipe.max_tokens
+        min(len(keyed), recipe.sample or len(keyed)), recipe.max_truncated, recipe.max_tokens
     )
-    loop = Loop(cases, schedule, policy, judge, ledger, seed=recipe.seed, watch=watch)
+    loop = Loop(keyed, schedule, policy, judge, ledger, seed=recipe.seed, watch=watch)
     with progress(schedule, show) as tick:
         policy.run(loop.run(tick))
     placements, dropped = schedule.result(), zeros.copy()
     dropped[list(loop.dropped)] = 1
     decisions = replace(given, used=placements.rollouts.astype(np.int32), dropped=dropped)
-    return Placed(cases.prompts, placements, loop.dropped, decisions), loop.spent
+    return Placed(keyed.prompts, placements, loop.dropped, decisions), loop.spent
 
 
 def _settled(
-    cases: KeyedPrompts,
+    keyed: KeyedPrompts,
     recipe: Recipe,
     policy_key: str,
     judge: Judge,
@@ -80,7 +80,7 @@ def _settled(
     ledger: Ledger,
 ) -> NDArray[np.int32]:
     """When only the pool or a gold changed, what the folder's last build measured stands, and costs nothing more."""
-    nothing = np.zeros(len(cases), np.int32)
+    nothing = np.zeros(len(keyed), np.int32)
     if previous is None or recipe.rollouts or recipe.sample or previous.provenance.policy.key != policy_key:
         return nothing
     # --confirm only adds rollouts at the end, so it has no bearing on what is settled.
@@ -89,25 +89,25 @@ def _settled(
     if not same or ledger.decisions(previous.provenance.decisions_sha256) is None:
         return nothing
     last = Decisions.load(ledger, previous.provenance.decisions_sha256)
-    judges = _as_judged_then(cases, last, previous.provenance, judge)
-    if np.array_equal(last.keys, cases.keys) and last.judges.tolist() == judges:
+    judges = _as_judged_then(keyed, last, previous.provenance, judge)
+    if np.array_equal(last.keys, keyed.keys) and last.judges.tolist() == judges:
         return last.settled
     used = dict(
         zip(zip(last.keys.tolist(), last.judges.tolist(), strict=True), last.used.tolist(), strict=True)
     )
-    pairs = zip(cases.keys.tolist(), judges, strict=True)
+    pairs = zip(keyed.keys.tolist(), judges, strict=True)
     return np.array([used.get(pair, 0) for pair in pairs], np.int32)
 
 
-def _as_judged_then(cases: KeyedPrompts, last: Decisions, record: Provenance, judge: Judge) -> list[int]:
-    """The cases' judge keys under the last build's release, so that upgrading passband unsettles nothing."""
-    keys: list[int] = cases.judges.tolist()
+def _as_judged_then(keyed: KeyedPrompts, last: Decisions, record: Provenance, judge: Judge) -> list[int]:
+    """The prompts' judge keys under the last build's release, so that upgrading passband unsettles nothing."""
+    keys: list[int] = keyed.judges.tolist()
     then, now = record.verifier.value or {}, judge.describe()
     same_settings = then["settings"].items() <= now["settings"].items()
     same_own_code = all(is_ours(name) or now["code"].get(name) == code for name, code in then["code"].items())
     if same_settings and same_own_code and then != now:
         known, recorded = set(last.judges.tolist()), RecordedVerifiers(then)
-        for at, prompt in enumerate(cases.prompts):
+        for at, prompt in enumerate(keyed.prompts):
             keys[at] = next(
                 (k for k in map(judge_key, recorded.fingerprints(prompt)) if k in known), keys[at]
             )

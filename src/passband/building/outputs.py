@@ -56,9 +56,9 @@ def placed_rows(bucket: Bucket, placed: Placed, concluded: Conclusions) -> Itera
         yield row_of(prompt, **concluded.fields(at))
 
 
-def removed_rows(sieve: Screening, placed: Placed, recipe: Recipe) -> Iterator[Row]:
-    for position in sorted(sieve.removed):
-        yield _removed_row(with_columns(sieve.pool[position], recipe), sieve.removed[position])
+def removed_rows(screening: Screening, placed: Placed, recipe: Recipe) -> Iterator[Row]:
+    for position in sorted(screening.removed):
+        yield _removed_row(with_columns(screening.pool[position], recipe), screening.removed[position])
     for position in sorted(placed.dropped):
         yield _removed_row(placed.prompts[position], placed.dropped[position])
 

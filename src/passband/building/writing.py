@@ -37,7 +37,7 @@ def previous_build(out: Path, recipe: Recipe) -> Folder | None:
 
 def write(
     out: Path,
-    sieve: Screening,
+    screening: Screening,
     placed: Placed,
     facts: dict[str, Any],
     ledger: Ledger,
@@ -51,7 +51,7 @@ def write(
     with Draft(out) as draft:
         for bucket in BUCKETS:
             rows = (
-                removed_rows(sieve, placed, recipe)
+                removed_rows(screening, placed, recipe)
                 if bucket == "removed"
                 else placed_rows(bucket, placed, concluded)
             )

@@ -74,16 +74,16 @@ class Loop:
     """Keeps the policy full. A schedule hears of an ask only when all of it is in, so arrival order decides nothing."""
 
     def __init__(
-        self, cases: KeyedPrompts, asks: Asks, connection: Connection, judge: Judge, ledger: Ledger, *,
+        self, keyed: KeyedPrompts, asks: Asks, connection: Connection, judge: Judge, ledger: Ledger, *,
         seed: int, watch: TruncationWatch | None = None,
     ) -> None:  # fmt: skip
         self.spent = Spent()
         self.dropped: dict[int, Removal] = {}
-        self._cases, self._asks, self._connection = cases, asks, connection
+        self._keyed, self._asks, self._connection = keyed, asks, connection
         self._judge, self._ledger, self._watch = judge, ledger, watch
-        self._seeds = cases.seeds(seed, asks.most)
-        self._entries = [0] * len(cases)
-        self._new = bytearray(len(cases))
+        self._seeds = keyed.seeds(seed, asks.most)
+        self._entries = [0] * len(keyed)
+        self._new = bytearray(len(keyed))
         """Whether this run entered the prompt in the ledger, which then holds nothing to look up."""
         self._wanted: deque[tuple[_Job, int, int]] = deque()
         self._arrived: deque[tuple[_Job, list[tuple[int, Rollout]]]] = deque()
@@ -164,7 +164,7 @@ class Loop:
         return False
 
     async def _begin(self, job: _Job) -> None:
-        prompts = self._cases.prompts
+        prompts = self._keyed.prompts
         spread = range(0, len(prompts), max(1, len(prompts) // _PREFLIGHT_PROMPTS))
         others = [prompts[i].prompt for i in spread if i != job.ask.position]
         await self._connection.ready([job.prompt.prompt, *others][:_PREFLIGHT_PROMPTS])
@@ -173,7 +173,7 @@ class Loop:
 
     def _entry(self, position: int) -> int:
         if not self._entries[position]:
-            key = self._cases.key(position)
+            key = self._keyed.key(position)
             new = self._ledger.enter(key)
             self._entries[position], self._new[position] = new or self._ledger.find(key) or 0, bool(new)
         return self._entries[position]
@@ -181,12 +181,12 @@ class Loop:
     def _take(self, ask: Ask) -> None:
         position, start, stop = ask
         entry, size = self._entry(position), stop - start
-        job = _Job(ask, self._cases.prompts[position], entry, [None] * size, [0] * size, size)
+        job = _Job(ask, self._keyed.prompts[position], entry, [None] * size, [0] * size, size)
         if self._watch:
             self._watch.asked(position)
         if self._new[position]:
             return self._wanted.append((job, start, stop))
-        stored = self._ledger.samples(entry, self._cases.judge(position), start, stop)
+        stored = self._ledger.samples(entry, self._keyed.judge(position), start, stop)
         self.spent.reused += len(stored)
         if len(stored) < size:
             if start == 0 and (why := self._known_refusal(entry)):
@@ -256,7 +256,7 @@ class Loop:
         if isinstance(verdict, Removal):
             self._fail(job, verdict)
         else:
-            self._ledger.add_verdict(job.entry, self._cases.judge(job.ask.position), sample, verdict)
+            self._ledger.add_verdict(job.entry, self._keyed.judge(job.ask.position), sample, verdict)
             self._note(job, sample, tokens, verdict.outcome)
 
     def _note(self, job: _Job, sample: int, tokens: int, outcome: Outcome) -> None:
