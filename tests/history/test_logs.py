@@ -69,6 +69,11 @@ def test_the_same_groups_are_read_however_they_were_saved(tmp_path, name, data):
     assert seen(tmp_path / name) == SEEN
 
 
+def test_a_log_may_end_in_half_a_character(tmp_path):
+    (tmp_path / "log.jsonl").write_bytes((TEXT + '{"id": "é').encode()[:-1])
+    assert seen(tmp_path / "log.jsonl") == SEEN
+
+
 def test_a_log_may_be_a_table(tmp_path):
     (tmp_path / "log.csv").write_text('id,step,rewards\n007,1,"[1, 0]"\n7,2,"[0.0, 0.0]"\n')
     assert seen(tmp_path / "log.csv") == [("007", 1, 1, 2), ("7", 2, 0, 2)]
@@ -98,6 +103,8 @@ def test_shaped_rewards_are_not_taken_for_solved(tmp_path):
         ('{"id": "a", "step": 1, "rewards": 1}', "row 3: rewards must be a list"),
         ('{"id": "a", "step": 1, "rewards": ["1"]}', "row 3: a reward must be a number"),
         ("[" * 100_000, "line 3"),
+        ('{"id": "a", "step":', "line 3"),
+        ('{"step": ' + "1" * 5000 + "}", "line 3"),
     ],
     ids=lambda value: value[:30],
 )

@@ -1,18 +1,14 @@
 """Finding a log's files, and the rows in them."""
 
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import orjson
-
-from passband._support.logging import log
 from passband.curriculum.log import FOLDER, GROUPS
 from passband.errors import PassbandError
 from passband.pools import formats, read_rows
-from passband.pools.values import MAX_ROW_BYTES, TOO_LARGE
+from passband.pools.formats import jsonfile
 from passband.records.folder import refuse_selection
 
 _LAYOUTS = (
@@ -43,33 +39,7 @@ def files_of(path: Path) -> list[Path]:
 def numbered_rows(path: Path) -> Iterator[tuple[int, Any]]:
     """A file's rows, numbered from 1. In JSON Lines the number is the line's."""
     if path.suffix.lower() in (".jsonl", ".ndjson") or formats.split_name(path)[1] not in formats.SUFFIXES:
-        return _lines(path)
-    return enumerate(read_rows(path), 1)
-
-
-def _lines(path: Path) -> Iterator[tuple[int, Any]]:
-    """Unlike a pool, a log may still be growing, so it may end in half a line."""
-    with path.open("rb") as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES + 1), b""), 1):
-            if len(line) > MAX_ROW_BYTES:
-                raise PassbandError(f"{path}, line {number}: {TOO_LARGE}")
-            if line.isspace():
-                continue
-            try:
-                row = _parse(line)
-            except (ValueError, RecursionError):
-                if number == 1 or line.endswith(b"\n"):
-                    raise PassbandError(
-                        f"{path}, line {number}, is not one JSON object in UTF-8. Correct or remove the line."
-                    ) from None
-                log.warning("%s ends in half a line, which is left out.", path)
-            else:
-                yield number, row
-
-
-def _parse(line: bytes) -> Any:
-    try:
-        return orjson.loads(line)
-    except orjson.JSONDecodeError:
-        # Python's own writer, which the trainers use, spells a missing reward NaN. orjson refuses that.
-        return json.loads(line.decode("utf-8-sig"))
+        with formats.opened(path) as file:
+            yield from jsonfile.log_lines(file, path)
+    else:
+        yield from enumerate(read_rows(path), 1)

@@ -6,6 +6,7 @@ import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -44,24 +45,30 @@ def rows_of(path: Path, source: Source) -> Iterator[Row]:
             f"{path}: cannot tell the format from the name. Save it as one of {', '.join(SUFFIXES)}. "
             f"JSON and CSV may be compressed ({', '.join(_OPENERS)})."
         )
-    opener = _OPENERS.get(path.suffix.lower(), open)
+    with opened(path) as file:
+        if suffix in _ARROW:
+            from passband.pools.formats import arrow
+
+            yield from arrow.file_rows(file, path, parquet=suffix in _ARROW[:2])
+        elif suffix in _WORKBOOK:
+            from passband.pools.formats import workbook
+
+            yield from workbook.rows(file, path, source)
+        elif suffix in _JSON:
+            text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
+            yield from jsonfile.rows(text, path, lines=suffix != ".json")
+        else:
+            # A line break in a cell is "\n", whichever system saved the file.
+            text = io.TextIOWrapper(file, encoding="utf-8-sig")
+            yield from tables.delimited_rows(text, path, source, tabs=suffix == ".tsv")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """A file's bytes, decompressed. Whatever goes wrong in reading them is told with the file's name."""
     try:
-        with opener(path, "rb") as file:
-            if suffix in _ARROW:
-                from passband.pools.formats import arrow
-
-                yield from arrow.file_rows(file, path, parquet=suffix in _ARROW[:2])
-            elif suffix in _WORKBOOK:
-                from passband.pools.formats import workbook
-
-                yield from workbook.rows(file, path, source)
-            elif suffix in _JSON:
-                text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
-                yield from jsonfile.rows(text, path, lines=suffix != ".json")
-            else:
-                # A line break in a cell is "\n", whichever system saved the file.
-                text = io.TextIOWrapper(file, encoding="utf-8-sig")
-                yield from tables.delimited_rows(text, path, source, tabs=suffix == ".tsv")
+        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+            yield file
     except UnicodeDecodeError as error:
         raise PassbandError(
             f"{path} is not UTF-8 text: it holds the byte 0x{error.object[error.start]:02x}. "

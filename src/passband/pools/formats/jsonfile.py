@@ -1,12 +1,16 @@
-"""JSON Lines and JSON, streamed, with numbers as they are spelled."""
+"""JSON Lines and JSON, streamed. A pool keeps its numbers as they are spelled."""
 
+import io
 import re
 from collections.abc import Iterator
 from itertools import chain, islice
-from json import JSONDecodeError
+from json import JSONDecodeError, JSONDecoder
 from pathlib import Path
 from typing import IO, Any
 
+import orjson
+
+from passband._support.logging import log
 from passband.errors import PassbandError
 from passband.pools import names
 from passband.pools.values import (
@@ -21,6 +25,7 @@ from passband.pools.values import (
 )
 
 _BOXES = frozenset((dict, list))
+_PLAIN_NUMBERS = JSONDecoder()
 _CHUNK = 2**20
 # Files joined with `cat` have byte-order marks between rows.
 _NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
@@ -34,9 +39,9 @@ def _may_nest(value: Any) -> bool:
 class _Cursor:
     """A position in a text stream, of which only the part around the current value is in memory."""
 
-    def __init__(self, file: IO[str], path: Path) -> None:
-        self.file, self.path = file, path
-        self.text, self.at, self.lines_before = "", 0, 0
+    def __init__(self, file: IO[str], path: Path, decoder: JSONDecoder = DECODER, line: int = 1) -> None:
+        self.file, self.path, self.decoder = file, path, decoder
+        self.text, self.at, self.lines_before = "", 0, line - 1
 
     def _read_more(self) -> bool:
         held = len(self.text) - self.at
@@ -62,7 +67,7 @@ class _Cursor:
         while True:
             text, start = self.text, self.at
             try:
-                value, end = DECODER.raw_decode(text, start)
+                value, end = self.decoder.raw_decode(text, start)
                 if _may_nest(value) and text.count("{", start, end) + text.count("[", start, end) > MAX_DEPTH:
                     check_depth(value)
             except JSONDecodeError as error:
@@ -73,6 +78,8 @@ class _Cursor:
                 raise self.invalid(error.msg.removesuffix(" at")) from None
             except (RecursionError, BadRow):
                 raise self.error(TOO_DEEP) from None
+            except ValueError:
+                raise self.invalid("A number has too many digits") from None
             self.at = end
             return value
 
@@ -122,6 +129,25 @@ def rows(file: IO[str], path: Path, *, lines: bool) -> Iterator[Row]:
     stream = _Cursor(file, path).rows(lines)
     head = list(islice(stream, 2))
     return chain(unwrapped(head[0]) if len(head) == 1 and not lines else head, stream)
+
+
+def log_lines(file: IO[bytes], path: Path) -> Iterator[tuple[int, Any]]:
+    """Each value with its line's number. Unlike a pool, a log may still be growing, so it may end in half a line."""
+    for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_BYTES + 1), b""), 1):
+        if len(line) > MAX_ROW_BYTES:
+            raise PassbandError(f"{path}, line {number}: {TOO_LARGE}")
+        try:
+            yield number, orjson.loads(line)
+        except orjson.JSONDecodeError:
+            # orjson is several times quicker, but refuses NaN, which is how trainers write a missing reward.
+            try:
+                cursor = _Cursor(io.StringIO(line.rstrip().decode()), path, _PLAIN_NUMBERS, number)
+                while cursor.peek():
+                    yield number, cursor.value()
+            except (PassbandError, UnicodeDecodeError):
+                if number == 1 or line.endswith(b"\n"):
+                    raise
+                log.warning("%s ends in half a line, which is left out.", path)
 
 
 def unwrapped(document: Row) -> list[Row]:
