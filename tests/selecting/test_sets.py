@@ -102,7 +102,7 @@ def test_checks_notice_a_changed_set_log_or_setting(lab, tmp_path):
         (
             out / "prompts.jsonl",
             lambda text: text.replace("plums", "pears"),
-            "prompts.jsonl is missing or has changed",
+            "prompts.jsonl does not have its recorded hash",
         ),
         (
             out / "selection.json",

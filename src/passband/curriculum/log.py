@@ -24,6 +24,7 @@ LOG_VERSION = 1
 FOLDER = "passband"
 """Where the adapters keep the record, inside the trainer's output folder."""
 GROUPS, PROVENANCE, STATE = "groups.jsonl", "curriculum.json", "curriculum_state.json"
+_ARCHIVE = "history"
 
 
 class Group(NamedTuple):
@@ -118,7 +119,7 @@ class TrainingLog:
             file.write(orjson.dumps(record, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
 
     def _set_aside(self) -> None:
-        places = (self.folder / "history" / str(number) for number in itertools.count(1))
+        places = (self.folder / _ARCHIVE / str(number) for number in itertools.count(1))
         place = next(place for place in places if not place.exists())
         place.mkdir(parents=True)
         for name in (PROVENANCE, GROUPS):

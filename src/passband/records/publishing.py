@@ -1,4 +1,4 @@
-"""Writing a build folder: one writer at a time, whole files only, and nothing overwritten unsaved."""
+"""Writing a build or a selection: one writer at a time, whole files only, and nothing overwritten unsaved."""
 
 import hashlib
 import shutil
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from filelock import FileLock, Timeout
 
@@ -14,7 +14,7 @@ from passband._support.files import json_line, replacing, sha256_of
 from passband.errors import PassbandError
 from passband.records import provenance
 from passband.records.folder import HISTORY, Folder, file_of
-from passband.records.provenance import Output, Provenance
+from passband.records.provenance import Output, Provenance, Record
 from passband.types import BUCKETS, Bucket
 
 REPORT = "report.html"
@@ -45,9 +45,10 @@ def history_name(finished: datetime | None, provenance_sha256: str) -> str:
 class Draft:
     """New outputs, written beside the old ones until all of them are complete."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, scratch: Path | None = None) -> None:
+        """A writer that does not hold the folder's lock names a `scratch` folder of its own."""
         self._folder = folder
-        self._draft = folder / ".draft"
+        self._draft = scratch or folder / ".draft"
         self.outputs: dict[str, Output] = {}
 
     def __enter__(self) -> "Draft":
@@ -57,31 +58,38 @@ class Draft:
     def __exit__(self, *error: object) -> None:
         shutil.rmtree(self._draft, ignore_errors=True)
 
-    def write(self, bucket: Bucket, rows: Iterable[Mapping[str, Any]]) -> None:
-        digest, count = hashlib.sha256(), 0
-        with replacing(self._draft / file_of(bucket)) as file:
+    def write(self, stem: Bucket | Literal["ranking"], rows: Iterable[Mapping[str, Any]]) -> None:
+        name, digest, count = f"{stem}.jsonl", hashlib.sha256(), 0
+        with replacing(self._draft / name) as file:
             for line in map(json_line, rows):
                 digest.update(line)
                 file.write(line)
                 count += 1
-        self.outputs[file_of(bucket)] = Output(sha256=digest.hexdigest(), rows=count)
+        self.outputs[name] = Output(sha256=digest.hexdigest(), rows=count)
 
     def discard(self, bucket: Bucket) -> None:
         (self._draft / file_of(bucket)).unlink()
         del self.outputs[file_of(bucket)]
 
     def publish(self, record: Provenance, previous: Folder | None) -> Path | None:
-        """Put the draft in place, and return where the earlier outputs went."""
-        with replacing(self._draft / provenance.FILE) as file:
-            file.write(record.model_dump_json(indent=2).encode() + b"\n")
+        """Put a build's draft in place, and return where the earlier outputs went."""
+        self.write_record(provenance.FILE, record)
         archive = self._archive(previous)
-        # The provenance goes last: until it does, `audit` sees that the files are not the ones that it describes.
-        for name in OUTPUTS:
+        self.move_in(OUTPUTS)
+        return archive
+
+    def write_record(self, name: str, record: Record) -> None:
+        with replacing(self._draft / name) as file:
+            file.write(record.model_dump_json(indent=2).encode() + b"\n")
+
+    def move_in(self, names: Iterable[str]) -> None:
+        """Name the record last: until it moves, `audit` sees that the files are not the ones that it describes."""
+        self._folder.mkdir(exist_ok=True)
+        for name in names:
             if (self._draft / name).exists():
-                (self._draft / name).replace(self._folder / name)
+                shutil.move(self._draft / name, self._folder / name)
             else:
                 (self._folder / name).unlink(missing_ok=True)
-        return archive
 
     def _archive(self, previous: Folder | None) -> Path | None:
         present = {

@@ -17,6 +17,7 @@ from passband.records.provenance import Output, Record
 from passband.types import Bucket
 
 FILE, PROMPTS, RANKING = SELECTION, file_of("prompts"), "ranking.jsonl"
+OUTPUTS = (PROMPTS, RANKING)
 VERSION = 1
 
 
@@ -72,7 +73,7 @@ def record_of(folder: Path) -> SelectionRecord:
 
 
 def _build_of(folder: Path, source: PoolFacts) -> Path:
-    """The build as it was when the selection was made. If it has been run again since, that is in its history."""
+    """The build as it was when the selection was made. If it has been run again since, that is in its archive."""
     home = Path(source.location or "")
     for place in (home, *sorted((home / HISTORY).glob("*"))):
         if (place / provenance.FILE).is_file() and sha256_of(place / provenance.FILE) == source.sha256:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 from passband._support.lazy import lazily
 
 if TYPE_CHECKING:
-    from passband.selecting.ranking import Selection, select
-    from passband.selecting.writing import checks_of
+    from passband.selecting.checks import checks_of
+    from passband.selecting.ranking import select
+    from passband.selecting.selection import Selection
 
 __all__ = ["Selection", "checks_of", "select"]
-__getattr__ = lazily(__name__, {"ranking": ["Selection", "select"], "writing": ["checks_of"]})
+__getattr__ = lazily(__name__, {"checks": ["checks_of"], "ranking": ["select"], "selection": ["Selection"]})

@@ -16,7 +16,11 @@ from passband.history.reading import LoggedRun
 from passband.selecting.sources import Prompts
 from passband.types import Content, as_messages, as_text, question_of
 
-_HEAD, _USUAL_TEMPLATES = 8, 32
+# Both were set by hand, to keep matching by text quick.
+_HEAD_LENGTH = 8
+"""The characters of a question's start that are looked up before all of it is compared."""
+_USUAL_TEMPLATES = 32
+"""The most templates that are tried on a logged prompt before it is searched."""
 
 
 class Joined(NamedTuple):
@@ -144,7 +148,7 @@ class _Finder:
 
     def __init__(self, strings: Mapping[str, Any]) -> None:
         self._sorted = sorted(strings)
-        self._width = min([_HEAD, *map(len, strings)])
+        self._width = min([_HEAD_LENGTH, *map(len, strings)])
         self._heads = {string[: self._width] for string in strings}
         self._longest = max(map(len, strings), default=0)
 

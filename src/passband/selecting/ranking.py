@@ -1,8 +1,6 @@
 """Ranking the prompts of a training run or a build."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -20,52 +18,13 @@ from passband.recipe.signatures import takes
 from passband.records.selection import RANKING, is_selection, source_of
 from passband.selecting import scores
 from passband.selecting.joining import join
+from passband.selecting.selection import Selection
 from passband.selecting.settings import Method, Selecting
 from passband.selecting.sources import Prompts, is_build
+from passband.selecting.writing import write_set
 
-_MUCH_FILLED = 0.25
-
-
-@dataclass(frozen=True, repr=False)
-class Selection:
-    """The chosen prompts, best first. Iterating gives the lines that `passband select` prints."""
-
-    ids: list[Id]
-    scores: list[float]
-    prompts: int
-    """How many there were to choose from."""
-    settings: Selecting
-    history: LoggedRun | None
-    """None where the scores come from a build."""
-    pool: Prompts | None
-    positions: Sequence[int | None]
-    """The chosen prompts' places in `pool`."""
-    method: dict[str, Any] = field(default_factory=dict)
-    """What was worked out rather than set: the epochs, and the key that joined the log to the pool."""
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        # A hash alone would tell the user nothing.
-        texts = self.history.texts if self.history and not self.history.has_ids else {}
-        for id, score in zip(self.ids, self.scores, strict=True):
-            yield (
-                {"id": id, "score": score, "prompt": texts[id]} if id in texts else {"id": id, "score": score}
-            )
-
-    def rows(self) -> Iterator[dict[str, Any]]:
-        """The chosen prompts as rows of a prompt set."""
-        if self.pool is None:
-            raise PassbandError(
-                "A log has no golds. Name the pool or the build that the run used with --pool."
-            )
-        for id, at in zip(self.ids, self.positions, strict=True):
-            if at is not None:
-                yield {**self.pool.row(at), "id": str(id)}
-
-    def __repr__(self) -> str:
-        return f"{len(self):,} of {self.prompts:,} prompts, by {self.settings.by}"
+_FILLED_WARNING_SHARE = 0.25
+"""When more of LIMR's epochs than this are filled in, the note about it is a warning. Set by hand."""
 
 
 @takes(Selecting)
@@ -84,8 +43,6 @@ def select(
     selection has. `pool` is the pool or build that the run trained on: the result then has its ids, and only its
     prompts. With `out`, it is written there as a prompt set.
     """
-    from passband.selecting.writing import write_set
-
     if like is not None:
         if settings.get("keep") is not None:
             raise PassbandError("--like and --keep both say how many prompts to keep. Leave one of them out.")
@@ -169,7 +126,7 @@ def _tell_of(epochs: scores.Epochs) -> None:
             "with null in a trace, or give a log with steps and --epoch-steps."
         )
     if epochs.filled:
-        (logger.warning if epochs.filled > _MUCH_FILLED else logger.info)(
+        (logger.warning if epochs.filled > _FILLED_WARNING_SHARE else logger.info)(
             f"{percent(epochs.filled)} of the prompts' epochs are missing, and take a neighbour's pass rate."
         )
 
