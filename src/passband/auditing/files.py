@@ -9,6 +9,7 @@ from passband.building.screening import COPIES
 from passband.contamination.record import LAYERS
 from passband.records.folder import Folder, file_of
 from passband.records.gate import is_placeholder
+from passband.records.hashes import changed_outputs
 from passband.records.keys import policy_key
 from passband.types import BUCKETS
 
@@ -51,14 +52,7 @@ def check_provenance(folder: Folder) -> Iterator[str]:
 
 
 def check_hashes(folder: Folder) -> Iterator[str]:
-    for bucket in BUCKETS:
-        if not folder.intact(bucket):
-            state = (
-                "does not have its recorded hash"
-                if (folder.path / file_of(bucket)).exists()
-                else "is missing"
-            )
-            yield f"{file_of(bucket)} {state}"
+    return changed_outputs(folder.path, folder.provenance.outputs, map(file_of, BUCKETS))
 
 
 def check_counts(folder: Folder) -> Iterator[str]:

@@ -13,10 +13,10 @@ from passband.building.measuring import Placed
 from passband.errors import PassbandError
 from passband.recipe import Recipe
 from passband.records import provenance
-from passband.records.folder import HISTORY, Folder, file_of
+from passband.records.folder import ARCHIVE, Folder, file_of
 from passband.records.keys import prompt_key
 from passband.records.provenance import Measurement, Movement
-from passband.records.publishing import history_name
+from passband.records.publishing import archive_name
 from passband.types import BUCKETS, USABLE, Prompt, question_of
 
 _LISTED_REGRESSIONS = 100
@@ -69,7 +69,7 @@ def chain_of(earlier: Folder | None, out: Path) -> list[Measurement]:
         return []
     record, digest = earlier.provenance, sha256_of(earlier.path / provenance.FILE)
     # Re-banding in place moves the earlier build to the history.
-    moved = out / HISTORY / history_name(record.finished.value, digest)
+    moved = out / ARCHIVE / archive_name(record.finished.value, digest)
     link = Measurement.model_validate(
         {
             "name": record.name.value,

@@ -13,7 +13,7 @@ from passband.exporting.trainers import TRAINERS, Run
 from passband.recipe import Recipe, Sampling, Verifying
 from passband.recipe.verifying import BUILT_IN
 from passband.records import reviews
-from passband.records.folder import HISTORY, Folder, file_of
+from passband.records.folder import ARCHIVE, Folder, file_of
 from passband.records.provenance import Provenance
 from passband.records.publishing import OUTPUTS
 from passband.records.rows import prompt_of
@@ -107,7 +107,7 @@ def _check_target(path: Path, provenance: Provenance) -> None:
     if target.is_dir():
         raise PassbandError(f"{path} is a folder. Give --out the name of a file.")
     in_build = (target.parent / "provenance.json").exists() or (target.parent / "ledger.sqlite").exists()
-    if in_build and (target.name.lower() in _OWN_FILES or target.parent.parent.name == HISTORY):
+    if in_build and (target.name.lower() in _OWN_FILES or target.parent.parent.name == ARCHIVE):
         raise PassbandError(
             f"{path} belongs to a build, and export would overwrite it. Choose another --out."
         )

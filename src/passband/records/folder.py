@@ -10,16 +10,17 @@ from typing import Any, Self
 import orjson
 from pydantic import ValidationError
 
-from passband._support.files import sha256_of
 from passband.errors import PassbandError, refuse_newer
 from passband.records import provenance
 from passband.records.decisions import Decisions
+from passband.records.hashes import changed_outputs
 from passband.records.keys import prompt_key
 from passband.records.ledger import Ledger, StoredSample
 from passband.records.provenance import Provenance
 from passband.types import Bucket, Rollout
 
-HISTORY = "history"
+ARCHIVE = "history"
+"""The subfolder that keeps a build's earlier outputs."""
 SELECTION = "selection.json"
 
 
@@ -30,7 +31,7 @@ def file_of(bucket: Bucket) -> str:
 def home_of(folder: Path) -> Path:
     """The folder that holds a build's ledger and reviews. The builds in its `history/` share them."""
     above = folder.resolve().parent
-    return above.parent if above.name == HISTORY else folder
+    return above.parent if above.name == ARCHIVE else folder
 
 
 def refuse_selection(folder: Path) -> None:
@@ -73,9 +74,7 @@ class Folder:
 
     def intact(self, bucket: Bucket) -> bool:
         """Whether the bucket's file is the one that the provenance describes."""
-        path = self.path / file_of(bucket)
-        output = self.provenance.outputs.get(path.name)
-        return (sha256_of(path) if path.is_file() else None) == (output.sha256 if output else None)
+        return not any(changed_outputs(self.path, self.provenance.outputs, [file_of(bucket)]))
 
     @cached_property
     def ledger(self) -> Ledger:

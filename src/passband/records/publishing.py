@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from passband._support.files import json_line, replacing, sha256_of
 from passband.errors import PassbandError
 from passband.records import provenance
-from passband.records.folder import HISTORY, Folder, file_of
+from passband.records.folder import ARCHIVE, Folder, file_of
 from passband.records.provenance import Output, Provenance, Record
 from passband.types import BUCKETS, Bucket
 
@@ -38,7 +38,7 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def history_name(finished: datetime | None, provenance_sha256: str) -> str:
+def archive_name(finished: datetime | None, provenance_sha256: str) -> str:
     return f"{finished:%Y%m%dT%H%M%SZ}-{provenance_sha256[:8]}" if finished else provenance_sha256[:8]
 
 
@@ -101,15 +101,15 @@ class Draft:
             return None
         finished = previous.provenance.finished.value if previous else None
         whole = hashlib.sha256(repr(present).encode()).hexdigest()
-        name = history_name(finished, present.get(provenance.FILE, whole))
-        archive = self._folder / HISTORY / name
+        name = archive_name(finished, present.get(provenance.FILE, whole))
+        archive = self._folder / ARCHIVE / name
         if archive.exists():
             saved = {path.name: sha256_of(path) for path in archive.iterdir() if path.is_file()}
             if all(digest in (saved.get(file), ours.get(file)) for file, digest in present.items()):
                 return archive
             archive = archive.with_name(f"{name}-{whole[:8]}")
         if not archive.exists():
-            copy = self._draft / HISTORY
+            copy = self._draft / ARCHIVE
             copy.mkdir()
             for file in present:
                 shutil.copy2(self._folder / file, copy)

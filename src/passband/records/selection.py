@@ -12,7 +12,7 @@ from passband._support.files import sha256_of
 from passband.errors import PassbandError, refuse_newer
 from passband.recipe import Source
 from passband.records import provenance
-from passband.records.folder import HISTORY, SELECTION, Folder, file_of
+from passband.records.folder import ARCHIVE, SELECTION, Folder, file_of
 from passband.records.provenance import Output, Record
 from passband.types import Bucket
 
@@ -75,7 +75,7 @@ def record_of(folder: Path) -> SelectionRecord:
 def _build_of(folder: Path, source: PoolFacts) -> Path:
     """The build as it was when the selection was made. If it has been run again since, that is in its archive."""
     home = Path(source.location or "")
-    for place in (home, *sorted((home / HISTORY).glob("*"))):
+    for place in (home, *sorted((home / ARCHIVE).glob("*"))):
         if (place / provenance.FILE).is_file() and sha256_of(place / provenance.FILE) == source.sha256:
             return place
     raise PassbandError(
