@@ -21,7 +21,7 @@ from benchmarks.contamination_data import load, split_of, without_golds
 from passband.contamination import scorer
 from passband.contamination.encoder import Embeddings
 from passband.contamination.evidence import LeakEvidence
-from passband.contamination.evidence_matcher import DOUBT, EvidenceMatcher, cosines_of, is_doubtful
+from passband.contamination.evidence_matcher import DOUBTFUL_SCORES, EvidenceMatcher, cosines_of, is_doubtful
 from passband.contamination.passages import Passage
 from passband.contamination.translation import SOUND, Anchors
 from passband.recipe.matching import MINILM
@@ -164,13 +164,15 @@ def boosted(features, labels):
     trees = [tree(predictor.nodes) for (predictor,) in booster._predictors]
     linear = logistic(features, labels)
     bias = TREES * booster._baseline_prediction.item() + (1 - TREES) * linear.bias
-    return scorer.Model(bias, {name: round((1 - TREES) * w, 3) for name, w in linear.weights.items()}, trees)
+    return scorer.LogOddsModel(
+        bias, {name: round((1 - TREES) * w, 3) for name, w in linear.weights.items()}, trees
+    )
 
 
 def logistic(features, labels):
     model = LogisticRegression(C=10, solver="newton-cholesky").fit(np.array(features, dtype=float), labels)
     weights = dict(zip(features[0]._fields, model.coef_[0].round(3).tolist(), strict=True))
-    return scorer.Model(model.intercept_.item(), weights, [])
+    return scorer.LogOddsModel(model.intercept_.item(), weights, [])
 
 
 def cross_fit(fit, pairs):
@@ -243,7 +245,7 @@ def fit(rows, words, echoes):
         at: words[at]._replace(features=scorer.look_of(log_odds[at], cosine, words[at].features))
         for at, cosine in zip(doubts, cosines, strict=True)
     }
-    rescored, second = np.where(scores >= DOUBT[1], 50.0, -50.0), {}
+    rescored, second = np.where(scores >= DOUBTFUL_SCORES[1], 50.0, -50.0), {}
     for kind, share in [(scorer.Rewrite, CLEAN_REMOVED / 5), (scorer.SecondLook, CLEAN_REMOVED * 4 / 5)]:
         places = [at for at, look in looks.items() if isinstance(look.features, kind)]
         model, rescored[places] = cross_fit(logistic, [looks[at] for at in places])

@@ -63,7 +63,7 @@ def test_a_killed_worker_changes_no_result(cluster, tmp_path):
 
 
 def test_decontamination_gives_the_local_result(cluster, monkeypatch, tmp_path):
-    monkeypatch.setattr(workers, "CHUNK", 20)
+    monkeypatch.setattr(workers, "CHUNK_ROWS", 20)
     item = "A lighthouse keeper has 14 lanterns, and 5 of them break in a storm. How many still work?"
     pool = [*problems(100), {"question": f"Solve this. {item}", "answer": "9"}, *problems(5)]
     results = []

@@ -138,8 +138,8 @@ def test_two_sets_of_tests_do_not_disagree():
 
 def test_the_pairs_compared_grow_with_the_rows_and_not_with_their_square(monkeypatch):
     compared = []
-    monkeypatch.setattr(duplicates, "sameness", lambda *pair: compared.append(pair) and 0)
+    monkeypatch.setattr(duplicates, "duplicate_score", lambda *pair: compared.append(pair) and 0)
     words = ["".join(chr(97 + int(digit)) for digit in f"{n:04}") + "x" for n in range(2000)]
     rows = [(f"Sort {' '.join(words[n : n + 8])} into 17 bins.", str(100 + n // 100)) for n in range(1500)]
     assert len(reasons(*rows, *[FERRY] * 1500)) == 1499
-    assert 0 < len(compared) <= duplicates.NEIGHBOURS * 1500
+    assert 0 < len(compared) <= duplicates.MAX_NEIGHBOURS * 1500

@@ -7,7 +7,7 @@ import pytest
 from passband import PassbandError
 from passband.contamination import find_duplicates, find_leaks, leaks, workers
 from passband.contamination.cache import Cache
-from passband.contamination.encoder import Embeddings, Pretrained
+from passband.contamination.encoder import Embeddings, PretrainedEncoder
 from passband.recipe import Matching
 from passband.recipe.matching import MINILM
 from tests.contamination.material import (
@@ -61,7 +61,7 @@ def test_the_encoder_is_not_loaded_when_the_words_decide():
 
 def test_an_encoder_is_read_from_a_folder(tmp_path):
     for role, name in [("weights", "model.onnx"), ("tokenizer", "tokenizer.json")]:
-        (tmp_path / name).symlink_to(Pretrained(MINILM)._files[role])
+        (tmp_path / name).symlink_to(PretrainedEncoder(MINILM)._files[role])
     assert np.array_equal(Embeddings(str(tmp_path))([FERRY]), Embeddings(MINILM)([FERRY]))
 
 
@@ -114,8 +114,8 @@ def test_worker_processes_give_the_same_result(cache_folder, monkeypatch):
     pool, suites = prompts(*CLEAN, FERRY_REWORDED, *FERRY_IN.values(), *CLEAN), [suite(FERRY, ENZYME)]
     here = find_leaks(pool, suites, Matching()), find_duplicates(pool)
     shutil.rmtree(cache_folder)
-    monkeypatch.setattr(workers, "CHUNK", 3)
-    monkeypatch.setattr(workers, "IN_PROCESS", 1)
+    monkeypatch.setattr(workers, "CHUNK_ROWS", 3)
+    monkeypatch.setattr(workers, "MAX_CHUNKS_IN_PROCESS", 1)
     there = find_leaks(pool, suites, Matching())
     assert (there.removed, there.record, find_duplicates(pool)) == (here[0].removed, here[0].record, here[1])
     assert len(there.removed) == 4

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 from passband import PassbandError
 from passband.contamination import copies_of, find_leaks
+from passband.contamination.normalization import exact_form, normalized_form
 from passband.contamination.passages import Passage
-from passband.contamination.text import exact_form, normalized_form
 from passband.recipe import Matching
 from tests.contamination.material import (
     CHINESE,

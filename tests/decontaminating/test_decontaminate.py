@@ -69,7 +69,7 @@ def test_the_earlier_pool_keeps_its_copy_and_equal_golds_agree():
 
 
 def test_duplicates_are_the_same_whether_or_not_leaks_are_looked_for(cache_folder, monkeypatch):
-    monkeypatch.setattr(workers, "CHUNK", 3)
+    monkeypatch.setattr(workers, "CHUNK_ROWS", 3)
     pool = [*CLEAN, *(text.upper() for text in CLEAN[::2])]
     alone = passband.decontaminate(pool, no_eval=True).removed
     shutil.rmtree(cache_folder)

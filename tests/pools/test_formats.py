@@ -135,6 +135,7 @@ def test_any_csv_that_a_writer_makes_is_read_back(tmp_path_factory, rows, delimi
     [
         ("p.csv", b"question,answer\nA?,1\nOne, two?,3\nB?,2\n", "line 3.*3 here"),
         ("p.csv", b"question,answer\nOne, two?,3\nOne, three?,4\n", "line 2.*3 here"),
+        ("p.csv", b"question\nA?,1\nB?,2\n", "line 2.*2 here"),
         ("p.csv", b'question,answer\n"A?,1\nB?,2\n', "quotes do not match"),
         ("p.csv", b"question,answer,Answer\nA?,1,2\n", "two columns"),
         ("p.csv", "question,answer\né?,1\n".encode("cp1252"), "not UTF-8"),

@@ -8,9 +8,9 @@ from math import ceil
 import numpy as np
 from numpy.typing import NDArray
 
-from passband.contamination.corpus import SAMPLE
+from passband.contamination.corpus import SAMPLE_ROWS
 from passband.contamination.families import families_of, signatures_of
-from passband.contamination.text import digest
+from passband.contamination.normalization import digest
 from passband.recipe.matching import Matching
 from passband.types import Prompt
 
@@ -33,7 +33,7 @@ def training_order(
     window = settings.accumulation_window
     if not 1 < window < len(prompts):
         return [int(position) for position in wanted]
-    signatures = signatures_of(prompts, [prompts[at] for at in shuffled[:SAMPLE].tolist()])[wanted]
+    signatures = signatures_of(prompts, [prompts[at] for at in shuffled[:SAMPLE_ROWS].tolist()])[wanted]
     ranks = _spread(list(_teams(signatures, list(range(len(prompts))), window, len(prompts))), window)
     return [int(position) for position in wanted[ranks]]
 

@@ -11,6 +11,7 @@ import orjson
 
 from passband._support.files import cache_folder
 from passband._support.logging import log
+from passband.text import options
 from passband.types import Prompt
 
 VERSION = 1
@@ -77,4 +78,4 @@ def key_of(job: Iterable[str], *groups: Iterable[Prompt]) -> bytes:
 @cache
 def _code() -> bytes:
     files = sorted(path for path in Path(__file__).parent.iterdir() if path.suffix in (".py", ".json"))
-    return sha256(b"".join(path.read_bytes() for path in files)).digest()
+    return sha256(b"".join(path.read_bytes() for path in (*files, Path(options.__file__)))).digest()

@@ -4,12 +4,19 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from passband.contamination.corpus import Corpus
-from passband.contamination.evidence import Target, equal_gold
+from passband.contamination.evidence import EvalItem, equal_gold
+from passband.contamination.inverted_index import Feature, InvertedIndex, Query
 from passband.contamination.passages import MASKED, Passage
-from passband.contamination.sparse import Feature, Index, Query
-from passband.contamination.translation import SOUND, Anchors, Echoes, Rarities, language_of
+from passband.contamination.translation import (
+    SOUND,
+    AnchorRarities,
+    Anchors,
+    TranslationEvidence,
+    language_of,
+)
 
-LEAST = 1.7
+MIN_RETRIEVAL_SCORE = 1.7
+"""The overlap of rare terms, scaled by the item's size, below which an item is no candidate. Set by judgement."""
 
 
 class Candidates:
@@ -17,13 +24,15 @@ class Candidates:
 
     def __init__(self, items: Sequence[Passage], corpus: Corpus) -> None:
         self.corpus = corpus
-        self.targets = [Target(item, corpus) for item in items]
-        self._index = Index([self._features(target) for target in self.targets], least=LEAST)
+        self.targets = [EvalItem(item, corpus) for item in items]
+        self._index = InvertedIndex(
+            [self._features(target) for target in self.targets], least=MIN_RETRIEVAL_SCORE
+        )
 
     def __call__(self, rows: Sequence[Passage]) -> list[tuple[int, int, float]]:
         return self._index.search([Query(row.terms, [(row.gold,)]) for row in rows])
 
-    def _features(self, target: Target) -> dict[Feature, float]:
+    def _features(self, target: EvalItem) -> dict[Feature, float]:
         features: dict[Feature, float] = dict(target.stressed.items())
         for first, second in target.literal_pairs:
             features[first, second] = 0.15 * target.pair_weights[MASKED[first], MASKED[second]]
@@ -44,9 +53,9 @@ class Translations:
         self.languages = [language_of(item.tokens) for item in items]
         self._spoken = set(self.languages) - {""}
         self.anchors: list[Anchors] = []
-        self._indexes: dict[str, Index] = {}
+        self._indexes: dict[str, InvertedIndex] = {}
 
-    def __call__(self, rows: Sequence[Passage]) -> Iterator[tuple[int, int, Echoes]]:
+    def __call__(self, rows: Sequence[Passage]) -> Iterator[tuple[int, int, TranslationEvidence]]:
         by_language: dict[str, list[int]] = {}
         for at, row in enumerate(rows):
             by_language.setdefault(language_of(row.tokens), []).append(at)
@@ -59,17 +68,17 @@ class Translations:
 
     def search(
         self, rows: Sequence[tuple[Passage, Anchors]], language: str
-    ) -> Iterator[tuple[int, int, Echoes]]:
+    ) -> Iterator[tuple[int, int, TranslationEvidence]]:
         # Most runs are in one language, so nothing is indexed until a row needs it.
         if not self.anchors:
             self.anchors = list(map(Anchors, self.items, self.languages))
-            self.rarities = Rarities(self.anchors)
+            self.rarities = AnchorRarities(self.anchors)
         if language not in self._indexes:
             features = [
                 {} if spoken in ("", language) else self._features(at, sounds="CJK" not in (spoken, language))
                 for at, spoken in enumerate(self.languages)
             ]
-            self._indexes[language] = Index(features, least=1.2)
+            self._indexes[language] = InvertedIndex(features, least=1.2)
         queries = [Query(anchors.numbers, [*anchors.all, (row.gold,)]) for row, anchors in rows]
         for at, item, _ in self._indexes[language].search(queries):
             row, anchors = rows[at]

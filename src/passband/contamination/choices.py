@@ -3,7 +3,7 @@
 import re
 from string import ascii_uppercase
 
-from passband.contamination.text import normalized_form, word_set
+from passband.contamination.normalization import normalized_form, word_set
 from passband.text.options import lettered_options
 
 _NUMBERING = re.compile(r"(?<!\S)(?:(?:Statement|Scenario) ?\d ?[|:]|(?:I{1,3}|IV)[.)](?=\s))")

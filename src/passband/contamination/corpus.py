@@ -6,6 +6,7 @@ from itertools import chain, filterfalse, pairwise
 from math import log
 
 from passband.contamination import lexicon
+from passband.contamination.normalization import TokenCache, digest
 from passband.contamination.passages import (
     NUMBER,
     TERMS,
@@ -15,23 +16,22 @@ from passband.contamination.passages import (
     is_short,
     template_of,
 )
-from passband.contamination.text import TokenCache, digest
 from passband.contamination.workers import uncollected
 from passband.types import Prompt
 
-SAMPLE = 3000
-"""Rows that the statistics are taken from."""
+SAMPLE_ROWS = 3000
+"""Rows that the statistics are taken from. Set by judgement."""
 
 PRIOR_ROWS = 100
-"""The prior on a term's frequency counts for as much as this many rows."""
+"""The prior on a term's frequency counts for as much as this many rows. Set by judgement."""
 
 _COMMON = {TERMS[word] for word in lexicon.COMMON}
 CODE = {TERMS[word] for word in lexicon.CODE}
 
 
 def sample_of(prompts: Sequence[Prompt]) -> Iterator[Passage]:
-    """One row from each of up to `SAMPLE` equal stretches of the pool. A repeated text counts once."""
-    edges = sorted({len(prompts) * step // SAMPLE for step in range(SAMPLE + 1)})
+    """One row from each of up to `SAMPLE_ROWS` equal stretches of the pool. A repeated text counts once."""
+    edges = sorted({len(prompts) * step // SAMPLE_ROWS for step in range(SAMPLE_ROWS + 1)})
     chosen = (prompts[start + digest(str(start)) % (stop - start)] for start, stop in pairwise(edges))
     # Very long rows would fill the memory, and a frame is at a row's start or end.
     texts = {text if len(text := p.text) < 8000 else f"{text[:4000]}\n{text[-4000:]}": p.gold for p in chosen}

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from passband.contamination import cache
 from passband.contamination.choices import with_sorted_options
 from passband.contamination.corpus import Corpus, sample_of
-from passband.contamination.fingerprints import Fingerprints, Parts, without_examples
+from passband.contamination.duplicate_score import duplicate_score
+from passband.contamination.fingerprints import Fingerprints, SentenceRoles, without_examples
+from passband.contamination.normalization import exact_form
 from passband.contamination.passages import gold_key
-from passband.contamination.sameness import sameness
-from passband.contamination.text import exact_form
 from passband.contamination.workers import ChunkMapper, mapper_for, over_rows
 from passband.types import Prompt, Removal
 
@@ -26,8 +26,9 @@ R = TypeVar("R")
 
 SameGold: TypeAlias = Callable[[Prompt, Prompt], bool]
 
-NEIGHBOURS = 6
-"""Rows that each is compared with among those with its gold and numbers. It bounds the work per row."""
+MAX_NEIGHBOURS = 6
+"""Rows that each is compared with among those with its gold and numbers. It bounds the work per row. Set by
+judgement."""
 
 _MEMBER = np.dtype([("row", "<i8"), ("group", "<i8"), ("score", "<f8")])
 
@@ -148,15 +149,15 @@ def _members(prompts: Sequence[Prompt], prints: NDArray[np.void], corpus: Corpus
     _, firsts, copy_of = np.unique(prints["copy"], return_index=True, return_inverse=True)
 
     @lru_cache(maxsize=1024)
-    def parts(row: int) -> Parts:
+    def parts(row: int) -> SentenceRoles:
         prompt = prompts[row]
-        return Parts(prompt.prompt, prompt.gold, corpus)
+        return SentenceRoles(prompt.prompt, prompt.gold, corpus)
 
     roots, scores = np.arange(len(prints)), np.ones(len(prints))
     for later, earlier in _suspects(prints, np.sort(firsts)):
         # Comparing with the group's first row keeps a chain of small changes from becoming one group.
         root = int(roots[earlier])
-        if roots[later] == later and (score := sameness(parts(root), parts(later), corpus)):
+        if roots[later] == later and (score := duplicate_score(parts(root), parts(later), corpus)):
             roots[later], scores[later] = root, score
     members = np.empty(len(prints), _MEMBER)
     members["row"], members["group"] = np.arange(len(prints)), roots[firsts[copy_of]]
@@ -177,7 +178,7 @@ def _suspects(prints: Any, rows: NDArray[np.intp]) -> list[list[int]]:
     rows = rows[prints["givens"][rows] != 0]
     rows = rows[np.lexsort((prints["rarest"][rows], prints["givens"][rows]))]
     givens = prints["givens"][rows]
-    for step in range(1, NEIGHBOURS + 1):
+    for step in range(1, MAX_NEIGHBOURS + 1):
         near = np.column_stack([rows[step:], rows[:-step]])[givens[step:] == givens[:-step]]
         ours, theirs = prints["words"][near[:, 0]], prints["words"][near[:, 1]]
         both, either = (

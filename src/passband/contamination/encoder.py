@@ -20,6 +20,7 @@ from passband.recipe.matching import MINILM
 
 MINILM_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 MAX_TOKENS = 256
+"""Tokens of a text that are embedded. Set by judgement."""
 _ONNX = ("onnx/model.onnx", "model.onnx")
 _SAFETENSORS = "model.safetensors"
 _POOLING = "1_Pooling/config.json"
@@ -41,7 +42,7 @@ class Encoder(Protocol):
     def encode(self, texts: list[str], /) -> ArrayLike: ...
 
 
-class Pretrained:
+class PretrainedEncoder:
     """A sentence encoder from the Hub or a folder. ONNX weights are preferred, since they need no torch."""
 
     def __init__(self, name: str) -> None:
@@ -121,7 +122,7 @@ class Embeddings:
     """Unit vectors from an encoder, the same whether or not they were cached."""
 
     def __init__(self, encoder: str | Encoder) -> None:
-        self.encoder: Encoder = Pretrained(encoder) if isinstance(encoder, str) else encoder
+        self.encoder: Encoder = PretrainedEncoder(encoder) if isinstance(encoder, str) else encoder
         self.name = encoder if isinstance(encoder, str) else type(encoder).__qualname__
         self._cache = Cache("embeddings", most=4_000_000)
 

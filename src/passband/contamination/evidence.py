@@ -15,22 +15,26 @@ from passband.contamination.passages import OPERATORS, TERMS, Passage, SentenceS
 
 K = TypeVar("K")
 
-STRAY = 0.2
-"""What a term that the item lacks costs a sentence, against 1 for a term that it has."""
+STRAY_TERM_COST = 0.2
+"""What a term that the item lacks costs a sentence, against 1 for a term that it has. Set by judgement."""
 
-PARAGRAPH = 4.0
-"""What crossing a blank line costs, in nats. Worked examples and instructions usually stand apart."""
+PARAGRAPH_BREAK_NATS = 4.0
+"""What crossing a blank line costs, in nats. Worked examples and instructions usually stand apart. Set by
+judgement."""
 
-GENERIC = 27.0
-"""A short item whose words are worth fewer nats than this, about five rare ones, could be anybody's template."""
+GENERIC_ITEM_NATS = 27.0
+"""A short item whose words are worth fewer nats than this, about five rare ones, could be anybody's template. Set by
+judgement."""
 
-EMPTY_STEM = 6.0
-"""A question worth fewer nats than this, such as "Which statement is true?", is all in its options."""
+EMPTY_STEM_NATS = 6.0
+"""A question worth fewer nats than this, such as "Which statement is true?", is all in its options. Set by judgement,
+with the MMLU removals in view."""
 
-SAME_OPTIONS = 3.0
-"""What the same options count for, as the rarity of an equal gold, where golds cannot be compared."""
+SAME_OPTIONS_NATS = 3.0
+"""What the same options count for, as the rarity of an equal gold, where golds cannot be compared. Set by judgement,
+with the MMLU removals in view."""
 
-_LONGEST = 4000
+_MAX_ALIGNED_TERMS = 4000
 _FUNCTION = TERMS["function"]
 _POINTING = lexicon.FUNCTION | {TERMS[word] for word in lexicon.POINTING}
 _WORD = re.compile(r"[^\W\d]{2}")
@@ -96,7 +100,7 @@ class LeakEvidence(NamedTuple):
     """How many prompts the rarities are taken from."""
 
 
-class Target:
+class EvalItem:
     """An eval item, ready to be compared with many rows."""
 
     def __init__(self, passage: Passage, corpus: Corpus) -> None:
@@ -126,9 +130,9 @@ class Target:
         self.symbols = _share(symbols, len(span.terms))
         self.short = (
             len(span.terms) <= (32 if span.terms and span.terms[0] > "\u3000" else 20)
-            and _nats(span.words - lexicon.FUNCTION, corpus.weights) < GENERIC
+            and _nats(span.words - lexicon.FUNCTION, corpus.weights) < GENERIC_ITEM_NATS
         )
-        self.stem = Target(passage.stem, corpus) if passage.stem and _asks(passage.stem, corpus) else None
+        self.stem = EvalItem(passage.stem, corpus) if passage.stem and _asks(passage.stem, corpus) else None
         """A multiple-choice item's question, if that says what is asked."""
 
 
@@ -140,7 +144,7 @@ class Comparison(NamedTuple):
     """The two share only a generic template, and fill it differently."""
 
 
-def likeness(row: Passage, item: Target, corpus: Corpus) -> float:
+def likeness(row: Passage, item: EvalItem, corpus: Corpus) -> float:
     """A quick bound: the share of the item's terms in the row or, discounted, of the row's in the item."""
     shared = item.terms & row.vocabulary
     covered = _share(_nats(shared, item.stressed), item.stressed_nats)
@@ -150,7 +154,7 @@ def likeness(row: Passage, item: Target, corpus: Corpus) -> float:
     return max(covered, 0.6 * _share(_nats(shared, corpus.weights), _nats(row.vocabulary, corpus.weights)))
 
 
-def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparison:
+def compare(row: Passage, item: EvalItem, corpus: Corpus, lead: float) -> Comparison:
     weights = corpus.weights
     core = corpus.core(row)
     window = _window(row, item.terms, weights)
@@ -168,8 +172,10 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
     # A question that is all reworded falls outside the window, but its numbers still count.
     numbers = set(ours.numbers).union(item.numbers & whole)
     number_nats = _nats(numbers & item.numbers, weights)
-    in_order = LCSseq.similarity(ours.template[:_LONGEST], theirs.template[:_LONGEST])
-    numbers_in_order = LCSseq.similarity(ours.numbers[:_LONGEST], theirs.numbers[:_LONGEST])
+    in_order = LCSseq.similarity(ours.template[:_MAX_ALIGNED_TERMS], theirs.template[:_MAX_ALIGNED_TERMS])
+    numbers_in_order = LCSseq.similarity(
+        ours.numbers[:_MAX_ALIGNED_TERMS], theirs.numbers[:_MAX_ALIGNED_TERMS]
+    )
     pairs = item.pair_weights.keys() & pairwise(ours.template)
     described = described_order = 0.0
     texts = " ".join(row.lines[at].strip() for at in window), item.text
@@ -192,8 +198,8 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
         literal_pairs=_share(
             len(item.literal_pairs.intersection(pairwise(ours.terms))), len(item.literal_pairs)
         ),
-        item_order=_share(in_order, min(len(theirs.terms), _LONGEST)),
-        window_order=_share(in_order, min(len(ours.terms), _LONGEST)),
+        item_order=_share(in_order, min(len(theirs.terms), _MAX_ALIGNED_TERMS)),
+        window_order=_share(in_order, min(len(ours.terms), _MAX_ALIGNED_TERMS)),
         # With no numbers on either side, the shares are a half.
         item_numbers=(number_nats + 0.5) / (item.number_nats + 1),
         window_numbers=(number_nats + 0.5) / (_nats(numbers, weights) + 1),
@@ -217,7 +223,7 @@ def compare(row: Passage, item: Target, corpus: Corpus, lead: float) -> Comparis
     return Comparison(evidence, texts, variant or other_answer or offers_other_options(row, item))
 
 
-def offers_other_options(row: Passage, item: Target) -> bool:
+def offers_other_options(row: Passage, item: EvalItem) -> bool:
     """Whether a short question, such as "Which of these is a mammal?", is made another one by its options."""
     ours, theirs = row.options, item.passage.options
     if not item.short or not ours or not theirs or (row.gold and row.gold == item.passage.gold):
@@ -228,7 +234,7 @@ def offers_other_options(row: Passage, item: Target) -> bool:
 
 def equal_gold(row: Passage, item: Passage, corpus: Corpus) -> float:
     if not row.gold or not item.gold:
-        return SAME_OPTIONS * (len(row.options) > 2 and row.options == item.options)
+        return SAME_OPTIONS_NATS * (len(row.options) > 2 and row.options == item.options)
     if row.gold == item.gold:
         return corpus.gold_weights[row.gold]
     # An option in words may have been reworded or translated, unless the other prompt offers it as a wrong one.
@@ -241,20 +247,20 @@ def equal_gold(row: Passage, item: Passage, corpus: Corpus) -> float:
 
 def _asks(stem: Passage, corpus: Corpus) -> bool:
     own = set().union(*(s for s in stem.sentences if s not in corpus.frames and not is_instruction(s)))
-    return _nats(own - _POINTING, corpus.weights) >= EMPTY_STEM
+    return _nats(own - _POINTING, corpus.weights) >= EMPTY_STEM_NATS
 
 
 def _window(row: Passage, terms: set[str], weights: Mapping[str, float]) -> range:
-    """The run of sentences with the greatest sum of rarity in the item, less `STRAY` times the rest."""
+    """The run of sentences with the greatest sum of rarity in the item, less `STRAY_TERM_COST` times the rest."""
     if len(row.sentences) == 1:
         return range(1)
     best, most, start, run = range(0), -inf, 0, 0.0
     for at, sentence in enumerate(row.sentences):
-        run -= PARAGRAPH * (at in row.paragraphs)
+        run -= PARAGRAPH_BREAK_NATS * (at in row.paragraphs)
         if run <= 0:
             start, run = at, 0.0
         own = set(sentence)
-        run += (1 + STRAY) * _nats(own & terms, weights) - STRAY * _nats(own, weights)
+        run += (1 + STRAY_TERM_COST) * _nats(own & terms, weights) - STRAY_TERM_COST * _nats(own, weights)
         if run > most:
             best, most = range(start, at + 1), run
     return best

@@ -8,35 +8,36 @@ import numpy as np
 
 from passband._support.arrays import Floats
 from passband.contamination.candidates import Candidates, Translations
-from passband.contamination.copies import Copies, questions_of
 from passband.contamination.corpus import Corpus, sample_of
 from passband.contamination.encoder import Embeddings
 from passband.contamination.evidence import Comparison, LeakEvidence, compare, likeness, offers_other_options
-from passband.contamination.findings import EMBEDDING, NGRAM, Findings, Table, joined, table_of
+from passband.contamination.exact_matches import Copies, questions_of
+from passband.contamination.pair_scores import EMBEDDING, NGRAM, Findings, Table, joined, table_of
 from passband.contamination.passages import Passage, passage_of
-from passband.contamination.scorer import fitted, look_of, probability
+from passband.contamination.scorer import fitted_scorer, look_of, probability
 from passband.contamination.workers import ChunkMapper, Row, over_rows, uncollected
 from passband.types import Prompt, as_text
 
-DOUBT = (0.05, 0.8)
-"""A row whose best score from the words is in this range goes to the encoder."""
+DOUBTFUL_SCORES = (0.05, 0.8)
+"""A row whose best score from the words is in this range goes to the encoder. Set by judgement."""
 
-NO_GOLD = 0.7
+NO_GOLD_LOG_ODDS = 0.7
 """Halves the odds of a pair that golds neither confirm nor refute. The scorer's bias is set on pairs with golds and
-without, and those without hold more of the look-alikes. Functions have a bias of their own."""
+without, and those without hold more of the look-alikes. Functions have a bias of their own. Set after seeing the
+totals of the benchmark's column without golds."""
 
-VARIANT = 0.1
-"""Scales the score of a row that fills an item's generic template differently."""
+TEMPLATE_VARIANT_FACTOR = 0.1
+"""Scales the score of a row that fills an item's generic template differently. Set by judgement."""
 
-UNLIKE = 0.32
-"""A pair with less `likeness` than this is not compared, and scores next to nothing."""
+MIN_LIKENESS = 0.32
+"""A pair with less `likeness` than this is not compared, and scores next to nothing. Set by judgement."""
 
-_AHEAD = 4
-_READ = 320
-"""Characters that the encoder reads. Its time grows with them, and the start tells it enough."""
+_MAX_PENDING_CHUNKS = 4
+_EMBEDDED_CHARACTERS = 320
+"""Characters that the encoder reads. Its time grows with them, and the start tells it enough. Set by judgement."""
 
 
-class Doubt(NamedTuple):
+class DoubtfulPair(NamedTuple):
     """A pair that the words leave open, and the parts of its texts that were compared."""
 
     row: int
@@ -59,25 +60,31 @@ class EvidenceMatcher:
         self.translations = Translations(passages, self.corpus)
 
     @uncollected()
-    def __call__(self, chunk: list[Row]) -> tuple[Table, list[Doubt]]:
+    def __call__(self, chunk: list[Row]) -> tuple[Table, list[DoubtfulPair]]:
         rows = [passage_of(as_text(content), gold) for content, gold in chunk]
         copies = self.copies(chunk)
         compared, found = self.weigh(rows)
         translated = list(self.translations(rows))
-        scores = probability(fitted().translation([echoes for _, _, echoes in translated]))
+        scores = probability(fitted_scorer().translation([echoes for _, _, echoes in translated]))
         found += [(row, item, NGRAM, score) for (row, item, _), score in zip(translated, scores, strict=True)]
 
-        log_odds = fitted().words([comparison.evidence for _, _, comparison in compared])
+        log_odds = fitted_scorer().words([comparison.evidence for _, _, comparison in compared])
         log_odds -= [
-            NO_GOLD * (not c.evidence.equal_gold and not c.evidence.described) for _, _, c in compared
+            NO_GOLD_LOG_ODDS * (not c.evidence.equal_gold and not c.evidence.described)
+            for _, _, c in compared
         ]
-        scores = probability(log_odds) * [VARIANT if each.variant else 1 for _, _, each in compared]
-        settled = {*copies["row"].tolist(), *(row for row, _, _, score in found if score >= DOUBT[1])}
+        scores = probability(log_odds) * [
+            TEMPLATE_VARIANT_FACTOR if each.variant else 1 for _, _, each in compared
+        ]
+        settled = {
+            *copies["row"].tolist(),
+            *(row for row, _, _, score in found if score >= DOUBTFUL_SCORES[1]),
+        }
         doubts = []
         for at in np.argsort(-scores, kind="stable").tolist():
             row, item, comparison = compared[at]
             if row not in settled and not comparison.variant and is_doubtful(scores[at], comparison.evidence):
-                doubts.append(Doubt(row, item, log_odds[at], comparison.evidence, *comparison.texts))
+                doubts.append(DoubtfulPair(row, item, log_odds[at], comparison.evidence, *comparison.texts))
             else:
                 found.append((row, item, NGRAM, scores[at]))
             if not comparison.variant:
@@ -95,7 +102,7 @@ class EvidenceMatcher:
             if target.stem and not passage.holds(target.passage):
                 passage, target = passage.stem or passage, target.stem
             alike = likeness(passage, target, self.corpus)
-            if alike < UNLIKE:
+            if alike < MIN_LIKENESS:
                 found.append((row, item, NGRAM, alike / 1000))
             elif (
                 alike > 0.999 and passage.holds(target.passage) and not offers_other_options(passage, target)
@@ -108,7 +115,9 @@ class EvidenceMatcher:
 
 def is_doubtful(score: float, evidence: LeakEvidence) -> bool:
     # A docstring says little, so its words can all but miss a rewrite.
-    return (DOUBT[0] / 8 if evidence.described else DOUBT[0]) <= score < DOUBT[1]
+    return (
+        (DOUBTFUL_SCORES[0] / 8 if evidence.described else DOUBTFUL_SCORES[0]) <= score < DOUBTFUL_SCORES[1]
+    )
 
 
 def match_on_evidence(
@@ -121,18 +130,18 @@ def match_on_evidence(
         for start, (table, doubts) in over_rows(EvidenceMatcher(prompts, items), prompts, mapper):
             parts.append((start, table))
             looks.append((start, encoder.submit(_second_look, doubts, embeddings)))
-            if len(looks) > _AHEAD:
-                looks[-_AHEAD - 1][1].result()
+            if len(looks) > _MAX_PENDING_CHUNKS:
+                looks[-_MAX_PENDING_CHUNKS - 1][1].result()
     table = joined([*parts, *((start, look.result()) for start, look in looks)])
     table["score"] = table["score"].round(6)
     return Findings(table, int((table["layer"] == EMBEDDING).sum()))
 
 
-def _second_look(doubts: list[Doubt], embeddings: Embeddings) -> Table:
+def _second_look(doubts: list[DoubtfulPair], embeddings: Embeddings) -> Table:
     readable = [d for d in doubts if embeddings.can_read(d.row_text) and embeddings.can_read(d.item_text)]
     cosines = cosines_of([d.row_text for d in readable], [d.item_text for d in readable], embeddings)
     again = {
-        d: fitted().look_again(look_of(d.log_odds, cosine, d.evidence))
+        d: fitted_scorer().look_again(look_of(d.log_odds, cosine, d.evidence))
         for d, cosine in zip(readable, cosines, strict=True)
     }
     table = table_of(
@@ -149,7 +158,7 @@ def cosines_of(rows: list[str], items: list[str], embeddings: Embeddings) -> Flo
     """
     if not rows:
         return np.zeros(0)
-    texts = [text[:_READ] for text in (*rows, *items, *_UNRELATED)]
+    texts = [text[:_EMBEDDED_CHARACTERS] for text in (*rows, *items, *_UNRELATED)]
     ours, theirs, unrelated = np.split(embeddings(texts), [len(rows), 2 * len(rows)])
     base = min(0.999, (unrelated @ unrelated.T)[np.triu_indices(len(unrelated), 1)].mean())
     return np.asarray(((ours * theirs).sum(axis=1) - base) / (1 - base))

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from passband.contamination.corpus import sample_of
 from passband.contamination.fingerprints import without_examples
+from passband.contamination.normalization import TokenCache, digest
 from passband.contamination.passages import Passage, Sentence, is_instruction, template_of
-from passband.contamination.text import TokenCache, digest
 from passband.contamination.workers import Row, over_rows, uncollected
 from passband.types import Prompt
 
@@ -21,7 +21,7 @@ _HASHES = TokenCache(digest)
 _MULTIPLIERS = np.array([digest(str(number)) | 1 for number in range(BANDS * ROWS)], dtype=np.uint64)
 
 
-class Sketches:
+class MinHasher:
     """MinHash signatures over terms and pairs of terms, with numbers masked and shared wrappers left out."""
 
     @uncollected()
@@ -50,7 +50,7 @@ class Sketches:
 
 
 def signatures_of(prompts: Sequence[Prompt], sample: Sequence[Prompt]) -> NDArray[np.uint16]:
-    return np.vstack([chunk for _, chunk in over_rows(Sketches(sample), prompts, None)])
+    return np.vstack([chunk for _, chunk in over_rows(MinHasher(sample), prompts, None)])
 
 
 def families_of(signatures: NDArray[np.uint16], least: float) -> NDArray[np.int32]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from passband.contamination import lexicon
 from passband.contamination.choices import with_sorted_options
 from passband.contamination.corpus import Corpus
+from passband.contamination.normalization import TokenCache, digest, exact_form
 from passband.contamination.passages import (
     IS_NUMBER,
     NUMBER,
@@ -18,7 +19,6 @@ from passband.contamination.passages import (
     passage_of,
     template_of,
 )
-from passband.contamination.text import TokenCache, digest, exact_form
 from passband.contamination.workers import Row, uncollected
 from passband.types import Content, as_text
 
@@ -29,7 +29,8 @@ FINGERPRINT = np.dtype(
 numbers, or is 0 if the gold says little. `rarest` is a MinHash, and `words` a Bloom filter, of the rare words.
 """
 
-_RARE = 3.0
+_RARE_TERM_NATS = 3.0
+"""The rarity above which a term can key a prompt. Set by judgement."""
 _EXAMPLE = re.compile(r"^\W{0,4}(?:problem|question|q|问题)\W{0,3}[:：]", re.IGNORECASE | re.MULTILINE)
 _WORKED = re.compile(r"^\W{0,4}(?:answer|solution|a|答案)\W{0,3}[:：]\s*\S", re.IGNORECASE | re.MULTILINE)
 
@@ -45,7 +46,7 @@ def without_examples(content: Content) -> str:
     return _EXAMPLE.sub("", text).rstrip().removesuffix("\nA:") if starts else text
 
 
-class Parts:
+class SentenceRoles:
     """A prompt's sentences, sorted by their role."""
 
     def __init__(self, content: Content, gold: str, corpus: Corpus) -> None:
@@ -85,7 +86,7 @@ class Fingerprints:
     def __call__(self, rows: list[Row]) -> NDArray[np.void]:
         keys = [(as_text(content), gold) for content, gold in rows]
         places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
-        parts = [Parts(text, gold, self.corpus) for text, gold in places]
+        parts = [SentenceRoles(text, gold, self.corpus) for text, gold in places]
         terms = [each.own_terms() for each in parts]
         prints = np.zeros(len(parts), FINGERPRINT)
         # A prompt of instructions or punctuation alone is a copy only of the very same text.
@@ -107,11 +108,11 @@ class Fingerprints:
         np.bitwise_or.at(prints["words"], (owners, hashes & 3), 1 << (hashes >> 2 & 63))
         return prints[[places[key] for key in keys]]
 
-    def _givens(self, parts: Parts, terms: set[str]) -> int:
+    def _givens(self, parts: SentenceRoles, terms: set[str]) -> int:
         gold = parts.passage.gold
         if not gold or self.corpus.gold_weights[gold] <= 2:
             return 0
         return digest(f"{gold}\n{sorted(filter(IS_NUMBER.__getitem__, terms))}")
 
     def _hash_if_rare(self, term: str) -> int:
-        return digest(term) if not IS_NUMBER[term] and self.corpus.weights[term] > _RARE else 0
+        return digest(term) if not IS_NUMBER[term] and self.corpus.weights[term] > _RARE_TERM_NATS else 0

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from passband._support.files import sha256_of
 from passband._support.wording import shortened
 from passband.contamination import cache, scorer
-from passband.contamination.copies import Copies
 from passband.contamination.encoder import Embeddings, Encoder
 from passband.contamination.evidence_matcher import match_on_evidence
-from passband.contamination.findings import FINDING, Findings, Table, joined, table_of
+from passband.contamination.exact_matches import Copies
+from passband.contamination.pair_scores import FINDING, Findings, Table, joined, table_of
 from passband.contamination.plain_matcher import match_plainly
 from passband.contamination.record import LAYERS, LeakRecord, NearMiss, SuiteLeaks
 from passband.contamination.workers import ChunkMapper, over_rows
@@ -23,10 +23,10 @@ from passband.errors import PassbandError
 from passband.recipe.matching import THRESHOLDS, Overlap
 from passband.types import Prompt, Removal, Suite, question_of
 
-NEAREST = 20
+NEAR_MISSES_LISTED = 20
 """Kept rows that a record lists."""
 
-_QUOTED = 400
+_QUOTED_CHARACTERS = 400
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,7 +57,7 @@ class Leaks:
         removal = remembered(self._removal)
         return {row: removal(item, layer, score) for row, item, layer, score in np.sort(best).tolist()}
 
-    def nearest_kept(self, count: int = NEAREST, gone: Collection[int] = ()) -> list[NearMiss]:
+    def nearest_kept(self, count: int = NEAR_MISSES_LISTED, gone: Collection[int] = ()) -> list[NearMiss]:
         """The rows that came closest to being removed, closest first, less any that are `gone`."""
         table = self.findings.table
         table = table[~np.isin(table["row"], [*self._hits["row"].tolist(), *gone])]
@@ -178,4 +178,4 @@ def _first_per_row(table: Table) -> Table:
 
 
 def _quote(prompt: Prompt) -> str:
-    return shortened(question_of(prompt.prompt), _QUOTED)
+    return shortened(question_of(prompt.prompt), _QUOTED_CHARACTERS)

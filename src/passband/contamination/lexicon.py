@@ -1,6 +1,6 @@
 """What is known about words before any pool is seen. A pool of ten rows has no statistics of its own."""
 
-from passband.contamination.text import word_set
+from passband.contamination.normalization import word_set
 
 ENGLISH = word_set(
     "the of and to is are was were be been being it its this that these those for with as at by from on if "

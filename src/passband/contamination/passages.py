@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from passband.contamination import lexicon
 from passband.contamination.choices import is_stock, without_numbering
-from passband.contamination.text import TokenCache, normalized_form, sentences_of, tokens_by_line
+from passband.contamination.normalization import TokenCache, normalized_form, sentences_of, tokens_by_line
 from passband.text.options import lettered_options
 
 Sentence: TypeAlias = tuple[str, ...]
@@ -17,8 +17,8 @@ Sentence: TypeAlias = tuple[str, ...]
 NUMBER = "#"
 """Stands for any number in a template."""
 
-DESCRIBED = 80
-"""Words of a program's description that are compared. The task comes first, and notes after it."""
+DESCRIPTION_WORDS = 80
+"""Words of a program's description that are compared. The task comes first, and notes after it. Set by judgement."""
 
 OPERATORS = frozenset(["+", "-", "*", "/", "^", "=", "<", ">", "<=", ">=", "!=", "!", "%", "sqrt"])
 _GROUPING = frozenset("()[]⦃⦄_#⏎")
@@ -182,9 +182,9 @@ class Passage:
             and not lexicon.ENGLISH.isdisjoint(self.sentences[at])
             and not _STATEMENT.search(self.lines[at])
         ]
-        terms = [term for at in said for term in self.sentences[at] if term.isalpha()][:DESCRIBED]
+        terms = [term for at in said for term in self.sentences[at] if term.isalpha()][:DESCRIPTION_WORDS]
         words = [word for at in said for word in self.lines[at].split() if word not in ("*", "//", "/*", "#")]
-        return Description(tuple(terms), " ".join(words[:DESCRIBED]).replace('"""', ""))
+        return Description(tuple(terms), " ".join(words[:DESCRIPTION_WORDS]).replace('"""', ""))
 
     @cached_property
     def form(self) -> str:

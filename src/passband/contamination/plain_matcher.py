@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from passband._support.logging import log
-from passband.contamination.copies import Copies, questions_of
 from passband.contamination.encoder import Embeddings
-from passband.contamination.findings import EMBEDDING, NGRAM, Findings, Table, joined, table_of
-from passband.contamination.sparse import incidence
-from passband.contamination.text import normalized_form
+from passband.contamination.exact_matches import Copies, questions_of
+from passband.contamination.inverted_index import incidence
+from passband.contamination.normalization import normalized_form
+from passband.contamination.pair_scores import EMBEDDING, NGRAM, Findings, Table, joined, table_of
 from passband.contamination.workers import ChunkMapper, Row, over_rows
 from passband.types import Prompt, question_of
 
-_CELLS = 4_000_000
+_MAX_CELLS = 4_000_000
 """Most similarities held at once."""
 
 
@@ -26,7 +26,7 @@ class Overlaps:
         self.copies = Copies(items)
         self.suites = list(pairwise(accumulate(suite_sizes, initial=0)))
         self.questions = questions_of(items)
-        self.step = max(1, _CELLS // len(items))
+        self.step = max(1, _MAX_CELLS // len(items))
         grams = [_grams(question) for question in self.questions]
         self._columns = {gram: column for column, gram in enumerate(sorted(set().union(*grams)))}
         self._items = incidence(grams, self._columns).T.tocsr()

@@ -45,7 +45,7 @@ def look_of(log_odds: float, cosine: float, evidence: LeakEvidence) -> SecondLoo
 
 
 @dataclass(frozen=True)
-class Model:
+class LogOddsModel:
     """Log-odds of a leak = bias + Σ weight · feature + Σ trees."""
 
     bias: float
@@ -95,13 +95,13 @@ class _Forest:
 
 
 class LeakScorer(NamedTuple):
-    words: Model
+    words: LogOddsModel
     """On `LeakEvidence`."""
-    translation: Model
-    """On `Echoes`."""
-    second_look: Model
+    translation: LogOddsModel
+    """On `TranslationEvidence`."""
+    second_look: LogOddsModel
     """On `SecondLook`."""
-    rewrite: Model
+    rewrite: LogOddsModel
     """On `Rewrite`."""
 
     def look_again(self, look: SecondLook | Rewrite) -> float:
@@ -109,11 +109,11 @@ class LeakScorer(NamedTuple):
 
 
 @cache
-def fitted() -> LeakScorer:
+def fitted_scorer() -> LeakScorer:
     stored = json.loads(PATH.read_bytes())
     if stored["version"] != VERSION:
         raise PassbandError(f"{PATH} is from another version of passband. Install passband again.")
-    return LeakScorer(*(Model(**stored[name]) for name in LeakScorer._fields))
+    return LeakScorer(*(LogOddsModel(**stored[name]) for name in LeakScorer._fields))
 
 
 def probability(log_odds: Floats) -> Floats:

@@ -14,8 +14,8 @@ from rapidfuzz.distance import LCSseq
 
 from passband.contamination import lexicon
 from passband.contamination.corpus import prior_of, rarity
+from passband.contamination.normalization import TokenCache, tokens_by_line
 from passband.contamination.passages import Passage
-from passband.contamination.text import TokenCache, tokens_by_line
 
 MEASURE, SOUND = "@", "~"
 """Prefixes of the anchors that are not numbers."""
@@ -113,7 +113,7 @@ class Anchors:
         self.length = len(text) * (2.9 if language == "CJK" else 0.92 if foreign else 1)
 
 
-class Echoes(NamedTuple):
+class TranslationEvidence(NamedTuple):
     """Rarities are in nats, summed. *Stray* anchors are on one side alone."""
 
     shared_numbers: float
@@ -130,7 +130,7 @@ class Echoes(NamedTuple):
     sentence_gap: float
 
 
-class Rarities:
+class AnchorRarities:
     """How rare each anchor is among the eval items."""
 
     def __init__(self, items: Sequence[Anchors]) -> None:
@@ -138,10 +138,10 @@ class Rarities:
         self._size = len(items)
         self.weights = TokenCache(self._weight)
 
-    def compare(self, row: Anchors, item: Anchors, equal_gold: float) -> Echoes:
+    def compare(self, row: Anchors, item: Anchors, equal_gold: float) -> TranslationEvidence:
         shared, stray = self._nats(row.all & item.all), self._nats(row.all ^ item.all)
         in_order = LCSseq.similarity(row.numbers[:1000], item.numbers[:1000])
-        return Echoes(
+        return TranslationEvidence(
             shared_numbers=min(shared[0], 25),
             stray_numbers=stray[0],
             stray_count=1 - 2 * in_order / (len(row.numbers) + len(item.numbers) + 1),

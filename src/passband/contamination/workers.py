@@ -15,10 +15,10 @@ R = TypeVar("R")
 Row: TypeAlias = tuple[Content, str]
 """All that a matcher reads of a prompt: its text and its gold."""
 
-CHUNK = 1000
+CHUNK_ROWS = 1000
 CHUNK_CHARACTERS = 1_000_000
-IN_PROCESS = 25
-"""Up to this many chunks, starting workers costs about as much as it saves."""
+MAX_CHUNKS_IN_PROCESS = 25
+"""Up to this many chunks, starting workers costs about as much as it saves. Set by judgement."""
 
 
 class ChunkMapper(Protocol):
@@ -39,7 +39,7 @@ def over_rows(
         for prompt in prompts:
             chunk.append((prompt.prompt, prompt.gold))
             size += len(prompt.text) + len(prompt.gold)
-            if len(chunk) == CHUNK or size > CHUNK_CHARACTERS:
+            if len(chunk) == CHUNK_ROWS or size > CHUNK_CHARACTERS:
                 starts.append(start)
                 yield chunk
                 chunk, start, size = [], start + len(chunk), 0
@@ -51,7 +51,7 @@ def over_rows(
 
 
 def mapper_for(prompts: Sized) -> ChunkMapper:
-    return in_processes if len(prompts) > IN_PROCESS * CHUNK else _in_this_process
+    return in_processes if len(prompts) > MAX_CHUNKS_IN_PROCESS * CHUNK_ROWS else _in_this_process
 
 
 @contextmanager

@@ -15,7 +15,7 @@ def hashed_id(prompt: Content) -> str:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
 
 
-class Distinct:
+class UniqueNames:
     """Hands out each name once. Later claims on `x` get `x~2`, `x~3` and so on."""
 
     def __init__(self) -> None:

@@ -8,14 +8,14 @@ from typing import Literal
 from passband.errors import PassbandError
 from passband.pools.columns import NoColumn, RowSample
 from passband.pools.layout import Layout, Parts
-from passband.pools.recognition import Unclear, recognise
+from passband.pools.recognition import UnclearColumn, recognise
 from passband.pools.values import BadRow, Row
 from passband.recipe import Source
 
 Role = Literal["pool", "suite"]
 
 SAMPLE_ROWS = 256
-"""How many rows the columns are recognised from."""
+"""How many rows the columns are recognised from. Set by judgement."""
 
 
 def _some(rows: Iterator[Row]) -> list[Row]:
@@ -69,7 +69,7 @@ class RowMapper:
             return main
         try:
             own = recognise(alike, self.source)
-        except (Unclear, NoColumn):
+        except (UnclearColumn, NoColumn):
             # A row that merely lacks a value is kept, and screening says what it lacks.
             return main if familiar or has_prompt else self._recognised(alike)
         same_parts = (own.choices and own.choices.label) == (main.choices and main.choices.label)
@@ -93,7 +93,7 @@ class RowMapper:
             raise self._refusal(f"there is no column {str(error)!r}", sample, hint) from None
         except BadRow as error:
             raise PassbandError(f"{self.source.path}, in one of the first rows: {error}") from None
-        except Unclear as error:
+        except UnclearColumn as error:
             raise self._refusal(str(error), sample, self._hint(error.part)) from None
         if self.need_gold and not layout.has_gold:
             cause = "cannot tell which column holds the gold (the reference answer)"

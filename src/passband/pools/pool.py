@@ -14,7 +14,7 @@ import orjson
 from passband.pools.values import encoded, plain
 from passband.types import Origin, Prompt
 
-_BLOCK = 2**18
+_BLOCK_BYTES = 2**18
 _READ_AHEAD = 2**13
 
 
@@ -36,12 +36,12 @@ class _Prompts(Sequence[Prompt]):
         chosen = range(len(self))[index]
         return self.view(chosen) if isinstance(chosen, range) else self._at(chosen)
 
-    def view(self, positions: Sequence[int] | Any) -> "View":
+    def view(self, positions: Sequence[int] | Any) -> "PoolView":
         """The prompts at these positions (a sequence or an array), read when they are asked for."""
-        return View(self, positions)
+        return PoolView(self, positions)
 
 
-class View(_Prompts):
+class PoolView(_Prompts):
     """Some of a pool's prompts."""
 
     def __init__(self, whole: _Prompts, positions: Sequence[int]) -> None:
@@ -64,7 +64,7 @@ class Pool(_Prompts):
         """Each line is a JSON array of `Prompt`'s fields."""
         self.origins: list[Origin] = []
         raw = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
-        self._file = io.BufferedWriter(raw, _BLOCK)
+        self._file = io.BufferedWriter(raw, _BLOCK_BYTES)
         # Closing the buffer would flush it, and so fail a second time on a full disk.
         self.close = weakref.finalize(self, raw.close)
         self._offsets = array("q", [0])

@@ -10,7 +10,7 @@ import orjson
 
 from passband.errors import PassbandError
 from passband.pools import formats
-from passband.pools.ids import Distinct, hashed_id
+from passband.pools.ids import UniqueNames, hashed_id
 from passband.pools.mapping import Role, RowMapper
 from passband.pools.pool import Pool
 from passband.pools.sources import SourceLike, files_at, is_stored, local_path, open_stored, rows_in_memory
@@ -23,7 +23,7 @@ def read_pools(sources: Sequence[SourceLike], settings: Reading, *, need_gold: b
     """Every row of every source, in order, with distinct ids. Rows that lack a prompt or a gold are kept."""
     if not sources:
         raise PassbandError("No pool was given. Name at least one file, folder or hf:NAME.")
-    reader, ids = _Reader(settings, "pool", need_gold), Distinct()
+    reader, ids = _Reader(settings, "pool", need_gold), UniqueNames()
     pool = Pool(chain.from_iterable(reader.lines(source, ids) for source in sources))
     pool.origins = reader.origins
     return pool
@@ -33,7 +33,7 @@ def read_suites(sources: Sequence[SourceLike], settings: Reading) -> list[Suite]
     """Eval sets. They need no golds, but one without prompts would protect nothing, and is refused."""
     reader, suites = _Reader(settings, "suite", need_gold=False), []
     for source in sources:
-        with Pool(reader.lines(source, Distinct())) as pool:
+        with Pool(reader.lines(source, UniqueNames())) as pool:
             suite = Suite(reader.origins[-1], list(pool))
         if not any(item.text.strip() for item in suite.items):
             raise PassbandError(
@@ -69,9 +69,9 @@ class _Reader:
     def __init__(self, settings: Reading, role: Role, need_gold: bool) -> None:
         self.settings, self.role, self.need_gold = settings, role, need_gold
         self.origins: list[Origin] = []
-        self._names = Distinct()
+        self._names = UniqueNames()
 
-    def lines(self, value: SourceLike, ids: Distinct) -> Iterator[bytes]:
+    def lines(self, value: SourceLike, ids: UniqueNames) -> Iterator[bytes]:
         """The source's rows as `Pool` stores them. Its origin is added once they are all read."""
         stored = is_stored(value)
         source = self.settings.applied_to(Source.parse(value if stored else self.role), self.role)

@@ -15,7 +15,7 @@ _MEASURED = ("pool", "reason", "detail", "match", "successes", "rollouts", "p_ha
 _WRITTEN = frozenset((*_MEASURED, "truncated", "no_answer", "verifying", "max_tokens", "reward_label"))
 
 
-class Unclear(Exception):
+class UnclearColumn(Exception):
     """The rows do not say which column holds a part."""
 
     def __init__(self, part: str, cause: str) -> None:
@@ -88,7 +88,7 @@ def _prompt(sample: RowSample, source: Source, ours: bool) -> tuple[Column, set[
     worded = [column for column in found if any(map(_is_wording, sample.values(column)))]
     worded = worded or [column for column in found if not sample.values(column)]
     if not worded:
-        raise Unclear("prompt", "cannot tell which column holds the prompt")
+        raise UnclearColumn("prompt", "cannot tell which column holds the prompt")
     best = worded[0]
     if ours or any(map(chat.turns_in, sample.values(best))):
         return best, {best.key}
@@ -101,7 +101,9 @@ def _prompt(sample: RowSample, source: Source, ours: bool) -> tuple[Column, set[
         # The same in every row: an instruction for the problem beside it.
         return _joined(best, other, "\n\n"), {best.key, other.key}
     if name == "problem" and (other := by_name.get("question")) and not _agree(sample, best, other):
-        raise Unclear("prompt", f"{best.label} and {other.label} differ, and either could be the prompt")
+        raise UnclearColumn(
+            "prompt", f"{best.label} and {other.label} differ, and either could be the prompt"
+        )
     context = sample.first(names.CONTEXT)
     if context and all(isinstance(value, str) for value in sample.values(context)):
         if not sample.values(context) and name != "question":

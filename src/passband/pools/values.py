@@ -34,24 +34,24 @@ class BadRow(PassbandError):
 
 
 @dataclass(frozen=True, slots=True)
-class Spelled:
+class SpelledNumber:
     """A number that a float would write differently, such as `3.10` or `1e3`."""
 
     text: str
 
 
-def _float(text: str) -> float | Spelled:
+def _float(text: str) -> float | SpelledNumber:
     value = float(text)
-    return value if repr(value) == text else Spelled(text)
+    return value if repr(value) == text else SpelledNumber(text)
 
 
-def _integer(text: str) -> int | Spelled:
-    return int(text) if len(text) < 19 and text != "-0" else Spelled(text)
+def _integer(text: str) -> int | SpelledNumber:
+    return int(text) if len(text) < 19 and text != "-0" else SpelledNumber(text)
 
 
-def _constant(text: str) -> Spelled | None:
+def _constant(text: str) -> SpelledNumber | None:
     # pandas writes a missing value as NaN.
-    return None if text == "NaN" else Spelled(text)
+    return None if text == "NaN" else SpelledNumber(text)
 
 
 DECODER = json.JSONDecoder(parse_float=_float, parse_int=_integer, parse_constant=_constant)
@@ -102,7 +102,7 @@ def spelling(value: Any) -> str:
 
 
 def _json_text(value: Any) -> str:
-    if isinstance(value, Spelled):
+    if isinstance(value, SpelledNumber):
         return value.text
     if isinstance(value, list):
         return f"[{', '.join(map(_json_text, value))}]"
@@ -136,7 +136,7 @@ def plain(value: Any, key: str = "", depth: int = 0) -> Any:
 
 
 def _plain_object(value: Any, key: str, depth: int) -> Any:
-    if isinstance(value, Spelled):
+    if isinstance(value, SpelledNumber):
         return _number(value.text, key)
     if isinstance(value, Decimal):
         return None if value.is_nan() else str(value)

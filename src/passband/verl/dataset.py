@@ -9,7 +9,7 @@ from verl.utils.dataset.rl_dataset import RLHFDataset
 from passband.curriculum import Id
 from passband.errors import PassbandError
 from passband.history.formats import content_of
-from passband.pools.ids import Distinct, hashed_id
+from passband.pools.ids import UniqueNames, hashed_id
 from passband.types import Content
 from passband.verl.feed import KEY, VerlRun
 
@@ -63,5 +63,5 @@ def _ids(data: Any, texts: Sequence[Content]) -> list[Id]:
                 f"data.train_files has the {name} {Counter(ids).most_common(1)[0][0]!r} more than once. "
                 "Give each row an id of its own, and list each file once."
             )
-    distinct = Distinct()
+    distinct = UniqueNames()
     return [distinct.claim(hashed_id(text)) for text in texts]

@@ -16,7 +16,7 @@ from passband.pools.values import MAX_ROW_BYTES, TOO_LARGE, Row
 from passband.recipe import Source
 
 HEAD_ROWS = 30
-"""The header is among this many rows."""
+"""The header is among this many rows. Set by judgement."""
 
 
 def asked_for(*options: str | None) -> set[str]:
@@ -132,8 +132,8 @@ def _sample(lines: Iterator[str]) -> list[str]:
     return sample
 
 
-def _fit(sample: list[str], delimiter: str, source: Source) -> tuple[int, bool, float]:
-    """How well a separator fits: the known columns in the header, whether it splits it, and the rows that line up.
+def _fit(sample: list[str], delimiter: str, source: Source) -> tuple[int, float]:
+    """How well a separator fits: the known columns in the header, and the share of rows that line up with it.
 
     `csv.Sniffer` counts characters instead, and is misled by title rows and by the commas in prompts.
     """
@@ -142,4 +142,4 @@ def _fit(sample: list[str], delimiter: str, source: Source) -> tuple[int, bool, 
     ] or [[]]
     start, known = find_header(rows[:HEAD_ROWS], source)
     widths = [len(cells) for cells in rows[start:]]
-    return known, widths[0] > 1, widths.count(widths[0]) / len(widths)
+    return known, widths.count(widths[0]) / len(widths) if widths[0] > 1 else 0

@@ -6,7 +6,7 @@ from itertools import islice
 from passband.verifiers.answers import competing, prose
 from passband.verifiers.answers.marks import find_marks
 
-_REACH = 400
+_ENDING_CHARACTERS = 400
 _MAX_LABELS = 4
 
 _STRUCK_OUT = re.compile(r"~~(?<![^\s*:(]~~)[^~\s](?:[^~\n]{0,200}[^~\s])?~~(?![\w\\])")
@@ -65,14 +65,14 @@ def without_unmeant(text: str, prompt: str) -> str:
     """
     if "~" in text:
         text = _STRUCK_OUT.sub("", text)
-    ending = text[-_REACH:]
+    ending = text[-_ENDING_CHARACTERS:]
     # The patterns are slow, and so are tried only on a text that holds one of their words.
     if _may_contrast(ending) and _CUE_HINT.search(ending.lower()):
         ending = _without_contrasted(ending)
     hinted = "answ" in ending and any(map(ending.__contains__, _SUPPOSED_HINTS))
     if (hinted or "would have been" in ending) and not _ASKS_TO_SUPPOSE.search(prompt[-2000:].lower()):
         ending = _SUPPOSED.sub("", ending)
-    return text[:-_REACH] + ending
+    return text[:-_ENDING_CHARACTERS] + ending
 
 
 def _may_contrast(text: str) -> bool:

@@ -11,7 +11,7 @@ from passband.verifiers.answers.operands import is_operand
 from passband.verifiers.answers.sentences import Shape, stated_values
 from passband.verifiers.math.notation.chinese import in_english, is_chinese
 
-_TRANSLATED = 100_000
+_MAX_TRANSLATED_CHARACTERS = 100_000
 _DENIED = re.compile(r"n(?:(?<![a-z]n)ot|'t)(?: be| equal to)?[ $\\(\[*]*$|\\neq? ?$|≠ ?$")
 _STILL_THINKING = re.compile(r"\b(?:let me|let's|hmm|double-check|but)\b")
 _HYPOTHETICAL = re.compile(r"\b(?:if|whether|suppose|assume)\b[^.,\n]*$")
@@ -40,7 +40,7 @@ def read(
 ) -> FinalAnswers:
     """`text` is the response after its reasoning. A `verbatim` answer may be any text, so no passage is left out."""
     if is_chinese(text):
-        text, prompt = between_marks(text[-_TRANSLATED:], in_english), in_english(prompt)
+        text, prompt = between_marks(text[-_MAX_TRANSLATED_CHARACTERS:], in_english), in_english(prompt)
     if not verbatim:
         text = without_unmeant(before_new_question(text, prompt), prompt)
     if marks := find_marks(text, answer_format):

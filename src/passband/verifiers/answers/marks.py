@@ -8,9 +8,9 @@ from passband.recipe.verifying import AnswerFormat
 from passband.text.boxes import box_content
 
 MAX_MARKS = 24
-"""How many marked answers are read, from the end."""
+"""How many marked answers are read, from the end. A bound on the work, set by judgement."""
 
-_WINDOW = 20_000
+_MAX_BOX_CHARACTERS = 20_000
 _THOUGHT = re.compile(
     r"<(?:(/)?(?:(?:seed:)?think(?:ing)?|reasoning)>|\|(?:begin|(end))_of_thought\|>|\|channel\|>(?:analysis|(final)))"
 )
@@ -86,9 +86,9 @@ def _boxes(text: str) -> list[Mark]:
 
 
 def _braced(text: str, at: int) -> tuple[str | None, int]:
-    if simple := _SIMPLE_BOX.match(text, at, at + _WINDOW):
+    if simple := _SIMPLE_BOX.match(text, at, at + _MAX_BOX_CHARACTERS):
         return (simple[1] if simple[2] is None else simple[2]).strip(), simple.end()
-    return box_content(text, at, at + _WINDOW)
+    return box_content(text, at, at + _MAX_BOX_CHARACTERS)
 
 
 def _tags(text: str) -> list[Mark]:

@@ -18,7 +18,8 @@ from passband.verifiers.math.notation.compare import equivalent
 from passband.verifiers.math.notation.parsing import parse
 
 _MAX_ANSWERS = 4
-_FUEL_PER_OPTION = 1000
+_STEPS_PER_OPTION = 1000
+"""The calculator's budget for comparing an answer with one option. Set by judgement."""
 _LABELLED = re.compile(
     r"(?:[Oo]ption |[Cc]hoice )?(?:\(([A-Za-z])\)[:.,]?|([A-Za-z])\)|([A-Z])(?:[.:,]| -|(?= \()) )\s*(.+)",
     re.DOTALL,
@@ -60,7 +61,7 @@ def _by_text(answer: str, options: Mapping[str, str]) -> set[str]:
     return {
         letter
         for letter, text in list(options.items())[:10]
-        if len(text) < 100 and equivalent(answer, text, fuel=_FUEL_PER_OPTION)
+        if len(text) < 100 and equivalent(answer, text, fuel=_STEPS_PER_OPTION)
     }
 
 

@@ -15,7 +15,8 @@ from passband.verifiers.code.solutions import solution_in, sources_of
 from passband.verifiers.code.sources import helpers_of, starter_code
 
 TOLERANCE = 1e-6
-_GRACE = 30
+"""The relative or absolute difference within which two printed numbers are equal. Set by judgement."""
+_STARTUP_SECONDS = 30
 _DECIMAL = re.compile(r"-?\d{1,300}(?:\.\d*)?(?:[eE][-+]?\d+)?", re.ASCII)
 
 
@@ -68,7 +69,7 @@ class CodeVerifier:
         """Why the solution fails, if it does."""
         agrees = _same_output if messages[0]["kind"] == "programs" else _same_result
         with sandboxed(*messages) as harness:
-            if harness.receive(_GRACE) != {"ready": True}:
+            if harness.receive(_STARTUP_SECONDS) != {"ready": True}:
                 raise VerifierFailed(f"The code sandbox did not start: {harness.last_words()}")
             for number, expected in enumerate(outputs, 1):
                 report = harness.receive(2 * self.settings.verifier_timeout + 2)

@@ -13,12 +13,13 @@ from passband.verifiers.base import UNFINISHED
 from passband.verifiers.choice import options
 from passband.verifiers.choice.verifier import ChoiceVerifier
 from passband.verifiers.math.notation.compare import equivalent, restates
-from passband.verifiers.math.notation.names import name_and_value
+from passband.verifiers.math.notation.named_values import name_and_value
 from passband.verifiers.math.notation.parsing import MAX_LENGTH, parse
 from passband.verifiers.math.notation.tree import symbols, walk
 
 MAX_GOLD_WORDS = 8
-_MAX_RIVALS = 3
+"""A gold with more English words is prose, which rules cannot compare. Set by judgement."""
+_MAX_COMPETING_ANSWERS = 3
 _NUMBER = re.compile(r"-?[0-9]{1,200}(?:\.[0-9]{1,200})?")
 _ENGLISH = re.compile(r"(?<![\\\w])[^\W\d_]{2,}")
 _POINTER = re.compile(r"\W*(?:see|refer to|answers? (?:may|will) vary|proof|proved|proven)\b", re.IGNORECASE)
@@ -138,7 +139,7 @@ def _decide(reading: FinalAnswers, gold: str, question: str) -> Verdict:
         parts = ", ".join(answers[::-1] if reading.why == "marked" else answers)
         if shape_of(gold) == "several" and equivalent(parts, gold, question):
             return Verdict("solved", parts, f"the {reading.why} answers together equal the gold")
-        few = len(answers) <= _MAX_RIVALS
+        few = len(answers) <= _MAX_COMPETING_ANSWERS
         outcomes = [matches(answer) for answer in answers] if few else [False]
         if not all(outcomes) and not (
             few and all(equivalent(other, first) or equivalent(first, other) for other in answers[1:])

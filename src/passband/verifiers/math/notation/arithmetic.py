@@ -15,12 +15,14 @@ Value: TypeAlias = Any
 
 DIGITS = 60
 MAX_BITS = 100_000
-FUEL = 20_000
-"""Steps for one comparison. A step is a few microseconds; dearer operations cost more steps."""
+MAX_STEPS = 20_000
+"""Steps for one comparison. A step is a few microseconds; dearer operations cost more steps. Set by judgement."""
 
 _MAX_TERMS = 30
-_NOISE = 1e-48
-_VISIBLE = 1e-40
+_ROUNDING_ERROR = 1e-48
+"""The relative difference that is put down to rounding: it leaves 12 of the 60 digits spare. Set by judgement."""
+_SMALLEST_RATIO = 1e-40
+"""A term smaller than this beside another could be lost in that error. Set by judgement."""
 _ANALYTIC = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arccot": "acot"}
 _ANALYTIC |= {
     name: name for name in ("sin", "cos", "tan", "cot", "sec", "csc", "sinh", "cosh", "tanh", "coth", "exp")
@@ -65,7 +67,7 @@ def close(a: Value, b: Value) -> bool:
     if isinstance(a, Fraction) and isinstance(b, Fraction):
         return a == b
     a, b = inexact(a), inexact(b)
-    return bool(a == b or abs(a - b) < _NOISE * min(abs(a), abs(b)))
+    return bool(a == b or abs(a - b) < _ROUNDING_ERROR * min(abs(a), abs(b)))
 
 
 def _bits(value: Fraction) -> int:
@@ -75,7 +77,7 @@ def _bits(value: Fraction) -> int:
 class Calculator:
     """Evaluates expressions until its fuel is gone. Fuel counts steps, so a verdict never depends on a clock."""
 
-    def __init__(self, fuel: int = FUEL) -> None:
+    def __init__(self, fuel: int = MAX_STEPS) -> None:
         self.fuel = fuel
         self.natural_log = False
         """Whether a `log` without a base is to base e, or to base 10."""
@@ -143,7 +145,7 @@ class Calculator:
             raise Undefined
         if value and abs(context.mag(value)) > MAX_BITS:
             raise OutOfReach
-        return value.real if abs(value.imag) <= _NOISE * abs(value.real) else value
+        return value.real if abs(value.imag) <= _ROUNDING_ERROR * abs(value.real) else value
 
     def _apply(self, node: Node, values: list[Value]) -> Value:
         kind, first = node.kind, values[0]
@@ -175,9 +177,9 @@ class Calculator:
         if isinstance(a, Fraction):
             return a + b
         smaller, larger = sorted((abs(a), abs(b)))
-        if 0 < smaller < _VISIBLE * larger:
+        if 0 < smaller < _SMALLEST_RATIO * larger:
             raise OutOfReach  # The smaller term would vanish, and π + 10^-100 would pass for π.
-        return Fraction(0) if abs(a + b) <= _NOISE * larger else a + b
+        return Fraction(0) if abs(a + b) <= _ROUNDING_ERROR * larger else a + b
 
     def _power(self, base: Value, exponent: Value) -> Value:
         rational = isinstance(exponent, Fraction)
@@ -185,7 +187,7 @@ class Calculator:
             if (_bits(base) - 2) * abs(exponent) > MAX_BITS:
                 raise OutOfReach
             return base ** int(exponent)
-        if abs(exponent) > MAX_BITS or 0 < abs(exponent) < _VISIBLE:
+        if abs(exponent) > MAX_BITS or 0 < abs(exponent) < _SMALLEST_RATIO:
             raise OutOfReach
         self.spend(25)
         if rational and exponent.denominator % 2 and is_real(base) and base < 0:
@@ -205,9 +207,9 @@ class Calculator:
             if abs(first) > (100 if name in ("tanh", "coth") else 10**5) or 0 < abs(first) < 1e-20:
                 raise OutOfReach
             result = getattr(context, _ANALYTIC[name])(inexact(first))
-            if name in ("sin", "cos", "tan", "cot", "sec", "csc") and abs(result) > 1 / _NOISE:
+            if name in ("sin", "cos", "tan", "cot", "sec", "csc") and abs(result) > 1 / _ROUNDING_ERROR:
                 raise Undefined
-            return Fraction(0) if name != "exp" and abs(result) < _NOISE else result
+            return Fraction(0) if name != "exp" and abs(result) < _ROUNDING_ERROR else result
         if name == "abs" and len(values) == 1:
             return abs(first)
         if not all(map(is_real, values)):
@@ -252,7 +254,7 @@ def _alike(a: Value, b: Value) -> tuple[Value, Value]:
 def _integer(value: Value) -> int | None:
     if isinstance(value, Fraction):
         return value.numerator if value.denominator == 1 else None
-    if abs(value) > 1 / _VISIBLE:
+    if abs(value) > 1 / _SMALLEST_RATIO:
         raise OutOfReach
     nearest = _context().nint(value)
     return int(nearest) if close(value, nearest) else None

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise, product
 
-from passband.verifiers.math.notation.arithmetic import FUEL, Calculator, OutOfFuel, Undefined, is_real
+from passband.verifiers.math.notation.arithmetic import MAX_STEPS, Calculator, OutOfFuel, Undefined, is_real
 from passband.verifiers.math.notation.cleaning import with_decimal_points
-from passband.verifiers.math.notation.names import (
+from passband.verifiers.math.notation.named_values import (
     bound_variables,
     by_name,
     is_name,
@@ -32,7 +32,7 @@ _ASKS_FOR_ORDER = re.compile(
 )
 
 
-def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = FUEL) -> bool:
+def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = MAX_STEPS) -> bool:
     """The prompt settles what notation leaves open, such as whether order matters."""
     a, g = parse(answer), parse(gold)
     if a == g:

@@ -36,7 +36,7 @@ _ALIASES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
 _ALIASES |= {"tg": "tan", "ctg": "cot", "arctg": "arctan", "arcctg": "arccot"}
 
 
-class Expressions(ABC):
+class ExpressionParser(ABC):
     def __init__(self, tokens: list[Token]) -> None:
         self.tokens = [*tokens, END, END, END, END, END, END, END, END]
         self.at = 0

@@ -11,7 +11,7 @@ group     = ("(" | "[" | "⟨") answer (")" | "]" | "⟩") | "\{" answer ["|" an
 import re
 
 from passband.verifiers.math.notation.expressions import END
-from passband.verifiers.math.notation.measures import SEPARATORS, Measures
+from passband.verifiers.math.notation.measures import SEPARATORS, QuantityParser
 from passband.verifiers.math.notation.spelled import ORDINALS
 from passband.verifiers.math.notation.tokens import Token
 from passband.verifiers.math.notation.tree import Node, Unreadable, number
@@ -57,7 +57,7 @@ def as_text(tokens: list[Token]) -> Node:
     return Node("text", (), re.sub(r"\{ (\S+) \}", r"\1", " ".join(token.text for token in tokens)))
 
 
-class Answers(Measures):
+class AnswerParser(QuantityParser):
     def whole(self) -> Node:
         node = self.answer()
         if self.peek() is not END:
@@ -212,7 +212,7 @@ class Answers(Measures):
         tokens = tokens[: -1 if tokens and tokens[-1].text == "," else None]
         if any(token.kind == "word" and token.text not in SEPARATORS for token in tokens):
             return as_text(tokens)
-        inner = Answers(tokens)
+        inner = AnswerParser(tokens)
         inner.depth = self.depth
         return inner.whole()
 

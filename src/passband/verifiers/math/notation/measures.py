@@ -5,7 +5,7 @@ quantity = clock | ["$"] sum (":" sum)* [unit]
 
 import re
 
-from passband.verifiers.math.notation.expressions import Expressions
+from passband.verifiers.math.notation.expressions import ExpressionParser
 from passband.verifiers.math.notation.tree import Node, Unreadable, number
 from passband.verifiers.math.notation.units import UNITS, Unit, conversion, read_unit
 
@@ -14,7 +14,7 @@ _CURRENCIES = {"$": "dollar", "€": "euro", "£": "sterling", "¥": "yen", "₹
 _CLOCK = re.compile(r"(\d\d?)(?: : ([0-5]\d)(?: : ([0-5]\d))?)?(?: ([ap])m)? (?![:/*^.]|\w )", re.ASCII)
 
 
-class Measures(Expressions):
+class QuantityParser(ExpressionParser):
     def _factor_follows(self) -> bool:
         if self.tokens[self.at - 1].text == "°" and self.peek().text in ("C", "F"):
             return False

@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 from functools import lru_cache
 
-from passband.verifiers.math.notation.grammar import Answers, as_text
+from passband.verifiers.math.notation.grammar import AnswerParser, as_text
 from passband.verifiers.math.notation.tokens import Token, tokenize
 from passband.verifiers.math.notation.tree import Node, Unreadable
 from passband.verifiers.math.notation.units import read_unit
@@ -44,7 +44,7 @@ def _parse(text: str, thousands: bool, letter_units: bool) -> Node:
     if any(token.text == "over" and token.kind == "sign" for token in tokens):
         tokens = [Token("sign", "{"), *tokens, Token("sign", "}")]
     try:
-        return Answers(_without_condition(tokens)).whole()
+        return AnswerParser(_without_condition(tokens)).whole()
     except Unreadable:
         return as_text(tokens)
 

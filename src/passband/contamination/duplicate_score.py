@@ -8,19 +8,21 @@ from rapidfuzz.distance import Indel
 
 from passband.contamination import lexicon
 from passband.contamination.corpus import Corpus
-from passband.contamination.evidence import Target, compare, equal_gold
-from passband.contamination.fingerprints import Parts
+from passband.contamination.evidence import EvalItem, compare, equal_gold
+from passband.contamination.fingerprints import SentenceRoles
 from passband.contamination.passages import OPERATORS, SentenceSpan, has_cue
-from passband.contamination.scorer import fitted, probability
+from passband.contamination.scorer import fitted_scorer, probability
 
-SURE = 0.8
-"""The score, in both directions, from which a rewording with the same numbers and gold is a duplicate."""
+MIN_DUPLICATE_SCORE = 0.8
+"""The score, in both directions, from which a rewording with the same numbers and gold is a duplicate. Set by
+judgement."""
 
-FEW = 2
-"""A change of up to this many words is taken to be meant: "largest" for "smallest", or an added "not"."""
+MAX_DELIBERATE_WORDS = 2
+"""A change of up to this many words is taken to be meant: "largest" for "smallest", or an added "not". Set by
+judgement."""
 
 
-def sameness(first: Parts, second: Parts, corpus: Corpus) -> float:
+def duplicate_score(first: SentenceRoles, second: SentenceRoles, corpus: Corpus) -> float:
     """The pair's score if it is one problem, and 0 otherwise."""
     gold = equal_gold(first.passage, second.passage, corpus)
     if gold < 0 or not _frames_agree(first, second, gold > 0):
@@ -40,16 +42,16 @@ def sameness(first: Parts, second: Parts, corpus: Corpus) -> float:
     added, lost = (
         a.words - b.words - lexicon.FUNCTION - OPERATORS for a, b in [(ours, theirs), (theirs, ours)]
     )
-    if max(len(added), len(lost)) <= FEW and _facts(ours) != _facts(theirs):
+    if max(len(added), len(lost)) <= MAX_DELIBERATE_WORDS and _facts(ours) != _facts(theirs):
         return 0.0
-    both = [compare(a, Target(b, corpus), corpus, 2) for a, b in (asked, asked[::-1])]
+    both = [compare(a, EvalItem(b, corpus), corpus, 2) for a, b in (asked, asked[::-1])]
     if any(comparison.variant for comparison in both) or min(c.evidence.question for c in both) < 0.25:
         return 0.0
-    scores = probability(fitted().words([comparison.evidence for comparison in both]))
-    return round(float(scores.min()), 4) if scores.min() >= SURE else 0.0
+    scores = probability(fitted_scorer().words([comparison.evidence for comparison in both]))
+    return round(float(scores.min()), 4) if scores.min() >= MIN_DUPLICATE_SCORE else 0.0
 
 
-def _frames_agree(first: Parts, second: Parts, equal_golds: bool) -> bool:
+def _frames_agree(first: SentenceRoles, second: SentenceRoles, equal_golds: bool) -> bool:
     """A shared sentence may be the question itself: "Find the area." on one, "Find the volume." on the other."""
     frames = [[parts.passage.sentences[at] for at in parts.shared] for parts in (first, second)]
     ours, theirs = ([term for s in a if s not in b for term in s] for a, b in (frames, frames[::-1]))

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from passband.contamination.findings import EXACT, NORMALIZED, Table, table_of
-from passband.contamination.text import exact_form, normalized_form
+from passband.contamination.normalization import exact_form, normalized_form
+from passband.contamination.pair_scores import EXACT, NORMALIZED, Table, table_of
 from passband.contamination.workers import Row, uncollected
 from passband.types import Message, Prompt, as_text, question_of
 

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from scipy.sparse import csr_array
 
-CANDIDATES = 3
-"""Most items that a row is compared with for being alike, and again for being contained in it."""
+MAX_CANDIDATES = 3
+"""Most items that a row is compared with for being alike, and again for being contained in it. Set by judgement."""
 
-POSTINGS = 150
-"""A feature that more items have is looked up only for those that have nothing rarer."""
+MAX_POSTINGS = 150
+"""A feature that more items have is looked up only for those that have nothing rarer. Set by judgement."""
 
-_UNIT = 16
+_WEIGHT_SCALE = 16
 _NO_KEY = 2**62
 
 Feature: TypeAlias = str | tuple[str, ...]
@@ -47,24 +47,24 @@ def _matrix(rows: Any, columns: Any, shape: tuple[int, int]) -> Any:
     return csr_array((np.ones(len(cells), np.int32), cells.astype(np.int32), starts), shape=shape)
 
 
-class Index:
+class InvertedIndex:
     """An inverted index of weighted features. A row's cost does not grow with the number of items."""
 
     def __init__(self, items: Sequence[Mapping[Feature, float]], least: float) -> None:
         counts = Counter(chain.from_iterable(items))
-        self._least = least * _UNIT**0.5
+        self._least = least * _WEIGHT_SCALE**0.5
         self._singles: dict[Feature, int] = {}
         keys: list[int] = []
         owners: list[int] = []
         weights: list[int] = []
         for owner, features in enumerate(items):
-            rare = [feature for feature in features if counts[feature] <= POSTINGS]
+            rare = [feature for feature in features if counts[feature] <= MAX_POSTINGS]
             if len(rare) < 4:
                 rare = nsmallest(4, features, key=lambda feature: (counts[feature], repr(feature)))
             keys += map(self._key, rare)
             owners += [owner] * len(rare)
             # Whole numbers add up the same in any order.
-            weights += (1 + round(_UNIT * features[feature]) for feature in rare)
+            weights += (1 + round(_WEIGHT_SCALE * features[feature]) for feature in rare)
         # A single feature's column is its number. Those of the pairs follow, in the order of their keys.
         self._keys = np.unique(np.array([*self._singles.values(), *keys, _NO_KEY], dtype=np.int64))
         cells = np.array([weights, self._keys.searchsorted(keys), owners], dtype=np.int32)
@@ -87,11 +87,11 @@ class Index:
         close = np.flatnonzero((scores >= self._least) | (shares >= 0.7))
         row, item, scores, shares = row[close], item[close], scores[close], shares[close]
         ranks, best = _ranks(row, item, scores)
-        chosen = (ranks < CANDIDATES) & (scores >= 0.65 * best)
+        chosen = (ranks < MAX_CANDIDATES) & (scores >= 0.65 * best)
         covered = np.flatnonzero(shares >= 0.7)
-        chosen[covered[_ranks(row[covered], item[covered], shares[covered])[0] < CANDIDATES]] = True
+        chosen[covered[_ranks(row[covered], item[covered], shares[covered])[0] < MAX_CANDIDATES]] = True
         background = np.full(len(rows), self._least)
-        background[row[ranks == CANDIDATES]] = scores[ranks == CANDIDATES].clip(self._least)
+        background[row[ranks == MAX_CANDIDATES]] = scores[ranks == MAX_CANDIDATES].clip(self._least)
         leads = scores / background[row]
         return sorted(zip(row[chosen].tolist(), item[chosen].tolist(), leads[chosen].tolist(), strict=True))
 
