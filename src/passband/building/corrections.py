@@ -8,7 +8,7 @@ from passband._support.logging import log
 from passband._support.wording import counted
 from passband.building.framing import as_trained
 from passband.contamination import find_duplicates
-from passband.contamination.text import normalized_form
+from passband.contamination.normalization import normalized_form
 from passband.errors import VerifierFailed
 from passband.pools import Pool
 from passband.recipe import Recipe

@@ -12,6 +12,7 @@ from passband.errors import PassbandError, VerifierFailed
 from passband.recipe.keywords import VerifyKeywords
 from passband.recipe.signatures import takes
 from passband.recipe.verifying import BUILT_IN, Verifying
+from passband.text.messages import flattened
 from passband.types import Content, Prompt, Removal, Rollout, Verdict, question_of
 from passband.verifiers.base import Verifier, looks_like_tests
 from passband.verifiers.choice.options import letter_of, options_in
@@ -178,9 +179,7 @@ def as_response(completion: Any) -> str:
     last: dict[str, Any] = next(
         (m for m in reversed(messages) if m.get("role", "assistant") == "assistant"), {}
     )
-    content = last.get("content") or ""
-    if not isinstance(content, str):
-        content = "".join(part.get("text", "") for part in content)
+    content = flattened(last.get("content"))
     reasoning = last.get("reasoning_content") or last.get("reasoning") or last.get("thinking")
     return f"<think>{reasoning}</think>{content}" if reasoning else content
 
