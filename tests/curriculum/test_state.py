@@ -5,7 +5,8 @@ import pytest
 
 from passband import Curriculum, PassbandError
 from passband.curriculum import PRESETS, Group, TrainingLog
-from passband.curriculum.log import load_state, save_state, step_metrics
+from passband.curriculum.feed import Feed
+from passband.curriculum.log import step_metrics
 from tests.building.lab import Lab, read_rows
 from tests.curriculum.world import ALL, MIXED, events, thirds, train
 
@@ -134,14 +135,14 @@ def test_a_resumed_record_holds_each_step_once_and_keeps_what_it_replaced(tmp_pa
     record = TrainingLog(tmp_path, Curriculum(["a", "b", "c", "d"], recipe="scalerl"))
     record.begin()
     record_steps(record, [1, 2])
-    save_state(record.curriculum, tmp_path / "checkpoint")
+    Feed(record.curriculum).save(tmp_path / "checkpoint")
     record_steps(record, [3, 4])
     with (tmp_path / "groups.jsonl").open("a") as log:
         log.write('{"id": "a", "st')
     killed = (tmp_path / "groups.jsonl").read_text()
 
     record = TrainingLog(tmp_path, Curriculum(["a", "b", "c", "d"], recipe="scalerl"))
-    assert load_state(record.curriculum, tmp_path / "checkpoint")
+    Feed(record.curriculum).load(tmp_path / "checkpoint")
     record.begin(2)
     record_steps(record, [3])
     groups = read_rows(tmp_path / "groups.jsonl")

@@ -7,9 +7,8 @@ from passband.building.facts import declared_facts, declared_policy_facts
 from passband.building.outputs import RowCounter
 from passband.building.screening import COPIES
 from passband.contamination.record import LAYERS
-from passband.records.folder import Folder, file_of
+from passband.records.folder import Folder, changed_outputs, file_of
 from passband.records.gate import is_placeholder
-from passband.records.hashes import changed_outputs
 from passband.records.keys import policy_key
 from passband.types import BUCKETS
 

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from passband._support.files import write_jsonl
 from passband._support.logging import log
 from passband.curriculum.core import Curriculum
 from passband.curriculum.evidence import Id
-from passband.curriculum.log import FOLDER, Group, TrainingLog, load_state, save_state, step_metrics
+from passband.curriculum.log import FOLDER, STATE, Group, TrainingLog, read_json, step_metrics
 from passband.curriculum.solved import ShapedRewards, Solved
 from passband.errors import PassbandError
 
@@ -126,10 +127,12 @@ class Feed:
 
     def save(self, checkpoint: Path) -> None:
         """Put the curriculum's state in a checkpoint's folder. Prompts drawn ahead need `state_dict`."""
-        save_state(self.curriculum, checkpoint)
+        write_jsonl(checkpoint / STATE, [self.curriculum.state_dict()])
 
     def load(self, checkpoint: Path) -> None:
-        self._restored = load_state(self.curriculum, checkpoint)
+        self._restored = (checkpoint / STATE).exists()
+        if self._restored:
+            self.curriculum.load_state_dict(read_json(checkpoint / STATE))
 
     def state_dict(self) -> dict[str, Any]:
         return {"curriculum": self.curriculum.state_dict(), "step": self.step, "drawn": list(self._drawn)}

@@ -56,24 +56,11 @@ def step_metrics(groups: Sequence[Group], refills: int) -> dict[str, float]:
     }
 
 
-def _read_json(path: Path) -> Any:
+def read_json(path: Path) -> Any:
     try:
         return orjson.loads(path.read_bytes())
     except orjson.JSONDecodeError as error:
         raise PassbandError(f"{path} is damaged ({error}). Restore it, or use another checkpoint.") from None
-
-
-def save_state(curriculum: Curriculum, checkpoint: str | os.PathLike[str]) -> None:
-    with replacing(Path(checkpoint) / STATE) as file:
-        file.write(json_line(curriculum.state_dict()))
-
-
-def load_state(curriculum: Curriculum, checkpoint: str | os.PathLike[str]) -> bool:
-    """Restore the state saved in a checkpoint's folder, and say whether there was one."""
-    path = Path(checkpoint) / STATE
-    if path.exists():
-        curriculum.load_state_dict(_read_json(path))
-    return path.exists()
 
 
 class TrainingLog:
@@ -133,7 +120,7 @@ def read_provenance(folder: Path) -> dict[str, Any] | None:
     path = folder / PROVENANCE
     if not path.exists():
         return None
-    record: dict[str, Any] = _read_json(path)
+    record: dict[str, Any] = read_json(path)
     refuse_newer(path, record.get("version", 0), LOG_VERSION)
     return record
 

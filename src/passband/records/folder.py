@@ -1,7 +1,7 @@
 """Reading a build folder."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +10,13 @@ from typing import Any, Self
 import orjson
 from pydantic import ValidationError
 
+from passband._support.files import sha256_of
 from passband.errors import PassbandError, refuse_newer
 from passband.records import provenance
 from passband.records.decisions import Decisions
-from passband.records.hashes import changed_outputs
 from passband.records.keys import prompt_key
 from passband.records.ledger import Ledger, StoredSample
-from passband.records.provenance import Provenance
+from passband.records.provenance import Output, Provenance
 from passband.types import Bucket, Rollout
 
 ARCHIVE = "history"
@@ -41,6 +41,14 @@ def refuse_selection(folder: Path) -> None:
             f"{folder} is a selection, which holds no rollouts. Name the build or the log that it was selected "
             f"from: {SELECTION} has their paths."
         )
+
+
+def changed_outputs(folder: Path, outputs: Mapping[str, Output], names: Iterable[str]) -> Iterator[str]:
+    """A sentence for each named file that is not as recorded. One that is not in `outputs` should not exist."""
+    for name in names:
+        path, output = folder / name, outputs.get(name)
+        if (sha256_of(path) if path.is_file() else None) != (output.sha256 if output else None):
+            yield f"{name} {'does not have its recorded hash' if path.exists() else 'is missing'}"
 
 
 class Folder:

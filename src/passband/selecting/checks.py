@@ -7,7 +7,7 @@ from pathlib import Path
 from passband._support.files import sha256_of
 from passband.errors import PassbandError
 from passband.pools import read_rows
-from passband.records.hashes import changed_outputs
+from passband.records.folder import changed_outputs
 from passband.records.selection import OUTPUTS, PROMPTS, RANKING, record_of, source_of
 from passband.selecting.ranking import select
 from passband.selecting.settings import Selecting

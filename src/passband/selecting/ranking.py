@@ -18,10 +18,9 @@ from passband.recipe.signatures import takes
 from passband.records.selection import RANKING, is_selection, source_of
 from passband.selecting import scores
 from passband.selecting.joining import join
-from passband.selecting.selection import Selection
+from passband.selecting.selection import Selection, write_set
 from passband.selecting.settings import Method, Selecting
 from passband.selecting.sources import Prompts, is_build
-from passband.selecting.writing import write_set
 
 _FILLED_WARNING_SHARE = 0.25
 """When more of LIMR's epochs than this are filled in, the note about it is a warning. Set by hand."""
