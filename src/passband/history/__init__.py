@@ -6,7 +6,7 @@ from passband._support.lazy import lazily
 
 if TYPE_CHECKING:
     from passband.curriculum.solved import ShapedRewards
-    from passband.history.reading import LoggedRun, read_history
+    from passband.history.reading import History, read_history
 
-__all__ = ["LoggedRun", "ShapedRewards", "read_history"]
+__all__ = ["History", "ShapedRewards", "read_history"]
 __getattr__ = lazily(__name__, {"reading": __all__})

@@ -26,7 +26,7 @@ LogLike: TypeAlias = str | os.PathLike[str] | Mapping[Any, Any] | Iterable[Any]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class LoggedRun:
+class History:
     """A run's groups in the log's order. Those in which no rollout has a reward are left out."""
 
     format: str
@@ -55,10 +55,10 @@ class LoggedRun:
     """1 if the group went into the loss, or the log does not say."""
 
     def __repr__(self) -> str:
-        return f"LoggedRun({self.format}: {len(self.step):,} groups of {len(self.ids):,} prompts)"
+        return f"History({self.format}: {len(self.step):,} groups of {len(self.ids):,} prompts)"
 
 
-def read_history(log: LogLike, *, solved_by: str | None = None, solved_at: float | None = None) -> LoggedRun:
+def read_history(log: LogLike, *, solved_by: str | None = None, solved_at: float | None = None) -> History:
     """Read passband's log, a `{id: [pass rates]}` trace, or the log of TRL, verl or verifiers.
 
     A reward of 1 is solved, and 0 and -1 are not. Any other raises `ShapedRewards`, unless `solved_at` gives the
@@ -67,7 +67,7 @@ def read_history(log: LogLike, *, solved_by: str | None = None, solved_at: float
     return read_as(log, Solved.of(solved_by=solved_by, solved_at=solved_at))
 
 
-def read_as(log: LogLike, solved: Solved) -> LoggedRun:
+def read_as(log: LogLike, solved: Solved) -> History:
     reader, table = Reader(solved), _Table()
     files, record = [], None
     paths = log if isinstance(log, list | tuple) and log else [log]
@@ -87,7 +87,7 @@ def read_as(log: LogLike, solved: Solved) -> LoggedRun:
         raise PassbandError(
             f"{name} holds no groups with rewards yet. Ask again after the first training step."
         )
-    return LoggedRun(
+    return History(
         table.format.name, files, record or {}, table.ids, reader.has_ids, reader.texts, sorted(reader.columns),
         table.format.leaves_out, *np.asarray(table.groups).reshape(-1, 5).T,
     )  # fmt: skip

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from passband._support.files import sha256_of
 from passband._support.wording import counted, of_all, percent, shortened, spoken
 from passband.curriculum.log import FOLDER, GROUPS
-from passband.history import LoggedRun, read_history
+from passband.history import History, read_history
 from passband.recipe import Measuring
 from passband.records import provenance
 from passband.records.publishing import REPORT
@@ -76,7 +76,7 @@ def training_page(path: Path, **settings: Any) -> tuple[Page, Path]:
 class _Timeline:
     """The groups, each classed against the band of its step, in spans of equally many steps."""
 
-    def __init__(self, run: LoggedRun, band: tuple[float, float] | None) -> None:
+    def __init__(self, run: History, band: tuple[float, float] | None) -> None:
         self.unit = "visit" if run.format == "trace" else "step"
         self.first, self.last = int(run.step.min()), int(run.step.max())
         steps = self.last - self.first + 1
@@ -127,7 +127,7 @@ def _renumbered(schedule: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return events
 
 
-def _abstract(run: LoggedRun, time: _Timeline) -> str:
+def _abstract(run: History, time: _Timeline) -> str:
     text = f"{percent(run.rollouts[time.silent].sum(), run.rollouts.sum())} of the rollouts went into silent groups."
     if (quarter := (time.last - time.first + 1) // 4) > 0:
         early, late = run.step < time.first + quarter, run.step > time.last - quarter
@@ -142,7 +142,7 @@ def _abstract(run: LoggedRun, time: _Timeline) -> str:
     return f"{text} {run.leaves_out}".strip()
 
 
-def _silence(run: LoggedRun, time: _Timeline) -> Iterator[Block]:
+def _silence(run: History, time: _Timeline) -> Iterator[Block]:
     axes = time.axes("Share")
     time.draw(
         axes, Series("pass rate of the drawn prompts", charts.GREY), time.share(run.successes / run.rollouts)
@@ -174,7 +174,7 @@ def _occupancy(time: _Timeline) -> Iterator[Block]:
     )
 
 
-def _prompts(run: LoggedRun, time: _Timeline) -> Iterator[Block]:
+def _prompts(run: History, time: _Timeline) -> Iterator[Block]:
     first_span = np.full(run.prompt.max() + 1, len(time.groups))
     np.minimum.at(first_span, run.prompt, time.span)
     curves = {
@@ -235,7 +235,7 @@ def _told(event: dict[str, Any]) -> str:
     return f"{spoken(kind).capitalize()}: {plain({k: v for k, v in event.items() if k not in ('step', 'event')})}"
 
 
-def _provenance(run: LoggedRun, asked: Reporting) -> Iterator[Block]:
+def _provenance(run: History, asked: Reporting) -> Iterator[Block]:
     facts: dict[str, Any] = {"solved read from": run.solved_from, "solved at": asked.solved_at}
     facts |= {name: value for name, value in run.record.items() if name not in ("schedule", "version")}
     rows = [(spoken(name), plain(value)) for name, value in facts.items() if value not in (None, [])]

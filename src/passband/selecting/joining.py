@@ -12,7 +12,7 @@ import numpy as np
 from passband._support.logging import log
 from passband.curriculum.evidence import Id
 from passband.errors import PassbandError
-from passband.history.reading import LoggedRun
+from passband.history.reading import History
 from passband.selecting.sources import Prompts
 from passband.types import Content, as_messages, as_text, question_of
 
@@ -24,14 +24,14 @@ _USUAL_TEMPLATES = 32
 
 
 class Joined(NamedTuple):
-    history: LoggedRun
+    history: History
     """With the pool's ids."""
     positions: list[int | None]
     """Each prompt's place in the pool."""
     by: str
 
 
-def join(history: LoggedRun, pool: Prompts) -> Joined:
+def join(history: History, pool: Prompts) -> Joined:
     """Match by the first kind of key that finds any prompt."""
     by, positions = next(
         ((by, found) for by, found in _attempts(history, pool) if any(at is not None for at in found)),
@@ -64,7 +64,7 @@ def join(history: LoggedRun, pool: Prompts) -> Joined:
     return Joined(replace(history, ids=ids, texts={}, prompt=np.array(merged)[history.prompt]), places, by)
 
 
-def _attempts(history: LoggedRun, pool: Prompts) -> Iterator[tuple[str, list[int | None]]]:
+def _attempts(history: History, pool: Prompts) -> Iterator[tuple[str, list[int | None]]]:
     def by_key(keys: Iterable[Any]) -> list[int | None]:
         named = [str(key) for key in keys if key is not None]
         places = {key: at for at, key in enumerate(named)}

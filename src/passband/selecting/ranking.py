@@ -11,7 +11,7 @@ from passband._support.wording import percent
 from passband.curriculum.evidence import Id
 from passband.curriculum.solved import Unjudged
 from passband.errors import PassbandError
-from passband.history.reading import LoggedRun, LogLike, read_as
+from passband.history.reading import History, LogLike, read_as
 from passband.pools import SourceLike, read_rows
 from passband.recipe.keywords import SelectKeywords
 from passband.recipe.signatures import takes
@@ -28,7 +28,7 @@ _FILLED_WARNING_SHARE = 0.25
 
 @takes(Selecting)
 def select(
-    log: LogLike | LoggedRun,
+    log: LogLike | History,
     by: Method,
     *,
     like: "Selection | str | os.PathLike[str] | None" = None,
@@ -53,7 +53,7 @@ def select(
         selection = _from_build(Prompts(log), asked)
     else:
         solved = Unjudged(solved_by=asked.solved_by, solved_at=asked.solved_at) if by == "random" else asked
-        history = log if isinstance(log, LoggedRun) else read_as(log, solved)
+        history = log if isinstance(log, History) else read_as(log, solved)
         if pool is None and out is not None:
             pool = (history.record.get("source") or {}).get("location")
         if isinstance(pool, str | os.PathLike) and is_selection(pool):
@@ -78,7 +78,7 @@ def _size_of(like: Selection | str | os.PathLike[str]) -> int:
     return size
 
 
-def _from_log(history: LoggedRun, pool: Prompts | None, asked: Selecting) -> Selection:
+def _from_log(history: History, pool: Prompts | None, asked: Selecting) -> Selection:
     if history.leaves_out and history.format != "trace":
         logger.info(history.leaves_out)
     if not history.has_ids and pool is None:

@@ -14,14 +14,14 @@ from numpy.typing import NDArray
 
 from passband._support.arrays import Ints
 from passband.curriculum.evidence import Id
-from passband.history.reading import LoggedRun
+from passband.history.reading import History
 
 Scores: TypeAlias = NDArray[np.float64]
 Exact: TypeAlias = NDArray[Any]
 """Python's integers, which do not overflow."""
 
 
-def variance(history: LoggedRun) -> Scores:
+def variance(history: History) -> Scores:
     """The population standard deviation of a prompt's pass rate over its visits (1-shot RLVR).
 
     sqrt(mean(r^2) - mean(r)^2). Sampling noise counts too, so it assumes groups of about equal size.
@@ -34,7 +34,7 @@ def variance(history: LoggedRun) -> Scores:
     return np.asarray(np.sqrt((spread / (visits * unit) ** 2).astype(float)))
 
 
-def totals(history: LoggedRun) -> tuple[Ints, Ints]:
+def totals(history: History) -> tuple[Ints, Ints]:
     """Each prompt's successes and rollouts over the whole run."""
     successes, rollouts = np.zeros((2, len(history.ids)), np.int64)
     np.add.at(successes, history.prompt, history.successes)
@@ -42,13 +42,13 @@ def totals(history: LoggedRun) -> tuple[Ints, Ints]:
     return successes, rollouts
 
 
-def hardest(history: LoggedRun) -> Scores:
+def hardest(history: History) -> Scores:
     """1 - successes / rollouts over the whole run, for prompts that were solved at least once."""
     successes, rollouts = totals(history)
     return np.where(successes > 0, (rollouts - successes) / rollouts, np.nan)
 
 
-def never_solved(history: LoggedRun) -> Scores:
+def never_solved(history: History) -> Scores:
     """How often a prompt that was never solved was tried: its rollouts, or in a trace its visits."""
     successes, rollouts = totals(history)
     return np.where(
@@ -74,7 +74,7 @@ class Epochs(NamedTuple):
     """The share of the scored pairs of prompt and epoch that have no group."""
 
 
-def find_epochs(history: LoggedRun, epoch_steps: int | None = None, most: int | None = None) -> Epochs:
+def find_epochs(history: History, epoch_steps: int | None = None, most: int | None = None) -> Epochs:
     """Cut a run into epochs. By default they are scored for as long as half the prompts still appear."""
     order = np.lexsort((history.step, history.prompt))
     prompt, step = history.prompt[order], history.step[order]
@@ -124,7 +124,7 @@ def _passes(step: Ints, visit: Ints) -> Ints:
     return np.searchsorted(begins, place, side="right") - 1
 
 
-def limr(history: LoggedRun, epochs: Epochs) -> Scores:
+def limr(history: History, epochs: Epochs) -> Scores:
     """How closely a prompt's pass rate follows the mean of all prompts (LIMR).
 
     1 - sum_e (r[e] - m[e])^2 / sum_e (1 - m[e])^2, where r[e] is its pass rate in epoch e and m[e] the mean. A missing

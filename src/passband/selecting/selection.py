@@ -11,7 +11,7 @@ from typing import Any
 from passband._support.files import sha256_of
 from passband.curriculum.evidence import Id
 from passband.errors import PassbandError
-from passband.history.reading import LoggedRun
+from passband.history.reading import History
 from passband.records.folder import changed_outputs
 from passband.records.provenance import Output
 from passband.records.publishing import Draft
@@ -37,7 +37,7 @@ class Selection:
     prompts: int
     """How many there were to choose from."""
     settings: Selecting
-    history: LoggedRun | None
+    history: History | None
     """None where the scores come from a build."""
     pool: Prompts | None
     positions: Sequence[int | None]
