@@ -5,6 +5,7 @@ from passband.types import Prompt, Verdict
 from passband.verifiers.answers.final import read
 from passband.verifiers.answers.marks import after_reasoning
 from passband.verifiers.base import UNFINISHED
+from passband.verifiers.golds import alternatives, best_verdict
 
 
 class ExactVerifier:
@@ -17,7 +18,11 @@ class ExactVerifier:
         text = after_reasoning(response, required=self.settings.thinking)
         if text is None:
             return UNFINISHED
-        gold, strict = prompt.gold.split(), self.settings.answer_format != "any"
+        golds = dict.fromkeys((*alternatives(prompt.gold), prompt.gold))
+        return best_verdict(lambda gold: self._check(text, gold.split()), golds)
+
+    def _check(self, text: str, gold: list[str]) -> Verdict:
+        strict = self.settings.answer_format != "any"
         if gold and text.split() == gold and not strict:
             return Verdict("solved", text.strip(), "the response is the gold itself")
         reading = read(text, "words", "", self.settings.answer_format, verbatim=True)

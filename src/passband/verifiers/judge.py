@@ -1,7 +1,6 @@
 """The one object that decides whether a rollout is solved, for a build, a review and a trainer."""
 
 import json
-import math
 import os
 import threading
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from passband.verifiers.choice.options import letter_of, options_in
 from passband.verifiers.choice.verifier import ChoiceVerifier
 from passband.verifiers.exact import ExactVerifier
 from passband.verifiers.fingerprints import code_hash, fingerprint, is_ours, settings_key
+from passband.verifiers.golds import as_gold
 from passband.verifiers.math.verifier import MathVerifier
 
 _IN_PROCESS = {"math": MathVerifier, "choice": ChoiceVerifier, "exact": ExactVerifier}
@@ -151,20 +151,6 @@ class Judge:
 def shared_judge(settings: str = "{}") -> Judge:
     """The judge for these settings, as JSON. It is kept, so that its workers serve later calls."""
     return Judge(Verifying.of(**json.loads(settings)))
-
-
-def as_gold(value: Any) -> str:
-    """A gold as text. A list is a list of answers, or of tests, and a mapping holds test cases."""
-    if isinstance(value, str):
-        return value
-    if hasattr(value, "tolist"):
-        return as_gold(value.tolist())
-    if isinstance(value, list | tuple):
-        parts = [as_gold(part) for part in value]
-        return ("\n" if any(map(looks_like_tests, parts)) else ", ").join(parts)
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    return json.dumps(value) if isinstance(value, dict) else str(value)
 
 
 def as_response(completion: Any) -> str:

@@ -12,7 +12,8 @@ from passband.recipe.keywords import RewardKeywords
 from passband.recipe.signatures import takes
 from passband.recipe.verifying import BUILT_IN, Verifying
 from passband.types import Prompt, Rollout
-from passband.verifiers.judge import Judge, as_gold, as_response, shared_judge
+from passband.verifiers.golds import as_gold
+from passband.verifiers.judge import Judge, as_response, shared_judge
 
 _ROW_KEYS = ("id", "gold", "verifier", "verifying", "max_tokens")
 

@@ -8,7 +8,8 @@ from typing import Any
 from passband.errors import PassbandError, VerifierFailed
 from passband.recipe.verifying import BUILT_IN
 from passband.types import Prompt, Rollout, Verdict
-from passband.verifiers.judge import Judge, as_gold, as_response
+from passband.verifiers.golds import as_gold
+from passband.verifiers.judge import Judge, as_response
 
 Row = Mapping[str, Any]
 Scored = tuple[Row, Verdict | VerifierFailed]

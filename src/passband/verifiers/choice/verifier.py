@@ -13,6 +13,7 @@ from passband.verifiers.answers.marks import after_reasoning
 from passband.verifiers.answers.sentences import stated_values
 from passband.verifiers.base import UNFINISHED
 from passband.verifiers.choice.options import LETTER, letter_of, options_in, undressed
+from passband.verifiers.golds import alternatives
 from passband.verifiers.math.notation.chinese import in_english, is_chinese
 from passband.verifiers.math.notation.compare import equivalent
 from passband.verifiers.math.notation.parsing import parse
@@ -149,15 +150,15 @@ class ChoiceVerifier:
             return Verdict(
                 "no_answer", None, "the response picks no option" if reading.answers else reading.why
             )
-        gold = _gold_letter(prompt.gold, options)
+        golds = _gold_letters(prompt.gold, options)
         # Where two options have the same text, that text picks both, and either is right.
         if len({options.get(letter, letter) for letter in letters}) > 1 or (
             reading.why == "marked" and not all(picks)
         ):
             return Verdict("wrong", ", ".join(letters), "the response picks several options")
-        if gold in letters:
-            return Verdict("solved", gold, "the option is the gold")
-        return Verdict("wrong", letters[0], f"the gold is option {gold}")
+        if right := golds.intersection(letters):
+            return Verdict("solved", min(right), "the option is the gold")
+        return Verdict("wrong", letters[0], f"the gold is option {min(golds, default=None)}")
 
     @staticmethod
     def _unmarked(text: str, options: Mapping[str, str], picks: list[set[str]]) -> list[set[str]]:
@@ -188,10 +189,19 @@ class ChoiceVerifier:
 
     def objection(self, prompt: Prompt) -> str | None:
         options = options_in(question_of(prompt.prompt))
-        letter = _gold_letter(prompt.gold, options)
-        if letter is None or (options and letter not in options):
+        letters = _gold_letters(prompt.gold, options)
+        if not letters or (options and not letters <= options.keys()):
             return "the gold is not one of the options"
         return None
+
+
+def _gold_letters(gold: str, options: Mapping[str, str]) -> set[str]:
+    """The one option that the gold and its alternatives name, and any other with the same text."""
+    letters = set(filter(None, (_gold_letter(each, options) for each in alternatives(gold))))
+    if len(letters) != 1:
+        return set()
+    text = options.get(min(letters))
+    return letters | {letter for letter in options if text and options[letter] == text}
 
 
 def _gold_letter(gold: str, options: Mapping[str, str]) -> str | None:

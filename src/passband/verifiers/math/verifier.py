@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from passband.recipe.verifying import Verifying
-from passband.types import Prompt, Verdict, question_of
+from passband.types import Content, Prompt, Verdict, question_of
 from passband.verifiers.answers import phrases
 from passband.verifiers.answers.final import FinalAnswers, read
 from passband.verifiers.answers.marks import after_reasoning, find_marks
@@ -12,7 +12,8 @@ from passband.verifiers.answers.sentences import Shape
 from passband.verifiers.base import UNFINISHED
 from passband.verifiers.choice import options
 from passband.verifiers.choice.verifier import ChoiceVerifier
-from passband.verifiers.math.notation.compare import equivalent, restates
+from passband.verifiers.golds import alternatives, best_verdict
+from passband.verifiers.math.notation.compare import ASKS_FOR_SEVERAL, equivalent, restates
 from passband.verifiers.math.notation.named_values import name_and_value
 from passband.verifiers.math.notation.parsing import MAX_LENGTH, parse
 from passband.verifiers.math.notation.tree import symbols, walk
@@ -32,7 +33,12 @@ class MathVerifier:
         self.choice = ChoiceVerifier(settings)
 
     def check(self, response: str, prompt: Prompt) -> Verdict:
-        gold, question = _final(prompt.gold), prompt.prompt
+        if '"' not in prompt.gold:
+            return self._check(response, prompt.gold, prompt.prompt)
+        return best_verdict(lambda gold: self._check(response, gold, prompt.prompt), _golds(prompt))
+
+    def _check(self, response: str, gold: str, question: Content) -> Verdict:
+        gold = _final(gold)
         shape = shape_of(gold)
         if shape is None:
             return self.choice.check(response, Prompt("", question, gold))
@@ -58,7 +64,10 @@ class MathVerifier:
         return decide(reading, gold, question)
 
     def objection(self, prompt: Prompt) -> str | None:
-        gold = _final(prompt.gold).strip()
+        objections = [self._objection(_final(gold).strip(), prompt.prompt) for gold in _golds(prompt)]
+        return objections[0] if all(objections) else None
+
+    def _objection(self, gold: str, question: Content) -> str | None:
         if _NUMBER.fullmatch(gold):
             return None
         if len(gold) > MAX_LENGTH:
@@ -71,8 +80,23 @@ class MathVerifier:
         response = {"tags": "<answer>{}</answer>", "hashes": "#### {}"}.get(
             self.answer_format, "\\boxed{{{}}}"
         )
-        verdict = self.check("</think>" + response.format(" ".join(gold.split())), prompt)
+        verdict = self._check("</think>" + response.format(" ".join(gold.split())), gold, question)
         return None if verdict else f"the gold fails its own verifier: {verdict.reason}"
+
+
+def _golds(prompt: Prompt) -> tuple[str, ...]:
+    """The gold's alternatives. Where the question asks for all of several values or options, they are its parts."""
+    golds = alternatives(prompt.gold)
+    if len(golds) == 1:
+        return golds
+    together, question = ", ".join(golds), question_of(prompt.prompt)
+    are_parts = options.letters_in(together, question) or (
+        ASKS_FOR_SEVERAL.search(question)
+        and all(shape_of(gold) == "number" for gold in golds)
+        and not equivalent(golds[0], golds[1])
+        and not equivalent(golds[1], golds[0])
+    )
+    return (together,) if are_parts else golds
 
 
 def _final(gold: str) -> str:

@@ -24,7 +24,7 @@ from passband.verifiers.math.notation.tree import Node, bare, renamed, symbols, 
 _UNREAD_NAME = re.compile(
     r"(?:\\(?:lim|sum|prod|int|max|min|det|deg|Pr)|P\()(?!.*(?:,|\\text|\\ne|\bor\b))[^=]{0,200}=([^=]+)"
 )
-_ASKS_FOR_SEVERAL = re.compile(r"\b(?:(?:[Ff]ind|[Dd]etermine|[Ll]ist) all|roots|solutions)\b")
+ASKS_FOR_SEVERAL = re.compile(r"\b(?:(?:[Ff]ind|[Dd]etermine|[Ll]ist) all|roots|solutions)\b")
 _SEQUENCES = ("list", "set", "bracket", "matrix")
 _ASKS_FOR_ORDER = re.compile(
     r"(?:increasing|decreasing|ascending|descending|that|this) order|in order from|respectively\W*$"
@@ -52,7 +52,7 @@ def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = MAX_STEP
         "," in answer
         and (";" in answer or g.kind not in _SEQUENCES)
         and len(answer) <= MAX_LENGTH
-        and (";" in answer or not _ASKS_FOR_SEVERAL.search(prompt))
+        and (";" in answer or not ASKS_FOR_SEVERAL.search(prompt))
         and (pointed := with_decimal_points(answer))
     ):
         # Against one number, `5,5` is five and a half, and not five said twice.
