@@ -6,8 +6,9 @@ from typing import Any
 from passband.errors import PassbandError, refuse_newer, require_extra
 from passband.replenishing.rows import COLUMN, EXTRA, VERSION, decoded
 from passband.types import Verdict
-from passband.verifiers.answers.marks import after_reasoning, find_marks
+from passband.verifiers.answers.marks import find_marks
 from passband.verifiers.base import UNFINISHED
+from passband.verifiers.reasoning import after_reasoning
 
 require_extra(EXTRA, "Judging generated prompts", "reasoning_gym")
 

@@ -3,9 +3,9 @@
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict
 from passband.verifiers.answers.final import read
-from passband.verifiers.answers.marks import after_reasoning
 from passband.verifiers.base import UNFINISHED
 from passband.verifiers.golds import alternatives, best_verdict
+from passband.verifiers.reasoning import after_reasoning
 
 
 class ExactVerifier:

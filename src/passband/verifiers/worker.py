@@ -10,10 +10,10 @@ from typing import Any
 
 from passband._support.child_process import Parent
 from passband.types import Prompt, Verdict
-from passband.verifiers.answers.marks import after_reasoning
 from passband.verifiers.base import UNFINISHED
 from passband.verifiers.dependencies import digest
 from passband.verifiers.functions import as_call, verdict_of
+from passband.verifiers.reasoning import after_reasoning
 
 _MATH_VERIFY = ("math-verify", "latex2sympy2_extended", "sympy")
 

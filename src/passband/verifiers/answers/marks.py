@@ -11,10 +11,6 @@ MAX_MARKS = 24
 """How many marked answers are read, from the end. A bound on the work, set by judgement."""
 
 _MAX_BOX_CHARACTERS = 20_000
-_THOUGHT = re.compile(
-    r"<(?:(/)?(?:(?:seed:)?think(?:ing)?|reasoning)>|\|(?:begin|(end))_of_thought\|>|\|channel\|>(?:analysis|(final)))"
-)
-_SPECIAL_TOKEN = re.compile(r"<[|｜][\w▁]{1,30}[|｜]>|</s>|<(?:eos|pad|end_of_turn)>")
 _SIMPLE_BOX = re.compile(r"\s{0,9}\{((?:[^{}\\]|\\.|\{[^{}]*\})*+)\}| +([^\s$]{1,200})", re.DOTALL)
 _HEADING = re.compile(r"\W*(?:\d+[.):]\W* \W*[A-Za-z]|[A-Za-z]{2,}.*[ :]|[A-Za-z]{4,})")
 
@@ -26,21 +22,6 @@ class Mark(NamedTuple):
     """None if the mark is never closed."""
     declared: bool = False
     """Whether the mark can only mean "this is my answer". A box may also highlight a step."""
-
-
-def after_reasoning(response: str, *, required: bool = False) -> str | None:
-    """What follows the reasoning block, or None if that block is unfinished."""
-    # Looking for one character is many times faster than looking for a word.
-    if "K" in response and "THINK]" in response:
-        response = response.replace("[THINK]", "<think>").replace("[/THINK]", "</think>")
-    if "<" not in response:
-        return None if required else response
-    start, unfinished = 0, required
-    for tag in _THOUGHT.finditer(response, response.index("<")):
-        start, unfinished = tag.end(), not tag.lastindex
-    if unfinished:
-        return None
-    return _SPECIAL_TOKEN.sub("", rest) if "<" in (rest := response[start:]) else rest
 
 
 def find_marks(text: str, answer_format: AnswerFormat) -> list[Mark]:

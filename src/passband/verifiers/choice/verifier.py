@@ -9,7 +9,6 @@ from passband.verifiers.answers import prose
 from passband.verifiers.answers.competing import HEDGE
 from passband.verifiers.answers.digressions import before_new_question, without_unmeant
 from passband.verifiers.answers.final import NOTHING, read
-from passband.verifiers.answers.marks import after_reasoning
 from passband.verifiers.answers.sentences import stated_values
 from passband.verifiers.base import UNFINISHED
 from passband.verifiers.choice.options import LETTER, letter_of, options_in, undressed
@@ -17,6 +16,7 @@ from passband.verifiers.golds import alternatives
 from passband.verifiers.math.notation.chinese import in_english, is_chinese
 from passband.verifiers.math.notation.compare import equivalent
 from passband.verifiers.math.notation.parsing import parse
+from passband.verifiers.reasoning import after_reasoning
 
 _MAX_ANSWERS = 4
 _STEPS_PER_OPTION = 1000

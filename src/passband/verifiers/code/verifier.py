@@ -7,12 +7,12 @@ from typing import Any
 from passband.errors import VerifierFailed
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict, question_of
-from passband.verifiers.answers.marks import after_reasoning
 from passband.verifiers.base import UNFINISHED
 from passband.verifiers.code.golds import Asserts, BadTests, read_tests
 from passband.verifiers.code.sandbox import sandboxed, working_launch
 from passband.verifiers.code.solutions import solution_in, sources_of
 from passband.verifiers.code.sources import helpers_of, starter_code
+from passband.verifiers.reasoning import after_reasoning
 
 TOLERANCE = 1e-6
 """The relative or absolute difference within which two printed numbers are equal. Set by judgement."""

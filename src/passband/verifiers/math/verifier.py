@@ -7,7 +7,7 @@ from passband.recipe.verifying import Verifying
 from passband.types import Content, Prompt, Verdict, question_of
 from passband.verifiers.answers import phrases
 from passband.verifiers.answers.final import FinalAnswers, read
-from passband.verifiers.answers.marks import after_reasoning, find_marks
+from passband.verifiers.answers.marks import find_marks
 from passband.verifiers.answers.sentences import Shape
 from passband.verifiers.base import UNFINISHED
 from passband.verifiers.choice import options
@@ -17,6 +17,7 @@ from passband.verifiers.math.notation.compare import ASKS_FOR_SEVERAL, equivalen
 from passband.verifiers.math.notation.named_values import name_and_value
 from passband.verifiers.math.notation.parsing import MAX_LENGTH, parse
 from passband.verifiers.math.notation.tree import symbols, walk
+from passband.verifiers.reasoning import after_reasoning
 
 MAX_GOLD_WORDS = 8
 """A gold with more English words is prose, which rules cannot compare. Set by judgement."""
