@@ -12,16 +12,17 @@ from passband.recipe.keywords import VerifyKeywords
 from passband.recipe.signatures import takes
 from passband.recipe.verifying import BUILT_IN, Verifying
 from passband.text.messages import flattened
-from passband.types import Content, Prompt, Removal, Rollout, Verdict, question_of
+from passband.types import Content, Prompt, Removal, Rollout, Verdict
 from passband.verifiers.base import Verifier, looks_like_tests
-from passband.verifiers.choice.options import letter_of, options_in
 from passband.verifiers.choice.verifier import ChoiceVerifier
 from passband.verifiers.exact import ExactVerifier
 from passband.verifiers.fingerprints import code_hash, fingerprint, is_ours, settings_key
 from passband.verifiers.golds import as_gold
 from passband.verifiers.math.verifier import MathVerifier
+from passband.verifiers.none import NoVerifier
+from passband.verifiers.routing import verifier_for
 
-_IN_PROCESS = {"math": MathVerifier, "choice": ChoiceVerifier, "exact": ExactVerifier}
+_IN_PROCESS = {"math": MathVerifier, "choice": ChoiceVerifier, "exact": ExactVerifier, "none": NoVerifier}
 _RUNNER = ("external", "worker")
 """The modules that run a verifier that is not ours."""
 _TRUNCATED = Verdict("truncated", None, "the response was cut off at the token limit")
@@ -58,14 +59,7 @@ class Judge:
 
     def name_for(self, prompt: Prompt) -> str:
         """The recipe's verifier, else the row's own, else the one that fits its gold."""
-        if name := self._for_all or prompt.verifier:
-            return name
-        gold = prompt.gold
-        if gold[:1].isdigit():
-            return "math"
-        if (letter := letter_of(gold)) and letter in options_in(question_of(prompt.prompt)):
-            return "choice"
-        return "code" if looks_like_tests(gold) else "math"
+        return self._for_all or verifier_for(prompt)
 
     def screen(self, prompt: Prompt) -> Removal | None:
         """Why the row cannot be verified, if it cannot. Raises if its verifier cannot run at all."""

@@ -1,0 +1,42 @@
+"""Which verifier a gold goes to, when neither the recipe nor the row names one."""
+
+import re
+from functools import lru_cache
+
+from passband.types import Prompt, question_of
+from passband.verifiers.base import looks_like_tests
+from passband.verifiers.choice.options import letter_of, options_in
+from passband.verifiers.none import foreign_kind
+
+_BY_KEYS = {
+    "constraints": {"instruction_id_list", "kwargs"},
+}
+"""The verifiers whose gold is a JSON object, and the keys that mark it."""
+_KEY = re.compile(r'"(\w+)" ?:')
+_LONGEST_CACHED = 2000
+
+
+def verifier_for(prompt: Prompt) -> str:
+    """The row's own verifier, else the one that fits its gold. That is `none` if no verifier understands it."""
+    if prompt.verifier:
+        return prompt.verifier
+    gold = prompt.gold
+    if gold.isdigit():
+        return "math"
+    if (letter := letter_of(gold)) and letter in options_in(question_of(prompt.prompt)):
+        return "choice"
+    return _by_shape_cached(gold) if len(gold) <= _LONGEST_CACHED else _by_shape(gold)
+
+
+def _by_shape(gold: str) -> str:
+    if looks_like_tests(gold):
+        return "code"
+    if gold.lstrip().startswith("{"):
+        keys = set(_KEY.findall(gold))
+        for name, marks in _BY_KEYS.items():
+            if marks <= keys:
+                return name
+    return "none" if foreign_kind(gold) else "math"
+
+
+_by_shape_cached = lru_cache(maxsize=4096)(_by_shape)
