@@ -13,7 +13,7 @@ from passband.recipe.signatures import takes
 from passband.recipe.verifying import BUILT_IN, Verifying
 from passband.text.messages import flattened
 from passband.types import Content, Prompt, Removal, Rollout, Verdict
-from passband.verifiers.base import Verifier, looks_like_tests
+from passband.verifiers.base import Verifier
 from passband.verifiers.choice.verifier import ChoiceVerifier
 from passband.verifiers.exact import ExactVerifier
 from passband.verifiers.fingerprints import code_hash, fingerprint, is_ours, settings_key

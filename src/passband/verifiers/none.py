@@ -35,8 +35,8 @@ _KINDS = [
             f"If it holds a program's tests: {_AS_POOL.lower()}. {_OWN}",
         ),
         (
-            r"(?:.*\n)?(?:```\w|def \w+\(|class \w+(?:\([\w., ]*\))?:\s*\n|from [\w.]+ import |import [\w.]+;?\n|#include ?<"
-            r"|diff --git |(?:public|private) (?:static|class) |function \w+\()|SELECT\b.*\bFROM\b",
+            r"(?:.*\n)?(?:```\w|def \w+\(|class \w+(?:\([\w., ]*\))?:\s*\n|from [\w.]+ import |import [\w.]+;?\n"
+            r"|#include ?<|diff --git |(?:public|private) (?:static|class) |function \w+\()|SELECT\b.*\bFROM\b",
             "a program, not its tests",
             f"If a column holds tests, name it with --gold-column, for the verifier `code`. {_OWN}",
         ),
