@@ -17,6 +17,7 @@ from passband.records.decisions import Decisions
 from passband.records.keys import prompt_key
 from passband.records.ledger import Ledger, StoredSample
 from passband.records.provenance import Output, Provenance
+from passband.records.relocation import relocated
 from passband.types import Bucket, Rollout
 
 ARCHIVE = "history"
@@ -56,8 +57,10 @@ class Folder:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
-        self.provenance, self.document = _load(self.path / provenance.FILE)
+        written, self.document = _load(self.path / provenance.FILE)
         """`document` is the provenance as it was written, without the defaults of later releases."""
+        self.provenance = relocated(written, home_of(self.path))
+        """In a project that was copied or moved, its paths are those of the files that came along."""
         self._open = ExitStack()
 
     def __enter__(self) -> Self:

@@ -10,10 +10,12 @@ from pydantic import ValidationError
 
 from passband._support.files import sha256_of
 from passband.errors import PassbandError, refuse_newer
+from passband.pools import source_sha256
 from passband.recipe import Source
 from passband.records import provenance
 from passband.records.folder import ARCHIVE, SELECTION, Folder, file_of
 from passband.records.provenance import Output, Record
+from passband.records.relocation import nearest
 from passband.types import Bucket
 
 FILE, PROMPTS, RANKING = SELECTION, file_of("prompts"), "ranking.jsonl"
@@ -74,10 +76,14 @@ def record_of(folder: Path) -> SelectionRecord:
 
 def _build_of(folder: Path, source: PoolFacts) -> Path:
     """The build as it was when the selection was made. If it has been run again since, that is in its archive."""
-    home = Path(source.location or "")
-    for place in (home, *sorted((home / ARCHIVE).glob("*"))):
-        if (place / provenance.FILE).is_file() and sha256_of(place / provenance.FILE) == source.sha256:
-            return place
+
+    def version_in(home: Path) -> Path | None:
+        files = (place / provenance.FILE for place in (home, *sorted((home / ARCHIVE).glob("*"))))
+        return next((f.parent for f in files if f.is_file() and sha256_of(f) == source.sha256), None)
+
+    home = nearest(source.location or "", folder, lambda place: version_in(place) is not None)
+    if found := version_in(home):
+        return found
     raise PassbandError(
         f"{folder} was selected from a build that is no longer at {home}. Put it back, or select again."
     )
@@ -88,7 +94,20 @@ def source_of(folder: Path) -> Path | Source | None:
     source = record_of(folder).source
     if source.kind == "build":
         return _build_of(folder, source)
-    return None if source.location is None else Source.of(path=source.location, **source.options or {})
+    if (path := source.location) is None:
+        return None
+    if Path(path).is_absolute():
+        path = str(nearest(path, folder, lambda place: source_sha256(str(place)) == source.sha256))
+    return Source.of(path=path, **source.options or {})
+
+
+def log_files(folder: Path, log: LogFacts) -> dict[Path, str]:
+    """Where the files of a selection's log are now, each with its recorded hash."""
+
+    def find(path: str, digest: str) -> Path:
+        return nearest(path, folder, lambda place: place.is_file() and sha256_of(place) == digest)
+
+    return {find(path, digest): digest for path, digest in log.files.items()}
 
 
 class _SelectedBuild(Folder):

@@ -8,7 +8,7 @@ from passband._support.files import sha256_of
 from passband.errors import PassbandError
 from passband.pools import read_rows
 from passband.records.folder import changed_outputs
-from passband.records.selection import OUTPUTS, PROMPTS, RANKING, record_of, source_of
+from passband.records.selection import OUTPUTS, PROMPTS, RANKING, log_files, record_of, source_of
 from passband.selecting.ranking import select
 from passband.selecting.settings import Selecting
 
@@ -32,13 +32,13 @@ def _replayed(folder: Path) -> Iterator[str]:
     if record.log is None:
         again = select(str(pool), **settings.model_dump())
     else:
-        files = [Path(file) for file in record.log.files]
+        files = log_files(folder, record.log)
         if gone := [
-            file for file in files if not file.is_file() or sha256_of(file) != record.log.files[str(file)]
+            file for file, digest in files.items() if not file.is_file() or sha256_of(file) != digest
         ]:
             yield f"the log {gone[0]} is missing or has changed"
             return
-        again = select(files, pool=pool, **settings.model_dump())
+        again = select(list(files), pool=pool, **settings.model_dump())
     if again.pool and again.pool.facts["sha256"] != source.sha256:
         yield f"the pool {source.location} has changed"
     for name, rows in ((RANKING, again), (PROMPTS, again.rows())):

@@ -1,0 +1,52 @@
+"""Finding a project's files after it was copied or moved. Records hold the absolute paths of their day."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from passband.records.provenance import Provenance
+
+
+def relocated(record: Provenance, home: Path) -> Provenance:
+    """The provenance of the build now at `home`, with the paths of the files that came along with it.
+
+    A file came along if it stands to `home` as the recorded one stood to the recorded `out`. Any other path stays,
+    such as that of a pool that several projects share.
+    """
+    recipe, out = record.recipe, record.recipe.out
+    if not out or os.path.realpath(out) == os.path.realpath(home):
+        return record
+
+    def moved(path: str | None) -> str | None:
+        if path is None or not Path(path).is_absolute():
+            return path
+        for spell in (os.path.abspath, os.path.realpath):
+            beside = os.path.normpath(Path(spell(home), os.path.relpath(path, spell(out))))
+            if Path(beside).exists():
+                return beside
+        return path
+
+    settings = {
+        key: tuple(source.model_copy(update={"path": moved(source.path)}) for source in getattr(recipe, key))
+        for key in ("pools", "eval")
+    }
+    facts = {
+        key: [each.model_copy(update={"location": moved(each.location)}) for each in getattr(record, key)]
+        for key in ("sources", "suites", "chain")
+    }
+    recipe = recipe.model_copy(update={**settings, "from_": moved(recipe.from_)})
+    return record.model_copy(update={**facts, "recipe": recipe})
+
+
+def nearest(recorded: str, near: Path, is_same: Callable[[Path], bool]) -> Path:
+    """The copy of a recorded file that lies nearest to the folder `near`, else the recorded path.
+
+    It serves records that do not say where they were written, and so `is_same` must know the file by its hash.
+    """
+    parts = Path(recorded).parts
+    for above in near.resolve().parents:
+        for start in range(1, len(parts)):
+            place = above.joinpath(*parts[start:])
+            if place.exists() and is_same(place):
+                return place
+    return Path(recorded)
