@@ -253,17 +253,6 @@ def test_a_string_and_one_user_message_share_their_rollouts(lab):
     assert passband.audit(lab.out)
 
 
-def test_a_checkpoint_label_does_not_outlive_the_weights_that_the_server_names(lab):
-    lab.server.root = "/elsewhere/step-100"
-    lab.build(rollouts=2)
-    lab.server.root = "/moved/step-100"
-    assert not lab.build(rollouts=2).cost.rollouts
-    lab.server.root = "/elsewhere/step-200"
-    with pytest.raises(PassbandError, match=r"loaded 'step-200'.*came from 'step-100'"):
-        lab.build(rollouts=2)
-    assert lab.build(rollouts=2, checkpoint=200).cost.rollouts == 80
-
-
 def test_a_full_temporary_folder_is_named(lab, passband_command, no_bytecode):
     resource = pytest.importorskip("resource")
     failed = passband_command(

@@ -45,7 +45,12 @@ def check_provenance(folder: Folder) -> Iterator[str]:
     )
     stated = weights is not None or policy.checkpoint.value == recipe.checkpoint
     if not stated or policy.key != policy_key(
-        recipe, weights, policy.revision.value, policy.chat_template.value, policy.context.value
+        recipe,
+        weights,
+        policy.revision.value,
+        policy.chat_template.value,
+        policy.context.value,
+        bool(policy.redrawn),
     ):
         yield "the checkpoint, template or sampling settings are not those that the rollouts were drawn with"
 

@@ -97,6 +97,8 @@ def _policy_facts(recipe: Recipe, policy: Connection) -> dict[str, Any]:
         },
         "gpu_driver": observed(driver),
         "unsent": identity.unsent,
+        "bos": identity.bos,
+        "redrawn": policy.redrawn,
         "key": policy.key,
     }
 

@@ -1,5 +1,6 @@
 """`--from`: an earlier build as a prior, and what has moved since."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,23 +12,26 @@ from passband._support.files import sha256_of
 from passband._support.logging import log
 from passband.building.measuring import Placed
 from passband.errors import PassbandError
-from passband.recipe import Recipe
+from passband.measurement.connection import Connection, last_identity
+from passband.recipe import Framing, Recipe, Sampling
 from passband.records import provenance
-from passband.records.folder import ARCHIVE, Folder, file_of
+from passband.records.folder import ARCHIVE, Folder, file_of, home_of
 from passband.records.keys import prompt_key
 from passband.records.provenance import Measurement, Movement
 from passband.records.publishing import archive_name
 from passband.types import BUCKETS, USABLE, Prompt, question_of
 
 _LISTED_REGRESSIONS = 100
+_NAMES_A_STEP = re.compile(r"(step|checkpoint|ckpt|epoch|iter)[a-z]*[-_=]?\d", re.IGNORECASE)
+"""A path that trainers write once. Others, such as `latest`, are overwritten, and so show nothing."""
 
 
-def earlier_build(recipe: Recipe, policy_key: str) -> Folder | None:
+def earlier_build(recipe: Recipe, policy: Connection) -> Folder | None:
     if recipe.from_ is None:
         return None
     folder = Folder(recipe.from_)
     record = folder.provenance
-    if recipe.from_ == recipe.out == record.recipe.from_ and record.policy.key == policy_key:
+    if recipe.from_ == recipe.out == record.recipe.from_ and record.policy.key == policy.key:
         # This re-banding in place has already finished. Its prior is the build that it replaced.
         return Folder(record.chain[-1].location)
     for bucket in BUCKETS:
@@ -36,7 +40,38 @@ def earlier_build(recipe: Recipe, policy_key: str) -> Folder | None:
                 f"--from {folder.path}: {file_of(bucket)} is not the file that its provenance describes. "
                 "Run that build again to rewrite it."
             )
+    _require_a_change(folder, recipe, policy)
     return folder
+
+
+def _require_a_change(earlier: Folder, recipe: Recipe, policy: Connection) -> None:
+    """Measuring the same policy again would report noise as movement, under the name of a new checkpoint.
+
+    The same policy, under its old name, may still be a prior for a build that differs in something else.
+    """
+    then, now = earlier.provenance, policy.identity
+    before = last_identity(home_of(earlier.path), then.recipe)
+    if then.policy.checkpoint.status == "observed":
+        seen = then.policy.checkpoint.value == f"sha256:{now.weights_sha256}" and "their hash"
+    elif now.revision:
+        seen = then.policy.revision.value == now.revision and "their revision"
+    else:
+        same_path = before and before.loaded == now.loaded and _NAMES_A_STEP.search(now.loaded or "")
+        seen = bool(same_path) and f"the server's path, {now.loaded}"
+    changed = {change.partition(":")[0] for change in recipe.changes_from(then.recipe)}
+    other_policy = (
+        changed & {*Sampling.model_fields, *Framing.model_fields}
+        or (recipe.api == "chat" and now.chat_template != then.policy.chat_template.value)
+        or (not recipe.max_tokens and now.context != then.policy.context.value)
+    )
+    renamed = "model" in changed or recipe.checkpoint not in (None, then.recipe.checkpoint)
+    other_build = changed - {"from_", "from", "checkpoint", "name", "out"}
+    if seen and not other_policy and (renamed or not other_build):
+        raise PassbandError(
+            f"--from {earlier.path} measured these very weights (by {seen}), with the same sampling and prompts. "
+            "Give the new checkpoint to --model, or restart the server with it. To build again on the old one, "
+            f"use --config {earlier.path}."
+        )
 
 
 def aligned(earlier: Folder | None, prompts: Sequence[Prompt]) -> NDArray[np.float64]:

@@ -9,7 +9,8 @@ from typing import Any, Self, TypeVar
 import orjson
 
 from passband._support.logging import log
-from passband.errors import PassbandError, PolicyUnreachable
+from passband.errors import PolicyUnreachable
+from passband.measurement import earlier_runs
 from passband.policies import make_engine
 from passband.policies.base import Engine, Identity, Policy
 from passband.recipe import Serving
@@ -30,6 +31,8 @@ class Connection:
         self._policy, self._engine = policy, engine
         self.served = bool(settings.endpoint) or policy is not None
         self.unreachable: PolicyUnreachable | None = None
+        self.redrawn: str | None = None
+        """Why the rollouts that 0.1.0 stored for this policy cannot be used."""
         self._ready = False
         self._runner = asyncio.Runner()
         self._thread = ThreadPoolExecutor(1, "passband")
@@ -57,16 +60,22 @@ class Connection:
         try:
             self.identity = self.run(self.engine.open())
         except PolicyUnreachable as error:
-            if folder is None or not (folder / FILE).is_file():
+            if not (last := last_identity(folder, self.settings)):
                 raise
-            with Ledger.open(folder, write=False) as ledger:
-                last = ledger.last_policy(self._asked)
-            if last is None:
-                raise
-            self.identity, self.unreachable = Identity.model_validate_json(last), error
+            self.identity, self.unreachable = last, error
             log.info(
                 "The policy does not answer. Going on with the stored rollouts of the one last used here."
             )
+        self.compare_with_stored(folder)
+
+    def compare_with_stored(self, folder: Path | None) -> None:
+        """Find out whether the policy's rollouts in `folder` still serve. The `key` depends on that."""
+        if folder and (folder / FILE).is_file():
+            with Ledger.open(folder) as ledger:
+                asked = _asked(self.settings)
+                self.redrawn = earlier_runs.drawn_wrongly(self.identity, self.settings, ledger, asked)
+        if self.redrawn:
+            log.info("The rollouts that passband 0.1.0 stored here %s, so they are not used.", self.redrawn)
 
     @property
     def key(self) -> str:
@@ -77,24 +86,16 @@ class Connection:
             identity.revision,
             identity.chat_template,
             identity.context,
+            bool(self.redrawn),
         )
 
     def require_same_weights(self, ledger: Ledger) -> None:
-        """Refuse a `--checkpoint` that stayed the same while the server says that it loaded something else."""
-        now, last = self.identity, ledger.last_policy(self._asked)
-        if last and now.loaded and not now.weights_sha256:
-            before = Identity.model_validate_json(last)
-            comparable = before.server == now.server and before.loaded and not before.weights_sha256
-            if comparable and before.loaded != now.loaded:
-                raise PassbandError(
-                    f"The server has loaded {now.loaded!r}, but the rollouts stored under --checkpoint "
-                    f"{self.settings.checkpoint} came from {before.loaded!r}. Serve that again, or give the new "
-                    "weights a --checkpoint of their own."
-                )
+        asked = _asked(self.settings)
+        earlier_runs.require_same_weights(self.identity, ledger, asked, self.settings.checkpoint)
 
     def start_run(self, ledger: Ledger) -> int:
         self.require_same_weights(ledger)
-        return ledger.start_run(self._asked, self.identity.model_dump_json())
+        return ledger.start_run(_asked(self.settings), self.identity.model_dump_json())
 
     def request(self, content: Content) -> Content:
         return as_messages(content) if self.settings.api == "chat" else content
@@ -124,6 +125,15 @@ class Connection:
                     task.get_loop().call_soon_threadsafe(task.cancel)
                 wait([result], timeout=5 if started else 0.01)
 
-    @property
-    def _asked(self) -> str:
-        return orjson.dumps([self.settings.model, self.settings.checkpoint]).decode()
+
+def last_identity(folder: Path | None, settings: Serving) -> Identity | None:
+    """The policy that last answered to this model and checkpoint in `folder`."""
+    if folder is None or not (folder / FILE).is_file():
+        return None
+    with Ledger.open(folder) as ledger:
+        runs = ledger.runs(_asked(settings))
+    return Identity.model_validate_json(runs[-1].policy) if runs else None
+
+
+def _asked(settings: Serving) -> str:
+    return orjson.dumps([settings.model, settings.checkpoint]).decode()

@@ -12,7 +12,7 @@ from passband.policies.base import Policy
 from passband.policies.server.http import Client, Fault
 from passband.recipe import Recipe, Serving
 from passband.recipe.policy import is_loopback
-from passband.records.folder import Folder
+from passband.records.folder import Folder, home_of
 from passband.types import as_messages
 
 T = TypeVar("T")
@@ -68,10 +68,11 @@ class Reconnection:
             connection = stack.enter_context(Connection(self._settings, self._policy))
             try:
                 if patient:
-                    connection.identify(self._folder.path)
+                    connection.identify(home_of(self._folder.path))
                 else:
                     connection.settings = self._run(connection, _reachable(self._settings))
                     connection.identity = self._run(connection, connection.engine.open())
+                    connection.compare_with_stored(home_of(self._folder.path))
             except PassbandError as error:
                 if _NO_KEY not in str(error):
                     raise
@@ -80,6 +81,8 @@ class Reconnection:
                     "The build's server is on another machine, and needs a key. If it may be sent the one in "
                     f"{self._folder.provenance.recipe.api_key_env}, name it: {flags}"
                 ) from None
+            if connection.redrawn and not self._folder.provenance.policy.redrawn:
+                raise PassbandError(f"The build's rollouts {connection.redrawn}. Run the build again first.")
             if connection.key != self._folder.provenance.policy.key:
                 raise PassbandError(
                     "The policy that answers is not the build's: its weights, chat template or context differ. Name "

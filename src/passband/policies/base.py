@@ -35,7 +35,7 @@ class Identity(BaseModel):
     server_version: str | None = None
     weights_sha256: str | None = None
     loaded: str | None = None
-    """The name of the file or folder that a server says it loaded."""
+    """The path or Hub name that a server says it loaded: for an adapter, `ADAPTER on BASE`."""
     revision: str | None = None
     """The commit, for a Hub model; the digest that Ollama reports, for one of its models."""
     chat_template: str | None = None
@@ -45,6 +45,10 @@ class Identity(BaseModel):
     """In-process: the device and number format, such as `cpu, bfloat16`."""
     unsent: tuple[str, ...] = ()
     """Sampling settings that this server cannot be told. Its own values apply."""
+    end_of_turn: str | None = None
+    """The token with which the chat template ends a turn, unless it is known to be an end-of-sequence token."""
+    bos: str | None = None
+    """Under `--api completions`: the special tokens that are put before a prompt. Empty if there are none."""
 
 
 def overflow(prompt_tokens: int, max_tokens: int | None, context: int | None) -> str | None:

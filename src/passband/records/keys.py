@@ -21,19 +21,25 @@ def policy_key(
     revision: str | None,
     chat_template: str | None,
     context: int | None,
+    redrawn: bool = False,
 ) -> str:
-    """Changes with the weights, the chat template and the sampling; not with an endpoint's address."""
+    """Changes with the weights, the chat template and the sampling; not with an endpoint's address.
+
+    `redrawn` sets a policy's rollouts apart from those that 0.1.0 drew wrongly for it, in the same ledger.
+    """
     later = settings.model_dump(
         include=Sampling.model_fields.keys() - _LEFT_OUT.keys(), exclude_defaults=True
     )
     first = settings.model_dump(include=set(_LEFT_OUT))
-    facts = {
+    facts: dict[str, object] = {
         "weights": weights or [settings.model, revision],
         "checkpoint": settings.checkpoint,
         "chat_template": chat_template if settings.api == "chat" else None,
         "sampling": later | {name: value for name, value in first.items() if value != _LEFT_OUT[name]},
         "context": None if settings.max_tokens else context,
     }
+    if redrawn:
+        facts["redrawn"] = True
     return hashlib.sha256(orjson.dumps(facts, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 

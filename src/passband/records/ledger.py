@@ -12,27 +12,10 @@ from typing import Any, NamedTuple
 import zstandard
 
 from passband.errors import PassbandError, refuse_newer
+from passband.records.ledger_schema import VERSION, upgrade, view_as_current
 from passband.types import Outcome, Rollout, Verdict
 
 FILE = "ledger.sqlite"
-VERSION = 1
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE runs (id INTEGER PRIMARY KEY, started TEXT NOT NULL, asked TEXT NOT NULL, policy TEXT NOT NULL);
-CREATE TABLE prompts (id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, refusal TEXT, refused_context INTEGER);
-CREATE TABLE rollouts (
-    prompt INTEGER NOT NULL, sample INTEGER NOT NULL, run INTEGER NOT NULL, seed INTEGER NOT NULL,
-    tokens INTEGER NOT NULL, truncated INTEGER NOT NULL, text BLOB NOT NULL, UNIQUE (prompt, sample)
-);
-CREATE TABLE verdicts (
-    prompt INTEGER, judge INTEGER, sample INTEGER, outcome TEXT NOT NULL, answer TEXT,
-    PRIMARY KEY (prompt, judge, sample)
-) WITHOUT ROWID;
-CREATE TABLE top_ups (prompt INTEGER PRIMARY KEY, rollouts INTEGER NOT NULL);
-CREATE TABLE decisions (sha256 TEXT PRIMARY KEY, record BLOB NOT NULL);
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
 _LONGEST_ANSWER = 500
 """Characters of an answer that are kept for display. Not tuned; the rollout holds the whole of it."""
 
@@ -46,6 +29,15 @@ class StoredSample(NamedTuple):
     answer: str | None
 
 
+class StoredRun(NamedTuple):
+    """One stretch of drawing from a policy."""
+
+    id: int
+    policy: str
+    """Its identity, as JSON."""
+    format: int
+
+
 class Basis(NamedTuple):
     """The judged rollouts that a placement rests on."""
 
@@ -57,7 +49,7 @@ class Basis(NamedTuple):
 
 
 class Ledger:
-    """Rollouts and verdicts are only ever added. Writes reach the file at `commit`."""
+    """Rollouts and verdicts are only ever added, apart from those in doubt. Writes reach the file at `commit`."""
 
     def __init__(self, folder: Path, write: bool) -> None:
         path = self.path = folder / FILE
@@ -97,13 +89,37 @@ class Ledger:
     def start_run(self, asked: str, policy: str) -> int:
         """Note which policy answered to what was `asked` for. Each rollout points to its run."""
         started = datetime.now(UTC).isoformat(timespec="seconds")
+        query = "INSERT INTO runs (started, asked, policy, format) VALUES (?, ?, ?, ?)"
         with self._errors:
-            added = self._db.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?)", (started, asked, policy))
+            added = self._db.execute(query, (started, asked, policy, VERSION))
         return added.lastrowid or 0
 
-    def last_policy(self, asked: str) -> str | None:
-        found = self._one("SELECT policy FROM runs WHERE asked = ? ORDER BY id DESC LIMIT 1", (asked,))
-        return found[0] if found else None
+    def runs(self, asked: str) -> list[StoredRun]:
+        """Oldest first."""
+        query = "SELECT id, policy, coalesce(format, 1) FROM runs WHERE asked = ? ORDER BY id"
+        return list(map(StoredRun._make, self._all(query, (asked,))))
+
+    def lengths(self, runs: Sequence[int], most: int) -> list[tuple[int, int]]:
+        """The tokens of these runs' first rollouts, and whether each was truncated."""
+        query = "SELECT tokens, truncated FROM rollouts WHERE run IN (SELECT value FROM json_each(?)) LIMIT ?"
+        return self._all(query, (str(list(runs)), most))
+
+    def doubt(self, run: int, rollouts: int) -> None:
+        """Note that so many of the run's last rollouts may come from a server that had gone bad."""
+        self._all("UPDATE runs SET doubted = ? WHERE id = ?", (rollouts, run))
+
+    def discard_doubted(self) -> int:
+        """Remove the rollouts that a run left in doubt, with their verdicts, and say how many they were."""
+        query = "SELECT prompt, sample FROM rollouts WHERE run = ? ORDER BY rowid DESC LIMIT ?"
+        discarded = 0
+        for run, count in self._all("SELECT id, doubted FROM runs WHERE doubted"):
+            samples = self._all(query, (run, count))
+            with self._errors:
+                for table in ("verdicts", "rollouts"):
+                    self._db.executemany(f"DELETE FROM {table} WHERE prompt = ? AND sample = ?", samples)
+            self.doubt(run, 0)
+            discarded += len(samples)
+        return discarded
 
     def find(self, key: bytes) -> int | None:
         found = self._one("SELECT id FROM prompts WHERE key = ?", (key,))
@@ -257,9 +273,9 @@ def _connect(path: Path, write: bool) -> sqlite3.Connection:
             # In WAL mode this survives a killed process whole, and a power cut without corruption.
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA wal_autocheckpoint = 8000")
-            if version == 0:
-                db.executescript(_SCHEMA)
+            upgrade(db, version)
         else:
+            view_as_current(db)
             db.execute("PRAGMA query_only = ON")
     except BaseException:
         db.close()

@@ -67,6 +67,10 @@ class PolicyFacts(Record):
     """Sampling settings that the server cannot be told, so that its own values applied."""
     prompt_template: Fact[dict[str, Any]]
     chat_template: Fact[str]
+    bos: str | None = None
+    """Under `--api completions`: the special tokens that were put before each prompt, if they are known."""
+    redrawn: str | None = None
+    """Why the rollouts that 0.1.0 stored for this policy were not used."""
     key: str
     """Joins this policy to its rollouts in the ledger."""
 

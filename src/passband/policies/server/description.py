@@ -1,7 +1,7 @@
 """What a server reveals about itself without generating."""
 
 from dataclasses import dataclass, field
-from pathlib import PurePath
+from posixpath import normpath
 from typing import Any
 
 from passband.errors import PassbandError
@@ -40,7 +40,7 @@ class ServerDescription:
             model=self.model,
             server_version=self.version,
             weights_sha256=self.weights_sha256,
-            loaded=self._checkpoint(whole_path=False) or None,
+            loaded=self._loaded or None,
             revision=self.revision,
             chat_template=self.chat_template,
             # Ollama tells its context only while the model is loaded, and an identity must not come and go.
@@ -48,26 +48,27 @@ class ServerDescription:
             unsent=OLLAMA_UNSENT if self.server == "ollama" else (),
         )
 
-    def difference(self, other: "ServerDescription", *, restarted: bool, context_matters: bool) -> str | None:
-        """What shows that `other` is another policy. Two machines may keep one checkpoint in two places."""
+    def difference(self, other: "ServerDescription", *, context_matters: bool) -> str | None:
+        """What shows that `other` is another policy. Only their hashes show that two paths hold one checkpoint."""
         facts: dict[str, tuple[Any, Any]] = {
             "weights": (self.weights_sha256, other.weights_sha256),
             "revision": (self.revision, other.revision),
             "chat template": (self.chat_template, other.chat_template),
         }
         if not (self.weights_sha256 and other.weights_sha256):
-            facts["checkpoint"] = (self._checkpoint(restarted), other._checkpoint(restarted))
+            facts["checkpoint"] = (self._loaded, other._loaded)
         if context_matters:
             facts["context"] = (self.context, other.context)
         for name, (ours, theirs) in facts.items():
             if ours and theirs and ours != theirs:
-                return f"{name}: {theirs!r:.80} instead of {ours!r:.80}"
+                return f"{name}: {theirs!r:.180} instead of {ours!r:.180}"
         if self.identity().unsent != other.identity().unsent:
             return f"sampling: {other.server} instead of {self.server}"
         return None
 
-    def _checkpoint(self, whole_path: bool) -> str:
-        return " on ".join(source if whole_path else PurePath(source).name for source in self.sources)
+    @property
+    def _loaded(self) -> str:
+        return " on ".join(map(normpath, self.sources))
 
 
 async def describe(client: Client, model: str | None) -> ServerDescription:

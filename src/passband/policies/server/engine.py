@@ -46,7 +46,7 @@ class ServerEngine(Engine):
         for place, endpoint in enumerate(endpoints):
             for earlier in endpoints[:place]:
                 ours, theirs = earlier.description, endpoint.description
-                how = ours.difference(theirs, restarted=False, context_matters=context_matters)
+                how = ours.difference(theirs, context_matters=context_matters)
                 if how or ours.model != theirs.model:
                     raise PassbandError(
                         f"{endpoint.url} and {earlier.url} serve different policies "

@@ -166,7 +166,7 @@ class Supervisor:
 
     def _compare(self, known: ServerDescription, found: ServerDescription, *, restarted: bool) -> None:
         context_matters = self._settings.max_tokens is None
-        if how := known.difference(found, restarted=restarted, context_matters=context_matters):
+        if how := known.difference(found, context_matters=context_matters):
             raise Changed(self.url, how)
         if restarted:
             known.context = found.context or known.context

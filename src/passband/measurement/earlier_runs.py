@@ -1,0 +1,56 @@
+"""Whether the rollouts that a ledger holds are those of the policy that answers now."""
+
+from pathlib import PurePath
+from statistics import fmean
+
+from passband.errors import PassbandError
+from passband.policies.base import Identity
+from passband.recipe import Serving
+from passband.records.ledger import Ledger
+
+_ROLLOUTS_EXAMINED = 20_000
+"""Enough to show a limit that cuts one rollout in a thousand, and quick to read."""
+
+
+def require_same_weights(now: Identity, ledger: Ledger, asked: str, checkpoint: str | None) -> None:
+    """Refuse a `--checkpoint` that stayed the same while the server says that it loaded something else."""
+    if not now.loaded or now.weights_sha256:
+        return
+    for run in reversed(ledger.runs(asked)):
+        before = Identity.model_validate_json(run.policy)
+        if before.loaded and not before.weights_sha256:
+            loaded = now.loaded
+            if run.format == 1:  # It stored only the last part of each path.
+                loaded = " on ".join(PurePath(path).name for path in loaded.split(" on "))
+            if loaded == before.loaded:
+                return
+            raise PassbandError(
+                f"The server has loaded {now.loaded!r}, but the rollouts stored under --checkpoint {checkpoint} "
+                f"came from {before.loaded!r}. Serve that again, by that path, or give the new weights a "
+                "--checkpoint of their own."
+            )
+
+
+def drawn_wrongly(now: Identity, settings: Serving, ledger: Ledger, asked: str) -> str | None:
+    """How the rollouts that 0.1.0 stored for this policy differ from a trainer's, if they do.
+
+    Their texts cannot be repaired, since they do not say what ended them. Runs of format 1 never change, so
+    every later run comes to the same answer.
+    """
+    runs = [run.id for run in ledger.runs(asked) if run.format == 1]
+    if not runs or now.server == "custom":
+        return None
+    if settings.stop:
+        return "lack the stop string that ended them"
+    if now.server == "sglang" and " on " in (now.loaded or ""):
+        return "came from the base model, without the adapter"
+    lengths = ledger.lengths(runs, _ROLLOUTS_EXAMINED)
+    cut = [tokens for tokens, truncated in lengths if truncated]
+    # A server does not say whether it stops at that token by itself. Where it does not, most are cut off.
+    if now.end_of_turn and (now.device or 2 * len(cut) > len(lengths)):
+        return f"ran on past {now.end_of_turn}"
+    # The end of the context cuts each prompt at another length. A limit cuts all at one, which is shorter.
+    unlimited = now.server == "vllm" and settings.max_tokens is None
+    if unlimited and cut and now.context and fmean(cut) < now.context / 2:
+        return "were cut off at the checkpoint's own limit"
+    return None

@@ -1,0 +1,52 @@
+"""The ledger's tables, and how a ledger of an earlier format comes to have them."""
+
+import sqlite3
+
+VERSION = 2
+_FORMAT_1 = """
+CREATE TABLE runs (id INTEGER PRIMARY KEY, started TEXT NOT NULL, asked TEXT NOT NULL, policy TEXT NOT NULL);
+CREATE TABLE prompts (id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, refusal TEXT, refused_context INTEGER);
+CREATE TABLE rollouts (
+    prompt INTEGER NOT NULL, sample INTEGER NOT NULL, run INTEGER NOT NULL, seed INTEGER NOT NULL,
+    tokens INTEGER NOT NULL, truncated INTEGER NOT NULL, text BLOB NOT NULL, UNIQUE (prompt, sample)
+);
+CREATE TABLE verdicts (
+    prompt INTEGER, judge INTEGER, sample INTEGER, outcome TEXT NOT NULL, answer TEXT,
+    PRIMARY KEY (prompt, judge, sample)
+) WITHOUT ROWID;
+CREATE TABLE top_ups (prompt INTEGER PRIMARY KEY, rollouts INTEGER NOT NULL);
+CREATE TABLE decisions (sha256 TEXT PRIMARY KEY, record BLOB NOT NULL);
+"""
+_ADDED: dict[str, dict[str, str]] = {
+    "runs": {
+        "format": "INTEGER",  # The format at which the run began.
+        "doubted": "INTEGER",  # How many of its last rollouts may come from a server that had gone bad.
+    },
+}
+"""By table, the columns that format 2 adds, with their types. They are NULL in the rows of format 1."""
+
+
+def upgrade(db: sqlite3.Connection, version: int) -> None:
+    """Create or complete the tables, in one transaction. No stored row is rewritten."""
+    missing = {table: _missing(db, table) for table in _ADDED}
+    added = "".join(
+        f"ALTER TABLE {table} ADD COLUMN {name} {_ADDED[table][name]};"
+        for table, names in missing.items()
+        for name in names
+    )
+    if version < VERSION or added:
+        tables = "" if version else _FORMAT_1
+        db.executescript(f"BEGIN; {tables} {added} PRAGMA user_version = {VERSION}; COMMIT;")
+
+
+def view_as_current(db: sqlite3.Connection) -> None:
+    """Let a reader use today's queries on an earlier format, and leave the file as it is."""
+    db.execute("PRAGMA temp_store = MEMORY")
+    for table in _ADDED:
+        if nulls := "".join(f", NULL AS {name}" for name in _missing(db, table)):
+            db.execute(f"CREATE TEMP VIEW {table} AS SELECT *{nulls} FROM main.{table}")
+
+
+def _missing(db: sqlite3.Connection, table: str) -> list[str]:
+    present = {name for _, name, *_ in db.execute(f"PRAGMA table_info({table})")}
+    return [name for name in _ADDED[table] if name not in present]
