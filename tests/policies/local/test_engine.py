@@ -2,6 +2,7 @@ import asyncio
 import shutil
 import threading
 from collections import Counter
+from random import Random
 
 import pytest
 import tokenizers
@@ -23,13 +24,22 @@ SHAPES = {
     "mistral": LLAMA | {"sliding_window": 4},
     "lfm2": LLAMA | {"layer_types": ["conv", "full_attention"]},
 }
+LONG_ROPE = {
+    "rope_type": "longrope",
+    "rope_theta": 100.0,
+    "short_factor": [1.0] * 4,
+    "long_factor": [9.0] * 4,
+}
+PHI3 = LLAMA | {"original_max_position_embeddings": 8, "rope_parameters": LONG_ROPE}
 
 
-def tiny(kind="llama"):
+def tiny(kind="llama", shape=None):
     torch.manual_seed(0)
     common = {"vocab_size": len(WORDS), "num_hidden_layers": 2, "max_position_embeddings": 128}
     ends = {"eos_token_id": 0, "bos_token_id": 0, "pad_token_id": None}
-    config = transformers.AutoConfig.for_model(kind, initializer_range=0.2, **common, **ends, **SHAPES[kind])
+    config = transformers.AutoConfig.for_model(
+        kind, initializer_range=0.2, **common, **ends, **shape or SHAPES[kind]
+    )
     return transformers.AutoModelForCausalLM.from_config(config).eval()
 
 
@@ -111,6 +121,32 @@ def test_seeds_draw_tokens_at_their_probabilities(settings, tokenizer):
     drawn = Counter(rollout.text or "<end>" for rollout in rollouts)
     for word, chance in zip(WORDS, plain.scores[0][0].softmax(-1).tolist(), strict=True):
         assert abs(drawn[word] - count * chance) <= 4.5 * (count * chance) ** 0.5
+
+
+def test_long_rope_gives_each_row_what_its_own_length_calls_for(tokenizer, monkeypatch):
+    monkeypatch.setattr(decoding, "PREFILL_TOKENS", 6)
+    model = tiny("phi3", PHI3)
+    rows = [Row(prompt, seed, 9) for seed in range(3) for prompt in PROMPTS]
+    for row, rollout in zip(rows, sample(model, tokenizer, rows), strict=True):
+        path, stream = list(row.prompt), Random(row.seed)
+        while len(path) < len(row.prompt) + row.limit and path[-1]:
+            chances = model(torch.tensor([path]), use_cache=False).logits[0, -1].softmax(-1)
+            path.append(int(torch.searchsorted(chances.cumsum(0), 1 - stream.random())))
+        assert rollout.text == tokenizer.decode(path[len(row.prompt) :], skip_special_tokens=True)
+
+
+@in_event_loop
+async def test_a_checkpoint_that_also_reads_images_writes_text(tokenizer, tmp_path):
+    text = tiny("mistral", LLAMA).config.to_dict()
+    vision = {"model_type": "pixtral", "hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+    config = transformers.Mistral3Config(text_config=text, vision_config=vision | {"num_attention_heads": 2})
+    transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    async with ready(model=str(tmp_path), max_tokens=6) as engine:
+        together = await draw(engine, QUESTIONS, 4)
+    async with ready(model=str(tmp_path), max_tokens=6, concurrency=1) as engine:
+        assert await draw(engine, QUESTIONS, 4) == together
+    assert all(len(set(texts)) > 1 for texts in together.values())
 
 
 def test_a_prompt_is_prefilled_once_and_finished_rows_are_dropped(tokenizer):

@@ -5,9 +5,11 @@ random stream, and fill unset options from the checkpoint's `generation_config.j
 """
 
 import inspect
+import math
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from random import Random
 from typing import Any, NamedTuple
 
@@ -15,6 +17,7 @@ import torch
 import transformers
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
+from passband.policies.local.threads import ThreadSearch
 from passband.recipe.policy import Sampling
 from passband.types import Rollout
 
@@ -28,32 +31,67 @@ class Row(NamedTuple):
     limit: int
 
 
+@dataclass(slots=True)
+class _Sequence:
+    """A row on its way: its place among the rows, its random stream and the tokens drawn so far."""
+
+    place: int
+    row: Row
+    stream: Random
+    drawn: list[int] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.row.prompt) + len(self.drawn)
+
+
 class Decoder:
-    def __init__(self, model: Any, tokenizer: Any, settings: Sampling) -> None:
+    """`end_of_turn` is a token that ends a completion beside the model's own end-of-sequence tokens."""
+
+    def __init__(
+        self, model: Any, tokenizer: Any, settings: Sampling, end_of_turn: int | None = None
+    ) -> None:
         self._model, self._tokenizer, self._stops = model, tokenizer, settings.stop
         ends = model.generation_config.eos_token_id
-        self._ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}
+        self._ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id, end_of_turn}
         self._stop_window = max((len(stop.encode()) for stop in settings.stop), default=0) + 2
         self._processors = _processors(settings)
         self._accepts = inspect.signature(model.forward).parameters.keys()
+        self._short_context = _short_context(model.config)
+        self.threads = ThreadSearch(
+            torch.get_num_threads() if model.device.type == "cpu" else 1, torch.set_num_threads
+        )
 
     @torch.inference_mode()
     def sample(self, rows: Sequence[Row], cancelled: threading.Event) -> Iterator[tuple[int, Rollout]]:
         """Each row's place and rollout, as it finishes."""
-        batch = _Batch(self._model, self._accepts, list(dict.fromkeys(row.prompt for row in rows)))
+        sequences = [_Sequence(place, row, Random(row.seed)) for place, row in enumerate(rows)]
+        short = [sequence for sequence in sequences if len(sequence) <= self._short_context]
+        long = [sequence for sequence in sequences if len(sequence) > self._short_context]
+        yield from self._decode(short, cancelled, outgrown=long)
+        yield from self._decode(long, cancelled)
+
+    def _decode(
+        self, running: list[_Sequence], cancelled: threading.Event, outgrown: list[_Sequence] | None = None
+    ) -> Iterator[tuple[int, Rollout]]:
+        """With `outgrown`, these are short sequences, and one that leaves the short context moves there."""
+        if not running:
+            return
+        starts = [(*sequence.row.prompt, *sequence.drawn) for sequence in running]
+        batch = _Batch(self._model, self._accepts, list(dict.fromkeys(starts)), in_parts=outgrown is not None)
+        self.threads.start()
         if not batch.prefill(cancelled):
             return
-        batch.select([batch.prompts.index(row.prompt) for row in rows])
-        running = list(range(len(rows)))
-        streams = [Random(row.seed) for row in rows]
-        drawn: list[list[int]] = [[] for _ in rows]
+        batch.select([batch.prompts.index(start) for start in starts])
         while not cancelled.is_set():
-            tokens = self._draw(batch, [streams[place].random() for place in running])
+            self.threads.step()
+            tokens = self._draw(batch, [sequence.stream.random() for sequence in running])
             unfinished = []
-            for line, (place, token) in enumerate(zip(running, tokens.tolist(), strict=True)):
-                drawn[place].append(token)
-                if rollout := self._finished(drawn[place], rows[place].limit):
-                    yield place, rollout
+            for line, (sequence, token) in enumerate(zip(running, tokens.tolist(), strict=True)):
+                sequence.drawn.append(token)
+                if rollout := self._finished(sequence.drawn, sequence.row.limit):
+                    yield sequence.place, rollout
+                elif outgrown is not None and len(sequence) > self._short_context:
+                    outgrown.append(sequence)
                 else:
                     unfinished.append(line)
             if not unfinished:
@@ -95,17 +133,18 @@ class _Batch:
 
     logits: torch.Tensor
 
-    def __init__(self, model: Any, accepts: Any, prompts: list[tuple[int, ...]]) -> None:
+    def __init__(self, model: Any, accepts: Any, prompts: list[tuple[int, ...]], *, in_parts: bool) -> None:
         self._model, self._accepts, self.prompts = model, accepts, prompts
         self._cache: Any = DynamicCache(config=model.config)
         self._cache_name = next((n for n in ("cache", "cache_params") if n in accepts), "past_key_values")
-        self._plain = "position_ids" in accepts and all(type(x) is DynamicLayer for x in self._cache.layers)
-        if self._plain:
+        plain = "position_ids" in accepts and all(type(x) is DynamicLayer for x in self._cache.layers)
+        self._in_parts = plain and in_parts
+        if plain:
             self._cache.layers = [_RoomyLayer() for _ in self._cache.layers]
         # With plain attention the padding may stand in the middle, so a common start, such as worked
         # examples, is computed once for all prompts.
         common = os.path.commonprefix([prompt[:-1] for prompt in prompts])  # noqa: RUF071
-        self._shared = shared = len(common) if self._plain and len(prompts) > 1 else 0
+        self._shared = shared = len(common) if self._in_parts and len(prompts) > 1 else 0
         width = max(map(len, prompts))
         # The padding repeats one of the row's own tokens, so the repetition penalty sees nothing new.
         tokens = [p[:shared] + p[:1] * (width - len(p)) + p[shared:] for p in prompts]
@@ -119,7 +158,7 @@ class _Batch:
         for lines, begin, end in [(1, 0, self._shared), (count, self._shared, width)]:
             if begin:
                 self._cache.reorder_cache(self.tokens.new_zeros(count))
-            stride = max(1, budget // lines) if self._plain else width
+            stride = max(1, budget // lines) if self._in_parts else width
             for start in range(begin, end, stride):
                 if cancelled.is_set():
                     return False
@@ -187,6 +226,20 @@ class _RoomyLayer(DynamicLayer):
     def _expose(self, length: int) -> Any:
         self.keys, self.values = (store[:, :, :length] for store in self._stores)
         return self.keys, self.values
+
+
+def _short_context(config: Any) -> float:
+    """The length past which LongRoPE, as in Phi-3, encodes every position differently.
+
+    transformers chooses by the longest sequence in a forward pass. So that no sample depends on its batch, longer
+    sequences run apart from the others, and are prefilled afresh and in one pass.
+    """
+    rope = getattr(config.get_text_config(), "rope_parameters", None) or {}
+    kinds = [
+        kind for kind in (rope, *rope.values()) if isinstance(kind, dict)
+    ]  # Layers may each have their own.
+    lengths = (k["original_max_position_embeddings"] for k in kinds if k.get("rope_type") == "longrope")
+    return min(lengths, default=math.inf)
 
 
 def _fill_gaps(lines: list[int]) -> list[int]:

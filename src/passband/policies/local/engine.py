@@ -111,6 +111,8 @@ class LocalEngine(Engine):
         self._closing.set()
         if self._worker:
             self._worker.cancel()
+        if self._decoder:
+            self._thread.submit(self._decoder.threads.close)
         await asyncio.to_thread(self._thread.shutdown)
         self._decoder = None
         if torch.cuda.is_initialized():

@@ -58,7 +58,12 @@ def pick_device() -> tuple[str, torch.dtype]:
 
 def load_model(folders: list[Path], device: str, dtype: torch.dtype) -> Any:
     transformers.utils.logging.disable_progress_bar()
-    loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
+    config = transformers.AutoConfig.from_pretrained(folders[-1], trust_remote_code=False)
+    # A model that also reads images, such as Mistral3, writes text as any other does.
+    text_only = type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    with_images = not text_only and type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    kind: Any = transformers.AutoModelForImageTextToText if with_images else transformers.AutoModelForCausalLM
+    loaded = kind.from_pretrained(
         folders[-1],
         dtype=dtype,
         device_map="auto" if device == "cuda" else device,
