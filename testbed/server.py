@@ -15,7 +15,7 @@ import threading
 import time
 import urllib.request
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import orjson
@@ -24,9 +24,11 @@ from aiohttp import web
 from passband.types import Rollout, as_text
 
 CHARACTERS_PER_TOKEN = 4
-VERSIONS = {"vllm": "0.32.0", "llama": "b9222-abcdef0", "sglang": "0.5.23", "ollama": "0.12.0"}
+VERSIONS = {"vllm": "0.36.0", "llama": "b9222-abcdef0", "sglang": "1.0.1", "ollama": "0.12.0"}
 OWNERS = {"vllm": "vllm", "llama": "llamacpp", "sglang": "sglang", "ollama": "library"}
 TEMPLATE = "{% for message in messages %}{{ message.content }}{% endfor %}"
+SPECIAL_IDS = {"bos": 1, "end_of_turn": 2}
+"""In `/tokenize`, every other token is one character, with its code point as its id."""
 
 
 def uniform(*parts):
@@ -101,6 +103,15 @@ class StandIn:
     api_key: str | None = None
     root: str | None = None
     """The path or Hub name that the server says it loaded."""
+    adapters: dict[str, Callable] = field(default_factory=dict)
+    """The `respond` of each LoRA adapter, by its name."""
+    max_new_tokens: int | None = None
+    """The checkpoint's own limit, which vLLM applies to a request that has none."""
+    clamps: bool = True
+    """Whether vLLM shortens a `max_tokens` that does not fit. Its older releases refuse it."""
+    end_of_turn: str = ""
+    """The template's token, in a base model's text. It ends a completion only if its id is sent."""
+    bos: str = ""
     port: int = 0
     keep_log: bool = True
 
@@ -168,8 +179,25 @@ class StandIn:
             return error(401, f"Incorrect API key provided: {given}")
         if http.path in ("/v1/chat/completions", "/v1/completions"):
             return await self._complete(http, orjson.loads(await http.content.read()))
+        if http.path in ("/tokenize", "/detokenize") and self.flavour in ("vllm", "sglang", "llama"):
+            return self._tokenizer(orjson.loads(await http.content.read()))
         page = self._pages().get(http.path)
         return reply(page) if page else error(404, "Not Found")
+
+    def _tokenizer(self, body):
+        special = {id: getattr(self, name) for name, id in SPECIAL_IDS.items()}
+        if "tokens" in body:
+            key = {"vllm": "prompt", "sglang": "text", "llama": "content"}[self.flavour]
+            return reply({key: "".join(special.get(token, chr(token)) for token in body["tokens"])})
+        if "messages" in body:
+            end = [SPECIAL_IDS["end_of_turn"]] * bool(self.end_of_turn)
+            return reply(
+                {"tokens": [t for m in body["messages"] for t in (*map(ord, m["content"]), *end, 10)]}
+            )
+        llama = self.flavour == "llama"
+        added = self.bos and (body.get("add_special") if llama else body.get("add_special_tokens", True))
+        text = body["content" if llama else "prompt"]
+        return reply({"tokens": [SPECIAL_IDS["bos"]] * bool(added) + list(map(ord, text))})
 
     def _pages(self):
         root, version = self.root or self.model, VERSIONS.get(self.flavour)
@@ -195,11 +223,12 @@ class StandIn:
                 "/api/ps": {"models": [loaded]},
             },
         }
-        return {"/v1/models": {"object": "list", "data": [card]}} | own.get(self.flavour, {})
+        adapters = [card | {"id": a, "root": f"/adapters/{a}", "parent": self.model} for a in self.adapters]
+        return {"/v1/models": {"object": "list", "data": [card, *adapters]}} | own.get(self.flavour, {})
 
     def _refusal(self, body, n, room):
         flavour, asked = self.flavour, body.get("max_tokens")
-        if body.get("model") != self.model and flavour in ("vllm", "ollama", "plain"):
+        if body.get("model") not in (self.model, *self.adapters) and flavour in ("vllm", "ollama", "plain"):
             return error(404, f"The model `{body.get('model')}` does not exist.")
         unknown = {"top_k", "min_p", "repetition_penalty", "repeat_penalty"} & set(body)
         if flavour == "transformers" and unknown:
@@ -210,6 +239,8 @@ class StandIn:
             return error(400, f"n_cmpl cannot be greater than the number of slots, {self.slots}")
         if flavour == "llama" and room <= 0:
             return error(400, f"request exceeds the available context size ({self.context} tokens)")
+        if flavour == "vllm" and self.clamps and (asked or 0) <= self.context:
+            asked = 1
         if flavour in ("vllm", "sglang", "plain") and room < (asked or 1):
             return error(400, f"This model's maximum context length is {self.context} tokens.")
         if self.queue is not None and self.in_flight + n > self.slots + self.queue:
@@ -236,8 +267,9 @@ class StandIn:
         default = (
             16 if not chat and self.flavour not in ("llama", "ollama") and "max_tokens" not in body else None
         )
+        default = default or (self.max_new_tokens if self.flavour == "vllm" else None)
         limit = max(1, min(room, body.get("max_tokens") or default or room))
-        rollouts = [self._sample(prompt, seed, limit) for seed in self._seeds(request)]
+        rollouts = [self._sample(request, seed, limit) for seed in self._seeds(request)]
         self.in_flight += n
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
@@ -249,7 +281,10 @@ class StandIn:
         counted = rollouts[:1] if self.flavour == "llama" else rollouts
         usage = {"prompt_tokens": prompt_tokens, "completion_tokens": sum(r.tokens for r in counted)}
         choices = [self._choice(index, rollout, chat, fault) for index, rollout in enumerate(rollouts)]
-        return reply({"model": self.model, "choices": choices, "usage": usage})
+        echoes = self.flavour == "sglang" or body.get("model") in self.adapters
+        return reply(
+            {"model": body.get("model") if echoes else self.model, "choices": choices, "usage": usage}
+        )
 
     async def _fail(self, http, fault):
         if isinstance(fault, web.Response):
@@ -272,9 +307,18 @@ class StandIn:
             return [next(self._unseeded) for _ in request.seeds]
         return request.seeds
 
-    def _sample(self, prompt, seed, limit):
-        drawn = self.respond(prompt, seed)
+    def _sample(self, request, seed, limit):
+        prompt, body = request.prompt, request.body
+        name = body.get("model", "")
+        adapter = name.partition(":")[2] if self.flavour == "sglang" else name
+        drawn = self.adapters.get(adapter, self.respond)(prompt, seed)
         text, tokens, truncated = Rollout(drawn) if isinstance(drawn, str) else drawn
+        keeps = body.get({"vllm": "include_stop_str_in_output", "sglang": "no_stop_trim"}.get(self.flavour))
+        ends = [text.index(stop) + len(stop) * bool(keeps) for stop in body.get("stop", ()) if stop in text]
+        if SPECIAL_IDS["end_of_turn"] in body.get("stop_token_ids", ()) and self.end_of_turn in text:
+            ends.append(text.index(self.end_of_turn))
+        if ends:
+            text, tokens, truncated = text[: min(ends)], 0, False
         tokens = tokens or count_tokens(text)
         if tokens > limit:
             return Rollout(text[: max(1, len(text) * limit // tokens)], limit, True)

@@ -5,6 +5,7 @@ import shutil
 import datasets
 import pyarrow.parquet as pq
 import pytest
+from jinja2 import Template
 
 import passband
 from passband import PassbandError
@@ -138,6 +139,18 @@ def test_a_base_models_prompts_stay_plain_text(tmp_path):
     assert {row["prompt"] for row in read_rows(path)} == {row["question"] for row in ROWS[:-1]}
     assert "custom_chat_template" in export(run, format="verl", out=tmp_path / "train.parquet").settings
     assert "apply_chat_template" not in export(run, format="openrlhf", out=path).settings
+
+
+@pytest.mark.parametrize(("flavour", "bos"), [("vllm", "<s>"), ("llama", "<s>"), ("sglang", "")])
+def test_plain_text_is_trained_on_with_the_bos_token_that_it_was_measured_with(lab, tmp_path, flavour, bos):
+    lab.server.flavour, lab.server.bos = flavour, bos
+    lab.build(api="completions", rollouts=4)
+    verl = export(lab.out, format="verl", out=tmp_path / "train.parquet").settings
+    (option,) = (shlex.split(line)[0] for line in verl.splitlines() if "custom_chat_template" in line)
+    template = Template(option.partition("=")[2].strip('"'))
+    assert template.render(messages=[{"content": "Q"}], bos_token="<s>") == f"{bos}Q"
+    openrlhf = export(lab.out, format="openrlhf", out=tmp_path / "train.jsonl").settings
+    assert ("--data.input_template '<s>{}'" in openrlhf) == bool(bos)
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,8 @@ class Run:
     """A bound on the prompts' length, capped by what the context leaves."""
     own_verifiers: list[str]
     """The user's functions. A reward function imports only those that the trainer's settings name."""
+    bos: str | None
+    """What the policy's tokenizer put before plain text, if that is known. Only TRL adds it by itself."""
 
     @property
     def max_tokens(self) -> int | None:
@@ -105,8 +107,11 @@ def _verl_settings(run: Run) -> list[str]:
     if run.own_verifiers:
         options["+reward.custom_reward_function.reward_kwargs.row_verifiers"] = json.dumps(run.own_verifiers)
     if sampling.api == "completions":
-        options["actor_rollout_ref.model.custom_chat_template"] = '"{{ messages[0].content }}"'
+        bos = "" if run.bos == "" else "{{ bos_token or '' }}"
+        options["actor_rollout_ref.model.custom_chat_template"] = f'"{bos}{{{{ messages[0].content }}}}"'
     lines = [shlex.quote(f"{name}={value}") for name, value in options.items() if value is not None]
+    if sampling.api == "completions" and run.bos is None:
+        lines.append("# If the model's tokenizer puts no BOS token before plain text, take bos_token out.")
     lines += run.unmatched("verl", "min_p", "repetition_penalty", "stop")
     return lines if run.max_tokens else [*lines, _NO_LIMIT]
 
@@ -125,6 +130,7 @@ def _openrlhf_settings(run: Run) -> list[str]:
         "data.prompt_dataset": run.file,
         "data.input_key": "prompt",
         "data.label_key": "reward_label",
+        "data.input_template": run.bos.replace("{", "{{").replace("}", "}}") + "{}" if run.bos else None,
         "data.max_len": run.prompt_tokens + limit if limit else run.context,
         "rollout.max_new_tokens": limit,
         "rollout.temperature": sampling.temperature,
@@ -134,6 +140,10 @@ def _openrlhf_settings(run: Run) -> list[str]:
     lines = [f"--{name} {shlex.quote(str(value))}" for name, value in options.items() if value is not None]
     if sampling.api == "chat":
         lines.append("--data.apply_chat_template")
+    elif run.bos is None:
+        lines.append(
+            "# If the model's tokenizer puts a BOS token before plain text, add it: --data.input_template '<s>{}'"
+        )
     lines += run.unmatched("OpenRLHF", "top_k", "min_p", "repetition_penalty", "stop", "chat_template_kwargs")
     if run.own_verifiers:
         lines.append(

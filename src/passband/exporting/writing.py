@@ -93,9 +93,8 @@ def _survey(build: Folder, bucket: Bucket, path: Path) -> tuple[Run, list[str]]:
     tokens = longest + _TEMPLATE_TOKENS
     if context:
         tokens = min(tokens, max(context - (sampling.max_tokens or context // 2), 1))
-    return Run(path, sampling, context, tokens, sorted(own_verifiers)), sorted(
-        columns - {"id", "prompt", "gold"}
-    )
+    run = Run(path, sampling, context, tokens, sorted(own_verifiers), build.provenance.policy.bos)
+    return run, sorted(columns - {"id", "prompt", "gold"})
 
 
 def _only(group: Any, recipe: Recipe) -> Any:

@@ -189,7 +189,7 @@ class Loop:
         stored = self._ledger.samples(entry, self._keyed.judge(position), start, stop)
         self.spent.reused += len(stored)
         if len(stored) < size:
-            if start == 0 and (why := self._known_refusal(entry)):
+            if start == 0 and (why := self._known_refusal(job)):
                 return self._fail(job, Removal("too_long", why))
             for sample in (*(s.sample for s in stored), stop):
                 if start < sample:
@@ -203,10 +203,11 @@ class Loop:
                 self._note(job, sample, tokens, outcome)
         return None
 
-    def _known_refusal(self, entry: int) -> str | None:
-        context = self._connection.identity.context
+    def _known_refusal(self, job: _Job) -> str | None:
+        connection, context = self._connection, self._connection.identity.context
         # A server that does not tell its context may have been restarted with a longer one, so it is asked again.
-        return self._ledger.refusal(entry, context) if context or self._connection.unreachable else None
+        why = self._ledger.refusal(job.entry, context) if context or connection.unreachable else None
+        return why if why and connection.engine.believes(why, job.prompt.prompt, context) else None
 
     async def _draw(self, job: _Job, start: int, stop: int) -> None:
         connection, seed = self._connection, int(self._seeds[job.ask.position])

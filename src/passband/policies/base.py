@@ -84,6 +84,10 @@ class Engine(ABC):
         """Why this prompt cannot fit, where a tokenizer can tell without a request."""
         return None
 
+    def believes(self, refusal: str, prompt: Content, context: int | None) -> bool:
+        """Whether a stored refusal shows that the prompt is too long. 0.1.0 took other errors for that too."""
+        return True
+
     async def preflight(self, prompts: Sequence[Content]) -> None:  # noqa: B027
         """Learn the policy's limits and refuse one that would give wrong pass rates.
 

@@ -11,14 +11,14 @@ from testbed.server import StandIn, error, reply
 from tests.policies.driving import PROMPTS, draw, echo, expected, in_event_loop, ready
 
 FLAVOURS = ["vllm", "llama", "sglang", "ollama", "plain"]
+WAYS = [(f, "chat") for f in FLAVOURS] + [(f, "completions") for f in FLAVOURS if f != "ollama"]
 
 
 def rambling(prompt, seed):
     return Rollout(f"{seed} " + "word " * 400, 400)
 
 
-@pytest.mark.parametrize("flavour", ["vllm", "llama", "ollama", "plain"])
-@pytest.mark.parametrize("api", ["chat", "completions"])
+@pytest.mark.parametrize(("flavour", "api"), [way for way in WAYS if way[0] != "sglang"])
 @in_event_loop
 async def test_a_sample_has_its_own_seed_however_requests_are_split(flavour, api):
     with StandIn(echo, flavour=flavour, slots=4) as server:
@@ -96,8 +96,7 @@ async def test_what_ollama_cannot_be_told_is_recorded(caplog):
                 pass
 
 
-@pytest.mark.parametrize("flavour", FLAVOURS)
-@pytest.mark.parametrize("api", ["chat", "completions"])
+@pytest.mark.parametrize(("flavour", "api"), WAYS)
 @in_event_loop
 async def test_without_max_tokens_a_completion_may_fill_the_context(flavour, api):
     with StandIn(rambling, flavour=flavour, context=300) as server:

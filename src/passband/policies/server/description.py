@@ -1,16 +1,21 @@
 """What a server reveals about itself without generating."""
 
 from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 from posixpath import normpath
 from typing import Any
 
 from passband.errors import PassbandError
 from passband.policies import weights
 from passband.policies.base import Identity
+from passband.policies.server import special_tokens
 from passband.policies.server.http import Client, Fault, printable
 
 UNKNOWN_SERVER = "openai-compatible"
 OLLAMA_UNSENT = ("top_k", "min_p", "repetition_penalty")
+_ROUTES = ("nitro", "floor", "exacto", "fastest", "cheapest")
+"""Suffixes with which OpenRouter and Hugging Face choose a provider. They list only the model's own name."""
 
 
 class NotServed(PassbandError):
@@ -23,6 +28,8 @@ class NotServed(PassbandError):
 class ServerDescription:
     model: str
     server: str = UNKNOWN_SERVER
+    request_name: str | None = None
+    """What requests must call the model, if not that."""
     aliases: list[str] = field(default_factory=list)
     """Other names for the same weights."""
     sources: list[str] = field(default_factory=list)
@@ -33,6 +40,8 @@ class ServerDescription:
     chat_template: str | None = None
     revision: str | None = None
     weights_sha256: str | None = None
+    end_of_turn: special_tokens.Token | None = None
+    bos: str | None = None
 
     def identity(self) -> Identity:
         return Identity(
@@ -46,6 +55,8 @@ class ServerDescription:
             # Ollama tells its context only while the model is loaded, and an identity must not come and go.
             context=None if self.server == "ollama" else self.context,
             unsent=OLLAMA_UNSENT if self.server == "ollama" else (),
+            end_of_turn=self.end_of_turn.text if self.end_of_turn else None,
+            bos=self.bos,
         )
 
     def difference(self, other: "ServerDescription", *, context_matters: bool) -> str | None:
@@ -81,21 +92,43 @@ async def describe(client: Client, model: str | None) -> ServerDescription:
         aliases=[other["id"] for other in cards if other is card or (root and other.get("root") == root)],
         context=_field(card, int, "max_model_len") or _field(card, int, "context_length"),
     )
+    if found.model.endswith(":free"):  # OpenRouter lists this variant, and may answer without its suffix.
+        found.aliases.append(found.model.removesuffix(":free"))
     if root:
         bases = [other for other in cards if other["id"] == card.get("parent") and other is not card]
         found.sources = [root, *(_field(base, str, "root") or base["id"] for base in bases)]
         found.context = found.context or next((_field(b, int, "max_model_len") for b in bases), None)
     await _add_own_pages(found, client, card.get("owned_by"))
+    if found.server == "sglang" and (base := _field(card, str, "parent")):
+        # It lists an adapter by its bare name, but answers to that with the base model.
+        found.request_name = f"{base}:{card['id']}"
+        found.aliases = [found.request_name]
     return found
 
 
 async def hash_weights(found: ServerDescription, client: Client) -> None:
     """Add the weights' hash, if this machine can read all that the server loaded."""
-    paths = [weights.find_served(s, on_this_machine=client.on_this_machine) for s in found.sources]
-    readable = [path for path in paths if path]
-    if paths and readable == paths:
+    readable = _readable(found, client)
+    if readable and len(readable) == len(found.sources):
         found.weights_sha256 = await weights.checkpoint_sha256(readable)
         found.revision = weights.hub_revision(readable[0])
+
+
+async def find_special_tokens(found: ServerDescription, client: Client, api: str) -> None:
+    """llama-server and Ollama end a turn by themselves, and other servers cannot be told a token."""
+
+    async def post(path: str, body: dict[str, Any]) -> Any:
+        return await _page(found, client, path, body | {"model": found.model})
+
+    if api == "chat" and found.server in ("vllm", "sglang"):
+        found.end_of_turn = await special_tokens.end_of_turn(post, _readable(found, client))
+    if api == "completions" and found.server in ("vllm", "sglang", "llama-server"):
+        found.bos = await special_tokens.prompt_prefix(post)
+
+
+def _readable(found: ServerDescription, client: Client) -> list[Path]:
+    paths = (weights.find_served(source, on_this_machine=client.on_this_machine) for source in found.sources)
+    return [path for path in paths if path]
 
 
 def same_name(one: str, other: str) -> bool:
@@ -129,22 +162,32 @@ def _card_for(model: str | None, cards: list[dict[str, Any]], url: str) -> dict[
     for card in cards:
         if model and (same_name(card["id"], model) or model in (_field(card, list, "aliases") or [])):
             return card
+    name, _, suffix = (model or "").rpartition(":")
+    for card in cards:
+        is_adapter = card.get("owned_by") == "sglang" and (card.get("parent"), card["id"]) == (name, suffix)
+        if is_adapter or (card["id"] == name and suffix in _ROUTES):
+            return card
     served = printable(", ".join(card["id"] for card in cards)) or "models that it does not list"
     if not model:
         raise PassbandError(f"{url} serves {served}. Name the policy with --model.")
     raise NotServed(url, served, model)
 
 
-async def _add_own_pages(found: ServerDescription, client: Client, owner: Any) -> None:
-    async def page(path: str) -> Any:
-        try:
-            return await client.get(client.url.removesuffix("/v1") + path)
-        except Fault as fault:
-            # An unknown server may do anything with these paths. A known one must not lose facts by chance.
-            if found.server != UNKNOWN_SERVER and fault.cause in ("unreachable", "dropped", "hung", "busy"):
-                raise
-            return None
+async def _page(
+    found: ServerDescription, client: Client, path: str, body: dict[str, Any] | None = None
+) -> Any:
+    url = client.url.removesuffix("/v1") + path
+    try:
+        return await (client.post(url, body) if body else client.get(url))
+    except Fault as fault:
+        # An unknown server may do anything with these paths. A known one must not lose facts by chance.
+        if found.server != UNKNOWN_SERVER and fault.cause in ("unreachable", "dropped", "hung", "busy"):
+            raise
+        return None
 
+
+async def _add_own_pages(found: ServerDescription, client: Client, owner: Any) -> None:
+    page = partial(_page, found, client)
     named = {"vllm": "vllm", "llamacpp": "llama-server", "sglang": "sglang"}
     found.server = named.get(str(owner), UNKNOWN_SERVER)
     if found.server in ("llama-server", UNKNOWN_SERVER):

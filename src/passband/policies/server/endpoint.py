@@ -1,16 +1,17 @@
 """One server: single attempts at a request, and what they teach about the server."""
 
 import asyncio
+import re
 import time
 from typing import Any
 
 from passband._support.logging import log
 from passband.errors import PassbandError, PromptTooLong
 from passband.policies.base import overflow
-from passband.policies.server.description import ServerDescription, same_name
+from passband.policies.server.description import UNKNOWN_SERVER, ServerDescription, same_name
 from passband.policies.server.http import Client, Fault, printable
 from passband.policies.server.throttle import Patience, Throttle
-from passband.policies.server.wire import Answer, Dialect, read_answer, says_too_long
+from passband.policies.server.wire import Answer, Dialect, cut_off_answer, read_answer, shows_too_long
 from passband.recipe.policy import Serving
 from passband.types import Content, Rollout, as_text
 
@@ -42,7 +43,7 @@ class Endpoint:
     def __init__(self, client: Client, description: ServerDescription, settings: Serving) -> None:
         self.client, self.description, self.settings = client, description, settings
         self.url = client.url
-        self.dialect = Dialect(settings, description.model, description.server)
+        self.dialect = Dialect(settings, description)
         slots = description.slots
         self.throttle = Throttle(settings.concurrency or (slots + -(-slots // 2) if slots else None))
         self.most_choices = 1
@@ -89,14 +90,14 @@ class Endpoint:
         weight = 0.05 if self._mean_tokens else 1
         self._mean_tokens += weight * (1 + sum(lengths) / len(lengths) - self._mean_tokens)
         self._mean_seconds += weight * (seconds - self._mean_seconds)
-        # These two shorten the completion, or the prompt, where others refuse.
-        if self.description.server in ("llama-server", "ollama") and (
-            why := overflow(answer.prompt_tokens, limit, self.description.context)
-        ):
+        # Many servers shorten the completion, or the prompt, where others refuse.
+        if why := overflow(answer.prompt_tokens, limit, self.description.context):
+            if count > 1 and self.description.server == UNKNOWN_SERVER:  # It may count the prompt per choice.
+                return await self.generate(prompt, seeds[:1], hangs)
             raise PromptTooLong(why)
         for rollout in rollouts:
             if rollout.truncated and rollout.tokens != limit:
-                self._explain_cut(rollout.tokens, answer.prompt_tokens if count == 1 else 0, limit)
+                self._explain_cut(rollout.tokens, answer.prompt_tokens, count, limit)
         return rollouts
 
     async def probe(self, prompt: Content, count: int, limit: int | None, **fields: Any) -> Answer:
@@ -147,10 +148,13 @@ class Endpoint:
         except TimeoutError:
             raise Fault("hung", f"no answer after {time.monotonic() - sent:.0f} s") from None
         except Fault as fault:
-            if says_too_long(fault):
-                raise PromptTooLong(str(fault)) from None
-            if "Context size has been exceeded" in str(fault):  # llama-server's slots share one full cache
-                fault.cause = "busy"
+            if fault.cause == "rejected" and len(seeds) == 1 and (cut := cut_off_answer(fault, limit)):
+                self.answered_at = time.monotonic()
+                return cut
+            if fault.status in (200, 400, 413, 422) and fault.cause != "busy":
+                sent_limit = limit or self.dialect.open_limit
+                if shows_too_long(str(fault), prompt, sent_limit, self.description.context):
+                    raise PromptTooLong(str(fault)) from None
             raise
         finally:
             del self._waiting[timeout]
@@ -158,7 +162,7 @@ class Endpoint:
         if answer.model != self._answers_as and answer.model:
             self._check_name(answer.model)
         self.answered_at = time.monotonic()
-        return answer
+        return self.dialect.stopped(answer)
 
     async def _complete(self, body: dict[str, Any]) -> Any:
         """llama-server fails on a completion that is not valid UTF-8, and would on every retry of its seed.
@@ -177,11 +181,12 @@ class Endpoint:
     def _check_name(self, name: str) -> None:
         model = self.description.model
         # Hosted services answer with a date after the name.
-        date = name.removeprefix(f"{model}-").replace("-", "")
-        is_dated = (
-            name.startswith(model) and len(date) == 8 and date.startswith("20") and not self._answers_as
-        )
-        if is_dated or any(same_name(name, known) for known in (model, *self.description.aliases)):
+        undated = name if self._answers_as else re.sub(r"-20\d\d-?\d\d-?\d\d$", "", name)
+        if any(
+            same_name(ours, theirs)
+            for ours in (model, *self.description.aliases)
+            for theirs in (name, undated)
+        ):
             self._answers_as = name
         elif self.canary is not None:
             raise Changed(self.url, f"{name} instead of {model}")
@@ -204,21 +209,21 @@ class Endpoint:
             raise PromptTooLong(f"{self._prompt_tokens[key]} tokens fill the context of {context}")
         return room
 
-    def _explain_cut(self, tokens: int, prompt_tokens: int, limit: int | None) -> None:
+    def _explain_cut(self, tokens: int, prompt_tokens: int, choices: int, limit: int | None) -> None:
         """A completion was cut off, but not at the limit that was sent."""
         context = self.description.context
         if limit is None:
             at_default = tokens == DEFAULT_COMPLETION_TOKENS and self.settings.api == "completions"
-            if at_default or self.dialect.needs_limit:
+            # The choices of a group share one token count, so theirs are rough.
+            short = context and tokens < (context - prompt_tokens) * (0.99 if choices == 1 else 0.8) - 2
+            has_own_limit = short and self.description.server == "vllm" and not self.dialect.open_limit
+            if at_default or has_own_limit or self.dialect.needs_limit:
                 self.require_context()
                 self.dialect.needs_limit = True
                 raise Fault("failed", "the server applied its default length")
-        elif prompt_tokens and tokens < limit - 1:
-            if why := overflow(prompt_tokens, limit, context):
-                raise PromptTooLong(why)
-            if not self._warned_of_cap:
-                self._warned_of_cap = True
-                log.warning(
-                    f"{self.url} cut a completion off at {tokens} tokens although --max-tokens is {limit}. "
-                    "If the server has a limit of its own, raise it: these rollouts count as truncated."
-                )
+        elif choices == 1 and prompt_tokens and tokens < limit - 1 and not self._warned_of_cap:
+            self._warned_of_cap = True
+            log.warning(
+                f"{self.url} cut a completion off at {tokens} tokens although it was allowed {limit}. "
+                "If the server has a limit of its own, raise it: these rollouts count as truncated."
+            )

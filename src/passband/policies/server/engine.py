@@ -14,6 +14,7 @@ from passband.policies.server.endpoint import Changed, Endpoint
 from passband.policies.server.http import Fault
 from passband.policies.server.retry import Retry
 from passband.policies.server.supervisor import Supervisor
+from passband.policies.server.wire import shows_too_long
 from passband.recipe.policy import Serving
 from passband.types import Content, Rollout
 
@@ -62,6 +63,9 @@ class ServerEngine(Engine):
                 "Set them in the model's Modelfile to match your trainer's."
             )
         return identity
+
+    def believes(self, refusal: str, prompt: Content, context: int | None) -> bool:
+        return shows_too_long(refusal, prompt, self._settings.max_tokens, context)
 
     async def preflight(self, prompts: Sequence[Content]) -> None:
         assert self._reference, "open() comes first"

@@ -15,14 +15,35 @@ from yarl import URL
 from passband.errors import PassbandError
 from passband.recipe.policy import Serving, is_loopback
 
-Cause = Literal["unreachable", "dropped", "hung", "busy", "rejected", "failed"]
+Cause = Literal["unreachable", "dropped", "hung", "busy", "rejected", "failed", "unsound"]
 
 LONGEST_RETRY_AFTER = 120.0
 """Seconds of a `Retry-After` header that are honoured at most. A judgement."""
+OUTAGES_PER_RATE_LIMIT = 5
+"""A rate limit is waited for this many times longer than an outage: by default, over two of its one-minute windows."""
+
+# Hosted services and gateways differ in the status that they give these, so their words decide.
+_RATE_LIMIT = re.compile(
+    r"rate[ _-]?limit|per[ _-]?min|\b[rt]pm\b|(retry|try again) in [\d.]+ ?m?s|please wait", re.IGNORECASE
+)
+_NO_QUOTA = re.compile(
+    r"insufficient[ _](quota|credits|balance|funds)|(exceeded|exhausted)\b.{0,30}\b(quota|credits)"
+    r"|quota\b.{0,20}\b(exceeded|exhausted)|credit balance|billing[ _]hard[ _]limit",
+    re.IGNORECASE,
+)
+_DAILY_LIMIT = re.compile(r"per[ _-]?(day|month)", re.IGNORECASE)
+_OVERLOAD = re.compile(
+    r"\bqueue|overloaded|timed out|try again later"
+    r"|Context size has been exceeded",  # llama-server's slots share one full cache.
+    re.IGNORECASE,
+)
 
 
 class Fault(Exception):
-    """A request gave no rollout. `rejected` means that the server found fault with the request itself."""
+    """A request gave no rollout. `rejected` means that the server found fault with the request itself.
+
+    `unsound` means that it answers, but not as the policy did.
+    """
 
     def __init__(self, cause: Cause, message: str, status: int = 0, retry_after: float = 0.0) -> None:
         super().__init__(message)
@@ -57,6 +78,9 @@ class Client:
     async def get(self, url: str) -> Any:
         return await self._exchange("GET", url, timeout=self._page_timeout)
 
+    async def post(self, url: str, body: dict[str, Any]) -> Any:
+        return await self._exchange("POST", url, data=orjson.dumps(body), timeout=self._page_timeout)
+
     async def complete(self, body: dict[str, Any]) -> Any:
         return await self._exchange("POST", self._completions, data=orjson.dumps(body))
 
@@ -78,17 +102,34 @@ class Client:
             raise Fault("dropped", f"the connection broke ({type(error).__name__})") from None
         if self._secret:
             raw = raw.replace(self._secret, b"[key]")
-        status = response.status
+        status, wait = response.status, response.headers.get("Retry-After", "")
         if status != 200:
-            cause: Cause = "busy" if status in (429, 503, 529) else "failed"
-            if 300 <= status < 500 and status not in (408, 409, 429):
-                cause = "rejected"
-            message = f"HTTP {status}: {self._quote(_error_text(raw))}"
-            raise Fault(cause, message, status, _retry_after(response.headers.get("Retry-After", "")))
+            raise self._fault(status, raw, wait)
         try:
-            return orjson.loads(raw)
+            answer = orjson.loads(raw)
         except orjson.JSONDecodeError:
             raise Fault("failed", "the answer is not JSON", status) from None
+        if said := _error_within(answer):
+            code = str(said.get("code")) if isinstance(said, dict) else ""
+            status = int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else status
+            raise self._fault(status, orjson.dumps({"error": said}), wait)
+        return answer
+
+    def _fault(self, status: int, raw: bytes, wait: str) -> Exception:
+        text = _error_text(raw)
+        message, everything = f"HTTP {status}: {self._quote(text)}", raw[:4000].decode(errors="replace")
+        spent = _NO_QUOTA.search(everything) and not _RATE_LIMIT.search(everything)
+        if status == 402 or spent or (status == 429 and _DAILY_LIMIT.search(text)):
+            return PassbandError(
+                f"The account's quota at {self.url} is used up ({message}). Add credit or wait until it is "
+                "renewed, then run the same command to resume."
+            )
+        if status in (200, 400, 403) and _RATE_LIMIT.search(text):
+            status = 429
+        cause: Cause = "rejected" if 300 <= status < 500 and status not in (408, 409) else "failed"
+        if status in (429, 503, 529) or (status in (200, 400, 500) and _OVERLOAD.search(text)):
+            cause = "busy"
+        return Fault(cause, message, status, _retry_after(wait))
 
     def _quote(self, text: str) -> str:
         if self._key:
@@ -102,9 +143,31 @@ def backoff(settings: Serving, failures: int, fault: Fault | None = None) -> flo
     return max(seconds, fault.retry_after if fault else 0.0)
 
 
+def longest_wait(settings: Serving, fault: Fault) -> float:
+    """Seconds for which a server that keeps failing in this way is waited for."""
+    return settings.outage_timeout * (OUTAGES_PER_RATE_LIMIT if fault.status == 429 else 1)
+
+
+def rate_limited(url: str, fault: Fault) -> str:
+    return (
+        f"{url} keeps refusing requests as over its rate limit ({fault}). Lower --concurrency or --max-tokens, "
+        "or have the limit raised, then run the same command to resume."
+    )
+
+
 def printable(text: str) -> str:
     """A server's words as one short line that cannot steer a terminal."""
     return "".join(filter(str.isprintable, " ".join(text[:2000].split())))[:400]
+
+
+def _error_within(answer: Any) -> Any:
+    """A gateway that has already sent its 200 reports a failure in the body, or in a choice."""
+    match answer:
+        case {"error": error} if error:
+            return error
+        case {"choices": [{"error": error}, *_]}:
+            return error
+    return None
 
 
 def _error_text(raw: bytes) -> str:

@@ -10,7 +10,7 @@ from passband.errors import PassbandError, PolicyUnreachable, PromptTooLong
 from passband.policies.base import require_room
 from passband.policies.server.description import describe, key_refused
 from passband.policies.server.endpoint import LARGEST_GROUP, Endpoint
-from passband.policies.server.http import Fault, backoff
+from passband.policies.server.http import Fault, backoff, longest_wait, rate_limited
 from passband.policies.server.wire import Answer
 from passband.types import Content, Rollout
 
@@ -47,7 +47,7 @@ async def _insist(
         try:
             return await endpoint.probe(prompt, count, limit, **fields)
         except Fault as fault:
-            out_of_time = time.monotonic() - started > settings.outage_timeout
+            out_of_time = time.monotonic() - started > longest_wait(settings, fault)
             may_be_starting = fault.cause in ("unreachable", "busy") and count == 1
             spent = failures >= min(2, settings.retries) and not may_be_starting
             if fault.cause == "rejected" or spent or (out_of_time and failures):
@@ -67,6 +67,9 @@ async def _find_request(endpoint: Endpoint, candidates: list[Content]) -> Conten
             await _insist(endpoint, prompt, 1, limit, **brief)
             return prompt
         except PromptTooLong as error:
+            if dialect.open_limit:  # Older releases of vLLM refuse it.
+                dialect.open_limit = None
+                continue
             if prompt is not OPEN_ENDED and len(candidates) > 1:
                 candidates = candidates[1:]
                 continue
@@ -81,7 +84,12 @@ async def _find_request(endpoint: Endpoint, candidates: list[Content]) -> Conten
                 brief = {}
             elif fault.cause == "rejected" and dialect.adapt(str(fault)):
                 log.debug(f"Rewording requests to {endpoint.url}: {fault}")
-            elif limit is None and settings.api == "completions" and fault.status in (400, 422, 500):
+            elif (
+                limit is None
+                and settings.api == "completions"
+                and fault.status in (400, 422, 500)
+                and fault.cause != "busy"
+            ):
                 dialect.needs_limit = True
             elif fault.cause == "rejected" and len(candidates) > 1:
                 candidates = candidates[1:]
@@ -90,9 +98,11 @@ async def _find_request(endpoint: Endpoint, candidates: list[Content]) -> Conten
                     f"{endpoint.url} rejects the request ({fault}). Check --endpoint, --model, --api and the "
                     "sampling settings."
                 ) from None
-            elif time.monotonic() - started < settings.outage_timeout:
+            elif time.monotonic() - started < longest_wait(settings, fault):
                 candidates = [*candidates[1:], prompt]
                 await asyncio.sleep(backoff(settings, 2, fault))
+            elif fault.status == 429:
+                raise PolicyUnreachable(rate_limited(endpoint.url, fault)) from None
             else:
                 raise PolicyUnreachable(
                     f"{endpoint.url} gives no completions ({fault}). Check the server's log. "

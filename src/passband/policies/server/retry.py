@@ -1,11 +1,12 @@
 """What to do after a request fails, and whether the server or the prompt is to blame."""
 
 import asyncio
+import time
 from collections.abc import Awaitable
 
 from passband.errors import PromptFailed
 from passband.policies.server.endpoint import Endpoint
-from passband.policies.server.http import Fault, backoff
+from passband.policies.server.http import Fault, backoff, longest_wait
 from passband.policies.server.supervisor import Supervisor
 from passband.recipe.policy import Serving
 
@@ -25,6 +26,7 @@ class Retry:
         """An `n` that the server seems unable to take."""
         self.hangs = 0
         self._failures = self._proofs = 0
+        self._began = time.monotonic()
 
     def failed(self, supervisor: Supervisor, endpoint: Endpoint, fault: Fault, count: int) -> Awaitable[None]:
         """Act on a failure at once. The result is the wait before the next attempt."""
@@ -42,7 +44,7 @@ class Retry:
         self._failures += 1
         if self._failures > retries // 2:
             self.choices = 1
-        if self._failures <= retries and cause != "rejected" and self.hangs < 2:
+        if self._failures <= retries and self.hangs < 2:
             return asyncio.sleep(backoff(self._settings, self._failures - 1, fault))
         return self._assign_blame(supervisor.check(completion=True), fault)
 
@@ -50,7 +52,10 @@ class Retry:
         self._proofs = self._proofs + 1 if await asyncio.shield(server_answers) else 0
         # A busy server may just have had room for the short completion and none for this one.
         needed = 20 if fault.status == 429 else 5 if fault.cause == "busy" else 2
-        if self._proofs >= needed:
+        within_window = fault.status == 429 and time.monotonic() - self._began < longest_wait(
+            self._settings, fault
+        )
+        if self._proofs >= needed and not within_window:
             raise PromptFailed(str(fault))
         if fault.cause == "busy":
             await asyncio.sleep(backoff(self._settings, self._failures, fault))

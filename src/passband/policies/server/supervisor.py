@@ -12,10 +12,11 @@ from passband.policies.server.description import (
     NotServed,
     ServerDescription,
     describe,
+    find_special_tokens,
     hash_weights,
 )
 from passband.policies.server.endpoint import Changed, Endpoint
-from passband.policies.server.http import Client, Fault, backoff
+from passband.policies.server.http import Client, Fault, backoff, longest_wait, rate_limited
 from passband.policies.server.preflight import preflight
 from passband.recipe.policy import Serving
 from passband.types import Content
@@ -48,10 +49,12 @@ class Supervisor:
                 self.endpoint = await self._meet(self._settings.model)
                 return
             except Fault as fault:
-                waited_enough = time.monotonic() - started > self._settings.outage_timeout
+                waited_enough = time.monotonic() - started > longest_wait(self._settings, fault)
                 if waited_enough or (fault.cause != "busy" and failures >= 2):
                     self.lost = PolicyUnreachable(
-                        f"{self.url} does not answer ({fault}). Start the server, or correct --endpoint."
+                        rate_limited(self.url, fault)
+                        if fault.status == 429
+                        else f"{self.url} does not answer ({fault}). Start the server, or correct --endpoint."
                     )
                     return
                 await asyncio.sleep(backoff(self._settings, failures, fault))
@@ -104,6 +107,7 @@ class Supervisor:
         found = await describe(self.client, model)
         require_room(self._settings.max_tokens, found.context)
         await hash_weights(found, self.client)
+        await find_special_tokens(found, self.client, self._settings.api)
         return Endpoint(self.client, found, self._settings)
 
     def _lose(self, error: PassbandError) -> None:
@@ -116,11 +120,11 @@ class Supervisor:
             try:
                 await self._examine()
                 break
-            except (Fault, PromptTooLong) as fault:
-                if not self.lost and self._down_for(started) > settings.outage_timeout:
-                    advice = "Check the server, then run the same command to resume."
-                    self._lose(PolicyUnreachable(f"{self.url} stopped answering ({fault}). {advice}"))
-                wait = backoff(settings, failures, fault if isinstance(fault, Fault) else None)
+            except (Fault, PromptTooLong) as error:
+                fault = error if isinstance(error, Fault) else Fault("rejected", str(error))
+                if not self.lost and self._down_for(started) > longest_wait(settings, fault):
+                    self._lose(PolicyUnreachable(self._given_up(fault)))
+                wait = backoff(settings, failures, fault)
             except PassbandError as error:
                 self._lose(error)
                 wait = backoff(settings, 8)
@@ -135,6 +139,13 @@ class Supervisor:
             verdict.set_result(True)
         self.serving, self.lost, self._verdict, self._wants_completion = True, None, None, False
         self._on_change()
+
+    def _given_up(self, fault: Fault) -> str:
+        if fault.status == 429:
+            return rate_limited(self.url, fault)
+        return (
+            f"{self.url} stopped answering ({fault}). Check the server, then run the same command to resume."
+        )
 
     def _down_for(self, checks_began: float) -> float:
         """Seconds without an answer. The retries count, but a long generation's silence does not."""

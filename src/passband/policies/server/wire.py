@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import orjson
 
 from passband.errors import PassbandError
+from passband.policies.server.description import ServerDescription
 from passband.policies.server.http import Fault, printable
 from passband.recipe.policy import Sampling
-from passband.types import Content, Rollout, as_messages
+from passband.types import Content, Rollout, as_messages, as_text
 
 CHARACTERS_PER_TOKEN = 4
 """For a server that reports no usage. The usual rule of thumb for English."""
@@ -22,10 +23,19 @@ _NEUTRAL = {
     "frequency_penalty": 0.0,
 }
 _TOO_LONG = re.compile(
-    r"context[ _-](length|size|window)|max(imum)?[ _]model[ _]len|too long|too many tokens|maximum context"
-    r"|longer than|exceeds? the (available |model'?s? )?context|max_(completion_)?tokens\W+is too large",
+    r"context[ _-](length|size|window)|max(imum)?[ _]model[ _]len|maximum context|too many (input )?tokens"
+    r"|\b(prompt|input|messages?|sequence)\b( \(.{0,40}\))?( length)?( is| are)? (too long|longer than)"
+    r"|(longer than|exceeds?)\b.{0,50}\b(context|tokens)|tokens\b.{0,40}must be <="
+    r"|max_(completion_)?tokens\W+is too large|^HTTP 413|tokens (fill|and \d+ more to generate)",
     re.IGNORECASE,
 )
+_LONGEST_TEMPLATE = 2048
+"""Tokens that a chat template may add to a prompt, with a system prompt of its own. A generous judgement."""
+_CUT_OFF = "Could not finish the message"
+"""OpenAI's reasoning models can answer a completion that reached its limit with a 400 that says this."""
+_KEEPS_STOP = {"vllm": "include_stop_str_in_output", "sglang": "no_stop_trim"}
+_OPENS_A_TURN = re.compile(r"\A\s*\Z|\A\n|:\s*\Z")
+"""A stop string such as `\\n\\n` or `Question:`. It follows the answer, where others, such as `</answer>`, close it."""
 _FINISHED = ("stop", "length", "eos", "eos_token", "stop_sequence", "end_turn", "tool_calls")
 
 
@@ -38,23 +48,31 @@ class Answer(NamedTuple):
 class Dialect:
     """The fields of a request. Every setting is sent, since servers fill gaps with values of their own."""
 
-    def __init__(self, settings: Sampling, model: str, server: str) -> None:
+    def __init__(self, settings: Sampling, found: ServerDescription) -> None:
+        server = found.server
         self._settings, self._server = settings, server
         self._chat = settings.api == "chat"
         self._limit_field = "max_tokens"
         self._seeded = True
         self.needs_limit = False
         """Whether the server has no way to say "as many tokens as fit"."""
+        self.open_limit = found.context if server == "vllm" and not settings.max_tokens else None
+        """How to say that to vLLM, which shortens it to what fits, and without it applies the checkpoint's limit."""
         self.fields: dict[str, Any] = _NEUTRAL | {
-            "model": model,
+            "model": found.request_name or found.model,
             "temperature": settings.temperature,
             "top_p": settings.top_p,
             "top_k": settings.top_k or -1,  # SGLang refuses 0
             "min_p": settings.min_p,
             "repetition_penalty": settings.repetition_penalty,
         }
-        if settings.stop:
-            self.fields["stop"] = settings.stop
+        # A trainer's text keeps its stop string. Most servers drop it, and do not say whether it was there.
+        sent = [stop for stop in settings.stop if server in _KEEPS_STOP or _OPENS_A_TURN.search(stop)]
+        self._own_stops = [stop for stop in settings.stop if stop not in sent]
+        if sent:
+            self.fields |= {"stop": sent} | ({_KEEPS_STOP[server]: True} if server in _KEEPS_STOP else {})
+        if found.end_of_turn:
+            self.fields["stop_token_ids"] = [found.end_of_turn.id]
         if settings.chat_template_kwargs and self._chat:
             self.fields["chat_template_kwargs"] = settings.chat_template_kwargs
         if server == "llama-server":
@@ -68,6 +86,7 @@ class Dialect:
             body["messages"] = as_messages(prompt)
         else:
             body["prompt"] = prompt
+        limit = limit or self.open_limit
         # Left out, the completions endpoint's limit is 16 tokens.
         if limit or not (self._chat or self._server in ("llama-server", "ollama")):
             body[self._limit_field] = limit
@@ -76,6 +95,18 @@ class Dialect:
         if len(seeds) > 1:
             body["n"] = len(seeds)
         return body
+
+    def stopped(self, answer: Answer) -> Answer:
+        """End each rollout after the first of the stop strings that the server was not given."""
+        if not self._own_stops:
+            return answer
+        rollouts = []
+        for rollout in answer.rollouts:
+            text = rollout.text
+            if end := min((text.index(s) + len(s) for s in self._own_stops if s in text), default=0):
+                rollout = Rollout(text[:end], -(-rollout.tokens * end // len(text)))
+            rollouts.append(rollout)
+        return answer._replace(rollouts=rollouts)
 
     def adapt(self, complaint: str) -> bool:
         """Reword the request that drew this complaint, if that leaves the sampling as it is."""
@@ -113,6 +144,11 @@ class Dialect:
             self.fields["repeat_last_n"] = -1
 
     def _speak_ollama(self) -> None:
+        if not self._chat:
+            raise PassbandError(
+                "Ollama applies the chat template under --api completions too, so it would not measure the plain "
+                "text that is trained on. Serve the model with llama-server or vLLM, or use --api chat."
+            )
         options = dict(self.fields.pop("chat_template_kwargs", {}))
         if options.pop("enable_thinking", True) is False:
             self.fields["reasoning_effort"] = "none"
@@ -135,8 +171,15 @@ class Dialect:
         self.needs_limit = True
 
 
-def says_too_long(fault: Fault) -> bool:
-    return fault.status == 413 or (fault.status in (400, 422) and bool(_TOO_LONG.search(str(fault))))
+def shows_too_long(complaint: str, prompt: Content, max_tokens: int | None, context: int | None) -> bool:
+    """Whether a complaint is about the prompt's length, and can be true: a token is at least one byte."""
+    longest = len(as_text(prompt).encode()) + _LONGEST_TEMPLATE + (max_tokens or 1)
+    return bool(_TOO_LONG.search(complaint)) and longest > (context or 0)
+
+
+def cut_off_answer(fault: Fault, limit: int | None) -> Answer | None:
+    """The completion that an error stands for, if it only reports that the limit was reached."""
+    return Answer([Rollout("", limit or 0, True)], None, 0) if _CUT_OFF in str(fault) else None
 
 
 def read_answer(reply: Any, asked: int, limit: int | None) -> Answer:
