@@ -8,6 +8,7 @@ RETOLD = (
     "On every crossing of the fjord, a ferry takes 46 passengers along with 13 bicycles. Each passenger is "
     "charged $8 and each bicycle $3. What sum does Captain Ingrid gather during 7 crossings?"
 )
+CROSS = "What share of the offspring of a cross of {} and aa shows the dominant trait?"
 
 
 def reasons(*rows, same_gold=None):
@@ -19,6 +20,9 @@ def reasons(*rows, same_gold=None):
     ("first", "second"),
     [
         (FERRY, FERRY.lower()),
+        (CROSS.format("Aa"), CROSS.format("Aa").lower()),
+        (CROSS.format("Aa"), CROSS.format("Aa").upper()),
+        ("Which gas is NOT a product of burning CH4?", "Which gas is not a product of burning CH4?"),
         ("Find 1,000 / 8.", "What is the value of $1000/8$?"),
         (FERRY, f"{FERRY} Let's think step by step and output the final answer within \\boxed{{}}."),
         (
@@ -65,6 +69,13 @@ def test_a_wrapper_that_one_pool_adds_is_ignored():
         ("Is (()) balanced?", "Is (() balanced?"),
         ("法国的首都是哪里？", "德国的首都是哪里？"),
         ("?", "!"),
+        (CROSS.format("AA"), CROSS.format("Aa")),
+        (CROSS.format("Aa"), CROSS.format("aa")),
+        ("What is the molar mass of CO?", "What is the molar mass of Co?"),
+        ("What is the molar mass of NO?", "What is the molar mass of No?"),
+        ("How many watts are 5 mW?", "How many watts are 5 MW?"),
+        ("How much salt is in a 2 M solution?", "How much salt is in a 2 m solution?"),
+        (FERRY.replace("Ingrid", "CO"), RETOLD.replace("Ingrid", "Co")),
     ],
 )
 def test_prompts_that_differ_in_what_matters_are_both_kept(first, second, gold):
@@ -143,3 +154,18 @@ def test_the_pairs_compared_grow_with_the_rows_and_not_with_their_square(monkeyp
     rows = [(f"Sort {' '.join(words[n : n + 8])} into 17 bins.", str(100 + n // 100)) for n in range(1500)]
     assert len(reasons(*rows, *[FERRY] * 1500)) == 1499
     assert 0 < len(compared) <= duplicates.MAX_NEIGHBOURS * 1500
+
+
+def test_questions_that_differ_in_case_and_gold_are_no_conflict():
+    assert reasons((CROSS.format("AA"), "1"), (CROSS.format("Aa"), "1/2")) == {}
+
+
+@pytest.mark.parametrize(
+    "options", [["aorta", "hepatic portal vein", "renal vein", "jugular vein"], ["AA", "Aa", "aa", "AB"]]
+)
+def test_shuffled_options_after_colons_are_one_question(options):
+    def asked(order):
+        lines = (f"\n{letter}: {options[at]}" for letter, at in zip("ABCD", order, strict=True))
+        return "Which of these did the students find in the sample?" + "".join(lines)
+
+    assert reasons((asked([0, 1, 2, 3]), "B"), (asked([2, 3, 0, 1]), "D")) == {1: "duplicate"}

@@ -19,7 +19,7 @@ def with_sorted_options(text: str, gold: str) -> tuple[str, str]:
     choices = lettered_options(text)
     if not choices or any(map(_BY_PLACE.search, choices.options.values())):
         return text, gold
-    options = sorted(choices.options.values(), key=normalized_form)
+    options = sorted(choices.options.values(), key=lambda option: (normalized_form(option), option))
     lines = "".join(f"\n{letter}) {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
     chosen = choices.chosen(gold)
     text = f"{text[: choices.place.start]}{lines}\n{text[choices.place.stop :]}"

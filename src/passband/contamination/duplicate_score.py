@@ -27,8 +27,11 @@ def duplicate_score(first: SentenceRoles, second: SentenceRoles, corpus: Corpus)
     gold = equal_gold(first.passage, second.passage, corpus)
     if gold < 0 or not _frames_agree(first, second, gold > 0):
         return 0.0
+    symbols, others = first.symbols(first.own), second.symbols(second.own)
     if first.wording(first.own) == second.wording(second.own):
-        return 1.0
+        return float(symbols is None or others is None or symbols == others)
+    if _in_another_case(symbols, others, second) or _in_another_case(others, symbols, first):
+        return 0.0
     ours, theirs = (
         SentenceSpan([parts.passage.sentences[at] for at in parts.own]) for parts in (first, second)
     )
@@ -49,6 +52,15 @@ def duplicate_score(first: SentenceRoles, second: SentenceRoles, corpus: Corpus)
         return 0.0
     scores = probability(fitted_scorer().words([comparison.evidence for comparison in both]))
     return round(float(scores.min()), 4) if scores.min() >= MIN_DUPLICATE_SCORE else 0.0
+
+
+def _in_another_case(ours: list[str] | None, theirs: list[str] | None, other: SentenceRoles) -> bool:
+    """Whether the other prompt has one of these symbols only in another case, as `Co` for `CO`."""
+    if ours is None or theirs is None:
+        return False
+    # A lone letter may be the article, or a variable that a rewording renamed.
+    missing = {symbol.casefold() for symbol in set(ours).difference(theirs) if len(symbol) > 1}
+    return not missing.isdisjoint(other.passage.form.split())
 
 
 def _frames_agree(first: SentenceRoles, second: SentenceRoles, equal_golds: bool) -> bool:

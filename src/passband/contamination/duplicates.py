@@ -132,10 +132,13 @@ def _agree(first: Prompt, second: Prompt, same_gold: SameGold | None) -> bool:
     # A program's gold is its tests, and two sets of tests can both be right.
     if not second.gold.strip() or first.gold == second.gold or first.verifier == second.verifier == "code":
         return True
-    return _value(first.gold) == _value(second.gold) or (same_gold is not None and same_gold(first, second))
+    return gold_value(first.gold) == gold_value(second.gold) or (
+        same_gold is not None and same_gold(first, second)
+    )
 
 
-def _value(gold: str) -> Fraction | str:
+def gold_value(gold: str) -> Fraction | str:
+    """Equal for golds that differ only in formatting, or are the same number."""
     key = gold_key(gold) or exact_form(gold)
     plain = fullmatch(r"(- )?(\d{1,50}\.\d{1,50}|\d{1,50}( / [1-9]\d{0,50})?)", key)
     return Fraction(key.replace(" ", "")) if plain else key

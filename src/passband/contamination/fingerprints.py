@@ -25,14 +25,24 @@ from passband.types import Content, as_text
 FINGERPRINT = np.dtype(
     [("copy", "u8"), ("core", "u8"), ("givens", "u8"), ("rarest", "u8"), ("words", "u8", 4)]
 )
-"""`copy` hashes what is asked, and `core` the same without shared sentences. `givens` hashes the gold and the
-numbers, or is 0 if the gold says little. `rarest` is a MinHash, and `words` a Bloom filter, of the rare words.
+"""`copy` hashes what is asked, and `core` the same without case or shared sentences. `givens` hashes the gold
+and the numbers, or is 0 if the gold says little. `rarest` is a MinHash, and `words` a Bloom filter, of the rare words.
 """
 
 _RARE_TERM_NATS = 3.0
 """The rarity above which a term can key a prompt. Set by judgement."""
 _EXAMPLE = re.compile(r"^\W{0,4}(?:problem|question|q|问题)\W{0,3}[:：]", re.IGNORECASE | re.MULTILINE)
 _WORKED = re.compile(r"^\W{0,4}(?:answer|solution|a|答案)\W{0,3}[:：]\s*\S", re.IGNORECASE | re.MULTILINE)
+_SYMBOL = re.compile(
+    r"""
+    (?<![A-Za-z\\])
+    (?: [A-Za-z][a-z]*[A-Z][A-Za-z]*     # a capital inside a word
+      | [A-Z][a-z](?![A-Za-z])           # an element or a genotype
+      | (?<=[^\n])[A-Z](?![A-Za-z])      # a lone capital that starts no sentence
+    )
+    """,
+    re.VERBOSE,
+)
 
 
 def without_examples(content: Content) -> str:
@@ -65,11 +75,26 @@ class SentenceRoles:
             words = ["find" if word in lexicon.FIND else word for word in words]
         return " ".join(words)
 
+    def symbols(self, places: Iterable[int]) -> list[str] | None:
+        """The words whose case says something, such as `Aa`, `CO` and `mW`. None for a text all in one case."""
+        text = "\n".join(self.passage.lines[at].lstrip(" \t\"'(*#>") for at in places)
+        if text.islower() or text.isupper():
+            return None
+        return [word for word in _SYMBOL.findall(text) if not _is_plain_word(word)]
+
     def own_terms(self) -> set[str]:
         sentences = self.passage.sentences
         if len(self.own) == len(sentences):
             return self.passage.vocabulary
         return set().union(*map(sentences.__getitem__, self.own))
+
+
+def _is_plain_word(word: str) -> bool:
+    """Whether capitals only start a word, as in "If", or stress it, as in "NOT"."""
+    is_common = word.lower() in lexicon.FUNCTION or word.lower() in lexicon.NEGATIONS
+    if word.isupper() and len(word) != 2:
+        return len(word) > 4 or (len(word) > 2 and is_common)
+    return word.istitle() and is_common
 
 
 def _could_wrap(sentence: Sentence) -> bool:
@@ -90,13 +115,17 @@ class Fingerprints:
         terms = [each.own_terms() for each in parts]
         prints = np.zeros(len(parts), FINGERPRINT)
         # A prompt of instructions or punctuation alone is a copy only of the very same text.
-        prints["copy"] = copies = [
-            digest(each.wording(each.asked) or exact_form(text))
+        wordings = [
+            each.wording(each.asked) or exact_form(text)
             for each, (text, _) in zip(parts, places, strict=True)
         ]
+        prints["copy"] = [
+            digest(f"{wording}\n{each.symbols(each.asked) or []}")
+            for each, wording in zip(parts, wordings, strict=True)
+        ]
         prints["core"] = [
-            digest(core) if each.shared and (core := each.wording(each.own)) else copy
-            for each, copy in zip(parts, copies, strict=True)
+            digest((each.shared and each.wording(each.own)) or wording)
+            for each, wording in zip(parts, wordings, strict=True)
         ]
         prints["givens"] = list(map(self._givens, parts, terms))
 

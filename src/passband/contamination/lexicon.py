@@ -26,6 +26,34 @@ POINTING = word_set(
 )
 """With function words, all that a question needs to point at its options."""
 
+ASKING = word_set(
+    "among listed list these according regarding concerning describes characterizes explains represents refers "
+    "means meant called call known term name defined definition considered regarded identify identified "
+    "suggests argued claimed claim assertion proposes believed thought said stated asserts contended indicates "
+    "example kind type main primary primarily mainly chief typically usually generally probably accurately "
+    "because due reason result results resulted outcome consequence through during within under between "
+    "occurs happens holds response reply question"
+)
+"""Words with which a question of any subject is put, and which a rewording changes freely."""
+
+NEGATIONS = word_set("not no never except cannot t false incorrect unable neither least")
+
+CONTRASTS = """
+largest/most/longest/more/higher/greater/larger smallest/least/shortest/less/fewer/lower/smaller
+increase/rise/gain decrease/fall/decline/loss
+first second last
+start end
+before after
+open closed
+positive negative
+even odd
+advantage/benefit disadvantage/drawback
+sum product difference
+mean/average median mode range
+area perimeter volume
+""".strip().splitlines()
+"""On each line, words that exclude each other. A slash parts those that mean the same."""
+
 COMMON = word_set(
     "number numbers total more less most least first second last new other another same different every "
     "answer question problem solve solution write function return returns list string integer integers "
@@ -133,6 +161,9 @@ PARTS = {
     "quarter": "4",
     "fourth": "4",
     "fifth": "5",
+    "sixth": "6",
+    "eighth": "8",
+    "tenth": "10",
     "decade": "10",
 }
 """Words that a rewording may put in the place of 1/2, 1/3 and so on."""
