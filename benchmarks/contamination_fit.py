@@ -2,7 +2,7 @@
 
 The same pairs are seen as they are, without golds, inside other wrappers, and in pools of a few rows, so that
 the scorer relies on none of those. Each model's bias is then set from out-of-fold scores, so that a score of
-0.5 removes a stated share of clean rows.
+0.5 removes a stated share of clean rows. `contamination_questions` fits the model of knowledge questions.
 """
 
 import json
@@ -63,7 +63,7 @@ def pairs_of(view, rows, items, weigher=None):
     """Rows with their candidates. A leak is no leak of the other items."""
     weigher = weigher or EvidenceMatcher(rows, items)
     passages = [Passage(row.text, row.gold) for row in rows]
-    compared, found = weigher.weigh(passages)
+    compared, found, _ = weigher.weigh(passages)
     held = {at for at, _, _, score in found if score == 1}
     for at, number, comparison in compared:
         row, item = rows[at], items[number]
@@ -258,8 +258,11 @@ def fit(rows, words, echoes):
     cut = cut_at(echoes, foreign, clean, FOREIGN_REMOVED)
     removed = {(pair.view, pair.row) for pair, score in zip(words, rescored, strict=True) if score > 0}
     removed |= {(p.view, p.row) for p, score in zip(echoes, foreign, strict=True) if p.leak and score > cut}
-    return scorer.Scorer(
-        by_words, shifted(translation, cut), second[scorer.SecondLook], second[scorer.Rewrite]
+    return scorer.fitted_scorer()._replace(
+        words=by_words,
+        translation=shifted(translation, cut),
+        second_look=second[scorer.SecondLook],
+        rewrite=second[scorer.Rewrite],
     ), removed
 
 

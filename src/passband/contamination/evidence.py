@@ -34,6 +34,10 @@ SAME_OPTIONS_NATS = 3.0
 """What the same options count for, as the rarity of an equal gold, where golds cannot be compared. Set by judgement,
 with the MMLU removals in view."""
 
+MIN_RETOLD_WORDS = 30
+RETOLD_SIMILARITY = 0.95
+"""An item of so many words is retold word for word by a row whose words are this alike. Both set by judgement."""
+
 _MAX_ALIGNED_TERMS = 4000
 _FUNCTION = TERMS["function"]
 _POINTING = lexicon.FUNCTION | {TERMS[word] for word in lexicon.POINTING}
@@ -119,18 +123,18 @@ class EvalItem:
         self.pair_weights = {pair: corpus.pair_weight(pair) for pair in set(pairwise(span.template))}
         self.literal_pairs = set(pairwise(span.terms))
         self.pair_nats = fsum(self.pair_weights.values())
-        self.word_nats = _nats(span.words, corpus.weights)
-        self.number_nats = _nats(self.numbers, corpus.weights)
+        self.word_nats = nats(span.words, corpus.weights)
+        self.number_nats = nats(self.numbers, corpus.weights)
         self.first, self.last = (set(self.sentences[at] if self.sentences else ()) for at in (0, -1))
-        self.first_nats, self.last_nats = _nats(self.first, corpus.weights), _nats(self.last, corpus.weights)
+        self.first_nats, self.last_nats = nats(self.first, corpus.weights), nats(self.last, corpus.weights)
         self.generated = corpus.is_generated(passage)
         symbols = sum(term in OPERATORS or (len(term) == 1 and "b" <= term <= "z") for term in span.terms)
         self.description = passage.description(core) if passage.is_function else None
-        self.code = _share(sum(map(CODE.__contains__, span.terms)), len(span.terms))
-        self.symbols = _share(symbols, len(span.terms))
+        self.code = share(sum(map(CODE.__contains__, span.terms)), len(span.terms))
+        self.symbols = share(symbols, len(span.terms))
         self.short = (
             len(span.terms) <= (32 if span.terms and span.terms[0] > "\u3000" else 20)
-            and _nats(span.words - lexicon.FUNCTION, corpus.weights) < GENERIC_ITEM_NATS
+            and nats(span.words - lexicon.FUNCTION, corpus.weights) < GENERIC_ITEM_NATS
         )
         self.stem = EvalItem(passage.stem, corpus) if passage.stem and _asks(passage.stem, corpus) else None
         """A multiple-choice item's question, if that says what is asked."""
@@ -147,11 +151,11 @@ class Comparison(NamedTuple):
 def likeness(row: Passage, item: EvalItem, corpus: Corpus) -> float:
     """A quick bound: the share of the item's terms in the row or, discounted, of the row's in the item."""
     shared = item.terms & row.vocabulary
-    covered = _share(_nats(shared, item.stressed), item.stressed_nats)
+    covered = share(nats(shared, item.stressed), item.stressed_nats)
     if item.description:
         said = set(item.description.terms)
-        covered = max(covered, _share(_nats(said & shared, corpus.weights), _nats(said, corpus.weights)))
-    return max(covered, 0.6 * _share(_nats(shared, corpus.weights), _nats(row.vocabulary, corpus.weights)))
+        covered = max(covered, share(nats(said & shared, corpus.weights), nats(said, corpus.weights)))
+    return max(covered, 0.6 * share(nats(shared, corpus.weights), nats(row.vocabulary, corpus.weights)))
 
 
 def compare(row: Passage, item: EvalItem, corpus: Corpus, lead: float) -> Comparison:
@@ -163,7 +167,7 @@ def compare(row: Passage, item: EvalItem, corpus: Corpus, lead: float) -> Compar
         core = [at for at in range(len(row.sentences)) if at not in core]
     ours, theirs = SentenceSpan(row.sentences[window.start : window.stop]), item.span
     shared = ours.words & theirs.words
-    shared_nats = _nats(shared, weights)
+    shared_nats = nats(shared, weights)
     terms = set(ours.terms)
     retold = set().union(*filterfalse(set(row.sentences).__contains__, item.sentences))
     whole = row.vocabulary
@@ -171,7 +175,7 @@ def compare(row: Passage, item: EvalItem, corpus: Corpus, lead: float) -> Compar
         whole = terms.union(*map(row.sentences.__getitem__, core))
     # A question that is all reworded falls outside the window, but its numbers still count.
     numbers = set(ours.numbers).union(item.numbers & whole)
-    number_nats = _nats(numbers & item.numbers, weights)
+    number_nats = nats(numbers & item.numbers, weights)
     in_order = LCSseq.similarity(ours.template[:_MAX_ALIGNED_TERMS], theirs.template[:_MAX_ALIGNED_TERMS])
     numbers_in_order = LCSseq.similarity(
         ours.numbers[:_MAX_ALIGNED_TERMS], theirs.numbers[:_MAX_ALIGNED_TERMS]
@@ -181,34 +185,34 @@ def compare(row: Passage, item: EvalItem, corpus: Corpus, lead: float) -> Compar
     texts = " ".join(row.lines[at].strip() for at in window), item.text
     if item.description and len(item.description.terms) >= 3 and (row.has_signature or _FUNCTION in whole):
         said, asked = row.description(core), item.description
-        sizes = _nats(set(said.terms), weights) * _nats(set(asked.terms), weights)
-        described = _share(_nats(set(said.terms).intersection(asked.terms), weights), sizes**0.5)
+        sizes = nats(set(said.terms), weights) * nats(set(asked.terms), weights)
+        described = share(nats(set(said.terms).intersection(asked.terms), weights), sizes**0.5)
         described_order = Indel.normalized_similarity(said.terms, asked.terms)
         if described:
             texts = said.text, asked.text
     evidence = LeakEvidence(
-        item_words=_share(shared_nats, item.word_nats),
-        window_words=_share(shared_nats, _nats(ours.words, weights)),
-        row_words=_share(_nats(whole & item.terms, weights), _nats(whole, weights)),
+        item_words=share(shared_nats, item.word_nats),
+        window_words=share(shared_nats, nats(ours.words, weights)),
+        row_words=share(nats(whole & item.terms, weights), nats(whole, weights)),
         shared_nats=min(shared_nats, 150) ** 0.5,
         missing_nats=min(max(item.word_nats - shared_nats, 0), 150) ** 0.5,
         rare_words=min(len([word for word in shared if weights[word] > 5.6]), 10),
-        stressed=_share(_nats(item.terms & terms, item.stressed), item.stressed_nats),
-        item_pairs=_share(_nats(pairs, item.pair_weights), item.pair_nats),
-        literal_pairs=_share(
+        stressed=share(nats(item.terms & terms, item.stressed), item.stressed_nats),
+        item_pairs=share(nats(pairs, item.pair_weights), item.pair_nats),
+        literal_pairs=share(
             len(item.literal_pairs.intersection(pairwise(ours.terms))), len(item.literal_pairs)
         ),
-        item_order=_share(in_order, min(len(theirs.terms), _MAX_ALIGNED_TERMS)),
-        window_order=_share(in_order, min(len(ours.terms), _MAX_ALIGNED_TERMS)),
+        item_order=share(in_order, min(len(theirs.terms), _MAX_ALIGNED_TERMS)),
+        window_order=share(in_order, min(len(ours.terms), _MAX_ALIGNED_TERMS)),
         # With no numbers on either side, the shares are a half.
         item_numbers=(number_nats + 0.5) / (item.number_nats + 1),
-        window_numbers=(number_nats + 0.5) / (_nats(numbers, weights) + 1),
+        window_numbers=(number_nats + 0.5) / (nats(numbers, weights) + 1),
         number_nats=min(number_nats, 30) ** 0.5,
-        stray_numbers=min(_nats(numbers ^ item.numbers, weights), 30) ** 0.5,
+        stray_numbers=min(nats(numbers ^ item.numbers, weights), 30) ** 0.5,
         number_order=(numbers_in_order + 0.25) / (max(len(ours.numbers), len(theirs.numbers)) + 0.5),
-        opening=_share(_nats(item.first & terms, weights), item.first_nats),
-        retold=(_nats(retold & terms, weights) + 10) / (_nats(retold, weights) + 10),
-        question=_share(_nats(item.last & terms, weights), item.last_nats),
+        opening=share(nats(item.first & terms, weights), item.first_nats),
+        retold=(nats(retold & terms, weights) + 10) / (nats(retold, weights) + 10),
+        question=share(nats(item.last & terms, weights), item.last_nats),
         described=described,
         described_order=described_order,
         lead=min(lead, 6),
@@ -232,6 +236,23 @@ def offers_other_options(row: Passage, item: EvalItem) -> bool:
     return 3 * len(words[0] & words[1]) < min(map(len, words))
 
 
+def is_relettered(row: Passage, item: EvalItem, corpus: Corpus) -> bool:
+    """Whether the row tells a long item word for word, whatever its numbers and the names of its points."""
+    if item.generated or item.passage.choices or item.description or len(item.span.prose) < MIN_RETOLD_WORDS:
+        return False
+    ours, theirs = (
+        [term for term in span.prose if term not in passage.labels]
+        for passage, span in [
+            (row, SentenceSpan([row.sentences[at] for at in corpus.core(row)])),
+            (item.passage, item.span),
+        ]
+    )
+    return (
+        Indel.normalized_similarity(ours, theirs, score_cutoff=RETOLD_SIMILARITY) > 0
+        and nats(set(theirs) - lexicon.FUNCTION, corpus.weights) >= 2 * GENERIC_ITEM_NATS
+    )
+
+
 def equal_gold(row: Passage, item: Passage, corpus: Corpus) -> float:
     if not row.gold or not item.gold:
         return SAME_OPTIONS_NATS * (len(row.options) > 2 and row.options == item.options)
@@ -247,7 +268,7 @@ def equal_gold(row: Passage, item: Passage, corpus: Corpus) -> float:
 
 def _asks(stem: Passage, corpus: Corpus) -> bool:
     own = set().union(*(s for s in stem.sentences if s not in corpus.frames and not is_instruction(s)))
-    return _nats(own - _POINTING, corpus.weights) >= EMPTY_STEM_NATS
+    return nats(own - _POINTING, corpus.weights) >= EMPTY_STEM_NATS
 
 
 def _window(row: Passage, terms: set[str], weights: Mapping[str, float]) -> range:
@@ -260,7 +281,7 @@ def _window(row: Passage, terms: set[str], weights: Mapping[str, float]) -> rang
         if run <= 0:
             start, run = at, 0.0
         own = set(sentence)
-        run += (1 + STRAY_TERM_COST) * _nats(own & terms, weights) - STRAY_TERM_COST * _nats(own, weights)
+        run += (1 + STRAY_TERM_COST) * nats(own & terms, weights) - STRAY_TERM_COST * nats(own, weights)
         if run > most:
             best, most = range(start, at + 1), run
     return best
@@ -282,10 +303,10 @@ def _filled_differently(ours: SentenceSpan, theirs: SentenceSpan, evidence: Leak
     return evidence.equal_gold < 0 or bool(changed) or ours.numbers != theirs.numbers
 
 
-def _nats(keys: Iterable[K], weights: Mapping[K, float]) -> float:
+def nats(keys: Iterable[K], weights: Mapping[K, float]) -> float:
     # Unlike `sum`, this does not depend on a set's order, which differs between processes.
     return fsum(map(weights.__getitem__, keys))
 
 
-def _share(part: float, whole: float) -> float:
+def share(part: float, whole: float) -> float:
     return part / whole if whole > 0 else 0.0

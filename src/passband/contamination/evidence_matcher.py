@@ -1,6 +1,6 @@
 """The evidence matcher: retrieve a few items for each row, score each pair, and embed the doubtful ones."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -10,10 +10,18 @@ from passband._support.arrays import Floats
 from passband.contamination.candidates import Candidates, Translations
 from passband.contamination.corpus import Corpus, sample_of
 from passband.contamination.encoder import Embeddings
-from passband.contamination.evidence import Comparison, LeakEvidence, compare, likeness, offers_other_options
+from passband.contamination.evidence import (
+    Comparison,
+    LeakEvidence,
+    compare,
+    is_relettered,
+    likeness,
+    offers_other_options,
+)
 from passband.contamination.exact_matches import Copies, questions_of
 from passband.contamination.pair_scores import EMBEDDING, NGRAM, Findings, Table, joined, table_of
 from passband.contamination.passages import Passage, passage_of
+from passband.contamination.questions import ClosingQuestions, QuestionEvidence, QuestionPair, as_questions
 from passband.contamination.scorer import fitted_scorer, look_of, probability
 from passband.contamination.workers import ChunkMapper, Row, over_rows, uncollected
 from passband.types import Prompt, as_text
@@ -28,6 +36,9 @@ totals of the benchmark's column without golds."""
 
 TEMPLATE_VARIANT_FACTOR = 0.1
 """Scales the score of a row that fills an item's generic template differently. Set by judgement."""
+
+RELETTERED_SCORE = 0.95
+"""The score of a row that is a long item with other numbers or letters. Set by judgement, below that of a copy."""
 
 MIN_LIKENESS = 0.32
 """A pair with less `likeness` than this is not compared, and scores next to nothing. Set by judgement."""
@@ -48,22 +59,40 @@ class DoubtfulPair(NamedTuple):
     item_text: str
 
 
+class Doubts(NamedTuple):
+    """What a chunk leaves to the encoder."""
+
+    pairs: list[DoubtfulPair]
+    questions: dict[int, tuple[int, QuestionPair]]
+    """By row: the item that it is likeliest to reword."""
+
+
+class Weighed(NamedTuple):
+    compared: list[tuple[int, int, Comparison]]
+    """The pairs of row and item that need a score."""
+    found: list[tuple[int, int, int, float]]
+    """Findings for those that need none."""
+    questions: dict[int, tuple[int, QuestionPair]]
+
+
 class EvidenceMatcher:
     """Scores a chunk of rows on all but embeddings. It is pure, so that workers can share out the chunks."""
 
     @uncollected()
     def __init__(self, prompts: Sequence[Prompt], items: Sequence[Prompt]) -> None:
-        passages = [Passage(text, item.gold) for text, item in zip(questions_of(items), items, strict=True)]
+        texts = questions_of(items)
+        passages = [Passage(text, item.gold) for text, item in zip(texts, items, strict=True)]
         self.corpus = Corpus(sample_of(prompts), passages)
         self.copies = Copies(items)
         self.candidates = Candidates(passages, self.corpus)
+        self.closing_questions = ClosingQuestions(texts, passages, self.corpus)
         self.translations = Translations(passages, self.corpus)
 
     @uncollected()
-    def __call__(self, chunk: list[Row]) -> tuple[Table, list[DoubtfulPair]]:
+    def __call__(self, chunk: list[Row]) -> tuple[Table, Doubts]:
         rows = [passage_of(as_text(content), gold) for content, gold in chunk]
         copies = self.copies(chunk)
-        compared, found = self.weigh(rows)
+        compared, found, questions = self.weigh(rows)
         translated = list(self.translations(rows))
         scores = probability(fitted_scorer().translation([echoes for _, _, echoes in translated]))
         found += [(row, item, NGRAM, score) for (row, item, _), score in zip(translated, scores, strict=True)]
@@ -89,18 +118,21 @@ class EvidenceMatcher:
                 found.append((row, item, NGRAM, scores[at]))
             if not comparison.variant:
                 settled.add(row)
-        return joined([(0, copies), (0, table_of(found))]), doubts
+        table = joined([(0, copies), (0, table_of(found))])
+        for row in table["row"][table["score"] >= DOUBTFUL_SCORES[1]].tolist():
+            questions.pop(row, None)
+        return table, Doubts(doubts, questions)
 
-    def weigh(
-        self, rows: Sequence[Passage]
-    ) -> tuple[list[tuple[int, int, Comparison]], list[tuple[int, int, int, float]]]:
-        """The pairs of row and item that need a score, and findings for those that need none."""
-        compared, found = [], []
+    def weigh(self, rows: Sequence[Passage]) -> Weighed:
+        compared, found, questions = weighed = Weighed([], [], {})
+        alike_questions = list(self.closing_questions(rows))
         for row, item, lead in self.candidates(rows):
             passage, target = rows[row], self.candidates.targets[item]
             # Questions on one topic share their options, so those count through the golds and not as text.
             if target.stem and not passage.holds(target.passage):
                 passage, target = passage.stem or passage, target.stem
+            if pair := as_questions(passage, target, self.corpus, lead):
+                alike_questions.append((row, item, pair))
             alike = likeness(passage, target, self.corpus)
             if alike < MIN_LIKENESS:
                 found.append((row, item, NGRAM, alike / 1000))
@@ -108,9 +140,13 @@ class EvidenceMatcher:
                 alike > 0.999 and passage.holds(target.passage) and not offers_other_options(passage, target)
             ):
                 found.append((row, item, NGRAM, 1.0))
+            elif is_relettered(passage, target, self.corpus):
+                found.append((row, item, NGRAM, RELETTERED_SCORE))
             else:
                 compared.append((row, item, compare(passage, target, self.corpus, lead)))
-        return compared, found
+        for row, item, pair in sorted(alike_questions, key=lambda each: (each[2].topic_share, -each[1])):
+            questions[row] = item, pair
+        return weighed
 
 
 def is_doubtful(score: float, evidence: LeakEvidence) -> bool:
@@ -134,10 +170,35 @@ def match_on_evidence(
                 looks[-_MAX_PENDING_CHUNKS - 1][1].result()
     table = joined([*parts, *((start, look.result()) for start, look in looks)])
     table["score"] = table["score"].round(6)
-    return Findings(table, int((table["layer"] == EMBEDDING).sum()))
+    return Findings(table, len(np.unique(table["row"][table["layer"] == EMBEDDING])))
 
 
-def _second_look(doubts: list[DoubtfulPair], embeddings: Embeddings) -> Table:
+def _second_look(doubts: Doubts, embeddings: Embeddings) -> Table:
+    questions = read_questions(doubts.questions, embeddings)
+    scores = probability(fitted_scorer().question([evidence for _, _, evidence in questions]))
+    reworded = (
+        (row, item, EMBEDDING, score) for (row, item, _), score in zip(questions, scores, strict=True)
+    )
+    return np.concatenate([_rescored(doubts.pairs, embeddings), table_of(reworded)])
+
+
+def read_questions(
+    questions: Mapping[int, tuple[int, QuestionPair]], embeddings: Embeddings
+) -> list[tuple[int, int, QuestionEvidence]]:
+    """Row, item and the evidence with its cosine, for the pairs that the encoder can read."""
+    readable = [
+        (row, item, pair)
+        for row, (item, pair) in questions.items()
+        if embeddings.can_read(pair.row_text) and embeddings.can_read(pair.item_text)
+    ]
+    cosines = cosines_of([p.row_text for *_, p in readable], [p.item_text for *_, p in readable], embeddings)
+    return [
+        (row, item, pair.evidence._replace(cosine=cosine))
+        for (row, item, pair), cosine in zip(readable, cosines, strict=True)
+    ]
+
+
+def _rescored(doubts: list[DoubtfulPair], embeddings: Embeddings) -> Table:
     readable = [d for d in doubts if embeddings.can_read(d.row_text) and embeddings.can_read(d.item_text)]
     cosines = cosines_of([d.row_text for d in readable], [d.item_text for d in readable], embeddings)
     again = {

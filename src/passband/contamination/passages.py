@@ -23,6 +23,7 @@ DESCRIPTION_WORDS = 80
 OPERATORS = frozenset(["+", "-", "*", "/", "^", "=", "<", ">", "<=", ">=", "!=", "!", "%", "sqrt"])
 _GROUPING = frozenset("()[]⦃⦄_#⏎")
 _CAMEL = re.compile(r"[A-Z](?<=[a-z]{2}[A-Z])(?=[a-z])")
+_LABEL = re.compile(r"\b[A-Z]{2,}\b")
 _ENDING = re.compile(r"(?<=.{3})(?:ies|ied|ing|ed|es|(?<!s)s|e|y)$")
 _SIGNATURE = re.compile(r"^\W*(?:def|function|func|fn|public)\b[\w <>\[\],]{1,120}\(")
 _COMMENT = re.compile(r"\"{3}|'{3}|/\*|// ")
@@ -61,6 +62,8 @@ def has_cue(terms: Iterable[str]) -> bool:
 
 def is_instruction(sentence: Sentence, *, frequent: bool = False) -> bool:
     """Whether a sentence says how to answer, and nothing about what is asked."""
+    if "tag" in sentence and "<" in sentence and has_cue(sentence):
+        return True  # "Put the answer in <answer> tags, such as <answer> 4 </answer>."
     if frequent and not _STRONG_CUES.isdisjoint(sentence):
         words = [term for term in sentence if term not in lexicon.FUNCTION]
         return NUMBER not in template_of(sentence) and 2 * sum(map(_INSTRUCTION.__contains__, words)) > len(
@@ -165,6 +168,11 @@ class Passage:
         return stem if stem.terms else None
 
     @cached_property
+    def labels(self) -> set[str]:
+        """The terms that are typed in capitals, as segments and polygons are."""
+        return {TERMS[label.casefold()] for label in _LABEL.findall(self._typed)}
+
+    @cached_property
     def has_signature(self) -> bool:
         return any(map(_SIGNATURE.match, self.lines))
 
@@ -208,6 +216,11 @@ class SentenceSpan:
         self.numbers = list(filter(IS_NUMBER.__getitem__, terms))
         self.words = set(template)
         self.words.discard(NUMBER)
+
+    @cached_property
+    def prose(self) -> list[str]:
+        """The words, without the numbers, operators and variables between them."""
+        return [term for term in self.terms if len(term) > 1 and term.isalpha() and term not in OPERATORS]
 
     @cached_property
     def operators(self) -> Counter[str]:

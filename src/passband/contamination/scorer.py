@@ -103,6 +103,8 @@ class LeakScorer(NamedTuple):
     """On `SecondLook`."""
     rewrite: LogOddsModel
     """On `Rewrite`."""
+    question: LogOddsModel
+    """On `QuestionEvidence`."""
 
     def look_again(self, look: SecondLook | Rewrite) -> float:
         return float((self.rewrite if isinstance(look, Rewrite) else self.second_look)([look])[0])
