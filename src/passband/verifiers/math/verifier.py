@@ -13,10 +13,11 @@ from passband.verifiers.base import UNFINISHED
 from passband.verifiers.choice import options
 from passband.verifiers.choice.verifier import ChoiceVerifier
 from passband.verifiers.golds import alternatives, best_verdict
-from passband.verifiers.math.notation.compare import ASKS_FOR_SEVERAL, equivalent, restates
+from passband.verifiers.math.notation.compare import ASKS_FOR_SEVERAL, equivalent
 from passband.verifiers.math.notation.named_values import name_and_value
 from passband.verifiers.math.notation.parsing import MAX_LENGTH, parse
 from passband.verifiers.math.notation.tree import symbols, walk
+from passband.verifiers.math.work import shortfall
 from passband.verifiers.reasoning import after_reasoning
 
 MAX_GOLD_WORDS = 8
@@ -77,7 +78,7 @@ class MathVerifier:
             if not any(character.isalnum() for character in gold) or _POINTER.match(gold):
                 return "the gold states no answer"
             if len(_ENGLISH.findall(gold)) > MAX_GOLD_WORDS:
-                return "the gold is prose, which only a reader could judge"
+                return "the gold is prose, which only a reader could judge: use --verifier judge"
         response = {"tags": "<answer>{}</answer>", "hashes": "#### {}"}.get(
             self.answer_format, "\\boxed{{{}}}"
         )
@@ -97,7 +98,7 @@ def _golds(prompt: Prompt) -> tuple[str, ...]:
         and not equivalent(golds[0], golds[1])
         and not equivalent(golds[1], golds[0])
     )
-    return (together,) if are_parts else golds
+    return (together,) if are_parts else (*golds, together)
 
 
 def _final(gold: str) -> str:
@@ -171,8 +172,8 @@ def _decide(reading: FinalAnswers, gold: str, question: str) -> Verdict:
         ):
             return Verdict("wrong", parts[:MAX_LENGTH], "the response gives several different answers")
         solved = any(outcomes)
-    if solved and question and restates(first, gold, question):
-        return Verdict("wrong", first, "the answer only repeats the question")
+    if solved and question and all(faults := [shortfall(answer, gold, question) for answer in answers]):
+        return Verdict("wrong", first, faults[0] or "")
     if solved:
         return Verdict("solved", first, f"the {reading.why} answer equals the gold")
     return Verdict("wrong", first[:MAX_LENGTH], f"the {reading.why} answer differs from the gold")

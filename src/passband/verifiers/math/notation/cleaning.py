@@ -11,7 +11,7 @@ _UNICODE = re.compile(f"([{_RAISED}]+)|([{_LOWERED}]+)|([¼-¾⅐-⅞])|([ℝℤ
 _DECORATION = re.compile(
     r"\\(?:left|right|[bB]igg?[lrm]?|middle|mathopen|mathclose|displaystyle|textstyle|limits|boxed|fbox|mathbf|boldsymbol|bm|"
     r"mathit|underline|vec|rm|bf)(?![a-zA-Z])(?:(?<=left|ight)\.)?|\\phantom\s*(?:\{[^{}]*\}|.)|"
-    r"\\overrightarrow(?=\{[a-z]\})|\\color\{\w*\}|\\textcolor\{\w*\}|(?<!\\)\\[()\[\]!]|(?<!\\)\$|\b(?:np|math)\.(?=[a-z])|`|(?<=\d)\.(?=[/*)\]])"
+    r"\\overrightarrow(?=\{[a-z]\})|\\color\{\w*\}|\\textcolor\{\w*\}|(?<!\\)\\[()\[\]!]|(?<!\\)\$|\b(?:np|math)\.(?=[a-z])|`|(?<=[\d}])\.(?=[/*)\]])"
 )
 _SPACE = re.compile(r"(?<!\\)\\[,;: ]|~|\\hspace\{[^{}]*\}")
 _TILDE = re.compile(r"^\s*~(?=\d)|(?<=\d)~(?=[^\W\d])")

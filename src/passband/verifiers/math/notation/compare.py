@@ -11,10 +11,10 @@ from passband.verifiers.math.notation.named_values import (
     by_name,
     is_name,
     name_and_value,
-    renaming,
+    renamings,
     same_name,
 )
-from passband.verifiers.math.notation.parsing import MAX_LENGTH, parse, spelling
+from passband.verifiers.math.notation.parsing import MAX_LENGTH, parse
 from passband.verifiers.math.notation.quantities import same_quantity
 from passband.verifiers.math.notation.regions import MIRRORED, names_region, same_region
 from passband.verifiers.math.notation.scalars import proportion, rounds_to
@@ -25,6 +25,7 @@ _UNREAD_NAME = re.compile(
     r"(?:\\(?:lim|sum|prod|int|max|min|det|deg|Pr)|P\()(?!.*(?:,|\\text|\\ne|\bor\b))[^=]{0,200}=([^=]+)"
 )
 ASKS_FOR_SEVERAL = re.compile(r"\b(?:(?:[Ff]ind|[Dd]etermine|[Ll]ist) all|roots|solutions)\b")
+_SPACE_IN_NAME = re.compile(r"(?<=[A-Z]) (?=[A-Z])")
 _SEQUENCES = ("list", "set", "bracket", "matrix")
 _ASKS_FOR_ORDER = re.compile(
     r"(?:increasing|decreasing|ascending|descending|that|this) order|in order from|respectively\W*$"
@@ -35,14 +36,15 @@ _ASKS_FOR_ORDER = re.compile(
 def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = MAX_STEPS) -> bool:
     """The prompt settles what notation leaves open, such as whether order matters."""
     a, g = parse(answer), parse(gold)
-    if a == g:
-        return a.kind != "text" or bool(a.value)
-    if (
-        a.kind == g.kind == "num"
-        and (a.value == g.value or len(g.written.partition(".")[2]) < 2)
-        and g.written
+    if a == g or (
+        a.kind == g.kind == "text" and _SPACE_IN_NAME.sub("", a.value) == _SPACE_IN_NAME.sub("", g.value)
     ):
-        return bool(a.value == g.value)
+        return a.kind != "text" or bool(a.value)
+    if a.kind == g.kind == "num":
+        # Only significant figures can make two whole numbers meet.
+        whole = a.value.denominator == g.value.denominator == 1 and "." not in g.written
+        if a.value == g.value or (whole and "sig" not in prompt and "s.f" not in prompt):
+            return bool(a.value == g.value)
     readings = [(a, g)]
     if (a.kind in _SEQUENCES) != (g.kind in _SEQUENCES) and "," in (gold if a.kind in _SEQUENCES else answer):
         readings.append(
@@ -64,8 +66,9 @@ def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = MAX_STEP
         readings.append((a, parse(gold, letter_units=True)))
     if a.kind == "text" and g.kind not in ("text", "relation") and (named := _UNREAD_NAME.fullmatch(answer)):
         readings.append((parse(named[1]), g))
-    if names := renaming(a, g, prompt):
-        readings.append((renamed(a, names), g))
+    readings += [(renamed(a, names), g) for names in renamings(a, g, prompt)]
+    if g.kind == "relation":
+        readings += [(relation, g) for relation in _as_relations(a, g, prompt)]
     comparison = _Comparison(prompt, Calculator(fuel))
     try:
         for natural_log in (False, True) if "log" in answer or "log" in gold else (False,):
@@ -77,21 +80,13 @@ def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = MAX_STEP
     return False
 
 
-def restates(answer: str, gold: str, prompt: str) -> bool:
-    """Whether the answer is the prompt's own expression, left undone: 2^10 for "Compute 2^10"."""
-    node = parse(answer)
-    if node.kind == "relation" and is_name(node.args[0]):
-        node, answer = node.args[-1], answer.rpartition("=")[2]
-    if node.kind not in ("add", "mul", "div", "pow", "call", "series", "relation") or node == parse(gold):
-        return False
-    if node.kind == "div" and all(part.kind == "num" and part.value.denominator == 1 for part in node.args):
-        top, bottom = (part.value for part in node.args)
-        if bottom > 1 and (top / bottom).denominator == bottom:
-            return False
-    asked = spelling(prompt[-1500:])
-    given = spelling(answer)
-    lists_candidates = bool(parse(gold).args) and spelling(gold) in asked
-    return bool(re.search(rf"(?<![\d.]){re.escape(given)}(?!\d)", asked)) and not lists_candidates
+def _as_relations(answer: Node, gold: Node, prompt: str) -> list[Node]:
+    """`b, a, c` where an order was asked for is `b < a < c`, and `2x + 1` for a curve's equation is `y = 2x + 1`."""
+    if answer.kind == "list" and len(answer.args) == len(gold.args) > 2 and set(gold.value) in ({"<"}, {">"}):
+        return [gold._replace(args=answer.args)] if _ASKS_FOR_ORDER.search(prompt) else []
+    if gold.value == ("=",) and answer.kind != "relation" and symbols(answer) == {"x"} < symbols(gold):
+        return [Node("relation", (Node("symbol", (), "y"), answer), ("=",))]
+    return []
 
 
 def _signs(node: Node, plus: bool) -> Node:
@@ -189,7 +184,7 @@ class _Comparison:
             if value.kind == "set":
                 return self.same(several, value)
             # "1/2 or 0.5" is one answer said twice. A gold that lists a root twice wants it twice.
-            repeats = several is answer or len(several.args) == 1
+            repeats = several is answer or len(several.args) == 1 or several.value == "or"
             pairs = ((item, gold) if several is answer else (answer, item) for item in several.args)
             return repeats and bool(several.args) and all(self.same(*pair) for pair in pairs)
         answers, golds = answer.args, gold.args

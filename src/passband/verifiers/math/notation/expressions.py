@@ -101,7 +101,10 @@ class ExpressionParser(ABC):
     def _factor_follows(self) -> bool:
         token = self.peek()
         if token.kind == "number":
-            return self.tokens[self.at - 1].text in (")", "}", "!") and not token.text.startswith(".")
+            before = self.tokens[self.at - 1]
+            # In N3^k the 3 is a base. In x3 it is more likely a subscript.
+            is_base = before.kind == "letter" and self.peek(1).text == "^"
+            return (is_base or before.text in (")", "}", "!")) and not token.text.startswith(".")
         if token.kind != "sign":
             return token.kind in ("letter", "function")
         if token.text == "|":

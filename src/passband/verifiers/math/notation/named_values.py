@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import permutations
 
 from passband.verifiers.math.notation.regions import names_region
 from passband.verifiers.math.notation.tree import Node, bare, symbols, walk
@@ -80,18 +81,20 @@ def by_name(items: Sequence[Node]) -> tuple[Node, ...]:
     return tuple(sorted(items, key=lambda item: name_and_value(item)[0]))
 
 
-def renaming(answer: Node, gold: Node, prompt: str) -> dict[str, str]:
-    """A free parameter may have any name: kπ is nπ. A variable that the prompt names may not."""
+def renamings(answer: Node, gold: Node, prompt: str) -> list[dict[str, str]]:
+    """A free parameter may have any name: kπ is nπ. A variable that the prompt names may not.
+
+    Without a prompt, only the usual names of a constant and of a period's count are known to be free.
+    """
     given, wanted = symbols(answer), symbols(gold)
-    ours, theirs = given - wanted - _subject(answer), wanted - given - _subject(gold)
-    if len(ours) != 1 or len(theirs) != 1 or bare(gold).kind == "symbol" or names_region(gold):
-        return {}
-    old, new = ours.pop(), theirs.pop()
+    ours, theirs = sorted(given - wanted - _subject(answer)), sorted(wanted - given - _subject(gold))
+    if not 0 < len(ours) == len(theirs) <= 2 or bare(gold).kind == "symbol" or names_region(gold):
+        return []
+    names = "|".join(map(re.escape, ours + theirs))
+    if re.search(rf"(?<![A-Za-z\\'])(?![aA] [a-z]{{2}})(?:{names})(?![A-Za-z])", prompt):
+        return []
     periodic = any(part.value == "π" or part.kind == "degrees" for part in walk(gold))
-    families = (
-        "cCK",
-        "kmn" if periodic else "",
-        "kmnst" if gold.kind in ("bracket", "relation") and prompt else "",
-    )
-    named = re.search(rf"(?<![A-Za-z\\'])(?:{re.escape(old)}|{re.escape(new)})(?![A-Za-z])", prompt)
-    return {old: new} if not named and any(old in family and new in family for family in families) else {}
+    usual = set(ours + theirs) <= set("cCK") or (periodic and set(ours + theirs) <= set("kmn"))
+    if usual or (prompt and gold.kind in ("bracket", "relation", "list")):
+        return [dict(zip(ours, order, strict=True)) for order in permutations(theirs)]
+    return []

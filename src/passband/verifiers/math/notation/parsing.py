@@ -16,6 +16,8 @@ _CONDITION = re.compile(
     r"(?:(?:for|where|with) (?=.*\b(?:all|any|some|every|arbitrary|integers?|real|constants?|mathbb)\b)|∀ )"
     r"(?!.*(?:=|≠|\b(?:or|not|except|odd|even|prime)\b))|(?:[,(] )?(?:\w , )*\w ∈ (?:mathbb \{ [ZRN] \}|[ZRN])(?: \))?$"
 )
+_QUANTIFIER = re.compile(r"∀ \w(?: [>≥] 0| ∈ [^,:]{1,30})? [,:] (?=\w \( \w \) = )")
+"""Before a function's formula, this only declares its variable."""
 _WHOLE = re.compile(r"\b(?:[ZN]|integers?)\b")
 _ASIDE = re.compile(r"([-$\d.,/ ]*\d) +\(([A-Za-z .'’/-]*[A-Za-z]{2}[A-Za-z .'’/-]*|[mgL])\)")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")
@@ -39,6 +41,8 @@ def _parse(text: str, thousands: bool, letter_units: bool) -> Node:
     tokens = tokenize(text.strip(" \n").removeprefix("**").removesuffix("**"), thousands=thousands)
     while tokens and tokens[-1].text in (".", ",", ";", "。"):
         tokens.pop()
+    if tokens and tokens[0].text == "∀" and (declared := _QUANTIFIER.match(" ".join(t.text for t in tokens))):
+        tokens = tokens[declared[0].count(" ") :]
     if letter_units:
         tokens = _with_letter_units(tokens)
     if any(token.text == "over" and token.kind == "sign" for token in tokens):

@@ -5,11 +5,19 @@ from fractions import Fraction
 
 from passband.verifiers.math.notation.arithmetic import Calculator
 from passband.verifiers.math.notation.chinese import in_english, is_chinese
+from passband.verifiers.math.notation.requests import contradicts, units_asked
 from passband.verifiers.math.notation.scalars import same_value, same_when_rounded
 from passband.verifiers.math.notation.tree import Node, bare, number, symbols
 from passband.verifiers.math.notation.units import Unit, conversion, stems
 
 _PERCENT = re.compile("%|percent", re.IGNORECASE)
+_SPEAKS_OF = {
+    "percent": re.compile("percent", re.IGNORECASE),
+    "degrees": re.compile("degree|angle|radian|circ|°"),
+}
+_PROPORTION = re.compile(r"\b(?:ratio|factor|fraction|proportion)\b")
+"""Only where a question asks for such a thing may a gold above one be given in percent: 150% for 1.5."""
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _WORD = re.compile("[a-z]+")
 _LAST_ASKING = re.compile(r"\b(?=(?:how|what|which|find)\b(?!.*\b(?:how|what|which|find)\b))", re.DOTALL)
 _HALF_DAY = 12 * 3600
@@ -36,7 +44,24 @@ def same_quantity(calculator: Calculator, answer: Node, gold: Node, prompt: str)
         for a, b in ((given, gold), (wanted, answer))
     ):
         return False
+    # A right amount in another unit is no answer to "Convert 3 hours to minutes".
+    stands_in_prompt = factor != 1 and answer.kind == "num" and answer.written in _NUMBER.findall(prompt)
+    if prompt and (not wanted.powers or stands_in_prompt) and contradicts(given, prompt):
+        return False
+    if (
+        answer.kind in ("percent", "degrees")
+        and gold.kind != answer.kind
+        and _is_unasked(answer.kind, prompt)
+    ):
+        return False
     pairs = [(answer if factor == 1 else Node("mul", (answer, number(factor))), gold)]
+    if (
+        answer.kind == "percent"
+        and gold.kind == "num"
+        and abs(gold.value) > 1
+        and not _PROPORTION.search(prompt)
+    ):
+        pairs = []
     if given.scale and not wanted.scale and _asks_in(given.scale, prompt):
         pairs.append((answer, gold))
     for sign in ("percent", "degrees"):
@@ -45,6 +70,11 @@ def same_quantity(calculator: Calculator, answer: Node, gold: Node, prompt: str)
             if _at_face_value(marked, plain, prompt):
                 pairs.append((marked.args[0], plain) if marked is answer else (plain, marked.args[0]))
     return any(same_value(calculator, a, g) or same_when_rounded(calculator, a, g, prompt) for a, g in pairs)
+
+
+def _is_unasked(sign: str, prompt: str) -> bool:
+    """Whether the question asks for a count or a measure, which a sign of percent or degrees contradicts."""
+    return bool(prompt and units_asked(prompt)) and not _SPEAKS_OF[sign].search(prompt[-200:])
 
 
 def _of_other_things(given: Unit, wanted: Unit, prompt: str) -> bool:

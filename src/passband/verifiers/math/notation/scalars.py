@@ -15,6 +15,7 @@ from passband.verifiers.math.notation.arithmetic import (
     inexact,
     is_real,
 )
+from passband.verifiers.math.notation.requests import Precision, asks_for_estimate, precision_asked
 from passband.verifiers.math.notation.tree import Node, bare, symbols, walk
 
 _STEPWISE = frozenset(
@@ -30,6 +31,8 @@ _MAGNITUDES = (
     Fraction(523, 100),
     Fraction(1913, 100),
 )
+_FLOAT_PLACES, _FLOAT_ERROR = 13, 1e-14
+"""A decimal of so many places was printed from a double, whose last two digits may be off by rounding."""
 _ASKS_FOR_EXACT = re.compile(
     r"\bexact\b|\b(?:common|simplified|as a) fraction|radical|in terms of|mixed number"
 )
@@ -143,21 +146,68 @@ def rounds_to(calculator: Calculator, exact: Node, rounded: Node) -> bool:
 
 
 def same_when_rounded(calculator: Calculator, answer: Node, gold: Node, prompt: str) -> bool:
-    """The rule for rounding: a decimal with two or more places stands for the values that round to it.
+    """The rule for rounding: a decimal stands for the values that round to it, if it is as long as the prompt asks.
 
-    A gold needs three significant digits, and must not be a round fraction such as 2.25 or 0.125. An answer needs
-    four, a gold that no decimal can write, and a prompt that does not ask for an exact form.
+    Unasked, it needs two places. A gold then needs three significant digits, and must not be a round fraction such
+    as 2.25 or 0.125. An answer needs four, a gold that no decimal can write, and a prompt that does not ask for an
+    exact form.
     """
-    if (written := _long_decimal(gold, 3)) and (Fraction(written) * 80).denominator > 1:
-        return rounds_to(calculator, answer, gold)
-    if not _long_decimal(answer, 4) or not rounds_to(calculator, gold, answer):
+    ours, theirs = decimal_of(answer), decimal_of(gold)
+    if not any(each and (each.value.denominator > 1 or prompt) for each in (ours, theirs)):
         return False
-    value = calculator.value(gold, {})
-    finite = isinstance(value, Fraction) and pow(10, value.denominator.bit_length(), value.denominator) == 0
-    return not finite and not _ASKS_FOR_EXACT.search(prompt)
+    try:
+        x, y = calculator.value(answer, {}), calculator.value(gold, {})
+    except (Undefined, OutOfReach):
+        return False
+    if not (is_real(x) and is_real(y)):
+        return False
+    is_double = any(each and _places(each) >= _FLOAT_PLACES for each in (ours, theirs))
+    if is_double and abs(inexact(x) - inexact(y)) <= _FLOAT_ERROR * abs(inexact(y)):
+        return True
+    if asked := precision_asked(prompt):
+        # To round to a whole number is itself the work, so there only the gold may be the finer one.
+        if theirs and asked.digits and _rounds_as_asked(x, y, asked):
+            return True
+        if ours and _rounds_as_asked(y, x, asked):
+            return True
+    if ours and _figures(ours) >= 3 and asks_for_estimate(prompt) and rounds_to(calculator, gold, answer):
+        return True
+    if theirs and _figures(theirs) >= 3 and (Fraction(theirs.written) * 80).denominator > 1:
+        if _places(theirs) >= 2 and rounds_to(calculator, answer, gold):
+            return True
+        # Data sets also cut digits off, which shows only beside a value that no decimal can write.
+        return not ours and _places(theirs) >= 2 and not _is_finite(x) and _cuts_to(x, y, theirs)
+    if not ours or _places(ours) < 2 or _figures(ours) < 4 or not rounds_to(calculator, gold, answer):
+        return False
+    return not _is_finite(y) and not _ASKS_FOR_EXACT.search(prompt)
 
 
-def _long_decimal(node: Node, significant: int) -> str:
-    written = decimal.written if (decimal := decimal_of(node)) else ""
-    long = len(written.partition(".")[2]) >= 2 and len(written.replace(".", "").lstrip("0")) >= significant
-    return written if long else ""
+def _places(decimal: Node) -> int:
+    return len(decimal.written.partition(".")[2])
+
+
+def _figures(decimal: Node) -> int:
+    return len(decimal.written.replace(".", "").lstrip("0"))
+
+
+def _is_finite(value: Value) -> bool:
+    return isinstance(value, Fraction) and pow(10, value.denominator.bit_length(), value.denominator) == 0
+
+
+def _cuts_to(exact: Value, cut: Value, decimal: Node) -> bool:
+    return bool(0 < (inexact(exact) / inexact(cut) - 1) * int(decimal.written.replace(".", "")) < 1)
+
+
+def _rounds_as_asked(exact: Value, rounded: Value, asked: Precision) -> bool:
+    """Whether `rounded` has no digit beyond the precision asked, and is the nearest such number to `exact`."""
+    if not isinstance(rounded, Fraction) or not rounded:
+        return False
+    size = math.log10(abs(rounded.numerator)) - math.log10(rounded.denominator)
+    step = Fraction(10) ** (
+        math.floor(size + 1e-12) + 1 - asked.digits if asked.significant else -asked.digits
+    )
+    low, high = abs(rounded) - step / 2, abs(rounded) + step / 2
+    size_of_exact = exact if rounded > 0 else -exact
+    if not isinstance(exact, Fraction):
+        low, high = inexact(low), inexact(high)
+    return rounded % step == 0 and bool(low <= size_of_exact < high)
