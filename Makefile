@@ -2,8 +2,10 @@
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
+AT_LOWEST := tests/building/test_building.py tests/decontaminating tests/pools/test_formats.py tests/stored \
+	tests/curriculum/test_state.py tests/verifiers/test_rewards.py
 
-.PHONY: demo test test-verl test-wheel lint bench
+.PHONY: demo test test-verl test-wheel test-lowest lint bench
 
 demo: .venv/has-local
 	$(BIN)/passband demo
@@ -22,6 +24,13 @@ test-wheel: | .venv-wheel/bin/pip
 	.venv-wheel/bin/pip uninstall --quiet --yes passband
 	.venv-wheel/bin/pip install --quiet dist/*.whl
 	cd "$$(mktemp -d)" && "$(CURDIR)/.venv-wheel/bin/python" -P "$(CURDIR)/tests/installed.py"
+
+# At the lowest versions that pyproject.toml allows. transformers lifts some of the core's, so it is tested apart.
+test-lowest: | .venv-lowest/bin/pip .venv-lowest-local/bin/pip
+	.venv-lowest/bin/pip install --quiet --editable . pytest pytest-timeout $$($(PYTHON) .ci/lowest.py core hub)
+	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest $(AT_LOWEST)
+	.venv-lowest-local/bin/pip install --quiet "$(TORCH)" --editable . pytest pytest-timeout $$($(PYTHON) .ci/lowest.py local)
+	OMP_NUM_THREADS=1 .venv-lowest-local/bin/pytest tests/policies/local
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
