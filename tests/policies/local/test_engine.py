@@ -2,6 +2,7 @@ import asyncio
 import shutil
 import threading
 from collections import Counter
+from copy import deepcopy
 from random import Random
 
 import pytest
@@ -158,12 +159,12 @@ def test_a_prompt_is_prefilled_once_and_finished_rows_are_dropped(tokenizer):
     assert all(rollout.tokens == 10 for rollout in rollouts if rollout.truncated)
 
 
-def test_a_stop_text_ends_the_completion_and_is_left_out(tokenizer):
+def test_a_stop_text_ends_the_completion_and_stays_in_it(tokenizer):
     rows = [Row(PROMPTS[0], seed, 10) for seed in range(16)]
     free = sample(tiny(), tokenizer, rows)
     stop = next(rollout.text[4:7] for rollout in free if rollout.truncated)
     for whole, stopped in zip(free, sample(tiny(), tokenizer, rows, stop=[stop]), strict=True):
-        assert stopped.text == whole.text.partition(stop)[0]
+        assert stopped.text == "".join(whole.text.partition(stop)[:2])
         assert stopped.truncated == (whole.truncated and stop not in whole.text)
 
 
@@ -177,6 +178,25 @@ async def test_a_seed_gives_one_text_in_any_batch_whatever_the_generation_config
     async with ready(model=checkpoint, max_tokens=12, concurrency=1) as engine:
         assert await draw(engine, QUESTIONS, 6) == together
     assert all(len(set(texts)) > 3 for texts in together.values())
+
+
+@in_event_loop
+async def test_a_base_model_stops_where_its_chat_template_ends_a_turn(checkpoint, tokenizer, tmp_path):
+    base = deepcopy(tokenizer)
+    base.add_tokens(["w"])
+    base.chat_template = "{% for m in messages %}u {{ m.content }} w {% endfor %}"
+    base.chat_template += "{% if add_generation_prompt %}v{% endif %}"
+    base.save_pretrained(shutil.copytree(checkpoint, tmp_path / "base"))
+    async with ready(model=str(tmp_path / "base"), max_tokens=30) as engine:
+        assert engine.identity.end_of_turn == "w"
+        stopped = await engine.generate("a", range(16))
+    async with ready(model=str(tmp_path / "base"), max_tokens=30, api="completions") as engine:
+        assert (engine.identity.end_of_turn, engine.identity.bos) == (None, "")
+        free = await engine.generate("u a w v", range(16))
+    assert any("w" in rollout.text for rollout in free)
+    for ended, whole in zip(stopped, free, strict=True):
+        assert ended.text == whole.text.partition("w")[0].strip()
+        assert ended.truncated == (whole.truncated and "w" not in whole.text)
 
 
 @in_event_loop

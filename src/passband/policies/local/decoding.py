@@ -17,6 +17,7 @@ import torch
 import transformers
 from transformers.cache_utils import DynamicCache, DynamicLayer
 
+from passband.policies.local.loading import ends_of
 from passband.policies.local.threads import ThreadSearch
 from passband.recipe.policy import Sampling
 from passband.types import Rollout
@@ -51,8 +52,7 @@ class Decoder:
         self, model: Any, tokenizer: Any, settings: Sampling, end_of_turn: int | None = None
     ) -> None:
         self._model, self._tokenizer, self._stops = model, tokenizer, settings.stop
-        ends = model.generation_config.eos_token_id
-        self._ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id, end_of_turn}
+        self._ends = {*ends_of(model.generation_config, tokenizer), end_of_turn}
         self._stop_window = max((len(stop.encode()) for stop in settings.stop), default=0) + 2
         self._processors = _processors(settings)
         self._accepts = inspect.signature(model.forward).parameters.keys()
@@ -120,8 +120,8 @@ class Decoder:
             tail = self._tokenizer.decode(tokens[-self._stop_window :])
             if any(stop in tail for stop in self._stops):
                 text = self._text(tokens)
-                end = min((text.index(stop) for stop in self._stops if stop in text), default=len(text))
-                return Rollout(text[:end], len(tokens))
+                ends = (text.index(stop) + len(stop) for stop in self._stops if stop in text)
+                return Rollout(text[: min(ends, default=None)], len(tokens))
         return Rollout(self._text(tokens), len(tokens), truncated=True) if len(tokens) >= limit else None
 
     def _text(self, tokens: list[int]) -> str:

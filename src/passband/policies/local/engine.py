@@ -18,7 +18,15 @@ from passband.policies import weights
 from passband.policies.background import abandonable
 from passband.policies.base import Engine, Identity, overflow, require_room
 from passband.policies.local.decoding import Decoder, Row
-from passband.policies.local.loading import context_of, download, load_model, pick_device, rows_that_fit
+from passband.policies.local.loading import (
+    context_of,
+    download,
+    end_of_turn,
+    load_model,
+    pick_device,
+    prompt_prefix,
+    rows_that_fit,
+)
 from passband.recipe.policy import Serving
 from passband.types import Content, Rollout, as_messages
 
@@ -71,13 +79,20 @@ class LocalEngine(Engine):
             raise PassbandError(f"{self._name} does not say how long its context is. Set --max-tokens.")
         require_room(settings.max_tokens, self._context)
         self._device, self._dtype = pick_device()
+        chat = settings.api == "chat"
+        with self._loading():
+            self._end_of_turn = (
+                end_of_turn(self._tokenizer, self._folders[-1], self._config) if chat else None
+            )
         return Identity(
             server="transformers",
             model=self._name,
             server_version=transformers.__version__,
             weights_sha256=await weights.checkpoint_sha256(self._folders),
             revision=weights.hub_revision(self._folders[0]),
-            chat_template=self._tokenizer.get_chat_template() if settings.api == "chat" else None,
+            chat_template=self._tokenizer.get_chat_template() if chat else None,
+            end_of_turn=None if self._end_of_turn is None else self._tokenizer.decode(self._end_of_turn),
+            bos=None if chat else prompt_prefix(self._tokenizer),
             context=self._context,
             device=f"{self._device}, {str(self._dtype).removeprefix('torch.')}",
         )
@@ -93,7 +108,7 @@ class LocalEngine(Engine):
             model = await asyncio.get_running_loop().run_in_executor(
                 self._thread, load_model, self._folders, self._device, self._dtype
             )
-        self._decoder = Decoder(model, self._tokenizer, self._settings)
+        self._decoder = Decoder(model, self._tokenizer, self._settings, self._end_of_turn)
         longest = self._settings.max_tokens or self._context or 0
         self._resize(self._settings.concurrency or rows_that_fit(model, longest))
 

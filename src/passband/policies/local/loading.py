@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import transformers
 from huggingface_hub import snapshot_download
+from jinja2 import TemplateError
 
 from passband.errors import PassbandError
 from passband.policies.weights import checkpoint_files
@@ -43,6 +44,37 @@ def download(model: str) -> list[Path]:
 
 def context_of(config: Any) -> int | None:
     return getattr(config.get_text_config(), "max_position_embeddings", None)
+
+
+def end_of_turn(tokenizer: Any, folder: Path, config: Any) -> int | None:
+    """The special token with which the chat template ends an answer, unless the model already stops there.
+
+    TRL stops at it. A base model's end-of-sequence token is another one.
+    """
+    chat = [{"role": "user", "content": "question"}, {"role": "assistant", "content": "the reply"}]
+    try:
+        ending = tokenizer.apply_chat_template(chat, tokenize=False).rpartition("the reply")[2]
+    except TemplateError:
+        return None
+    tokens = [t for t in tokenizer.encode(ending, add_special_tokens=False) if tokenizer.decode(t).strip()]
+    if (folder / "generation_config.json").is_file():
+        config = transformers.GenerationConfig.from_pretrained(folder)
+    else:
+        config = transformers.GenerationConfig.from_model_config(config)
+    special = set(tokenizer.get_added_vocab().values()) - ends_of(config, tokenizer)
+    return tokens[-1] if tokens and tokens[-1] in special else None
+
+
+def ends_of(generation_config: Any, tokenizer: Any) -> set[int | None]:
+    """The end-of-sequence tokens."""
+    ends = generation_config.eos_token_id
+    return {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id}
+
+
+def prompt_prefix(tokenizer: Any) -> str:
+    """What the tokenizer puts before plain text: its BOS token, or nothing."""
+    whole, bare = tokenizer.encode("a"), tokenizer.encode("a", add_special_tokens=False)
+    return str(tokenizer.decode(whole[: whole.index(bare[0])]))
 
 
 def pick_device() -> tuple[str, torch.dtype]:
