@@ -30,6 +30,7 @@ MAX_NEIGHBOURS = 6
 """Rows that each is compared with among those with its gold and numbers. It bounds the work per row. Set by
 judgement."""
 
+_SET_BITS = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 _MEMBER = np.dtype([("row", "<i8"), ("group", "<i8"), ("score", "<f8")])
 
 
@@ -185,8 +186,8 @@ def _suspects(prints: Any, rows: NDArray[np.intp]) -> list[list[int]]:
         near = np.column_stack([rows[step:], rows[:-step]])[givens[step:] == givens[:-step]]
         ours, theirs = prints["words"][near[:, 0]], prints["words"][near[:, 1]]
         both, either = (
-            np.bitwise_count(ours & theirs).sum(axis=1),
-            np.bitwise_count(ours | theirs).sum(axis=1),
+            _SET_BITS[words.view(np.uint8)].sum(axis=1, dtype=np.int64)
+            for words in (ours & theirs, ours | theirs)
         )
         pairs.append(near[(both >= 3) & (4 * both >= either)])
     found: list[list[int]] = np.unique(np.sort(np.concatenate(pairs))[:, ::-1], axis=0).tolist()
