@@ -45,13 +45,18 @@ def source_sha256(location: str) -> str:
 
 
 def pick_splits(available: Collection[str], source: Source, role: str) -> list[str]:
-    """A pool is the train split. A suite is every other one, since each may be reported on."""
+    """A pool is the train split. A suite is every split that is not for training, since each may be reported on."""
     if source.split:
         wanted = source.split.split("+")
     elif len(available) == 1:
         wanted = list(available)
     else:
-        wanted = ["train"] if role == "pool" else [name for name in available if name != "train"]
+        wanted = ["train"] if role == "pool" else [name for name in available if not _is_training(name)]
+    if not wanted:
+        raise PassbandError(
+            f"{source.path} has only training splits: {', '.join(available)}. If one of them is your eval "
+            f"suite, name it, as in {source.path}::split={next(iter(available), 'test')}"
+        )
     if not set(wanted) <= set(available):
         raise PassbandError(
             f"{source.path} has no split {'+'.join(wanted)!r}. Its splits are: {', '.join(available)}. "
@@ -60,6 +65,13 @@ def pick_splits(available: Collection[str], source: Source, role: str) -> list[s
     if not source.split and len(wanted) < len(available):
         log.warning("%s: reading %s, of the splits %s.", source.path, "+".join(wanted), ", ".join(available))
     return wanted
+
+
+def _is_training(split: str) -> bool:
+    """As `auxiliary_train` and `train_sft` are, but not `constrained` or `train_test`."""
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", split)}
+    kinds = {_SPLITS.get("train" if word in ("pretrain", "trainset") else word) for word in words}
+    return kinds - {None} == {"train"}
 
 
 def chosen_files(folder: Path, source: Source, role: str) -> tuple[list[Path], str | None]:
