@@ -122,7 +122,7 @@ def test_a_key_goes_to_another_machine_only_if_the_reviewer_names_it(world, list
     monkeypatch.setenv("OPENAI_API_KEY", "a-key-of-the-reviewer")
     world.server.api_key = "a-key-of-the-reviewer"
     world.build()
-    monkeypatch.setattr("passband.measurement.reconnection.is_loopback", lambda url: False)
+    monkeypatch.setattr("passband.recipe.api_keys.is_loopback", lambda url: False)
     assert listed()["hard"]["rollouts"] == 4
     assert f"OPENAI_API_KEY, name it: --endpoint {world.server.url}" in caplog.text
     assert listed("--endpoint", world.server.url)["hard"]["rollouts"] == 16

@@ -11,14 +11,13 @@ from passband.measurement.connection import Connection
 from passband.policies.base import Policy
 from passband.policies.server.http import Client, Fault
 from passband.recipe import Recipe, Serving
-from passband.recipe.policy import is_loopback
+from passband.recipe.api_keys import NO_KEY, key_variable
 from passband.records.folder import Folder, home_of
 from passband.types import as_messages
 
 T = TypeVar("T")
 _ANSWER_SECONDS, _OUTAGE_SECONDS, _FIRST_TOKEN_SECONDS = 5.0, 5.0, 10.0
 """Judgements of how long a person at the terminal will wait."""
-_NO_KEY = "PASSBAND_UNNAMED_SERVER_KEY"
 
 _BUILDS_OWN = {f"--{name.replace('_', '-')}" for name in Recipe.model_fields} - {"--endpoint", "--verifier"}
 BUILD_FLAGS = {flag: f"`build {flag}`" for flag in _BUILDS_OWN}
@@ -36,9 +35,7 @@ class Reconnection:
         named = bool(endpoint) or policy is not None
         values = record.recipe.model_dump(include=set(Serving.model_fields))
         urls = endpoint if named else record.recipe.endpoint
-        # The folder may be a stranger's, and must not choose which secret goes to which host.
-        self._keyless = not named and not all(map(is_loopback, urls))
-        key = _NO_KEY if self._keyless else record.recipe.api_key_env
+        key = key_variable(record.recipe, endpoint)
         self._settings = Serving.of(**values | {"endpoint": urls, "api_key_env": key})
         unserved = not urls and policy is None
         self._lost_object = unserved and record.policy.server.value == "custom"
@@ -74,7 +71,7 @@ class Reconnection:
                     connection.identity = self._run(connection, connection.engine.open())
                     connection.compare_with_stored(home_of(self._folder.path))
             except PassbandError as error:
-                if _NO_KEY not in str(error):
+                if NO_KEY not in str(error):
                     raise
                 flags = " ".join(f"--endpoint {url}" for url in self._settings.endpoint)
                 raise PassbandError(

@@ -44,8 +44,8 @@ class Gathering(Settings):
     """A stronger model to ask about the first 200 prompts. Its opinions are marked as model-labelled."""
     ask_endpoint: str | None = None
     """That model's server."""
-    ask_key_env: str = "OPENAI_API_KEY"
-    """The environment variable that holds that server's key."""
+    ask_key_env: str = "PASSBAND_ASK_KEY"
+    """The environment variable that holds that server's key. It is never sent the policy's unasked."""
 
     @model_validator(mode="after")
     def _adviser_has_a_server(self) -> Self:
