@@ -7,7 +7,18 @@ from pydantic import Field, field_validator
 
 from passband.recipe.base import Settings
 
-BUILT_IN = ("math", "choice", "code", "exact", "constraints", "judge", "math-verify", "none")
+BUILT_IN = (
+    "math",
+    "choice",
+    "code",
+    "exact",
+    "constraints",
+    "judge",
+    "countdown",
+    "knights",
+    "math-verify",
+    "none",
+)
 
 AnswerFormat = Literal["any", "boxed", "tags", "hashes"]
 

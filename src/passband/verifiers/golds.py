@@ -28,8 +28,15 @@ def as_gold(value: Any) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, dict):
-        return as_gold(value["target"]) if value.keys() == {"target"} else json.dumps(value)
+        return (
+            as_gold(value["target"]) if value.keys() == {"target"} else json.dumps(value, default=_from_numpy)
+        )
     return str(value)
+
+
+def _from_numpy(value: Any) -> Any:
+    """verl reads its files with pandas, so a gold's numbers and lists may be NumPy's."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def alternatives(gold: str) -> tuple[str, ...]:

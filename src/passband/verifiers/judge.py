@@ -15,14 +15,17 @@ from passband.text.messages import flattened
 from passband.types import Content, Prompt, Removal, Rollout, Verdict
 from passband.verifiers.base import Verifier
 from passband.verifiers.choice.verifier import ChoiceVerifier
+from passband.verifiers.countdown import CountdownVerifier
 from passband.verifiers.exact import ExactVerifier
 from passband.verifiers.fingerprints import code_hash, fingerprint, is_ours, settings_key
 from passband.verifiers.golds import as_gold
+from passband.verifiers.knights import KnightsVerifier
 from passband.verifiers.math.verifier import MathVerifier
 from passband.verifiers.none import NoVerifier
 from passband.verifiers.routing import verifier_for
 
 _IN_PROCESS = {"math": MathVerifier, "choice": ChoiceVerifier, "exact": ExactVerifier, "none": NoVerifier}
+_IN_PROCESS |= {"countdown": CountdownVerifier, "knights": KnightsVerifier}
 _RUNNER = ("external", "worker")
 """The modules that run a verifier that is not ours."""
 _TRUNCATED = Verdict("truncated", None, "the response was cut off at the token limit")

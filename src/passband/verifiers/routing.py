@@ -8,9 +8,12 @@ from passband.verifiers.base import looks_like_tests
 from passband.verifiers.choice.options import letter_of, options_in
 from passband.verifiers.none import foreign_kind
 
-_BY_KEYS = {
-    "constraints": {"instruction_id_list", "kwargs"},
-}
+_BY_KEYS = (
+    ("constraints", {"instruction_id_list", "kwargs"}),
+    ("countdown", {"target", "numbers"}),
+    ("countdown", {"target", "nums"}),
+    ("knights", {"solution_text_format"}),
+)
 """The verifiers whose gold is a JSON object, and the keys that mark it."""
 _KEY = re.compile(r'"(\w+)" ?:')
 _LONGEST_CACHED = 2000
@@ -33,7 +36,7 @@ def _by_shape(gold: str) -> str:
         return "code"
     if gold.lstrip().startswith("{"):
         keys = set(_KEY.findall(gold))
-        for name, marks in _BY_KEYS.items():
+        for name, marks in _BY_KEYS:
             if marks <= keys:
                 return name
     return "none" if foreign_kind(gold) else "math"

@@ -1,0 +1,52 @@
+import pytest
+
+from passband import verify
+from passband.errors import VerifierFailed
+from passband.types import Prompt
+from passband.verifiers import Judge
+from passband.verifiers.rewards import compute_score, trl_reward
+
+FOREIGN = [
+    ('{"header": ["Seat"], "rows": [["1"]]}', "an object"),
+    ("{'value': 5, 'modulus': 7}", "an object"),
+    ('[{"num_words": 50, "relation": "at least"}]', "an object"),
+    ('"input": {"start": 808}', "an object"),
+    ("[{'instruction_id': ['punctuation:no_comma'], 'kwargs': [None]}]", "instruction-following rules"),
+    ('[{"input": "1 2", "output": "3"}]', "a program's tests"),
+    ("eJxrYJnqzwABPd7R1UqZeQWlJUpWCkqGCkYxeUo6Ckr5pSVQIWOgQK2OApIiUwVzdEWGIG21sVP0ACjfGKU=", "packed data"),
+    ("def add(a, b):\n    return a + b", "a program"),
+    ("#include <stdio.h>\nint main() {}", "a program"),
+    ("SELECT name FROM singers", "a program"),
+]
+
+
+@pytest.mark.parametrize(("gold", "kind"), FOREIGN)
+def test_a_gold_that_is_no_answer_is_never_judged_as_maths(gold, kind):
+    assert f"looks like {kind}" in Judge().screen(Prompt("a", "Well?", gold)).detail
+    with pytest.raises(VerifierFailed, match=kind):
+        verify(r"\boxed{1}", gold)
+    with pytest.raises(VerifierFailed, match=kind):
+        compute_score("pool", r"\boxed{1}", gold)
+    assert trl_reward([r"\boxed{1}"], [gold]) == [None]
+
+
+@pytest.mark.parametrize(
+    "gold",
+    [
+        "{1, 2}",
+        r"\{x : x > 0\}",
+        "{x: x > 0}",
+        "[[1, 2], [3, 4]]",
+        '["Prague", "Praha"]',
+        "f'(x) : 2",
+        "import duty",
+        "ACGTTGCAACGTTGCAACGTTGCAACGTTGCAACGTTGCA",
+        "Run it:\n```python\nprint(5)\n```\nSo \\boxed{5}.",
+    ],
+)
+def test_answers_that_resemble_those_still_go_to_maths(gold):
+    assert Judge().name_for(Prompt("a", "Well?", gold)) == "math"
+
+
+def test_a_verifier_that_the_user_names_gets_any_gold():
+    assert verify(FOREIGN[0][0], FOREIGN[0][0], verifier="exact")
