@@ -118,6 +118,26 @@ def test_a_spreadsheets_csv_reads_like_a_clean_one(tmp_path, delimiter, above):
     assert pairs(path) == PAIRS
 
 
+def test_excels_first_line_names_the_separator(tmp_path):
+    (path := tmp_path / "suite.csv").write_text("sep=;\nquestion\nAdd 1, 2 and 3.\n")
+    assert list(read_rows(path)) == [{"question": "Add 1, 2 and 3."}]
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "written", "meant"),
+    [
+        (";", "2,5 -0,125 1,250 1.234,5 2.000 7 1,2,3 (1,2)", "2.5 -0.125 1.250 1234.5 2000 7 1,2,3 (1,2)"),
+        (";", "1,250 2.000", "1,250 2.000"),
+        (";", "2,5 0.75", "2,5 0.75"),
+        ("|", "2,5", "2,5"),
+    ],
+)
+def test_between_semicolons_a_golds_comma_is_the_decimal_sign(tmp_path, delimiter, written, meant):
+    lines = [f"question{delimiter}answer", *(f"Is it 2,5?{delimiter}{gold}" for gold in written.split())]
+    (path := tmp_path / "pool.csv").write_text("\n".join(lines))
+    assert pairs(path) == [("Is it 2,5?", gold) for gold in meant.split()]
+
+
 CELL = st.text("ab1 ,;|\t\"'#\n\\", min_size=1, max_size=12).map(lambda text: f"x{text}x")
 
 

@@ -1,12 +1,16 @@
 import hashlib
+import io
 import json
 import os
+import random
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import yaml
 
@@ -21,13 +25,15 @@ CARD = {
     ],
 }
 BRANCHES = {"main": "a" * 40, "old": "b" * 40}
+LARGE = {}
+"""Files that stand in for the usual ones."""
 
 
 def files_at(commit):
     files = {"README.md": f"---\n{yaml.safe_dump(CARD)}---\n# Sums\n"}
     for name in ("easy/train", "easy/test", "hard/train", "hard/test"):
         files[f"{name}.csv"] = f"question,answer\n{name} at {commit[0]}?,007\n"
-    return {name: text.encode() for name, text in files.items()}
+    return {name: text.encode() for name, text in files.items()} | LARGE
 
 
 class StandInHub(BaseHTTPRequestHandler):
@@ -50,6 +56,9 @@ class StandInHub(BaseHTTPRequestHandler):
         entries += [{"type": "directory", "path": path, "oid": "0"} for path in ("easy", "hard")]
         if not prefix and name in files:
             tag = hashlib.sha1(files[name]).hexdigest()
+            if part := self.headers.get("Range"):
+                first, last = map(int, part.removeprefix("bytes=").split("-"))
+                return self.send(206, files[name][first : last + 1], {})
             return self.send(200, files[name], {"X-Repo-Commit": commit, "ETag": f'"{tag}"'})
         if action == "paths-info":
             body = [entry for entry in entries if f"paths={entry['path']}&" in f"{asked}&"]
@@ -73,6 +82,7 @@ class StandInHub(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         if self.command != "HEAD":
+            self.server.sent += len(body)
             self.wfile.write(body)
 
     do_GET = do_HEAD = do_POST = answer
@@ -111,7 +121,7 @@ PINNED = f"hf:lab/sums@{BRANCHES['main']}::config=easy"
 
 
 @pytest.fixture(scope="module")
-def hub(tmp_path_factory):
+def python(tmp_path_factory):
     with ThreadingHTTPServer(("127.0.0.1", 0), StandInHub) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
@@ -123,17 +133,26 @@ def hub(tmp_path_factory):
             "HF_HUB_DOWNLOAD_TIMEOUT": "300",
         }
 
-        def read(*sources, down=False, **variables):
-            server.down = down
-            command = [sys.executable, "-c", SCRIPT, *sources]
+        def run(*arguments, down=False, **variables):
+            server.down, server.sent = down, 0
+            command = [sys.executable, *arguments]
             done = subprocess.run(
                 command, env=environment | variables, capture_output=True, text=True, check=False
             )
             assert done.returncode == 0, done.stderr
-            return json.loads(done.stdout), done.stderr
+            return done.stdout, done.stderr, server.sent
 
-        yield read
+        yield run
         server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def hub(python):
+    def read(*sources, **options):
+        printed, notes, _ = python("-c", SCRIPT, *sources, **options)
+        return json.loads(printed), notes
+
+    return read
 
 
 @pytest.fixture(scope="module")
@@ -170,3 +189,21 @@ def test_revision_config_and_split_choose_the_rows(results):
 @pytest.mark.parametrize(("source", "message"), MISTAKES.items())
 def test_a_mistake_names_what_the_hub_has(results, source, message):
     assert message in results[source]
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
+def test_inspect_fetches_only_the_start_of_a_large_split(python, monkeypatch, suffix):
+    noise = random.Random(0)
+    rows = [
+        {"question": f"Row {n}?", "answer": str(n), "pad": noise.randbytes(200).hex()} for n in range(30_000)
+    ]
+    pq.write_table(pa.Table.from_pylist(rows), parquet := io.BytesIO())
+    data = parquet.getvalue() if suffix == "parquet" else "\n".join(map(json.dumps, rows)).encode()
+    name, files = f"easy/large.{suffix}", [{"split": "train", "path": f"easy/large.{suffix}"}]
+    monkeypatch.setitem(LARGE, name, data)
+    monkeypatch.setitem(CARD, "configs", [{"config_name": "default", "data_files": files}])
+    monkeypatch.setitem(BRANCHES, suffix, hashlib.sha1(suffix.encode()).hexdigest())
+    shown, _, sent = python("-m", "passband", "inspect", f"hf:lab/sums@{suffix}")
+    assert "lab/sums: the first 1,000 rows" in shown
+    assert "Row 2?" in shown
+    assert sent < len(data) / 2

@@ -213,7 +213,12 @@ def test_function_cases_carry_the_name_and_the_prompt_the_starter_code():
     cases = json.dumps([{"input": "[1]\n2", "output": "3", "testtype": "functional"}])
     row = {"question_content": "Add.", "starter_code": "def add(a, b):", "public_test_cases": cases}
     [found] = read([{**row, "metadata": '{"func_name": "add"}'}])
-    assert json.loads(found.gold) == {"inputs": [[[1], 2]], "outputs": [3], "fn_name": "add"}
+    assert json.loads(found.gold) == {
+        "inputs": [[[1], 2]],
+        "outputs": [3],
+        "wrapped": False,
+        "fn_name": "add",
+    }
     assert "def add(a, b):" in found.prompt
 
 

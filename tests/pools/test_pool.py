@@ -71,5 +71,19 @@ def test_inspect_shows_the_mapping_and_prints_rows(tmp_path, passband_command):
     assert "\x1b" not in shown
     lines = passband_command("inspect", f"{path}::prompt=Frage", "--jsonl").stdout.splitlines()
     assert [(list(row), row["gold"]) for row in map(json.loads, lines)] == [
-        (["id", "prompt", "gold"], gold) for gold in ("007", "")
+        (["id", "prompt", "gold", "verifier"], gold) for gold in ("007", "")
+    ]
+
+
+def test_inspect_shows_verifiers_and_all_that_a_build_would_set_aside(tmp_path, passband_command):
+    golds = {"a": "2", "b": "2", "c": '{"rows": [1]}'}
+    rows = [{"id": name, "question": f"What makes {gold}?", "answer": gold} for name, gold in golds.items()]
+    path = write_jsonl(tmp_path / "pool.jsonl", rows)
+    shown = passband_command("inspect", path).stdout
+    assert "verifiers math 2, none 1" in shown
+    assert "1 to set aside: the gold looks like an object" in shown
+    assert "1 to set aside: repeats an earlier row (duplicate; see row b)" in shown
+    lines = passband_command("inspect", path, "--set-aside", "--verifier", "exact").stdout.splitlines()
+    assert [(row["id"], row["verifier"], row["reason"]) for row in map(json.loads, lines)] == [
+        ("b", "exact", "duplicate")
     ]

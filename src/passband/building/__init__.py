@@ -14,6 +14,7 @@ from passband.building.corrections import corrected
 from passband.building.facts import check_facts, facts_of
 from passband.building.framing import as_trained, check_columns
 from passband.building.measuring import measure
+from passband.building.misreading import refuse_collapse, try_references
 from passband.building.recipes import Config, load_recipe, merged
 from passband.building.screening import Screening, overlapping, screened
 from passband.building.summary import Built, EmptySet
@@ -95,8 +96,10 @@ def _build(
     screening = Screening(stack.enter_context(pool), rejected)
     left = {"screened": screening.remove(screened(screening.left, recipe, judge, policy))}
     leaks, copies, leak_record = overlapping(screening.left, suites, recipe, components)
+    refuse_collapse(pool, screening.left, copies, judge)
     left["decontaminated"] = left["screened"] - len(leaks)
     left["deduplicated"] = screening.remove(leaks | copies)
+    try_references(pool, screening.removed, judge, recipe.columns)
 
     log.info("Measuring %s prompts.", f"{left['deduplicated']:,}")
     prompts = stack.enter_context(Pool.of(as_trained(prompt, recipe) for prompt in screening.left))

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 from passband.building.components import Components
 from passband.building.framing import framed
-from passband.contamination import Duplicates, Encoder, LeakRecord, copies_of, find_leaks
+from passband.building.misreading import refuse_collapse, try_references
+from passband.contamination import Duplicates, Encoder, LeakRecord, copies_of, find_duplicates, find_leaks
 from passband.errors import PassbandError
 from passband.measurement.connection import Connection
 from passband.pools import Pool, screen
@@ -46,7 +49,7 @@ def screened(
     removed = copies_of(prompts, [_examples(recipe)]) if recipe.examples else {}
     removed = {position: Removal("example", "it is one of the recipe's examples") for position in removed}
     for position, prompt in enumerate(prompts):
-        removal = screen(prompt, judge.name_for(prompt)) or judge.screen(prompt)
+        removal = _unusable(prompt, judge)
         if not removal and (why := policy.engine.too_long(policy.request(framed(prompt.prompt, recipe)))):
             removal = Removal("too_long", why)
         if removal:
@@ -58,11 +61,7 @@ def overlapping(
     prompts: Sequence[Prompt], suites: Sequence[Suite], recipe: Recipe, components: Components
 ) -> tuple[dict[int, Removal], dict[int, Removal], LeakRecord | None]:
     """The leaks, the copies among the other rows, and the record of the leaks. One pass finds both where it can."""
-
-    def same_gold(a: Prompt, b: Prompt) -> bool:
-        # Two sets of tests for one task do not contradict each other.
-        return components.judge.name_for(a) == "code" or same_answer(a.gold, b.gold)
-
+    same_gold = partial(_same_gold, components.judge)
     if suites and recipe.examples:
         _refuse_leaked_examples(recipe, suites, components.encoder)
     # The recipe's system prompt replaces the rows' own, so those no longer tell two rows apart.
@@ -73,6 +72,48 @@ def overlapping(
         mapper = duplicates.alongside if asked is prompts else components.mapper
         leaks = find_leaks(prompts, suites, recipe, encoder=components.encoder, mapper=mapper)
         return leaks.removed, duplicates.removed(same_gold, leaks.removed), leaks.record
+
+
+class Forecast(NamedTuple):
+    removed: dict[int, Removal]
+    """By position in the pool."""
+    refusal: PassbandError | None
+    """What would stop the build."""
+
+
+def forecast(pool: Pool, judge: Judge) -> Forecast:
+    """What any build of this pool would set aside. Leaks and prompts that are too long depend on the build."""
+    removed: dict[int, Removal] = {}
+    cannot_run: dict[str, PassbandError] = {}
+    for position, prompt in enumerate(pool):
+        name = judge.name_for(prompt)
+        try:
+            removal = screen(prompt, name) if name in cannot_run else _unusable(prompt, judge)
+        except PassbandError as refusal:
+            removal, cannot_run[name] = None, refusal
+        if removal:
+            removed[position] = removal
+    screening = Screening(pool, removed)
+    prompts = screening.left
+    copies = find_duplicates(prompts, partial(_same_gold, judge))
+    screening.remove(copies)
+    if cannot_run:
+        return Forecast(removed, next(iter(cannot_run.values())))
+    try:
+        refuse_collapse(pool, prompts, copies, judge)
+        try_references(pool, removed, judge)
+    except PassbandError as refusal:
+        return Forecast(removed, refusal)
+    return Forecast(removed, None)
+
+
+def _unusable(prompt: Prompt, judge: Judge) -> Removal | None:
+    return screen(prompt, judge.name_for(prompt)) or judge.screen(prompt)
+
+
+def _same_gold(judge: Judge, a: Prompt, b: Prompt) -> bool:
+    # Two sets of tests for one task do not contradict each other.
+    return judge.name_for(a) == "code" or same_answer(a.gold, b.gold)
 
 
 def _refuse_leaked_examples(recipe: Recipe, suites: Sequence[Suite], encoder: Encoder | None) -> None:

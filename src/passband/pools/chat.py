@@ -12,6 +12,7 @@ IMAGE = "<image>"
 
 _ROLES = {"human": "user", "prompter": "user", "gpt": "assistant", "model": "assistant", "bot": "assistant"}
 _OPENING = re.compile(r"""\[\s*\{\s*["'](?:role|content|from|value)["']""")
+_ROLE_LINE = re.compile(r"(?:\A|\n)(system|user|assistant): ")
 
 
 class Conversation(NamedTuple):
@@ -31,6 +32,18 @@ def turns_in(value: Any) -> list[dict[str, Any]] | None:
     if isinstance(value, list) and value and all(isinstance(turn, dict) for turn in value):
         return value if "role" in value[0] or "from" in value[0] else None
     return None
+
+
+def with_roles(value: Any) -> Any:
+    """Text such as `user: Hello` as messages. Where its turns do not alternate, they are quoted within one."""
+    if not isinstance(value, str) or not value.startswith(("user: ", "system: ")):
+        return value
+    pieces = _ROLE_LINE.split(value)[1:]
+    turns = [{"role": role, "content": text} for role, text in zip(pieces[::2], pieces[1::2], strict=True)]
+    roles = [turn["role"] for turn in turns[pieces[0] == "system" :]]
+    if roles == ["user", "assistant"] * (len(roles) // 2) + ["user"]:
+        return turns
+    return [{"role": "user", "content": value.removeprefix("user: ")}]
 
 
 def conversation(turns: list[dict[str, Any]]) -> Conversation:

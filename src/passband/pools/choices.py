@@ -62,6 +62,8 @@ class OptionColumns:
             return LETTERS[texts.index(gold)]
         if short in labels:
             return LETTERS[labels.index(short)]
+        if (several := _several(gold)) and set(several) <= set(labels):
+            return ", ".join(sorted({LETTERS[labels.index(label)] for label in several}))
         if (found := KNOWN_LABEL.match(gold)) and gold[found.end() :] in texts:
             return LETTERS[texts.index(gold[found.end() :])]
         return gold
@@ -98,7 +100,7 @@ def _fits(choices: OptionColumns, rows: list[Row], gold: Column) -> bool:
     fitting = []
     for row in rows:
         answer = bare(gold.get(row))
-        is_letter = re.match(r"\(?[A-Za-z](?:[).:]|$)", answer) is not None
+        is_letter = re.match(r"\(?[A-Za-z](?:[).:]|$)", answer) is not None or bool(_several(answer))
         try:
             texts = [text for _, text in choices.options(row)]
         except BadRow:
@@ -108,6 +110,15 @@ def _fits(choices: OptionColumns, rows: list[Row], gold: Column) -> bool:
         if texts:
             fitting.append(is_letter or answer in texts or (number is not None and number <= len(texts)))
     return 2 * sum(fitting) >= len(fitting)
+
+
+def _several(gold: str) -> list[str]:
+    """The letters of `["A", "C"]`, `A C` or `AC`: options that are right together."""
+    letters = re.sub(r"""[\s,;，、'"()\[\]]""", "", gold[:200])
+    is_list = len(letters) > 1 and letters.isascii() and letters.isalpha() and letters.isupper()
+    # Letters that run together must be in order, as those of a word seldom are.
+    in_order = letters != gold or list(letters) == sorted(letters)
+    return list(letters) if is_list and in_order and len(set(letters)) == len(letters) else []
 
 
 def _whole(text: str) -> int | None:
@@ -148,6 +159,8 @@ def _options(value: Any) -> Options:
         return []
     if all(isinstance(item, dict) and "text" in item for item in value):
         return [(spelling(item.get("label")), spelling(item["text"])) for item in value]
+    if all(isinstance(item, dict) and all(len(label) == 1 for label in item) for item in value):
+        return [option for item in value for option in _options(item)]
     texts = [spelling(item).strip() for item in value]
     while len(texts) > 1 and _lettered(
         [letter_in(found) if (found := KNOWN_LABEL.match(t)) else "" for t in texts]

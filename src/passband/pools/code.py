@@ -21,7 +21,7 @@ for _case in [{}]:
 assert _outcome.testsRun and _outcome.wasSuccessful()"""
 
 
-def gold_from_tests(values: Sequence[Any], row: Row, question: str = "") -> str | None:
+def gold_from_tests(values: Sequence[Any], row: Row, question: str = "", prelude: str = "") -> str | None:
     """Python source or JSON cases from a row's columns of tests. None if they hold no tests."""
     sources: list[str] = []
     cases: list[dict[str, Any]] = []
@@ -29,17 +29,17 @@ def gold_from_tests(values: Sequence[Any], row: Row, question: str = "") -> str 
     for value in map(_unpacked, values):
         if isinstance(value, dict):
             details |= value
-            keys = ("test_cases", "assert_case", "functional", "test_code")
-            value = next((value[key] for key in keys if key in value), None) or _paired(value)
+            keys = ("test_cases", "assert_case", "functional", "test_code", "pytest")
+            value = next((value[key] for key in keys if value.get(key)), None) or _paired(value)
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, str):
                 sources.append(item)
             elif isinstance(item, dict) and "input" in item and "output" in item:
                 cases.append(item)
     if cases:
-        return _cases(cases, details.get("fn_name") or details.get("func_name") or cases[0].get("fn_name"))
+        return _cases(cases, details)
     tests = "\n".join(sources)
-    return _script(tests, details, question) if _CHECKS.search(tests) else None
+    return _script(tests, details, question, prelude) if _CHECKS.search(tests) else None
 
 
 def completed(question: str, gold: str, row: Row) -> str:
@@ -60,7 +60,9 @@ def completed(question: str, gold: str, row: Row) -> str:
 
 
 def _unpacked(value: Any) -> Any:
-    """LiveCodeBench packs its hidden tests as a pickled string. The pickle is read, never run."""
+    """LiveCodeBench and Dolci pack tests as a pickled string. The pickle is read, never run."""
+    if isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
+        value = value[0]  # open-instruct lists one gold for each of the row's verifiers
     if not isinstance(value, str) or not re.match(r"eJ[A-Za-z0-9+/]{14}", value):
         return listed(value)
     try:
@@ -81,7 +83,8 @@ def _paired(value: dict[str, Any]) -> list[dict[str, Any]]:
     return [{"input": i, "output": o} for i, o in zip(inputs, outputs, strict=True)]
 
 
-def _cases(cases: list[dict[str, Any]], function: Any) -> str:
+def _cases(cases: list[dict[str, Any]], details: dict[str, Any]) -> str:
+    function = details.get("fn_name") or details.get("func_name") or cases[0].get("fn_name")
     inputs, outputs = [], []
     for case in cases:
         given, wanted = case["input"], case["output"]
@@ -94,14 +97,21 @@ def _cases(cases: list[dict[str, Any]], function: Any) -> str:
             wanted = wanted[0]
         inputs.append(given)
         outputs.append(wanted)
-    return spelling({"inputs": inputs, "outputs": outputs, **({"fn_name": function} if function else {})})
+    options = {
+        "checker": details.get("generated_checker") or details.get("checker") or None,
+        "interactive": bool(details.get("interaction_format") or details.get("interactive") is True) or None,
+        "wrapped": False if cases[0].get("testtype") == "functional" else details.get("wrapped"),
+        "fn_name": function or None,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    return spelling({"inputs": inputs, "outputs": outputs, **given})
 
 
-def _script(tests: str, details: dict[str, Any], question: str) -> str:
+def _script(tests: str, details: dict[str, Any], question: str, prelude: str) -> str:
     """Set-up code, the tests, and a call to those that are only defined."""
     entry = spelling(details.get("entry_point"))
     imports = listed(details.get("test_imports")) or []
-    setup = [*imports, details.get("import_prefix"), details.get("test_setup_code")]
+    setup = [prelude, *imports, details.get("import_prefix"), details.get("test_setup_code")]
     calls = []
     if re.search(r"^def check\(", tests, re.MULTILINE) and not re.search(r"^check\(", tests, re.MULTILINE):
         if not entry:

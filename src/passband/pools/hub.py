@@ -1,7 +1,8 @@
 """Datasets on the Hugging Face Hub, pinned to a commit."""
 
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from itertools import product
 from pathlib import Path
@@ -13,11 +14,15 @@ import orjson
 from passband._support.files import replacing
 from passband._support.logging import log
 from passband.errors import PassbandError, require_extra
+from passband.pools import formats
 from passband.pools.folders import license_of, pick_splits
+from passband.pools.values import Row
 from passband.recipe import Source
 
 VERSION = 1
 """Part of each stored listing's name, so that a release never reads another format."""
+_BLOCK_BYTES = 2**20
+"""The least that one request fetches of a streamed file. Set by judgement."""
 
 
 class Listing(NamedTuple):
@@ -30,41 +35,62 @@ class Listing(NamedTuple):
     license: str | None
 
 
-class Download(NamedTuple):
-    files: dict[str, Path]
-    """By their names in the repository."""
-    commit: str
-    config: str
-    split: str
-    license: str | None
+class Split(NamedTuple):
+    listing: Listing
+    name: str
+    files: list[str]
+    """Their names in the repository."""
 
 
-def download(source: Source, role: str) -> Download:
-    """Fetch one configuration's split, or find it on disk."""
+def find_split(source: Source, role: str) -> Split:
     require_extra("hub", f"Reading {source.path}", "datasets")
+    name, _, revision = source.path.removeprefix("hf:").partition("@")
+    with _fetching(source):
+        listing = _listing(name, source.revision or revision or None, source.config)
+    splits = pick_splits(listing.splits, source, role)
+    return Split(listing, "+".join(splits), [path for split in splits for path in listing.splits[split]])
+
+
+def download(split: Split, source: Source) -> dict[str, Path]:
+    """Fetch the split's files. A file at a commit is found on disk with no request."""
     from huggingface_hub import hf_hub_download
 
-    name, _, revision = source.path.removeprefix("hf:").partition("@")
-    try:
-        listing = _listing(name, source.revision or revision or None, source.config)
-        splits = pick_splits(listing.splits, source, role)
-        # A file at a commit is found on disk with no request.
-        files = {
-            path: Path(
-                hf_hub_download(listing.repository, path, repo_type="dataset", revision=listing.commit)
-            )
-            for split in splits
-            for path in listing.splits[split]
+    repository, commit = split.listing.repository, split.listing.commit
+    with _fetching(source):
+        return {
+            path: Path(hf_hub_download(repository, path, repo_type="dataset", revision=commit))
+            for path in split.files
         }
+
+
+def streamed_rows(split: Split, source: Source) -> Iterator[Row]:
+    """The split's rows. Of a large file that is not on disk, only the parts that are read are fetched."""
+    from huggingface_hub import HfFileSystem, try_to_load_from_cache
+
+    repository, commit = split.listing.repository, split.listing.commit
+    for path in split.files:
+        remote = f"datasets/{repository}@{commit}/{path}"
+        with _fetching(source):
+            on_disk = try_to_load_from_cache(repository, path, revision=commit, repo_type="dataset")
+            if isinstance(on_disk, str) or HfFileSystem().size(remote) <= _BLOCK_BYTES:
+                yield from formats.rows_of(download(split._replace(files=[path]), source)[path], source)
+            else:
+                with HfFileSystem().open(remote, block_size=_BLOCK_BYTES) as file:
+                    yield from formats.rows_of(Path(path), source, file)
+
+
+@contextmanager
+def _fetching(source: Source) -> Iterator[None]:
+    try:
+        yield
     except PassbandError:
         raise
     except Exception as error:  # the Hub's client, its HTTP library and `datasets` share no base class
         raise PassbandError(
             f"Cannot fetch {source.path}: {str(error).strip() or type(error).__name__}\n"
             f"Check the name and the network, and HF_TOKEN for a private or gated dataset. Options go after "
-            f"the name, as in hf:{name}::config=CONFIG::split=SPLIT::revision=BRANCH"
+            f"the name, as in {source.path.partition('@')[0]}::config=CONFIG::split=SPLIT::revision=BRANCH"
         ) from None
-    return Download(files, listing.commit, listing.config, "+".join(splits), listing.license)
 
 
 def _listing(name: str, revision: str | None, config: str | None) -> Listing:

@@ -1,19 +1,22 @@
 """How one shape of row becomes a prompt."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from passband.pools import chat, code, golds
+from passband.pools import chat, code, constraints, golds
 from passband.pools.choices import OptionColumns
 from passband.pools.columns import Column
+from passband.pools.published import USUAL, Published, verifier_named
 from passband.pools.values import BadRow, Row, spelling
 from passband.types import Content, Message
 
 Parts: TypeAlias = tuple[str, Content, str, str | None, str | None, Row]
 """A row's own id (or an empty one), prompt, gold, subject, verifier and other columns."""
 
-GoldKind: TypeAlias = Literal["answer", "parts", "solution", "verbatim"]
+GoldKind: TypeAlias = Literal["answer", "alternatives", "parts", "solution", "verbatim"]
 
+_SEVERAL_LETTERS = re.compile(r"[A-Z](?:, [A-Z])+")
 _NOTES = {"solution": " (the answer that it marks)"}
 
 
@@ -33,6 +36,13 @@ class Layout:
     system: Column | None = None
     choices: OptionColumns | None = None
     tests: tuple[Column, ...] = ()
+    prelude: Column | None = None
+    rules: Column | None = None
+    """The names of instruction-following rules. Their arguments are in `rule_arguments`, or else in `gold`."""
+    rule_arguments: Column | None = None
+    checked_by: Column | None = None
+    """The source's own name for the row's verifier, which `published` translates."""
+    published: Published = USUAL
     literal: bool = False
     """Whether the user's template gives the prompt, so that no test or starter code is added to it."""
     used: frozenset[str] = frozenset()
@@ -40,10 +50,12 @@ class Layout:
 
     @property
     def has_gold(self) -> bool:
-        return bool(self.gold or self.tests or self.from_reply)
+        return bool(self.gold or self.tests or self.rules or self.from_reply)
 
     def mapping(self) -> dict[str, str]:
-        gold = [column.label for column in self.tests]
+        gold = [
+            column.label for column in (self.prelude, *self.tests, self.rules, self.rule_arguments) if column
+        ]
         if self.gold:
             gold.append(self.gold.label + _NOTES.get(self.kind, ""))
         elif self.from_reply:
@@ -68,19 +80,42 @@ class Layout:
             value = reply if self.from_reply else value
         if self.kind == "verbatim" or verifier not in (None, "math", "math-verify", "choice", "code"):
             gold = spelling(value)
+            if verifier == "constraints":
+                gold = self._rules(row, value) or constraints.rules_in(golds.bare(value)) or gold
+        elif self.rules and (rules := self._rules(row, value)):
+            gold, verifier = rules, "constraints"
+        elif not verifier and (verifier := self._asked_verifier(row, columns)) in ("judge", "none"):
+            gold = golds.bare(value)
         elif (self.tests or _may_be_tests(value)) and (problem := self._code(row, prompt, value)):
             prompt, gold = problem
             verifier = verifier or "code"
         else:
             gold = spelling(value) if verifier == "code" else self._gold(value, columns)
-            if self.choices and (posed := self.choices.pose(row, _question(prompt), gold)):
-                prompt, gold, verifier = self._asking(prompt, posed[0]), posed[1], verifier or "choice"
+            if gold.startswith(("[", "{")) and (rules := constraints.rules_in(gold)):
+                gold, verifier = rules, verifier or "constraints"
+            elif self.choices and (posed := self.choices.pose(row, _question(prompt), gold)):
+                prompt, gold = self._asking(prompt, posed[0]), posed[1]
+                verifier = verifier or (None if _SEVERAL_LETTERS.fullmatch(gold) else "choice")
         if self.system and prompt and (system := spelling(self.system.get(row))):
             turns = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
             if turns[0]["role"] != "system":
                 prompt = [{"role": "system", "content": system}, *turns]
         subject = _text(self.subject.get(row)) or None if self.subject else None
         return _text(self.id.get(row)) if self.id else "", prompt, gold, subject, verifier, columns
+
+    def _rules(self, row: Row, value: Any) -> str | None:
+        arguments = self.rule_arguments.get(row) if self.rule_arguments else value
+        return constraints.gold_from_rules(self.rules.get(row), arguments) if self.rules else None
+
+    def _asked_verifier(self, row: Row, columns: Row) -> str | None:
+        if not self.checked_by:
+            return None
+        if type(name := self.checked_by.get(row)) is not str:
+            name = ", ".join(map(spelling, name)) if isinstance(name, list) else spelling(name)
+        verifier = verifier_named(self.published, name)
+        if verifier == "none":
+            columns["verifier"] = name  # for the message that sets the row aside
+        return verifier
 
     def _content(self, value: Any, columns: Row) -> tuple[Content, Any]:
         if turns := chat.turns_in(value):
@@ -101,7 +136,8 @@ class Layout:
         solution = self.kind == "solution"
         if solution and isinstance(value, list) and value:
             value = value[0]
-        text = golds.bare(value, parts=self.kind == "parts")
+        parts = self.kind == "parts" or (self.kind == "answer" and golds.are_different_numbers(value))
+        text = golds.bare(value, parts=parts)
         answer = golds.marked(text, stated=solution)
         if answer is None and not solution:
             return text
@@ -111,7 +147,10 @@ class Layout:
 
     def _code(self, row: Row, prompt: Content, value: Any) -> tuple[Content, str] | None:
         question = _question(prompt)
-        gold = code.gold_from_tests([column.get(row) for column in self.tests] or [value], row, question)
+        values = [column.get(row) for column in self.tests] or [value]
+        gold = code.gold_from_tests(
+            values, row, question, spelling(self.prelude.get(row)) if self.prelude else ""
+        )
         if gold is None:
             return None
         if question and self.tests and not self.literal:
@@ -137,5 +176,5 @@ def _text(value: Any) -> str:
 
 def _may_be_tests(value: Any) -> bool:
     if type(value) is str:
-        return value.startswith(('{"', '[{"', '["assert', "assert ", "def check("))
+        return value.startswith(('{"', '[{"', '["assert', "assert ", "def check(", "[{'", "['assert"))
     return isinstance(value, dict | list)

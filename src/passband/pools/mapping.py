@@ -29,6 +29,12 @@ def _some(rows: Iterator[Row]) -> list[Row]:
     return taken
 
 
+def _parts_of(layout: Layout) -> tuple[object, ...]:
+    present = map(bool, (layout.id, layout.verifier, layout.rules))
+    choices = layout.choices and layout.choices.label
+    return layout.published, layout.prompt.label, choices, len(layout.tests), *present
+
+
 class RowMapper:
     """Maps one source. Rows with other keys than the first ones, as in joined files, are recognised anew."""
 
@@ -72,12 +78,8 @@ class RowMapper:
         except (UnclearColumn, NoColumn):
             # A row that merely lacks a value is kept, and screening says what it lacks.
             return main if familiar or has_prompt else self._recognised(alike)
-        same_parts = (own.choices and own.choices.label) == (main.choices and main.choices.label)
-        same_parts &= len(own.tests) == len(main.tests)
-        same_parts &= (bool(own.id), bool(own.verifier)) == (bool(main.id), bool(main.verifier))
-        return (
-            main if has_prompt and has_gold and same_parts and own.prompt.label == main.prompt.label else own
-        )
+        same_parts = _parts_of(own) == _parts_of(main)
+        return main if has_prompt and has_gold and same_parts else own
 
     def _note(self, layout: Layout) -> None:
         for part, label in layout.mapping().items():

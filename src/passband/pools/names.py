@@ -17,7 +17,7 @@ def _names(text: str) -> tuple[str, ...]:
 PROMPT = _names(
     "prompt problem question problem_statement question_content question_text problem_text query "
     "instruct_prompt messages conversations conversation context_messages chat instruction input inputs "
-    "prompts description problem_description statement task text content q"
+    "prompts description problem_description statement task text content q raw_prompt"
 )
 CONTEXT = _names("body context passage story paragraph article")
 SYSTEM = _names("system_prompt system")
@@ -27,7 +27,8 @@ DECLARED_GOLD = _names("gold reward_model.ground_truth reward_spec.ground_truth 
 GOLD = DECLARED_GOLD + _names(
     "final_answer answer expected_answer correct_answer gold_answer reference_answer ground_truth_answer "
     "gt_answer short_answer answer_key answers golden_answers target targets correct correct_option "
-    "answer_index answer_idx gt ans extra_info.answer label"
+    "answer_index answer_idx gt ans extra_info.answer label "
+    "metadata.expected_answer verifier_metadata.expected_answer verification_info.ground_truth"
 )
 # These may hold a worked solution, which is a gold only through the answer that it marks.
 SOLUTION = _names("solution reference_solution reference output response completion result a")
@@ -35,7 +36,10 @@ TESTS = _names(
     "test_list tests test test_cases unit_tests test_code input_output public_test_cases private_test_cases "
     "public_tests private_tests verification_info"
 )
-CHOICES = _names("choices options answer_choices endings question.choices")
+CHOICES = _names("choices options answer_choices endings question.choices metadata.options")
+RULES = _names("instruction_id_list extra_info.instruction_id_list verifier_metadata.instruction_id_list")
+RULE_ARGUMENTS = _names("kwargs extra_info.kwargs verifier_metadata.kwargs")
+IMAGES = frozenset(_names("image images picture pictures figure img image_path image_url image_file image_1"))
 
 ID = _names("id unique_id task_id problem_id question_id prompt_id record_id uuid uid qid extra_info.id")
 # Under these names a whole number is the row's number, which moves when the file is edited.

@@ -19,19 +19,26 @@ from passband.recipe import Reading, Source
 from passband.types import Origin, Suite
 
 
-def read_pools(sources: Sequence[SourceLike], settings: Reading, *, need_gold: bool = True) -> Pool:
-    """Every row of every source, in order, with distinct ids. Rows that lack a prompt or a gold are kept."""
+def read_pools(
+    sources: Sequence[SourceLike], settings: Reading, *, need_gold: bool = True, hub_rows: int | None = None
+) -> Pool:
+    """Every row of every source, in order, with distinct ids. Rows that lack a prompt or a gold are kept.
+
+    With `hub_rows`, only so many rows of a Hub dataset are fetched.
+    """
     if not sources:
         raise PassbandError("No pool was given. Name at least one file, folder or hf:NAME.")
-    reader, ids = _Reader(settings, "pool", need_gold), UniqueNames()
+    reader, ids = _Reader(settings, "pool", need_gold, hub_rows), UniqueNames()
     pool = Pool(chain.from_iterable(reader.lines(source, ids) for source in sources))
     pool.origins = reader.origins
     return pool
 
 
-def read_suites(sources: Sequence[SourceLike], settings: Reading) -> list[Suite]:
+def read_suites(
+    sources: Sequence[SourceLike], settings: Reading, *, hub_rows: int | None = None
+) -> list[Suite]:
     """Eval sets. They need no golds, but one without prompts would protect nothing, and is refused."""
-    reader, suites = _Reader(settings, "suite", need_gold=False), []
+    reader, suites = _Reader(settings, "suite", need_gold=False, hub_rows=hub_rows), []
     for source in sources:
         with Pool(reader.lines(source, UniqueNames())) as pool:
             suite = Suite(reader.origins[-1], list(pool))
@@ -66,8 +73,9 @@ def read_rows(source: SourceLike) -> Iterator[Row]:
 class _Reader:
     """Reads sources of one role, and gives each a name of its own."""
 
-    def __init__(self, settings: Reading, role: Role, need_gold: bool) -> None:
+    def __init__(self, settings: Reading, role: Role, need_gold: bool, hub_rows: int | None) -> None:
         self.settings, self.role, self.need_gold = settings, role, need_gold
+        self.hub_rows = hub_rows
         self.origins: list[Origin] = []
         self._names = UniqueNames()
 
@@ -76,7 +84,7 @@ class _Reader:
         stored = is_stored(value)
         source = self.settings.applied_to(Source.parse(value if stored else self.role), self.role)
         if stored:
-            rows, origin = open_stored(source, self.role)
+            rows, origin = open_stored(source, self.role, self.hub_rows)
         else:
             rows, origin = rows_in_memory(value, source, self.role), Origin(self.role, None, 0, "", {})
         name = self._name(source, origin)

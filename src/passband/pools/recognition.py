@@ -7,6 +7,7 @@ from passband.pools import chat, code, golds, names
 from passband.pools.choices import OptionColumns, find_choices
 from passband.pools.columns import Column, RowSample
 from passband.pools.layout import GoldKind, Layout
+from passband.pools.published import USUAL, Published, published_layout
 from passband.pools.values import Row, listed, spelling
 from passband.recipe import Source
 
@@ -29,20 +30,31 @@ def recognise(sample: RowSample, source: Source) -> Layout:
     if verifier and not all(isinstance(value, str) for value in sample.values(verifier)):
         verifier = None
     ours = _written_by_passband(sample) and not (source.prompt or source.gold)
-    prompt, used = _prompt(sample, source, ours)
-    tests = () if ours or source.gold else _tests(sample)
-    gold, kind = _gold(sample, source, prompt, bool(tests))
-    replies = [] if gold or tests else _replies(sample, prompt)
+    published = USUAL if ours else published_layout(sample)
+    prompt, used = _published_prompt(sample, source, published) or _prompt(sample, source, ours)
+    if published.roles_in_text:
+        prompt = _with_roles(prompt)
+    tests = () if ours or source.gold else _tests(sample, published)
+    rules = None if ours or source.gold else next(filter(sample.values, sample.each(names.RULES)), None)
+    rule_arguments = sample.first(names.RULE_ARGUMENTS) if rules else None
+    gold, kind = _gold(sample, source, prompt, tests)
+    if published.gold_fields and not source.gold:
+        gold, kind = _object_of(sample, published), "verbatim"
+    elif rule_arguments and rules and all(map(rules.get, sample.rows)):
+        gold, kind = None, "answer"
+    prelude = sample.first(published.prelude)
+    replies = [] if gold or tests or rules else _replies(sample, prompt)
     reply_kind = _kind_of_solutions(replies)
     choices = None if ours else find_choices(sample, source, gold)
     if choices and _posed_by_template(sample, choices, prompt):
         choices = None
-    own_id = sample.named(source.id) if source.id else _id(sample)
+    own_id = sample.named(source.id) if source.id else _id(sample, published)
     subjects = names.SUBJECT[:1] if ours else names.SUBJECT
     subject = sample.named(source.subject) if source.subject else sample.first(subjects)
-    system = None if ours or source.prompt else _system(sample, prompt)
+    system = None if ours or source.prompt else sample.first(published.system) or _system(sample, prompt)
 
-    used |= {column.key for column in (gold, verifier, system, *tests) if column and column.key}
+    replaced = (gold, verifier, system, rules, rule_arguments, prelude, *tests)
+    used |= {column.key for column in replaced if column and column.key}
     used |= {column.key for column in (own_id, subject) if column and column.key in ("id", "subject")}
     used |= set(choices.keys if choices else ()) | (_WRITTEN if ours else set())
     return Layout(
@@ -56,9 +68,35 @@ def recognise(sample: RowSample, source: Source) -> Layout:
         system=system,
         choices=choices,
         tests=tests,
+        prelude=prelude,
+        rules=rules,
+        rule_arguments=rule_arguments,
+        checked_by=None if source.gold else sample.first(published.checked_by),
+        published=published,
         literal=bool(source.prompt and not sample.find(source.prompt)),
         used=frozenset(filter(None, used)),
     )
+
+
+def _published_prompt(
+    sample: RowSample, source: Source, published: Published
+) -> tuple[Column, set[str | None]] | None:
+    if source.prompt:
+        return None
+    column = sample.first(published.prompt) or (
+        sample.named(published.template) if published.template else None
+    )
+    return (column, {column.key}) if column else None
+
+
+def _with_roles(column: Column) -> Column:
+    return Column(column.label, lambda row: chat.with_roles(column.get(row)), column.key)
+
+
+def _object_of(sample: RowSample, published: Published) -> Column:
+    fields = {key: sample.named(name) for key, name in published.gold_fields.items()}
+    label = ", ".join(column.label for column in fields.values())
+    return Column(label, lambda row: {key: listed(column.get(row)) for key, column in fields.items()})
 
 
 def _posed_by_template(sample: RowSample, choices: OptionColumns, prompt: Column) -> bool:
@@ -140,7 +178,9 @@ def _system(sample: RowSample, prompt: Column) -> Column | None:
     return sample.first(names.SYSTEM if is_chat else names.SYSTEM[:1])
 
 
-def _tests(sample: RowSample) -> tuple[Column, ...]:
+def _tests(sample: RowSample, published: Published) -> tuple[Column, ...]:
+    if own := tuple(sample.each(published.tests)):
+        return own
     if (declared := sample.first(names.DECLARED_GOLD)) and sample.values(declared):
         return ()
     columns = [
@@ -152,20 +192,20 @@ def _tests(sample: RowSample) -> tuple[Column, ...]:
 
 
 def _gold(
-    sample: RowSample, source: Source, prompt: Column, has_tests: bool
+    sample: RowSample, source: Source, prompt: Column, tests: Sequence[Column]
 ) -> tuple[Column | None, GoldKind]:
     if source.gold:
         column = sample.named(source.gold)
         return column, _kind_of_answers(sample, column)
-    if has_tests:
+    if tests:
         # Beside tests, an answer is a program. It is the gold only in a pool that mixes code with other rows.
-        tests = list(sample.each(names.TESTS))
+        tests = [*tests, *sample.each(names.TESTS)]
         untested = [row for row in sample.rows if not any(column.get(row) for column in tests)]
         sample = RowSample(untested)
     answers = [column for column in sample.each(names.GOLD) if not _is_flag(sample, column)]
     if filled := next(filter(sample.values, answers), None):
         return filled, _kind_of_answers(sample, filled)
-    for column in () if has_tests else sample.each(names.SOLUTION):
+    for column in () if tests else sample.each(names.SOLUTION):
         is_reply = names.folded(column.label) != "a" or names.folded(prompt.label) == "q"
         if is_reply and (kind := _kind_of_solutions(sample.values(column))):
             return column, kind
@@ -182,6 +222,8 @@ def _kind_of_answers(sample: RowSample, column: Column) -> GoldKind:
     name = names.folded(column.label.rpartition(".")[2])
     if name in names.SOLUTION and _kind_of_solutions(sample.values(column)) == "solution":
         return "solution"
+    if name in ("answers", "goldenanswers", "targets") or "." in column.label:
+        return "alternatives"
     return "parts" if name == "finalanswer" else "answer"
 
 
@@ -202,8 +244,8 @@ def _replies(sample: RowSample, prompt: Column) -> list[Any]:
     return [reply for turns in conversations if (reply := chat.conversation(turns).reply)]
 
 
-def _id(sample: RowSample) -> Column | None:
-    if column := sample.first(names.ID):
+def _id(sample: RowSample, published: Published) -> Column | None:
+    if column := sample.first((*names.ID, *published.id)):
         return column
     for column in sample.each(names.INDEX):
         if (texts := _texts(sample, column)) and not any(text.replace(".", "").isdigit() for text in texts):

@@ -1,7 +1,10 @@
 """Rows that no verifier could use, whichever one is chosen."""
 
 import re
+from functools import lru_cache
+from typing import Any
 
+from passband.pools import names
 from passband.pools.chat import IMAGE
 from passband.types import Prompt, Removal, question_of
 
@@ -25,6 +28,7 @@ _ASKS = re.compile(
     r"|build|construct|or (?:prove|show|disprove))\b|求(?!证)|найдите"
 )
 _MATHS = re.compile(r"[\d$\\=]|triangle|integer|number|polygon|circle")
+_IMAGE_FILE = re.compile(r"\.(?:png|jpe?g|gif|webp|bmp|svg|tiff?)\Z", re.IGNORECASE)
 _CUES = ("prove", "show that", "demonstrate that", "verify that", "a proof", "证", "докажите")
 
 
@@ -37,7 +41,10 @@ def screen(prompt: Prompt, verifier: str | None = None) -> Removal | None:
     gold = prompt.gold.strip()
     if not question or question.isspace():
         return Removal("empty_prompt", "the prompt is empty")
-    if IMAGE in question and (prompt.columns.get("images") or prompt.columns.get("image")):
+    columns = prompt.columns
+    if any(
+        columns[key] and (IMAGE in question or _is_image(columns[key])) for key in _image_keys(tuple(columns))
+    ):
         return Removal("needs_image", "the prompt has an image, and only text is sent to the policy")
     if (verifier or prompt.verifier) in (None, "math", "math-verify"):
         if _asks_only_for_proof(question):
@@ -46,6 +53,21 @@ def screen(prompt: Prompt, verifier: str | None = None) -> Removal | None:
         if _NO_ANSWER.fullmatch(gold) and (_MATHS.search(question) or not question.rstrip().endswith("?")):
             return Removal("unverifiable", f"the gold {gold!r} stands for a proof or a missing answer")
     return None if gold else Removal("unverifiable", "the gold is empty")
+
+
+@lru_cache(maxsize=256)
+def _image_keys(keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if names.folded(key) in names.IMAGES]
+
+
+def _is_image(value: Any) -> bool:
+    """Text under such a name may also be `NONE`, a caption or a container's name."""
+    if isinstance(value, str):
+        starts = ("data:", "http://", "https://", "iVBOR", "/9j/")  # the last two are PNG and JPEG in base64
+        return value.startswith(starts) or bool(_IMAGE_FILE.search(value[-6:]))
+    if isinstance(value, dict):
+        return any(value.values())
+    return isinstance(value, list) and any(map(_is_image, value))
 
 
 def _asks_only_for_proof(question: str) -> bool:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain, starmap
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -46,22 +46,27 @@ def _listed(value: Any) -> list[SourceLike]:
     return [value]
 
 
-def open_stored(source: Source, role: str) -> tuple[Iterator[Row], Origin]:
-    """The rows, and where they come from. The origin's count and mapping are left to the caller."""
-    if source.path.startswith("hf:"):
-        from passband.pools.hub import download
+def open_stored(source: Source, role: str, hub_rows: int | None = None) -> tuple[Iterator[Row], Origin]:
+    """The rows, and where they come from. The origin's count and mapping are left to the caller.
 
-        found = download(source, role)
-        files = list(found.files.values())
-        location = source.path.partition("@")[0]
-        digest = folders.sha256_of_files(found.files.items())
-        origin = Origin(location[3:], location, 0, digest, {}, found.commit, found.config, found.split)
-        origin = replace(origin, card_license=found.license)
+    With `hub_rows`, a Hub dataset gives only its first rows, and no hash.
+    """
+    if source.path.startswith("hf:"):
+        from passband.pools import hub
+
+        split = hub.find_split(source, role)
+        location, listing = source.path.partition("@")[0], split.listing
+        origin = Origin(location[3:], location, 0, "", {}, listing.commit, listing.config, split.name)
+        origin = replace(origin, card_license=listing.license, declared_license=source.license)
+        if hub_rows is not None:
+            return islice(hub.streamed_rows(split, source), hub_rows), origin
+        found = hub.download(split, source)
+        files, origin = list(found.values()), replace(origin, sha256=folders.sha256_of_files(found.items()))
     else:
         path = local_path(source)
         origin = Origin(formats.split_name(path)[0], str(path), 0, folders.source_sha256(str(path)), {})
-        files, split = files_at(path, source, role)
-        origin = replace(origin, split=split, config=source.config, revision=source.revision)
+        files, name = files_at(path, source, role)
+        origin = replace(origin, split=name, config=source.config, revision=source.revision)
         if path.is_dir():
             origin = replace(origin, name=path.name, card_license=folders.card_license(path))
     rows = chain.from_iterable(formats.rows_of(file, source) for file in files)

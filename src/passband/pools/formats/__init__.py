@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import zstandard
 
@@ -37,15 +37,15 @@ def split_name(path: Path) -> tuple[str, str]:
     return inner.stem, inner.suffix.lower()
 
 
-def rows_of(path: Path, source: Source) -> Iterator[Row]:
-    """A file's rows, a few at a time."""
+def rows_of(path: Path, source: Source, stream: IO[bytes] | None = None) -> Iterator[Row]:
+    """A file's rows, a few at a time. If its bytes come from `stream`, the path only names it."""
     suffix = split_name(path)[1]
     if suffix not in SUFFIXES:
         raise PassbandError(
             f"{path}: cannot tell the format from the name. Save it as one of {', '.join(SUFFIXES)}. "
             f"JSON and CSV may be compressed ({', '.join(_OPENERS)})."
         )
-    with opened(path) as file:
+    with opened(path, stream) as file:
         if suffix in _ARROW:
             from passband.pools.formats import arrow
 
@@ -64,10 +64,11 @@ def rows_of(path: Path, source: Source) -> Iterator[Row]:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
+def opened(path: Path, stream: IO[bytes] | None = None) -> Iterator[Any]:
     """A file's bytes, decompressed. Whatever goes wrong in reading them is told with the file's name."""
     try:
-        with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+        opener = _OPENERS.get(path.suffix.lower())
+        with opener(stream or path, "rb") if opener else stream or path.open("rb") as file:
             yield file
     except UnicodeDecodeError as error:
         raise PassbandError(

@@ -17,6 +17,14 @@ from passband.recipe import Source
 
 HEAD_ROWS = 30
 """The header is among this many rows. Set by judgement."""
+_LOCALE_ROWS = 256
+"""How many rows the decimal sign is told from. Set by judgement."""
+_EXCEL_SEPARATOR = re.compile(r'"?sep=([^"\n])"?\n?', re.IGNORECASE)
+_WHOLE_PART = r"[-+]?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)"
+_COMMA_NUMBER = re.compile(rf"{_WHOLE_PART}(?:,\d+)?(?: ?%)?")
+# Three digits after one separator may be thousands or decimals.
+_SURELY_COMMA = re.compile(rf"(?![-+]?[1-9]\d{{0,2}},\d{{3}}\Z){_WHOLE_PART},\d+(?: ?%)?")
+_SURELY_POINT = re.compile(r"(?![-+]?[1-9]\d{0,2}\.\d{3}\Z)[-+]?[\d,]*\.\d+")
 
 
 def asked_for(*options: str | None) -> set[str]:
@@ -84,8 +92,16 @@ def delimited_rows(file: IO[str], path: Path, source: Source, *, tabs: bool) -> 
     csv.field_size_limit(MAX_ROW_BYTES)
     lines = _lines(file, path)
     sample = _sample(lines)
-    delimiter = "\t" if tabs else max(",;\t|", key=lambda each: _fit(sample, each, source))
-    reader = csv.reader(chain(sample, lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+    if sample and (declared := _EXCEL_SEPARATOR.fullmatch(sample[0])):
+        delimiter, sample[0] = declared[1], "\n"
+    else:
+        delimiter = "\t" if tabs else max(",;\t|", key=lambda each: _fit(sample, each, source))
+    rows = _rows(chain(sample, lines), delimiter, path, source)
+    return _with_decimal_points(rows, source) if delimiter == ";" else rows
+
+
+def _rows(lines: Iterator[str], delimiter: str, path: Path, source: Source) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     stripped = ([cell.strip(" ") for cell in cells] for cells in reader)
     records = ((reader.line_num, cells) for cells in stripped if any(cells))
     try:
@@ -111,6 +127,25 @@ def delimited_rows(file: IO[str], path: Path, source: Source, *, tabs: bool) -> 
         fix = 'A cell that starts with " must end with it, and a " inside it is written twice.'
         cause = TOO_LARGE if "limit" in str(error) else f"the quotes do not match ({error}). {fix}"
         raise PassbandError(f"{path}, line {reader.line_num}: {cause}") from None
+
+
+def _with_decimal_points(rows: Iterator[Row], source: Source) -> Iterator[Row]:
+    """Spreadsheets separate with semicolons where the comma is the decimal sign. There the gold `2,5` is 2.5.
+
+    That does not hold if one of the first golds has a decimal point. `1,250` and `1.250` could be either, and
+    follow the other golds.
+    """
+    head = list(islice(rows, _LOCALE_ROWS))
+    wanted = asked_for(source.gold) or names.ANSWERS
+    keys = [key for row in head[:1] for key in row if names.folded(key) in wanted]
+    cells = [row[key] or "" for row in head for key in keys]
+    keys = [] if any(map(_SURELY_POINT.fullmatch, cells)) else keys
+    number = _COMMA_NUMBER if any(map(_SURELY_COMMA.fullmatch, cells)) else _SURELY_COMMA
+    for row in chain(head, rows):
+        for key in keys:
+            if number.fullmatch(row[key] or ""):
+                row[key] = row[key].replace(".", "").replace(",", ".")
+        yield row
 
 
 def _lines(file: IO[str], path: Path) -> Iterator[str]:
