@@ -63,8 +63,9 @@ def test_buckets_say_what_was_seen(settings):
     for at, bucket in enumerate(result.bucket):
         seen = outcomes.solved[at, : result.rollouts[at]]
         assert seen.sum() == result.successes[at]
-        assert (BUCKETS[bucket] == "always_solved") == (len(seen) > 0 and seen.all())
-        assert (BUCKETS[bucket] == "never_solved") == (len(seen) > 0 and not seen.any())
+        placed = len(seen) > 0 and result.reason(at) != "given_up"
+        assert (BUCKETS[bucket] == "always_solved") == (placed and seen.all())
+        assert (BUCKETS[bucket] == "never_solved") == (placed and not seen.any())
         assert np.isnan(result.p_hat[at]) == (len(seen) == 0)
         assert len(seen) == 0 or result.low[at] <= result.p_hat[at] <= result.high[at]
         assert BUCKETS[bucket] != "prompts" or low <= result.p_hat[at] <= high
@@ -187,7 +188,8 @@ def test_only_a_new_batch_costs_rollouts(settings):
     second, _ = run(settings, settled=settled)
     assert all(second.rollouts[at] == count for at, count in settled.items())
     assert second.rollouts[200:].any()
-    assert (second.bucket[:200] == first.bucket).mean() > 0.9
+    placed = [at for at in range(200) if "given_up" not in (first.reason(at), second.reason(at))]
+    assert (second.bucket[placed] == first.bucket[placed]).mean() > 0.9
 
 
 @pytest.mark.parametrize("settings", JOBS, ids=str)

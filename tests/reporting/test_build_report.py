@@ -142,7 +142,7 @@ def test_a_build_that_keeps_nothing_has_one_too(tmp_path):
         assert page.row("Kept")[2] == "0"
         assert "too hard" in page.text
         page = page_of(build(hopeless, tmp_path / "void", [{"question": "Prove that 2 > 1.", "answer": "1"}]))
-    assert page.sections == ["From raw to kept", "Leaks", "Provenance"]
+    assert page.sections == ["From raw to kept", "Sources and subjects", "Leaks", "Provenance"]
 
 
 def test_prompts_without_subjects_are_clustered_and_a_sample_is_scaled_up(server, tmp_path, monkeypatch):

@@ -106,6 +106,7 @@ def _broken_rule(row: Mapping[str, Any], bucket: Bucket, recipe: Recipe) -> str 
         "too_hard": mixed and p_hat < band.low,
         "too_easy": mixed and p_hat > band.high,
         "uncertain": mixed and not fixed,
+        "given_up": not fixed and bool(recipe.keep or recipe.budget),
     }
     return (
         None

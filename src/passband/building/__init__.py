@@ -31,6 +31,7 @@ from passband.records.ledger import Ledger
 from passband.records.provenance import Cost, observed
 from passband.records.publishing import locked
 from passband.reporting import report
+from passband.reporting.sources import Sources
 
 __all__ = ["Built", "EmptySet", "build"]
 
@@ -118,7 +119,8 @@ def _build(
         "movement": rebanding.movement_of(placed),
         "cost": cost,
     }
-    record = write(out, screening, placed, facts, ledger, previous)
+    sources = Sources(judge)
+    record = write(out, screening, placed, facts, ledger, previous, sources)
     if not recipe.sample:
         report(out)
-    return Built(out, record, cost, placed.placements.record.projection)
+    return Built(out, record, cost, placed.placements.record.projection, sources=sources)

@@ -12,9 +12,11 @@ from passband._support.files import sha256_of
 from passband._support.logging import log
 from passband.building.measuring import Placed
 from passband.errors import PassbandError
+from passband.measurement import REASONS
 from passband.measurement.connection import Connection, last_identity
 from passband.recipe import Framing, Recipe, Sampling
 from passband.records import provenance
+from passband.records.decisions import PASSED_OVER
 from passband.records.folder import ARCHIVE, Folder, file_of, home_of
 from passband.records.keys import prompt_key
 from passband.records.provenance import Measurement, Movement
@@ -127,14 +129,16 @@ def movement_of(placed: Placed) -> Movement | None:
     if not earlier.size:
         return None
     was = np.array([*BUCKETS, "new"])[earlier[2].astype(int)]
-    became = np.where(now.rollouts > 0, np.array(BUCKETS)[now.bucket], "not_measured")
+    was = np.where((was == "reserve") & (earlier[1] == 0), "not_measured", was)
+    reasons = np.array(REASONS)[now.reasons]
+    became = np.where(np.isin(reasons, PASSED_OVER), reasons, np.array(BUCKETS)[now.bucket])
     moves: dict[str, dict[str, int]] = defaultdict(dict)
     for (before, after), count in sorted(Counter(zip(was.tolist(), became.tolist(), strict=True)).items()):
         moves[before][after] = count
     worst = sorted(np.flatnonzero(now.regressed).tolist(), key=lambda at: now.p_hat[at])
     return Movement(
         moves=moves,
-        rechecked=int(((was == "always_solved") & (now.rollouts > 0)).sum()),
+        rechecked=int(((was == "always_solved") & ~np.isin(reasons, ("not_measured", "given_up"))).sum()),
         regressed=len(worst),
         regressions=[
             {

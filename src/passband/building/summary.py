@@ -1,18 +1,20 @@
 """A build's result, and what it means."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from passband._support.wording import duration, spoken
+from passband._support.wording import duration, spoken, text_table
 from passband.building.screening import COPIES
 from passband.contamination.record import LAYERS
 from passband.errors import PassbandError
+from passband.records.decisions import PASSED_OVER
 from passband.records.folder import Folder, file_of
 from passband.records.measuring import Estimate, Projection
 from passband.records.provenance import Cost, Counts, Movement, Provenance
-from passband.reporting.interpretation import caveats, fixed_cost, meaning
+from passband.reporting.interpretation import fixed_cost, interpretation
+from passband.reporting.sources import HEAD, Sources
 from passband.types import Bucket
 
 _LABELS = {
@@ -33,6 +35,8 @@ class Built:
     """What this call paid. Rollouts found in the ledger are free."""
     projection: Projection | None = None
     """Under `sample`, the full build as the sample predicts it. No prompt set is written then."""
+    sources: Sources = field(kw_only=True, compare=False)
+    """Counts by pool and by verifier."""
 
     @property
     def counts(self) -> Counts:
@@ -52,7 +56,8 @@ class Built:
 
     def __repr__(self) -> str:
         record, kept = self.provenance, self.counts.buckets["prompts"]
-        lines = [*_funnel(self.counts), "", *_spending(record, self.cost), meaning(record), *caveats(record)]
+        lines = [*_funnel(self.counts), "", *text_table(HEAD, self.sources.lines(), left=(0,)), ""]
+        lines += [*_spending(record, self.cost), *interpretation(record, self.sources)]
         if record.movement:
             lines += _moves(record.movement)
         if self.projection:
@@ -121,8 +126,11 @@ def _moves(movement: Movement) -> Iterator[str]:
     kept_before = movement.moves.get("prompts", {})
     promoted = sum(moves.get("prompts", 0) for before, moves in movement.moves.items() if before != "prompts")
     stayed = kept_before.get("prompts", 0)
-    left = sum(kept_before.values()) - stayed
+    passed_over = sum(kept_before.get(reason, 0) for reason in PASSED_OVER)
+    left = sum(kept_before.values()) - stayed - passed_over
     yield f"Since the earlier build, {stayed:,} prompts stayed in the set, {left:,} left it and {promoted:,} joined."
+    if passed_over:
+        yield f"Another {passed_over:,} of the earlier set were not needed or not placed, and may still be in the band."
     for before, moves in movement.moves.items():
         if changed := ", ".join(f"{n:,} to {_label(after)}" for after, n in moves.items() if after != before):
             yield f"  {_label(before)}: {changed}"

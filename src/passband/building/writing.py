@@ -14,6 +14,7 @@ from passband.records.folder import Folder, file_of
 from passband.records.ledger import Ledger
 from passband.records.provenance import Provenance
 from passband.records.publishing import Draft
+from passband.reporting.sources import Sources
 from passband.types import BUCKETS
 
 # What may differ between two runs that made the same set from the same things.
@@ -42,6 +43,7 @@ def write(
     facts: dict[str, Any],
     ledger: Ledger,
     previous: Folder | None,
+    sources: Sources,
 ) -> Provenance:
     """Write the outputs, unless the folder already holds just these. Someone may have cited their hashes."""
     recipe: Recipe = facts["recipe"]
@@ -55,7 +57,7 @@ def write(
                 if bucket == "removed"
                 else placed_rows(bucket, placed, concluded)
             )
-            draft.write(bucket, tally.over(bucket, rows))
+            draft.write(bucket, tally.over(bucket, sources.over(bucket, rows)))
         if not draft.outputs[file_of("prompts")].rows:
             draft.discard("prompts")
         counts = facts["counts"] | tally.counts() | {"tokens": placed.placements.record.tokens}

@@ -9,6 +9,7 @@ import numpy as np
 
 from passband._support.arrays import Flags, Floats, Ints
 from passband.measurement.planners.steps import EarlierMeasurements, Planner, RolloutCounts, Step, Steps
+from passband.measurement.planners.unfinished import unfinished
 from passband.records.decisions import BUCKET_OF
 from passband.records.measuring import MeasuringRecord, Stopped
 from passband.types import BUCKETS, Ask
@@ -196,24 +197,28 @@ class Schedule:
         planner, tally, settings = self._planner, self._tally, self._planner.settings
         found = planner.estimates()
         measured = tally.rollouts > 0
-        conditions = [
-            ~measured,
-            found.kept,
-            found.in_band,
-            tally.successes == 0,
-            tally.successes == tally.rollouts,
-            found.p_hat < planner.band.low,
-            found.p_hat > planner.band.high,
-        ]
+        given_up, shares = unfinished(planner, found)
+        first_that_holds = {
+            "not_measured": ~measured,
+            "in_band": found.kept,
+            "over_keep": found.in_band,
+            "given_up": given_up,
+            "never_solved": tally.successes == 0,
+            "always_solved": tally.successes == tally.rollouts,
+            "too_hard": found.p_hat < planner.band.low,
+            "too_easy": found.p_hat > planner.band.high,
+            "uncertain": measured,
+        }
         rank = np.argsort(self._order)
-        reasons = np.select(conditions, range(len(conditions)), len(conditions)).astype(np.int8)[rank]
+        reasons = np.select([*first_that_holds.values()], [*map(REASONS.index, first_that_holds)])
+        reasons = reasons.astype(np.int8)[rank]
         p_hat, low, high = (np.where(measured, x, np.nan)[rank] for x in (found.p_hat, found.low, found.high))
         successes, rollouts = tally.successes[rank], tally.rollouts[rank]
 
         regressed = np.zeros(len(rank), bool)
         if self._earlier is not None:
             archived = np.asarray(self._earlier.bucket) == BUCKETS.index("always_solved")
-            regressed = archived & (successes < rollouts) & (p_hat <= planner.band.high)
+            regressed = archived & (successes < rollouts) & (p_hat <= planner.band.high) & ~given_up[rank]
         kept = int(found.kept.sum())
         stopped: Stopped = "budget" if planner.out_of_budget else "done"
         if settings.sample or kept == settings.keep:
@@ -226,6 +231,7 @@ class Schedule:
             rollouts=int(rollouts.sum()),
             tokens=int(tally.tokens.sum()),
             shortfall=settings.keep - kept if settings.keep and not settings.sample else 0,
+            shares=shares,
             projection=planner.projection() if settings.sample and measured.any() else None,
             **found.notes,
         )

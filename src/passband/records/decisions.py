@@ -24,8 +24,11 @@ BUCKET_OF: dict[str, Bucket] = {
     "too_hard": "reserve",
     "too_easy": "reserve",
     "uncertain": "reserve",
+    "given_up": "reserve",
 }
 """Each reason that measuring gives a row, and its file. Stored builds use them, so none may go."""
+PASSED_OVER = ("not_measured", "given_up", "over_keep")
+"""The reasons that say where a build stopped, and not that a prompt is outside the band."""
 
 
 @dataclass(frozen=True)

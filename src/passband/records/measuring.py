@@ -23,6 +23,14 @@ class Estimate(_Record):
     high: float
 
 
+class PoolShares(_Record):
+    """The shares of the pool, measured or not, that are below, in and above the band."""
+
+    below: Estimate
+    inside: Estimate
+    above: Estimate
+
+
 class Projection(_Record):
     """The full build, as a sample predicts it. The sample's own rollouts are included."""
 
@@ -56,4 +64,6 @@ class MeasuringRecord(_Record):
     """For `text`, `column` and `earlier`: the share of the variance in difficulty that it explains."""
     distribution: list[float] = []
     """The learned share of the pool in each tenth of the pass rate."""
+    shares: PoolShares | None = None
+    """Estimated where some prompts were not measured, or were given up on."""
     projection: Projection | None = None

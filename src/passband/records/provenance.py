@@ -124,7 +124,7 @@ class Movement(Record):
     """What moved since the build named by `--from`."""
 
     moves: dict[str, dict[str, int]]
-    """Prompts by earlier bucket (or `new`), then by their bucket now (or `not_measured`)."""
+    """Prompts by earlier bucket (or `new`, `not_measured`), then by their bucket now (or a reason in `PASSED_OVER`)."""
     rechecked: int
     """Prompts of the always-solved archive that were measured again."""
     regressed: int

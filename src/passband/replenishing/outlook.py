@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from passband._support.arrays import Floats, Ints
 from passband.errors import PassbandError
+from passband.records.measuring import PoolShares
 from passband.replenishing.forecast import Rates, gain, odds_behind, scaled
 from passband.replenishing.settings import Replenishing
 from passband.reporting.interpretation import HEALTHY_SHARE
-from passband.reporting.row_statistics import KEPT, SPARE, Groups, RowStatistics
+from passband.reporting.row_statistics import GIVEN_UP, KEPT, SPARE, Groups, RowStatistics
 from passband.types import BUCKETS, Band
 
 # Every figure in this module is a judgement.
@@ -72,7 +73,7 @@ class Outlook:
     odds: float
     """What a stage of training multiplies the odds of solving a prompt by, over all subjects."""
     rows: dict[str, Ints]
-    """Each subject's measured rows, as positions in `RowStatistics`."""
+    """Each subject's placed rows, as positions in `RowStatistics`."""
     grades: Ints
     """By row, from `FAR_BELOW` to `FAR_ABOVE`; -1 if not measured."""
     sampled: int
@@ -99,6 +100,7 @@ def outlook_of(stats: RowStatistics, settings: Replenishing) -> Outlook:
     groups, weights, stock = _largest(subjects), subjects.weights, _Stock(stats, subjects)
     sizes = [round(weights[rows].sum()) for rows in groups.values()]
     measured = {name: rows[stats.measured[rows]] for name, rows in groups.items()}
+    placed = {name: rows[stats.place[rows] != GIVEN_UP] for name, rows in measured.items()}
     total = settings.target or record.recipe.keep or HEALTHY_SHARE * len(stats)
     supplies = []
     for (name, rows), size, target in zip(
@@ -121,7 +123,7 @@ def outlook_of(stats: RowStatistics, settings: Replenishing) -> Outlook:
         supplies.append(Supply(name, *counts, expected, "easier" if too_hard else "harder"))
     supplies.sort(key=lambda supply: (-supply.short, -supply.prompts, supply.subject))
     basis: Literal["movement", "assumed"] = "movement" if stock.moved else "assumed"
-    return Outlook(supplies, basis, stock.odds, measured, stock.grades, subjects.clustered * subjects.sampled)
+    return Outlook(supplies, basis, stock.odds, placed, stock.grades, subjects.clustered * subjects.sampled)
 
 
 class _Stock:
@@ -137,7 +139,10 @@ class _Stock:
             if adaptive
             else Rates.fitted(stats.successes.astype(np.int64), stats.rollouts.astype(np.int64))
         )
-        self.grades = _graded(stats.p_hat, band, np.isin(stats.place, (KEPT, SPARE)))
+        # A prompt that was given up on has not left the band unless its estimate has.
+        likely = (stats.place == GIVEN_UP) & band.holds(stats.p_hat)
+        self._found = np.isin(stats.place, (KEPT, SPARE))
+        self.grades = _graded(stats.p_hat, band, self._found | likely)
         self._earlier = _earlier_grades(stats, band)
         self._crossed = np.sign(self.grades - INSIDE) - np.sign(self._earlier - INSIDE)
         pairs = np.flatnonzero((self._earlier >= 0) & stats.measured)
@@ -155,6 +160,9 @@ class _Stock:
         self._outcomes[:, -1] = gain(rates, band, self.odds)
         unmoved = np.eye(_GRADES, _GRADES + 1)
         self._by_grade = _by_grade(self._earlier[pairs], self._outcomes[pairs], equal, unmoved, 1e-6)
+        self._tilt: Floats = np.ones(_GRADES)
+        if measuring and measuring.shares and not len(pairs):
+            self._tilt = _tilt(measuring.shares, self._outcomes[stats.measured, :_GRADES], len(stats))
 
     def of(self, rows: Ints, size: int) -> tuple[Floats, float]:
         """For one subject's rows, which stand for `size` prompts."""
@@ -170,9 +178,23 @@ class _Stock:
         by_grade = _by_grade(earlier[both], outcomes[both], weights[both], self._by_grade, _PRIOR_PROMPTS)
         counts = np.bincount(earlier[known], weights[known], _GRADES) @ by_grade
         sample = seen if len(seen) else np.flatnonzero(self._measured & (self._subjects.of_row >= 0))
-        counts += np.average(outcomes[sample], 0, weights[sample]) * (size - weights[known].sum())
-        counts[INSIDE] = max(counts[INSIDE], weights[seen[self.grades[seen] == INSIDE]].sum())
+        usual, rest = np.average(outcomes[sample], 0, weights[sample]), size - weights[known].sum()
+        unknown = np.append(usual[:_GRADES] * self._tilt, usual[-1])
+        unknown[:_GRADES] /= max(unknown[:_GRADES].sum(), 1e-9)
+        counts += usual * weights[seen].sum() + unknown * (rest - weights[seen].sum())
+        counts[INSIDE] = max(counts[INSIDE], weights[seen[self._found[seen]]].sum())
         return counts[:_GRADES], float(np.clip(counts[INSIDE] + counts[-1], 0, size))
+
+
+def _tilt(shares: PoolShares, measured: Floats, prompts: int) -> Floats:
+    """How much commoner each grade is among the unmeasured prompts than among the `measured`.
+
+    The likeliest were measured first. The others hold what is left of the pool's estimated shares.
+    """
+    side = np.sign(np.arange(_GRADES) - INSIDE) + 1
+    seen = np.bincount(side, measured.sum(axis=0))
+    left = prompts * np.array([shares.below.value, shares.inside.value, shares.above.value]) - seen
+    return np.asarray((left.clip(0.5) / seen.clip(0.5))[side])
 
 
 def _cuts(band: Band) -> tuple[float, float, float, float]:

@@ -56,10 +56,9 @@ def supply(folder: Folder, outlook: Outlook, settings: Replenishing, brief: Path
     why = given or f"{HEALTHY_SHARE:.0%} of the prompts (--keep or --steps fixes it)"
     yield f"target      {totals[4]:,} in all, {why}, shared by the subjects' sizes"
     if unmeasured := sum(subject.prompts - subject.measured for subject in subjects):
-        yield (
-            f"\n{counted(unmeasured, 'prompt')} without rollouts are counted at an estimate, which errs high if the "
-            "likeliest were measured first."
-        )
+        estimated = record.measuring.value and record.measuring.value.shares
+        bias = "" if estimated else ", which errs high if the likeliest were measured first"
+        yield f"\n{counted(unmeasured, 'prompt')} without rollouts are counted at an estimate{bias}."
     if outlook.sampled:
         yield f"\nThe counts of clustered subjects are estimates, scaled up from a random {outlook.sampled:,} prompts."
     if brief is None:

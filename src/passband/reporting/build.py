@@ -9,16 +9,22 @@ from passband.records.folder import Folder
 from passband.records.provenance import Provenance
 from passband.reporting import charts, facts, measurements, removals, reviews
 from passband.reporting.charts import stacked
-from passband.reporting.interpretation import caveats, fixed_cost, meaning
+from passband.reporting.interpretation import fixed_cost, interpretation
 from passband.reporting.page import Bars, Block, Page, Series
 from passband.reporting.row_statistics import RowStatistics
+from passband.reporting.sources import Sources
+from passband.verifiers import Judge
 
 _HEADLINE_GROUP_SIZE = 8
 
 
 def build_page(path: Path) -> Page:
     folder = Folder(path)
-    record, stats, removed = folder.provenance, RowStatistics(folder), removals.Removed(folder)
+    record = folder.provenance
+    sources = Sources(Judge(record.recipe), record.verifier_object)
+    stats, removed = RowStatistics(folder, sources), removals.Removed(folder)
+    for row in folder.rows("removed"):
+        sources.add("removed", row)
     model, checkpoint = (
         shortened(fact.value or "", 72) for fact in (record.policy.model, record.policy.checkpoint)
     )
@@ -27,14 +33,14 @@ def build_page(path: Path) -> Page:
         shortened(record.name.value or path.name),
         f"Measured with {model}, checkpoint {checkpoint} · {moment(record.finished.value)}",
         list(_headlines(stats, record)),
-        " ".join([meaning(record), *caveats(record)]),
+        " ".join(interpretation(record, sources)),
         {
             "From raw to kept": chain(_funnel(stats, record), removals.reasons(removed, record)),
             "Pass rates": measurements.pass_rates(stats, record),
             "Rollouts spent and saved": measurements.spending(stats, record),
             "Silent groups": measurements.silent_groups(stats, record),
             "Truncation": measurements.truncation(stats, record),
-            "Sources and subjects": measurements.mix(stats),
+            "Sources and subjects": measurements.mix(stats, sources),
             "Leaks": removals.leaks(removed, record),
             "Movement": facts.movement(record),
             "Review": reviews.review(folder),
@@ -54,7 +60,8 @@ def _headlines(stats: RowStatistics, record: Provenance) -> Iterator[tuple[str, 
         before, after = measurements.silent_before_and_after(stats, _HEADLINE_GROUP_SIZE)
         yield (
             f"{before:.0%} → {after:.0%}",
-            f"expected silent groups of {_HEADLINE_GROUP_SIZE}, before and after",
+            f"expected silent groups of {_HEADLINE_GROUP_SIZE}, "
+            + ("before and after" if counts.measured == len(stats) else "among measured and kept prompts"),
         )
     if found:
         yield f"{sum(found.removals.values()):,}", "rows removed for matching an eval item"

@@ -18,6 +18,8 @@ _BUCKET_SERIES = {
     "prompts": Series("kept", charts.TEAL),
     "reserve": Series("reserve", charts.GREY),
     "always_solved": Series("always solved", charts.BLUE),
+    "over_keep": Series("in the band, not needed", charts.PALE_TEAL),
+    "given_up": Series("given up on", charts.PLUM),
     "not_measured": Series("not measured", charts.PALE_GREY),
 }
 _REGRESSIONS_LISTED = 10
@@ -85,7 +87,8 @@ def movement(record: Provenance) -> Iterator[Block]:
     counts_now = record.counts.buckets, record.counts.rollouts
     now = record.policy.checkpoint.value or "", record.finished.value, record.recipe.band, *counts_now
     yield Table(
-        "The builds that this one descends from, oldest first, and then this one.",
+        "The builds that this one descends from, oldest first, and then this one. Counts of builds under "
+        "`--keep` or a budget cover only the prompts that they placed, and do not compare.",
         ("Checkpoint", "Finished", "Band", "Never solved", "Kept", "Always solved", "Rollouts"),
         [
             (

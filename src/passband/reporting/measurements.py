@@ -11,8 +11,9 @@ from passband.measurement import silent_share
 from passband.records.provenance import Provenance
 from passband.reporting import charts
 from passband.reporting.charts import Axes, stacked
-from passband.reporting.page import Bars, Block, Paragraph, Series
+from passband.reporting.page import Bars, Block, Paragraph, Series, Table
 from passband.reporting.row_statistics import KEPT, NEVER, SPARE, UNMEASURED, Groups, RowStatistics
+from passband.reporting.sources import HEAD, Sources
 
 PLACE_SERIES = (
     Series("never solved", charts.RUST),
@@ -22,6 +23,7 @@ PLACE_SERIES = (
     Series("uncertain", charts.GREY),
     Series("above the band", charts.PALE_BLUE),
     Series("always solved", charts.BLUE),
+    Series("given up on", charts.PLUM),
     Series("not measured", charts.PALE_GREY),
 )
 """In the order of `row_statistics.PLACES`."""
@@ -68,6 +70,11 @@ def pass_rates(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
         f"Pass rates of the {counted(record.counts.measured, 'measured prompt')}, {bins}. {estimate}"
     )
     measuring = record.measuring.value
+    if measuring and measuring.shares:
+        yield Paragraph(
+            "This build stopped short of the whole pool, so these counts are not the pool's shares. The estimate at "
+            "the top of the report covers every prompt, whether it was placed, given up on or not measured."
+        )
     if measuring and measuring.precision is not None and record.counts.buckets["prompts"]:
         yield Paragraph(
             f"Under the prior learned from this pool, {percent(measuring.precision)} of the kept prompts are "
@@ -193,7 +200,13 @@ def truncation(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
     yield Bars(caption, ("Placed as", "", "No answer", "Cut off"), rows, legend)
 
 
-def mix(stats: RowStatistics) -> Iterator[Block]:
+def mix(stats: RowStatistics, sources: Sources) -> Iterator[Block]:
+    yield Table(
+        "Each pool and each verifier. The last three columns are shares of its rollouts. A line that is unlike the "
+        "others may be a source that was misread.",
+        [name.capitalize() for name in HEAD],
+        sources.lines(),
+    )
     if not len(stats):
         return
     yield _composition("pool", stats.by_pool(), "")

@@ -16,16 +16,18 @@ from passband.errors import PassbandError
 from passband.measurement import subjects_of
 from passband.measurement.order import seeded_order
 from passband.pools import Pool
+from passband.records.decisions import BUCKET_OF
 from passband.records.folder import Folder, file_of
 from passband.records.rows import prompt_of
+from passband.reporting.sources import Sources
 from passband.types import USABLE
 
 PLACES = (
     *("never_solved", "too_hard", "in_band", "over_keep", "uncertain", "too_easy", "always_solved"),
-    "not_measured",
+    *("given_up", "not_measured"),
 )
 """A placed row's reasons, from hard to easy."""
-NEVER, HARD, KEPT, SPARE, UNCERTAIN, EASY, ALWAYS, UNMEASURED = range(len(PLACES))
+NEVER, HARD, KEPT, SPARE, UNCERTAIN, EASY, ALWAYS, GIVEN_UP, UNMEASURED = range(len(PLACES))
 
 _measured = itemgetter("p_hat", "successes", "rollouts", "truncated", "no_answer")
 # No fewer than `subjects_of` fits its clusters to, so that a sample finds the clusters that the whole pool would.
@@ -52,8 +54,9 @@ class Groups(NamedTuple):
 class RowStatistics:
     """Arrays by row, over the four buckets that are not `removed`."""
 
-    def __init__(self, folder: Folder) -> None:
-        self.folder = folder
+    def __init__(self, folder: Folder, sources: Sources | None = None) -> None:
+        """`sources` is given each row as well."""
+        self.folder, self._sources = folder, sources
         self._files = [
             folder.path / name for name in map(file_of, USABLE) if name in folder.provenance.outputs
         ]
@@ -88,6 +91,8 @@ class RowStatistics:
                 labels.extend((number, offset, places[row["reason"]], pool, subject))
                 numbers.extend((*row["interval"], *_measured(row)) if "rollouts" in row else _UNMEASURED)
                 offset += len(line)
+                if self._sources:
+                    self._sources.add(BUCKET_OF[row["reason"]], row)
 
     @staticmethod
     def _damaged(path: Path) -> PassbandError:

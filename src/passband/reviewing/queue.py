@@ -124,7 +124,9 @@ class Queue:
         for bucket, row in self._rows():
             failures = row.get("rollouts", 0) - row.get("successes", 0)
             always = bucket == "removed" or row["id"] in named
-            always = always or (failures > 0 and row["successes"] <= RARE_PASS_RATE * row["rollouts"])
+            # A prompt that was given up on has too few rollouts for its failures alone to be suspect.
+            rare = failures > 0 and row["successes"] <= RARE_PASS_RATE * row["rollouts"]
+            always = always or (rare and row["reason"] != "given_up")
             # No kind of suspicion rests on less than a quarter of the rollouts.
             if always or (failures > 1 and 4 * failures >= row["rollouts"]):
                 item, prompt = self._item(bucket, row)

@@ -28,6 +28,20 @@ _STEP_SHARE = 0.06
 """The most of the whole job that one step does. A judgement: larger ones fill a server, but learn later."""
 
 
+def _interchangeable(cells: CountTable, choice: RuleChoice) -> Ints:
+    """For each cell, the first whose prompts may be taken in its place.
+
+    A plan that the budget cuts short would take a stratum's untried prompts one subject after another, and so
+    might never see the rest of the pool. They are equally promising, so they are taken at random.
+    """
+    merged = np.arange(len(cells.counts))
+    if not choice.reached:
+        untried = np.flatnonzero((cells.rollouts == 0) & (choice.cost > 0))
+        _, first, of = np.unique(cells.strata[untried], return_index=True, return_inverse=True)
+        merged[untried] = untried[first[of]]
+    return merged
+
+
 class KeepPlanner(AdaptivePlanner):
     """Plans the rest of the job afresh before each step, and does a small part of that plan.
 
@@ -40,6 +54,8 @@ class KeepPlanner(AdaptivePlanner):
     _whole = False
     """Whether the last step's plan was to place the whole pool as usual."""
     _met = False
+    unsteered: Ints | None = None
+    """Once predicted difficulty chooses the prompts: those that were taken before, at random."""
 
     @cached_property
     def _subjects(self) -> Ints:
@@ -50,6 +66,8 @@ class KeepPlanner(AdaptivePlanner):
         while True:
             yield from tally.wait(OPEN_STEPS - 1)
             belief.update()
+            if self.unsteered is None and len(belief.weights) > 1:
+                self.unsteered = np.flatnonzero((tally.rollouts > 0) | tally.busy)
             self._met = self._whole = self.out_of_budget = False
             if step := self._next_step():
                 yield step
@@ -107,12 +125,14 @@ class KeepPlanner(AdaptivePlanner):
             return None
         choice = self._choose(cells, self._subjects[examples], tally.settled[examples], goal)
         self.price = choice.price
+        merged = _interchangeable(cells, choice)
+        counts, taken = (np.bincount(merged, values) for values in (cells.counts, choice.taken))
         # In each cell, the prompts that are already running are the first of those taken.
-        ranked = np.lexsort((~tally.busy[members], cells.of))
-        cell = cells.of[ranked]
-        rank = np.arange(len(members)) - (np.cumsum(cells.counts) - cells.counts)[cell]
+        ranked = np.lexsort((~tally.busy[members], merged[cells.of]))
+        cell = merged[cells.of[ranked]]
+        rank = np.arange(len(members)) - (np.cumsum(counts) - counts)[cell]
         idle = ~tally.busy[members[ranked]]
-        wanted = np.sort(ranked[(rank < choice.taken[cell]) & (choice.cost[cell] > 0) & idle])
+        wanted = np.sort(ranked[(rank < taken[cell]) & (choice.cost[cell] > 0) & idle])
         self._met = choice.reached and goal.keep == self.settings.keep
         return self._part_of(choice, members[wanted], cells.of[wanted])
 
