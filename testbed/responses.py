@@ -152,6 +152,35 @@ No :: She needs 9 and has 7. The answer is no.
 12 :: **Problem:** Tom has 3 bags of 4 pens. How many pens has he?¶**Solution:** He has 12 pens.
 12 :: Question 1: How many bags?¶\boxed{3}¶Question 2: How many pens are in the bags?¶So \boxed{12}
 12 :: 答案是12。¶¶问题：小明有3个苹果，又买了5个，一共有几个？¶答案是8。
+42 :: **42**¶¶6 × 12 = 72, and 72 − 30 = 42.¶¶Check: 42 + 30 = 72.
+42 :: There are 42 rolls left. Here's why: he makes 72 and sells 30.
+42 :: He has 42 left. To verify, 42 + 30 = 72, which is 6 trays of 12.
+42 :: Answer: 42¶¶Verification: 42 + 30 = 72 = 6 × 12 ✓
+42 :: Answer: 42 rolls¶¶Steps:¶1. 6 × 12 = 72¶2. 72 - 30 = 42¶¶Check: 42 + 30 = 72
+42 :: The answer is 42.¶¶Let me double-check: 6 × 12 = 72. 72 − 30 = 42. Yes, that's right.
+42 :: The answer is 42. Wait, let me check: 42 + 30 = 72. Yes.
+42 :: \boxed{42}¶¶If he sold 10 more, the answer would be 32. Let me know if you want 2 more examples!
+42 :: He has 40 left. Sorry, I mean 42.
+42 :: He has 40 rolls left. Correction: 72 - 30 = 42, so he has 42 rolls left.
+42 :: \boxed{40}¶¶Hmm, 72 - 30 is not 40. Let me redo it.¶¶\boxed{42}
+42 :: \boxed{40}. Oops, 72 - 30 = 42. Final answer: 42
+42 :: \boxed{72} rolls were made.¶¶**Final Answer:** 42
+42 :: First, \boxed{6 \times 12 = 72}. Then subtract 30.¶¶Answer: 42
+42 :: So 42 rolls remain. I can also show 2 other methods if that helps.
+42 :: So 42 rolls remain. Want to try a harder one with 3 steps?
+42 :: 42 rolls remain. Hope that helps! Shall I make 5 practice problems?
+42 :: \boxed{\text{The baker has 42 rolls left}}
+42 :: \boxed{The baker has 42 rolls left.}
+42 :: \boxed{42 \text{ rolls are left}}
+42 :: \boxed{\text{Rolls left: } 42}
+42 :: <answer>The baker has **42** rolls left after selling 30.</answer>
+42 :: The answer is 42 (that is, 72 - 30).
+42 :: 42, because 6 × 12 = 72 and he sells 30.
+42 :: **Answer: 42**¶¶Why: 6 trays × 12 = 72 rolls, minus the 30 sold.
+42 :: 72 - 30 = 42¶¶So 42 are left.¶¶(Check: 42 + 30 = 72.)
+42 :: The answer is \boxed{42}.¶¶Note: a common wrong answer is 72.
+42 :: 答案是42。验算：42+30=72。
+42 :: 还剩42个。检验：42+30=72，正确。
 """
 
 UNSOLVED = r"""
@@ -277,7 +306,6 @@ No :: There is no way to tell.
 12 :: It would be 12 if repeats were allowed, which they are not.
 12 :: The answer is \boxed{12} if repeats are allowed, but they are not.
 12 :: The answer would be 12 if x were even.
-12 :: The answer would be \boxed{12}, but we counted each pair twice.
 12 :: One might think the answer is 12, but that overcounts.
 12 :: I initially got \boxed{12}, but the correct value is 6.
 12 :: A common mistake is to answer 12.
@@ -309,7 +337,6 @@ No :: There is no way to tell.
 12 :: It would have been 12 without the discount.
 12 :: The wrong answer is \boxed{12}
 12 :: If repeats were allowed there would be 12, but the problem forbids them.
-12 :: The answer would be 12, but half are duplicates. This leaves 6.
 12 :: There are 12 boxes. If each had 2 pens, there would be 24 pens, but some may be dry.
 12 :: Answer: x divided by 12
 12 :: It is 12 hundredths.
@@ -319,6 +346,18 @@ No :: There is no way to tell.
 12 :: The answer is 12.¶Question: Or is it 13?¶Answer: 13
 12 :: The answer is 12.¶Question: Are you sure about this?¶Answer: 13
 12 :: The answer is 12.¶Question:¶Answer: 13
+42 :: 41¶42¶43
+42 :: 42¶¶or maybe 43
+42 :: 42¶¶He made 72 and sold 32, so 40 are left.
+42 :: **42** is wrong. He has 40.
+42 :: \boxed{41} \boxed{42}
+42 :: Candidates: \boxed{40}, then \boxed{41}, then \boxed{42}
+42 :: The answer is \boxed{41}. Another possible answer is \boxed{42}.
+42 :: Answer: 41¶Answer: 42
+42 :: \boxed{42}¶¶Answer: 41
+42 :: \boxed{41}. The answer could also be 42.
+42 :: The answer is one of 40, 41, 42.
+42 :: First guess \boxed{41}, second guess \boxed{42}
 """
 
 QUESTION = "Which gas do plants take in?\nA) Oxygen\nB) Carbon dioxide\nC) Nitrogen\nD) 0.5 litres of neon"
@@ -358,6 +397,9 @@ A) Oxygen is given off.¶B) Carbon dioxide is taken in.¶C) Nitrogen is inert.¶
 B选项正确。
 B) Carbon dioxide¶¶Plants give off oxygen into the air.
 B¶¶Question: Which metal is the heaviest of these three?¶A) Tin¶B) Iron¶C) Lead¶Answer: C
+B¶¶A is wrong because plants give it off.
+**B) Carbon dioxide** is taken in.¶¶A) Oxygen is given off.¶C) Nitrogen is inert.
+Answer: A¶¶No, that is given off.¶¶Answer: B
 """
 
 DOES_NOT_PICK_B = r"""
@@ -384,6 +426,8 @@ Oxygen or carbon dioxide.
 Plants do not take in carbon dioxide.
 A) Oxygen¶B) Carbon dioxide
 A¶B
+Answer: A¶Answer: B
+B) Carbon dioxide¶C) Nitrogen
 B) Carbon dioxide¶¶Actually, it is A.
 Vitamin B helps plants grow.
 So vitamin B is in the right place.

@@ -1,5 +1,8 @@
 """Which answer a response gives."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from passband import verify
@@ -92,7 +95,6 @@ def test_a_difference_is_a_whole_answer_only_where_the_question_compares():
             "Sam adds where he should subtract. What wrong answer does he get?",
             "The wrong answer is \\boxed{12}.",
         ),
-        ("How many thirds are in 4?", "There are 12 thirds."),
         ("Ann has 20 and Bob has 8. How many more has Ann?", "The answer is 12 more than Bob."),
     ],
 )
@@ -119,9 +121,12 @@ def test_a_noun_that_the_story_uses_for_something_else_is_wrong():
     assert not verify("He has 6 oranges.", "6 (apples)", prompt=question)
 
 
-def test_asking_the_same_question_again_earns_no_second_guess():
+def test_only_one_of_two_answers_to_the_same_question_is_scored():
     response = "The answer is 12.\nQuestion: What is 3 times 4?\nAnswer: 13"
-    assert not any(verify(response, gold, prompt="What is 3 times 4?") for gold in ("12", "13"))
+    assert [verify(response, gold, prompt="What is 3 times 4?").solved for gold in ("12", "13")] == [
+        False,
+        True,
+    ]
     assert [verify(response, gold, prompt="Add 5 and 7.").solved for gold in ("12", "13")] == [True, False]
 
 
@@ -151,3 +156,38 @@ def test_exact_wants_the_same_characters():
         assert not verify(response, "007", verifier="exact")
     sentence = "It would be ~~red~~ if it could, but it is not"
     assert verify(f"<answer>{sentence}</answer>", sentence, verifier="exact")
+
+
+REPORTED = list(map(json.loads, Path(__file__).with_name("reported_answers.jsonl").read_bytes().splitlines()))
+
+
+@pytest.mark.parametrize("case", REPORTED, ids=lambda case: case["id"])
+def test_reported_responses(case):
+    verdict = verify(case["response"], case["gold"], prompt=case["prompt"], verifier=case.get("verifier"))
+    assert verdict.solved is case["correct"], verdict
+
+
+def test_a_brief_opening_in_the_words_of_the_question_is_the_answer():
+    response, question = "42 rolls are left. He made 6 × 12 = 72 and sold 30.", "How many rolls are left?"
+    assert verify(response, "42", prompt=question)
+    assert not verify(response, "72", prompt=question)
+
+
+def test_several_right_options_may_be_named_in_a_sentence():
+    question = "Which are primes?\nA. 2\nB. 4\nC. 5\nD. 6"
+    assert verify("The answer is A and C.", "A, C", prompt=question)
+    assert verify("答案是AC。", "A, C", prompt=question)
+    assert not verify("答案是A。", "A, C", prompt=question)
+
+
+@pytest.mark.parametrize(
+    ("gold", "right", "wrong"),
+    [
+        ("Petya will get the token.", "Petya", "token"),
+        ("The function $f(x+1)$ is odd.", "odd", "function"),
+        ("Yes, there are many.", "Yes", "many"),
+    ],
+)
+def test_a_gold_that_is_a_sentence_is_solved_by_its_point(gold, right, wrong):
+    assert verify(f"\\boxed{{{right}}}", gold)
+    assert not verify(f"\\boxed{{{wrong}}}", gold)

@@ -2,55 +2,22 @@
 
 import re
 
-_FUNCTIONS = (
-    "reciprocal|inverse|opposite|negative|square|cube|root|log|logarithm|factorial|sine|cosine|tangent|power|"
-    "factor|divisor|multiple|half|thirds?|quarters?|fourths?|fifths?|tenths?"
+_ANSWER_IS = re.compile(r"nswer(?: is:?|:)[ $*\\(\[]*$")
+_OPERATOR_BEFORE = re.compile(
+    r"(?:nswer(?: is:?|:) (?:[^.,;=:\n]{0,30}(?:\b(?:of|by|than|plus|minus|times|twice|[b-z] and)|[+/^{]|\\cdot)"
+    r"|[$\\(\[ ]*\w{0,2} ?-(?! ))|\b(?:plus|minus)|^[b-z] \w+ by)[ $*\\(\[]*$"
 )
-_PAIRED = "sum|product|difference|quotient|ratio|average|mean"
-_ARITHMETIC = (
-    r"(?:divided|multiplied|increased|decreased) by|(?:raised )?to the power of|subtracted from|added to|choose|"
-    r"modulo|plus|minus"
-)
-_COMPARATIVE = r"(?:more|less|fewer|greater|larger|smaller|bigger|higher|lower) than|short of|times(?= the\b)"
-# These are plain English too, as in "12 times a week" or "12% of the class", unless an operand follows.
-_EVERYDAY = r"times|over|less|(?:\\?%|percent) of"
-_VARIABLE = r"(?:\$|\\\( ?)?\b[b-z]\b(?!['’.]\w)(?:\$| ?\\\))?"
-_OPERAND = rf"(?:{_VARIABLE}|twice|half|\d[\d.,]*+(?! [a-z]))"
-_OPEN = r"(?:[ $*]|\\[(\[])*$"
-_CLOSE = r"(?:[ $*]|\\[)\]])*"
-
-_AFTER_OPERATOR = re.compile(
-    rf"(?:\b(?:plus|minus|is (?:double|triple|thrice))|\b(?:{_PAIRED}) of {_VARIABLE} (?:and|to)"
-    rf"|^{_VARIABLE} (?:(?:divided|multiplied) by|to the power of|times|over)"
-    # "It is x divided by 12" states a quotient. "It must be divided by 12" and "x increased by 12" state 12.
-    rf"|(?:\b(?:is|equals|get):?|:) (?:(?:{_VARIABLE}|the [a-z ]+|\S*\d\S*) (?:raised )?(?:{_ARITHMETIC})"
-    rf"|{_VARIABLE} (?:{_EVERYDAY}))){_OPEN}"
-)
-_NUMBER_IS = re.compile(rf"(?:^|\b(?:[Ss]o|[Tt]herefore|[Tt]hus|[Hh]ence),? )[\d.,]+ is{_OPEN}")
-_ANSWER_IS = re.compile(rf"nswer(?: is:?|:){_OPEN}")
-_ANSWER_IS_MADE_OF = re.compile(
-    rf"nswer is:? (?:(?:\w+ ){{0,2}}(?:{_FUNCTIONS}) of|(?:more|less|greater|fewer) than|twice"
-    r"|(?:\$|\\[(\[])? ?(?:\w{0,2} ?(?:[+/^]|\\times|\\cdot)|\w{1,2} ?-|\\d?frac\{(?:\w+\}\{)?|\\sqrt\{)\{?"
-    rf"|(?:\$|\\[(\[])? ?-(?! )){_OPEN}"
-)
-_PAIR_OPENS = re.compile(rf"\b(?:{_PAIRED}) of{_OPEN}")
-_BEFORE_OPERATOR = re.compile(
-    rf"{_CLOSE}(?:(?:(?P<compares>{_COMPARATIVE})|{_ARITHMETIC}) (?P<operand>{_OPERAND})?"
-    rf"|(?P<relates>{_EVERYDAY}) {_OPERAND}"
-    rf"|(?P<always>out of {_VARIABLE}|root of"
-    r"|(?:doubled|tripled|halved|(?P<parts>thirds|fourths|fifths|tenths|hundredths))\W*$|(?:point|remainder) \d"
-    r"|and (?:an?|one|two|three)[ -](?:thirds?|quarters?|fourths?|fifths?)\b)"
-    rf"|(?P<pair>(?:and|to) {_VARIABLE})|or (?:more|less|fewer)\b|squared|cubed)"
-    r"| ?(?:[-+/] ?(?:\d[\d.]*+(?! [a-z])|\\|[b-z]\b)|\\(?:times|cdot|pi|sqrt)\b|\^\{?\d|[xyznk]\b)"
+_OPERATOR_AFTER = re.compile(
+    r"(?:[ $*]|\\[)\]])*(?:(?:(?P<compares>(?:more|less|fewer|greater) than"
+    r"|times(?= the| [b-z]\b)|\\?% of(?= [b-z]\b))"
+    r"|(?:divided|multiplied) by|to the power of|plus|minus) (?P<operand>\W{0,3}[b-z]\b|\d[\d.,]*+(?! [a-z]))?"
+    r"|(?P<always>or (?:more|less|fewer)\b|squared|cubed|remainder \d"
+    r"|(?:and an? (?:quarter|third)|hundredths|tenths)\W*$))"
+    r"|(?P<sign> ?(?:[-+/] ?(?:\d[\d.]*+(?! [a-z])|\\|[b-z]\b)|\\(?:times|cdot|pi|sqrt)\b|\^\{?\d|[xyznk]\b))"
 )
 _ASKS_TO_COMPARE = re.compile(
     r"\b(?:than|difference|exceeds?|how (?:many|much) (?:times|more|less|\w+er\b)|percent)|%"
 )
-
-_LEADING_WORDS = frozenset(
-    {"of", "by", "and", "to", "than", "times", "over", "plus", "minus", "choose", "modulo"}
-)
-_LEADING_WORDS |= {"double", "triple", "thrice", "twice", "less", "from"}
 
 
 def is_operand(text: str, start: int, end: int, prompt: str, *, marked: bool = False) -> bool:
@@ -59,25 +26,11 @@ def is_operand(text: str, start: int, end: int, prompt: str, *, marked: bool = F
     A mark singles its value out of the sentence, unless that sentence says that the answer is something else.
     """
     lead = text[max(0, start - 60) : start]
-    if marked and "nswer" not in lead:
-        return False
-    last = lead.rstrip(" \n$*\\([").rpartition(" ")[2]
-    if (last in _LEADING_WORDS or last.endswith(("+", "-", "/", "^", "{", "times", "cdot"))) and (
-        _AFTER_OPERATOR.search(lead) or _ANSWER_IS_MADE_OF.search(lead)
-    ):
+    is_stated = "nswer" in lead
+    if (is_stated or (not marked and lead.endswith(("us ", "by ")))) and _OPERATOR_BEFORE.search(lead):
         return True
-    if not (after := _BEFORE_OPERATOR.match(text, end)):
+    if (marked and not is_stated) or not (after := _OPERATOR_AFTER.match(text, end)):
         return False
-    if after["pair"]:
-        return bool(_PAIR_OPENS.search(lead))
-    if after["parts"] and after["parts"] in prompt:
+    if after["compares"] and _ASKS_TO_COMPARE.search(prompt[-200:].rstrip(" .?").rpartition(". ")[2].lower()):
         return False
-    if (after["compares"] or after["relates"]) and (
-        _NUMBER_IS.search(lead) or _ASKS_TO_COMPARE.search(_last_sentence(prompt))
-    ):
-        return False
-    return bool(after["always"] or after["relates"] or after["operand"] or _ANSWER_IS.search(lead))
-
-
-def _last_sentence(prompt: str) -> str:
-    return prompt[-200:].rstrip(" .?").rpartition(". ")[2].lower()
+    return bool(after["always"] or after["operand"] or _ANSWER_IS.search(lead))

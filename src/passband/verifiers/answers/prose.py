@@ -6,6 +6,12 @@ The patterns for cues expect lower case.
 import re
 from typing import NamedTuple
 
+CLOSING = " \n.$\\)]*}"
+"""What may close the formula and the sentence around an answer."""
+
+_GIVES_UP = (
+    r"\bi (?:(?:do not|don't) know|give up|(?:cannot|can't|am not able to) (?:determine|solve|answer))"
+)
 _FALSE = r"(?:wrong|incorrect|not (?:right|correct|the answer))"
 CORRECTION = re.compile(
     r"\b(?:wait|mistake|miscalculat\w+|error|oops|actually|correction|corrected|reconsider\w*|recalculat\w+|"
@@ -13,8 +19,7 @@ CORRECTION = re.compile(
 )
 _RETRACTION = re.compile(
     rf"\b(?:that|this|which|it|answer)(?:'s|’s| is| was| seems| looks| can't be| cannot be) {_FALSE}"
-    rf"|^[^a-z]*is {_FALSE}|\bi (?:made a mistake|was (?:wrong|mistaken)|(?:do not|don't) know|give up)"
-    r"|\bi (?:cannot|can't|am not able to) (?:determine|solve|answer)"
+    rf"|^[^a-z]*is {_FALSE}|\bi (?:made a mistake|was (?:wrong|mistaken))|{_GIVES_UP}"
     r"|\bcannot be determined|\bnot enough information"
     r"|\bthat(?:'s| is| was) (?:not it|a mistake|an error)(?:[.,!]|$)|\bon second thought,? no\b"
     r"|(?:(?:^\W*|\b(?:but|however|wait|hmm|no),? )(?:that|this|it)|\bwhich) can(?:no|')t be (?:right|correct|true)\b"
@@ -139,12 +144,16 @@ def retracts(lower: str) -> bool:
     return bool(_RETRACTION_HINT.search(lower) and _RETRACTION.search(lower))
 
 
+def gives_up(lower: str) -> bool:
+    return bool(re.search(_GIVES_UP, lower))
+
+
 def takes_back(tail: str) -> bool:
     """Whether what follows an answer disowns it. A later "which is wrong" is about something else."""
     lower = tail[:300].lower()
     if not _RETRACTION_HINT.search(lower):
         return False
-    sentences = [sentence.lower() for sentence in split_sentences(tail[:300].lstrip(" \n.$\\)]*}"))]
+    sentences = [sentence.lower() for sentence in split_sentences(tail[:300].lstrip(CLOSING))]
     return any(retracts(each) for place, each in enumerate(sentences) if place == 0 or each.startswith(_BUT))
 
 

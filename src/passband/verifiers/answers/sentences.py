@@ -18,13 +18,15 @@ _TELLING = TELLING_WORDS | {*SMALL, "negative", "out", "power"}
 
 _TEXT = re.compile(r"\\(?:text(?:bf|it|rm)?|mbox|mathrm)\s*\{([^{}]*)\}")
 _NOISE = re.compile(
-    r"<<[^<>]*>>|\\(?<!\\\\)[()\[\]]|,(?<=\d,)\\! *(?=\d)|\\q?quad|`|\.(?<=[AaPp]\.)(?=[Mm]\b)"
-    "|[✅✓✔\\ufe0f\\U0001f300-\\U0001faff]"
+    r"<<[^<>]*>>|\\(?<!\\\\)[()\[\]]|,(?<=\d,)\\! *(?=\d)|\\(?:q?quad|(?:black)?square)|`|\.(?<=[AaPp]\.)(?=[Mm]\b)"
+    "|[✅✓✔□∎\\ufe0f\\U0001f300-\\U0001faff]"
 )
 _SPACE = re.compile(r"(?<!\\)\\(?:[;: ]|,(?!\d{3}))")
 _DOLLAR = re.compile(r"(?<!\\)\$")
 _CLOSING_DOLLAR = re.compile(r"(?<!\\)\$(?!\.?\d)")
 _ASIDE = re.compile(r"(?<=\s)\((?=[^()]*[a-z]{3})(?![^()]*(?:\\|sqrt|\b(?:or|maybe|not)\b))[^()]*\)")
+_RESTATED = re.compile(r"(?<=[\d}%]) +\((?:[≈=~] ?|\\approx ?)?(?:\d*\.\d+ ?\\?%?|\d+ ?\\?%)\)")
+_BELOW_ZERO = re.compile(r"(?<![\d.-])(\d[\d.]{0,20})(?: degrees?| ?°[CF]?)? below zero")
 _ARROW = re.compile(r"⇒|⟹|→|=>|\\(?:Rightarrow|implies)")
 _CHINESE = re.compile("[一-鿿]+")
 _JOY = re.compile(r"[a-z] \$?[\d,.]{2,}!$")
@@ -89,6 +91,10 @@ def _without_dressing(sentence: str) -> str:
         text = _DOLLAR.sub("", text)
     if "**" in text:
         text = _BOLD.sub(rf" {BOLD}\1 ", text).replace("** ", " ").removesuffix("**")
+    if "(" in text:
+        text = _RESTATED.sub("", text)
+    if "below zero" in text:
+        text = _BELOW_ZERO.sub(r"-\1", text)
     if "(" in text and _HAS_NUMBER.search(outside := _ASIDE.sub("", text)):
         text = outside
     if (reason := _REASON.search(text)) and _HAS_NUMBER.search(text, 0, reason.start()):

@@ -58,5 +58,5 @@ def letter_and_value(text: str) -> tuple[str | None, str]:
 
 def letters_in(text: str, question: str) -> set[str]:
     """The options that `AC` or `A, C` names, where more than one may be right."""
-    letters = re.sub(r"[ ,，、()]|and", "", undressed(text[:100]))
+    letters = re.sub(r"[ ,.，、()]|and", "", undressed(text[:100]))
     return set(letters) if len(letters) > 1 and set(letters) <= options_in(question).keys() else set()

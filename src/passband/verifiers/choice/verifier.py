@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict, question_of
 from passband.verifiers.answers import prose
-from passband.verifiers.answers.competing import HEDGE
-from passband.verifiers.answers.digressions import before_new_question, without_unmeant
+from passband.verifiers.answers.asides import before_new_question, without_unmeant
 from passband.verifiers.answers.final import NOTHING, read
+from passband.verifiers.answers.hedges import HEDGE
 from passband.verifiers.answers.sentences import stated_values
 from passband.verifiers.base import UNFINISHED
 from passband.verifiers.choice.options import LETTER, letter_of, options_in, undressed
@@ -39,6 +39,17 @@ _EXPLANATION = re.compile(r"\b(?:because|since|as it|which|while|whereas|rather 
 _CHOOSES = re.compile(
     r"\b(?:option|choice|choose|pick|select|with|is|be|it's|answer|therefore|thus|so|hence)\W+[a-z]\b"
     r"|\b[a-z]\W*(?: option)? is (?:the )?(?:correct|right|best|answer)"
+)
+_NAMED_LAST = re.compile(
+    r"(?:\b(?:right|correct|best) (?:option|choice) is|\bonly (?:option )?) ?\(?([A-Za-z])\)?(?: is correct)?\W*$"
+)
+_OTHER_OPTIONS = re.compile(
+    r"\n\W*(?:why (?:not|the other|are the other)"
+    r"|(?:the )?(?:other|remaining|incorrect|wrong) (?:option|choice|answer)s|the others)",
+    re.IGNORECASE,
+)
+_CHOOSES_LATER = re.compile(
+    r"nswer(?: is|\W*:)|\\boxed|<answer>|\b(?:Therefore|Thus|So|Hence|Actually|Wait)\b"
 )
 _SECOND_CHOICE = re.compile(r"^(?:but|however)\b|\b(?:think|right|correct|best|answer|instead)\b")
 _REJECTS = re.compile(
@@ -83,6 +94,8 @@ def _chosen(answer: str, options: Mapping[str, str], *, marked: bool) -> set[str
         if label[4].startswith("is ") and _REJECTS.match(label[4][3:]):
             return set()
         return {letter} | named | (_mentioned(label[4], options) if _MORE_LETTERS.search(label[4]) else set())
+    if (named_last := _NAMED_LAST.search(text)) and named_last[1].upper() in letters:
+        text = f"option {named_last[1].upper()}"
     mentioned = _mentioned(text, options)
     clause = _EXPLANATION.split(text.lower(), 1)[0] if not text.lower().startswith("not") else text.lower()
     if mentioned:
@@ -133,6 +146,8 @@ class ChoiceVerifier:
             return UNFINISHED
         question = question_of(prompt.prompt)
         options, text = options_in(question), without_unmeant(before_new_question(text, question), question)
+        if (others := _OTHER_OPTIONS.search(text, 0, 8000)) and not _CHOOSES_LATER.search(text, others.end()):
+            text = text[: others.start()]
         echoed = question if len(text) > len(question) else ""
         reading = read(text, "words", echoed, self.settings.answer_format, verbatim=True)
         answers = list(dict.fromkeys(reading.answers))
@@ -169,13 +184,24 @@ class ChoiceVerifier:
             for line in lines
             if (label := _LABELLED.fullmatch(line.lstrip("- ")))
         ]
+        # A list of options runs in alphabetical order and in one style. A choice stands apart from it.
+        stands_apart = labels != sorted(labels, key=min) or (
+            text.lstrip().startswith("**") and text.count("**") == 2
+        )
+        if (
+            stands_apart
+            and len(labels) > 1
+            and _LABELLED.fullmatch(lines[0])
+            and not _CHOOSES_LATER.search(text)
+        ):
+            return [_chosen(lines[0], options, marked=True)]
         if not lines or (len(labels) > 1 and _LABELLED.fullmatch(lines[-1].lstrip("- "))):
             return labels
         first = prose.split_sentences(lines[0] or "-")[0]
         if (
             (LETTER.fullmatch(first) or _LABELLED.fullmatch(lines[0]))
             and len(labels) < 2
-            and not prose.CORRECTION.search(text[:8000].lower())
+            and not prose.reopens(text[len(first) :])
         ):
             opening = _chosen(first, options, marked=True)
             # An explanation may name other options' texts without choosing them.

@@ -4,10 +4,11 @@ import re
 
 from passband.recipe.verifying import Verifying
 from passband.types import Content, Prompt, Verdict
-from passband.verifiers.answers import phrases, prose
+from passband.verifiers.answers import prose
 from passband.verifiers.answers.marks import find_marks
 from passband.verifiers.answers.sentences import stated_values
 from passband.verifiers.choice.options import letter_of
+from passband.verifiers.math import phrases
 from passband.verifiers.math.notation.arithmetic import (
     Calculator,
     OutOfFuel,

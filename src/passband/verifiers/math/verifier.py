@@ -5,7 +5,6 @@ from functools import lru_cache
 
 from passband.recipe.verifying import Verifying
 from passband.types import Content, Prompt, Verdict, question_of
-from passband.verifiers.answers import phrases
 from passband.verifiers.answers.final import FinalAnswers, read
 from passband.verifiers.answers.marks import find_marks
 from passband.verifiers.answers.sentences import Shape
@@ -13,6 +12,7 @@ from passband.verifiers.base import UNFINISHED
 from passband.verifiers.choice import options
 from passband.verifiers.choice.verifier import ChoiceVerifier
 from passband.verifiers.golds import alternatives, best_verdict
+from passband.verifiers.math import phrases
 from passband.verifiers.math.notation.compare import ASKS_FOR_SEVERAL, equivalent
 from passband.verifiers.math.notation.named_values import name_and_value
 from passband.verifiers.math.notation.parsing import MAX_LENGTH, parse
@@ -51,6 +51,8 @@ class MathVerifier:
             return Verdict("solved", gold.strip(), "the response is the gold itself")
         if not isinstance(question, str):
             question = question_of(question)
+        if gold[:1].isupper() and options.letters_in(gold, question):
+            shape = "words"
         reading = read(text, shape, question, self.answer_format)
         if not reading.answers:
             return Verdict("no_answer", None, reading.why)
@@ -60,6 +62,8 @@ class MathVerifier:
             )
         if reading.answers == (gold,) and gold:
             return Verdict("solved", gold, f"the {reading.why} answer is the gold")
+        if _differ_plainly(reading.answers, gold, question):
+            return Verdict("wrong", reading.answers[0], f"the {reading.why} answer differs from the gold")
         decide = (
             _decide_cached if len(question) + sum(map(len, reading.answers)) + len(gold) < 4000 else _decide
         )
@@ -84,6 +88,19 @@ class MathVerifier:
         )
         verdict = self._check("</think>" + response.format(" ".join(gold.split())), gold, question)
         return None if verdict else f"the gold fails its own verifier: {verdict.reason}"
+
+
+def _differ_plainly(answers: tuple[str, ...], gold: str, question: str) -> bool:
+    """Most wrong answers are one whole number against another, which needs no parsing."""
+    both = answers[0] + gold
+    return (
+        len(answers) == 1
+        and both.isascii()
+        and both.isdigit()
+        and answers[0].lstrip("0") != gold.lstrip("0")
+        and "sig" not in question
+        and "s.f" not in question
+    )
 
 
 def _golds(prompt: Prompt) -> tuple[str, ...]:
@@ -152,6 +169,8 @@ def _decide(reading: FinalAnswers, gold: str, question: str) -> Verdict:
         if (several := options.letters_in(gold, question)) and several == options.letters_in(
             answer, question
         ):
+            return True
+        if " " in gold and len(answer) < 100 and phrases.sums_up(answer, gold):
             return True
         if reading.sentence:
             return phrases.asserts(answer[:1000], gold, question)

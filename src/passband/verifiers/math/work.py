@@ -4,7 +4,6 @@ The gold shows what finished work looks like, so nothing is demanded of an answe
 """
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 
 from passband.verifiers.math.notation import forms
@@ -107,11 +106,22 @@ def _fault(answer: Node, gold: Node, gold_text: str, question: str) -> str | Non
         return "the answer is not simplified"
     if unfinished and _is_plain(gold) and _only_substitutes(answer, lower):
         return "the answer is not evaluated"
-    if _is_plain(answer) and _face(answer) == _face(gold):
+    if not unfinished and (_face(answer) == _face(gold) or _rearranges(answer, gold)):
         return None
-    if any(_copies(answer, shown, gold, unfinished, lower) for shown in _shown(gold_text, question)):
-        return "the answer only repeats the question"
+    variables = symbols(gold)
+    for formula, shown in _formulas(question):
+        if (
+            variables <= symbols(shown) <= variables | symbols(answer)
+            and _copies(answer, shown, gold, unfinished, lower)
+            and equivalent(formula, gold_text, question, fuel=MAX_STEPS // 4)
+        ):
+            return "the answer only repeats the question"
     return None
+
+
+def _rearranges(answer: Node, gold: Node) -> bool:
+    ours, theirs = (sum(part.kind != "paren" for part in walk(node)) for node in (answer, gold))
+    return bool(answer.args) and ours <= theirs and forms.leaves(answer) == forms.leaves(gold)
 
 
 def _face(node: Node) -> str:
@@ -161,7 +171,7 @@ def _only_substitutes(answer: Node, question: str) -> bool:
 
 
 def _copies(answer: Node, shown: Node, gold: Node, unfinished: bool, question: str) -> bool:
-    """`shown` is a formula of the question that has the gold's value, so that a copy of it would pass as equal."""
+    """Whether the answer is the question's formula `shown` in disguise, if that formula has the gold's value."""
     ours, theirs, wanted = forms.leaves(answer), forms.leaves(shown), forms.leaves(gold)
     if _face(shown) == _face(gold):
         return unfinished and theirs <= ours  # The question happens to hold its own answer.
@@ -182,20 +192,15 @@ def _copies(answer: Node, shown: Node, gold: Node, unfinished: bool, question: s
     return theirs <= ours
 
 
-@lru_cache(maxsize=1024)
-def _shown(gold: str, question: str) -> tuple[Node, ...]:
-    """The question's formulas that equal the gold."""
-    formulas = list(dict.fromkeys(_formulas(question)))[-_MAX_FORMULAS:]
-    equal = (parse(each) for each in formulas if equivalent(each, gold, question, fuel=MAX_STEPS // 4))
-    return tuple(part for node in equal for part in dict.fromkeys((bare(node), name_and_value(node)[1])))
-
-
-def _formulas(question: str) -> Iterator[str]:
-    """Those in plain text, in words and between delimiters, and each side of an equation."""
+@lru_cache(maxsize=256)
+def _formulas(question: str) -> list[tuple[str, Node]]:
+    """Those in plain text, in words and between delimiters, and each side of an equation, each with its tree."""
     plain = in_digits(_DELIMITER.sub("", question))
     for words, signs in _IN_WORDS:
         plain = words.sub(signs, plain)
-    for formula in (*_BETWEEN_FORMULAS.split(plain), *map("".join, _FORMULA.findall(question))):
-        for side in (formula, *formula.split("=")):
-            if side := side.strip(" \n.,?&="):
-                yield side
+    formulas = (*_BETWEEN_FORMULAS.split(plain), *map("".join, _FORMULA.findall(question)))
+    sides = (side.strip(" \n.,?&=") for formula in formulas for side in (formula, *formula.split("=")))
+    trees = {side: bare(parse(side)) for side in list(dict.fromkeys(filter(None, sides)))[-_MAX_FORMULAS:]}
+    return [
+        (side, tree) for side, tree in trees.items() if tree.kind != "text" and not name_and_value(tree)[0]
+    ]

@@ -11,7 +11,9 @@ _ENGLISH = {
     "is": "是 为 等于 应该是 应为 共有 一共 总共 一共有 总共有 还剩 还剩下 剩下 剩余 得到 解得 可得 需要",
     "is not": "不是 不为 不等于 不可能是 不应该是 并非",
     "is wrong": "是错的 是错误的 不对 不正确 有误 错误",
-    "is correct": "是正确的 正确",
+    "is correct": "是正确的 正确 是对的",
+    "Check": "检验 验算 验证",
+    "only": "只有",
     "so": "所以 因此 故 综上 于是 从而",
     "because": "因为 由于",
     "if": "如果 假设 若",
@@ -41,6 +43,24 @@ _CHARACTER = re.compile("[一-鿿]")
 _NEGATIVE = re.compile(r"负 ?(?=[\d$\\])")
 _FRACTION = re.compile(r"(?<!\d)(\d+|百)分之(\d+(?:\.\d+)?)")
 _COMPARISON = re.compile(r"比 ?([a-z]) ?(?:([多大])|[少小]) ?(\d+)")
+_DIGITS = {numeral: value for value, numeral in enumerate("零一二三四五六七八九")} | {"两": 2}
+_TENS = {"十": 10, "百": 100, "千": 1000}
+# Numerals also begin words, as in 一共 and 三角形, so they are read only where a value is stated.
+_NUMERAL = re.compile(
+    r"(?:^|(?<=[是为剩下有于共负之:：]))(?!一[个共定些样起]|十分|[百千]|.[角边面棱次])[零一二两三四五六七八九十百千]{1,9}"
+)
+
+
+def _in_digits(numeral: re.Match[str]) -> str:
+    total = digit = 0
+    for character in numeral[0]:
+        if character in _TENS:
+            total, digit = total + (digit or 1) * _TENS[character], 0
+        elif digit:
+            return numeral[0]  # 三四 is "three or four".
+        else:
+            digit = _DIGITS[character]
+    return str(total + digit)
 
 
 def is_chinese(text: str) -> bool:
@@ -49,6 +69,7 @@ def is_chinese(text: str) -> bool:
 
 def in_english(text: str) -> str:
     """Every other word stays as it is."""
+    text = _NUMERAL.sub(_in_digits, text)
     text = _FRACTION.sub(lambda match: f"{match[2]}%" if match[1] == "百" else f"{match[2]}/{match[1]}", text)
     text = _COMPARISON.sub(
         lambda match: f" {match[3]} {'more' if match[2] else 'less'} than {match[1]} ", text

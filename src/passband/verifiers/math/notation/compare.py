@@ -41,9 +41,9 @@ def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = MAX_STEP
     ):
         return a.kind != "text" or bool(a.value)
     if a.kind == g.kind == "num":
-        # Only significant figures can make two whole numbers meet.
-        whole = a.value.denominator == g.value.denominator == 1 and "." not in g.written
-        if a.value == g.value or (whole and "sig" not in prompt and "s.f" not in prompt):
+        # Only significant figures can make numbers meet that are a whole unit apart.
+        apart = "." not in g.written and abs(a.value - g.value) >= 1
+        if a.value == g.value or (apart and "sig" not in prompt and "s.f" not in prompt):
             return bool(a.value == g.value)
     readings = [(a, g)]
     if (a.kind in _SEQUENCES) != (g.kind in _SEQUENCES) and "," in (gold if a.kind in _SEQUENCES else answer):

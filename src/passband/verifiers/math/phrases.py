@@ -10,6 +10,11 @@ _BOLD = re.compile(r"\*\*(.+?)\*\*")
 _PREAMBLE = re.compile(
     r"^\W*(?:[\w ]{1,30}:\**|(?:Since|Comparing|After|Based on|Because|As|Looking) [^,]*,) "
 )
+_POINT = re.compile(
+    r"(Yes|No), .*|(?!(?:It|There|He|She|They|This|That|We|One)\b)([A-Z][a-z]+) "
+    r"(?:will|wins|can|has)\b(?!.*\b(?:not|no)\b).*"
+    r"|The .* (?:is|are) (?:an? )?([a-z]+)"
+)
 _OPENERS = frozenset({"therefore", "thus", "so", "hence", "the", "a", "an", "finally", "then", "answer"})
 _CONNECTIVES = frozenset(
     {"or", "and", "nor", "than", "not", "never", "neither", "either", "maybe", "t", "perhaps"}
@@ -46,6 +51,15 @@ def with_noun(value: str, text: str, prompt: str) -> str:
         if not stems(filter(is_plural, words)).isdisjoint(stems(_WORD.findall(prompt[-2000:].lower()))):
             return f"{value} ({' '.join(words)})"
     return value
+
+
+def sums_up(answer: str, gold: str) -> bool:
+    """Whether a short answer is the point of a gold that is a sentence: its yes or no, its name, or its complement."""
+    if not (said := " ".join(words_of(answer)).lower()):
+        return False
+    sentence = " ".join(_COMMAND.sub(" ", gold).strip("{} .").split())
+    point = _POINT.fullmatch(sentence)
+    return point is not None and said in (" ".join(words_of(part or "")).lower() for part in point.groups())
 
 
 def asserts(sentence: str, gold: str, prompt: str) -> bool:
