@@ -29,29 +29,35 @@ class Child:
         os.set_blocking(self.input.fileno(), False)
         self.unsent = memoryview(b"")
         self.timed_out = False
+        self._deadline = 0.0
 
     def send(self, *messages: Any) -> None:
         """The messages are written while `receive` waits."""
         self.unsent = memoryview(b"".join([self.unsent, *map(framed, messages)]))
 
-    def receive(self, seconds: float) -> Any:
-        """The next message; None if the process has ended, or if the time ran out, which sets `timed_out`."""
-        deadline = time.monotonic() + seconds
-        header = self._read(HEADER, deadline)
+    def receive(self, seconds: float, again: Callable[[], bool] = lambda: False) -> Any:
+        """The next message; None if the process has ended, or if the time ran out, which sets `timed_out`.
+
+        Whenever the time runs out, `again` may grant as much once more.
+        """
+        self._deadline = time.monotonic() + seconds
+        header = self._read(HEADER, seconds, again)
         if header is None or (size := int.from_bytes(header)) > MAX_MESSAGE:
             return None
-        body = self._read(size, deadline)
+        body = self._read(size, seconds, again)
         return None if body is None else unframed(body)
 
-    def _read(self, size: int, deadline: float) -> bytes | None:
+    def _read(self, size: int, seconds: float, again: Callable[[], bool]) -> bytes | None:
         data = bytearray()
         while len(data) < size:
             poll = select.poll()
             poll.register(self.output, select.POLLIN)
             if self.unsent:
                 poll.register(self.input, select.POLLOUT)
-            ready = dict(poll.poll(max(0, deadline - time.monotonic()) * 1000))
-            if not ready:
+            ready = dict(poll.poll(max(0, self._deadline - time.monotonic()) * 1000))
+            if not ready and again():
+                self._deadline = time.monotonic() + seconds
+            elif not ready:
                 self.timed_out = True
                 return None
             if self.input.fileno() in ready:

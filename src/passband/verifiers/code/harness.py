@@ -2,7 +2,7 @@
 
 The solution is forked before the tests are read, and expected outputs never enter the sandbox, so there is
 nothing in its memory to find. It cannot signal or inspect this process, which is the namespace's init and is
-not dumpable. This file imports nothing of passband, which is out of view here.
+not dumpable. Of passband, only this folder and `frames` are in view here.
 """
 
 import builtins
@@ -19,11 +19,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, NoReturn
 
-if __package__:
-    from passband._support import frames
-    from passband.verifiers.code import remote
-else:
-    frames, remote = import_module("frames"), import_module("remote")
+from passband._support import frames
+from passband.verifiers.code import frameworks, nodes, remote, runtime
 
 MAX_PROCESSES = 8
 MAX_FILES = 64
@@ -45,7 +42,6 @@ def limit(kind: int, value: int) -> None:
 
 def start_solution(job: dict[str, Any], run: Callable[[], None], keep: dict[int, int]) -> int:
     """Fork a limited process whose only open files are `keep`: each by the number that it gets there."""
-    signal.setitimer(signal.ITIMER_REAL, 2 * job["seconds"])
     if pid := os.fork():
         return pid
     status = 1
@@ -53,12 +49,12 @@ def start_solution(job: dict[str, Any], run: Callable[[], None], keep: dict[int,
         for number, descriptor in keep.items():
             os.dup2(descriptor, number)
         os.closerange(max(2, *keep) + 1, 1024)
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
         limit(resource.RLIMIT_CPU, math.ceil(job["seconds"]))
         limit(resource.RLIMIT_AS, job["memory"] << 20)
         limit(resource.RLIMIT_NPROC, MAX_PROCESSES)
         limit(resource.RLIMIT_NOFILE, MAX_FILES)
         limit(resource.RLIMIT_FSIZE, MAX_OUTPUT)
+        runtime.open_streams_by_name()
         try:
             run()
         except SystemExit as stop:
@@ -68,42 +64,54 @@ def start_solution(job: dict[str, Any], run: Callable[[], None], keep: dict[int,
             if not thread.daemon and thread is not threading.current_thread():
                 thread.join()
         import_module("atexit")._run_exitfuncs()
-        if not sys.stdout.closed:
-            sys.stdout.flush()
+        runtime.flush_files()
         status = 0
     finally:
         os._exit(status)
 
 
-def new_module(name: str, *sources: str) -> dict[str, Any]:
+def new_module(name: str, *sources: str, given: dict[str, Any] | None = None) -> dict[str, Any]:
     sys.modules[name] = module = ModuleType(name)
+    vars(module).update(given or {})
     for source in sources:
         exec(compile(source, name, "exec"), vars(module))
     return vars(module)
 
 
+def define(classes: dict[str, str], names: dict[str, Any]) -> dict[str, Any]:
+    """The classes that both sides have. One that needs more of the tests than its own source is left out."""
+    for source in classes.values():
+        with suppress(Exception):
+            imports = "from dataclasses import dataclass, field\nimport dataclasses\n" * source.startswith(
+                "@"
+            )
+            exec(f"from __future__ import annotations\n{imports}{source}", names)
+    return {name: names[name] for name in classes if name in names}
+
+
 def why_it_ended(pid: int) -> str:
     with suppress(ProcessLookupError):
         os.kill(pid, signal.SIGTERM)
-    _, status, usage = os.wait4(pid, 0)
-    return (
-        "ran out of time"
-        if status == signal.SIGKILL and usage.ru_utime + usage.ru_stime > 0.9
-        else "exited early"
-    )
+    return "ran out of time" if os.waitpid(pid, 0)[1] == signal.SIGKILL else "exited early"
 
 
 def connect(job: dict[str, Any]) -> tuple[remote.Link, Any]:
-    """Start the solution as a module. Returns the link, and a function that fetches its globals by name."""
+    """Start the solution as a module. Returns the link, and a function that fetches or calls its globals by name."""
+    shared = job.get("shared", {})
     (from_solution, to_tests), (from_tests, to_solution) = os.pipe(), os.pipe()
 
     def run() -> None:
         link = remote.Link(3, 4, lambda: os._exit(1), guarded=False)
+        sys.stdout = link.printed
+        classes = define(nodes.NODES | shared, new_module("shared"))
         try:
-            names = new_module("solution", *job["sources"])
+            names = new_module("solution", *job["sources"], given=classes)
         except Exception as error:
-            frames.write(4, ["raised", f"{type(error).__name__}: {error}"[:200]])
+            link.send("raised", f"{type(error).__name__}: {error}"[:200])
             return
+        link.shared, link.names = shared, names
+        link.printed.truncate(link.printed.seek(0))
+        vars(builtins)["input"] = lambda prompt="": link.ask("input", prompt)
 
         def fetch(wanted: list[str]) -> dict[str, Any]:
             return {
@@ -112,7 +120,12 @@ def connect(job: dict[str, Any]) -> tuple[remote.Link, Any]:
                 if name in names and not isinstance(names[name], ModuleType)
             }
 
-        frames.write(4, ["returned", link.encode(fetch)])
+        def call(name: str, arguments: list[Any]) -> Any:
+            method = hasattr(names.get("Solution"), name)
+            function = getattr(names["Solution"](), name) if method else names[name]
+            return nodes.taking_lists(function, names)(*arguments)
+
+        link.send("returned", call if job["kind"] == "calls" else fetch)
         link.serve()
 
     # The pipes have the lowest free numbers, which the solution's own would overwrite.
@@ -123,6 +136,7 @@ def connect(job: dict[str, Any]) -> tuple[remote.Link, Any]:
     link = remote.Link(
         from_solution, to_solution, lambda: finish(failed=f"the solution {why_it_ended(pid)}"), guarded=True
     )
+    link.shared = shared
     try:
         outcome, fetch = link.serve()
     except (frames.Broken, Exception):
@@ -134,41 +148,35 @@ def connect(job: dict[str, Any]) -> tuple[remote.Link, Any]:
 
 def run_tests(job: dict[str, Any]) -> None:
     link, fetch = connect(job)
-    tests = frames.read(0)
-    names = new_module("__main__")
+    tests = frames.read(0, 1 << 30)
+    os.dup2(1, 0)
+    link.names = names = new_module("__main__", given={"__file__": "tests.py"})
+    link.asks_membership = "not in" in tests["source"] or "NotIn" in tests["source"]
+    define(tests["shared"], names)
     with suppress(Exception):
         exec(tests["helpers"], names)
+    names |= {name: import_module(module) for name, module in tests["modules"].items()}
     wanted = [name for name in tests["free"] if name not in names]
-    found = fetch(wanted)
-    sys.modules["solution"] = solution = ModuleType("solution")
-    for name in wanted:
-        if name in tests["modules"]:
-            names[name] = import_module(tests["modules"][name])
-        elif name in found:
-            names[name] = vars(solution)[name] = found[name]
+    found = {name: value for name, value in fetch(wanted).items() if name in wanted}
+    names |= found
+    for alias in tests["aliases"]:
+        new_module(alias, given={name: names[name] for name in tests["free"] if name in names})
     before = link.requests
     try:
-        exec(compile(tests["source"], "tests", "exec"), names)
-    except SystemExit as stop:
-        if stop.code not in (None, 0):
-            finish(failed="a test fails")
-    only_functions = all(isinstance(value, remote.Remote) for value in found.values())
+        frameworks.run_script(tests, names)
+    except frameworks.Unusable as problem:
+        finish(unusable=str(problem))
+    only_functions = all(isinstance(value, remote.Remote | type) for value in found.values())
     if link.requests == before and only_functions:
-        finish(failed="the tests never use the solution")
+        finish(unused=True)
     finish(passed=True)
 
 
 def run_calls(job: dict[str, Any]) -> None:
-    _, fetch = connect(job)
-    found = fetch([job["function"], "Solution"])
+    _, call = connect(job)
+    os.dup2(1, 0)
     for arguments in job["inputs"]:
-        signal.setitimer(signal.ITIMER_REAL, 2 * job["seconds"])
-        function = (
-            found[job["function"]]
-            if job["function"] in found
-            else getattr(found["Solution"](), job["function"])
-        )
-        frames.write(_REPORTS, {"output": as_json(function(*arguments))})
+        frames.write(_REPORTS, {"output": as_json(call(job["function"], arguments))})
 
 
 def as_json(value: Any) -> Any:
@@ -197,14 +205,14 @@ def run_programs(job: dict[str, Any]) -> None:
             source.write(text)
             source.seek(0)
             pid = start_solution(job, run, {0: source.fileno(), 1: sink.fileno()})
-            _, status, usage = os.wait4(pid, 0)
+            _, status = os.waitpid(pid, 0)
             with suppress(ProcessLookupError):
                 os.kill(-1, signal.SIGKILL)
             with suppress(ChildProcessError):
                 while True:
                     os.wait()
             if status:
-                late = usage.ru_utime + usage.ru_stime > 0.9 * job["seconds"]
+                late = status == signal.SIGKILL  # as the kernel ends a process at its limit
                 finish(failed="the solution " + ("ran out of time" if late else "ends with an error"))
             sink.seek(0)
             frames.write(_REPORTS, {"output": sink.read(MAX_OUTPUT).decode(errors="replace")})
@@ -222,7 +230,6 @@ def main() -> None:
     if ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0):
         sys.exit("the harness cannot hide its memory")
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    signal.signal(signal.SIGALRM, lambda *_: finish(failed="the solution ran out of time"))
     os.dup2(1, _REPORTS)
     null = os.open(os.devnull, os.O_RDWR)
     os.dup2(null, 1)
@@ -234,12 +241,14 @@ def main() -> None:
     limit(resource.RLIMIT_CORE, 0)
     limit(resource.RLIMIT_AS, (job["memory"] + 1024) << 20)
     sys.argv = ["solution.py"]
-    sys.setrecursionlimit(10_000)
+    runtime.allow_deep_recursion(job["memory"])
+    if sys.version_info >= (3, 12) and any("cache" in source for source in job["sources"]):
+        runtime.cache_in_python()
     sys.set_int_max_str_digits(0)
     vars(builtins).update(exit=sys.exit, quit=sys.exit)
     try:
         {"tests": run_tests, "calls": run_calls, "programs": run_programs}[job["kind"]](job)
-    except Exception as error:
+    except BaseException as error:  # pytest's failures are no `Exception`.
         trace, line = error.__traceback__, ""
         while trace:
             line = f" at line {trace.tb_lineno}" if trace.tb_frame.f_code.co_filename == "tests" else line

@@ -7,22 +7,27 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from passband._support import frames
 from passband._support.child_process import Child
-from passband.errors import PassbandError
+from passband.errors import PassbandError, VerifierFailed
+from passband.verifiers.code.clock import Clock
 
-PACKAGES = ("numpy", "scipy", "mpmath")
+PACKAGES = ("numpy", "scipy", "mpmath", "sortedcontainers", "pytest")
 """What a solution may import besides the standard library. passband depends on these, so every machine has them."""
 
+_PYTEST_NEEDS = ("_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
+_STARTUP_SECONDS = 60
 SCRATCH_BYTES = 64 << 20
 _CHILD_PID = re.compile(rb'"child-pid": (\d+)')
+_HARNESS = "passband.verifiers.code.harness"
 _NOBODY = 65534
 _UNUSED_IDS = range(61184, 65520)
 _ENVIRONMENT = {
@@ -39,6 +44,36 @@ class _Launch(NamedTuple):
     command: tuple[str, ...]
     maps_ids: bool = False
     """Whether the sandbox has a user namespace whose ids we must map ourselves."""
+
+
+class Limits(NamedTuple):
+    seconds: float
+    memory: int
+    """Megabytes."""
+
+
+class Failed(Exception):
+    """The solution is wrong, for this reason."""
+
+
+def reports(job: dict[str, Any], limits: Limits, count: int, *hidden: Any) -> Generator[Any, None, None]:
+    """The harness's `count` reports on a job. It reads the `hidden` messages after it has forked the solution."""
+    with sandboxed(job | limits._asdict(), *hidden) as harness:
+        if harness.receive(_STARTUP_SECONDS) != {"ready": True}:
+            raise VerifierFailed(f"The code sandbox did not start: {harness.last_words()}")
+        for _ in range(count):
+            clock = Clock(harness.process.pid, limits.seconds)
+            try:
+                report = harness.receive(clock.interval, again=clock.has_time)
+            except (ValueError, RecursionError):
+                raise Failed("the result is too large or too deeply nested") from None
+            if report is None:
+                raise Failed(
+                    "the solution ran out of time" if harness.timed_out else "the tests end without a result"
+                )
+            if "failed" in report:
+                raise Failed(report["failed"])
+            yield report
 
 
 @contextmanager
@@ -83,6 +118,8 @@ def working_launch() -> _Launch:
             "The code verifier runs responses in a sandbox, and bubblewrap is not installed. Install it "
             "(Debian and Ubuntu: apt install bubblewrap; Fedora: dnf install bubblewrap). It needs Linux."
         )
+    # The sandbox cannot write bytecode, and would compile the harness at every start.
+    import_module(_HARNESS)
     complaint = ""
     for launch in _launches(program):
         try:
@@ -110,7 +147,7 @@ def _launches(program: str) -> list[_Launch]:
         *(*scratch, "/tmp", *_mounts(), "--dev", "/dev"),
         *("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp"),
     ]  # fmt: skip
-    python = [str(_interpreter()), "-S", "-P", "-m", "harness"]
+    python = [str(_interpreter()), "-S", "-P", "-m", _HARNESS]
     own_namespace = ["--unshare-user", "--uid", str(_NOBODY), "--gid", str(_NOBODY)]
     own_namespace += ["--disable-userns"] * ("--disable-userns" in options)
     unprivileged = (program, *own_namespace, *common, *python)
@@ -132,13 +169,15 @@ def _mounts() -> list[str]:
     home = _interpreter().parent.parent
     libraries += [str(_interpreter()), str(home / "lib"), str(home / "lib64"), sysconfig.get_path("stdlib")]
     mounts = {path: path for path in libraries}
-    here = Path(__file__)
-    for script in (here.with_name("harness.py"), here.with_name("remote.py"), Path(frames.__file__)):
-        mounts[f"/harness/{script.name}"] = str(script)
-    for name in PACKAGES:
+    mounts["/harness/passband/verifiers/code"] = str(Path(__file__).parent)
+    mounts["/harness/passband/_support/frames.py"] = frames.__file__
+    for name in (*PACKAGES, *_PYTEST_NEEDS):
         if (spec := find_spec(name)) and spec.origin:
-            folder = Path(spec.origin).parent
-            mounts |= {f"/packages/{name}{suffix}": f"{folder}{suffix}" for suffix in ("", ".libs")}
+            path = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+            # pluggy reads its version from its metadata.
+            beside = f"{name}-*.dist-info" if name == "pluggy" else f"{name}.libs"
+            parts = (path, *path.parent.glob(beside))
+            mounts |= {f"/packages/{part.name}": str(part) for part in parts}
     arguments = []
     for inside, outside in mounts.items():
         # bubblewrap would make the folders above a mount private to root.

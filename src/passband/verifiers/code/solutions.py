@@ -1,24 +1,27 @@
 """From a response to the program that it offers. Nothing here runs that program."""
 
 import ast
+import builtins
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
 from functools import cache
-from importlib import import_module
 
-from passband.verifiers.code.sources import MAX_SOURCE, fenced_blocks, parsed
+from passband.verifiers.code.sources import LEETCODE_MODULES, MAX_SOURCE, exported_by, fenced_blocks, parsed
 
 _MAX_BLOCKS = 20
 _CODE_LIKE = re.compile(r"[=(]|\b(?:return|pass|raise|import)\b")
 _READS_INPUT = re.compile(r"\b(?:input|open|read)\(|\bstdin\b|= ?input\b")
 _AMID_PROSE = re.compile(r"^(?:(?:def|class|import|from) \w.*\n?(?:[ \t].*\n?|\n)*)+", re.MULTILINE)
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_LEETCODE_MODULES = ("math", "itertools", "functools", "bisect", "heapq", "typing", "collections")
+_PRINTS = re.compile(r"\bprint\b|\bstdout\b|\.write")
+_IDLE_CLASS = """class {}:
+    def __init__(self, *_, **__): pass
+    def __getattr__(self, _): return lambda *_, **__: None"""
 
 
 def solution_in(text: str, wanted: list[str], starter: str) -> str | None:
-    """The last block that defines what the tests call, or that reads input; without fences, the whole text."""
+    """The last block that defines what the tests call, or that reads and prints; without fences, the whole text."""
     blocks = _code_blocks(text)
     names = "|".join(map(re.escape, wanted))
     sign = (
@@ -30,6 +33,8 @@ def solution_in(text: str, wanted: list[str], starter: str) -> str | None:
     candidates = [
         block for block in blocks if sign.search(block) and ("\n" in block or parsed(block.strip()))
     ]
+    if not wanted:
+        candidates = list(filter(_PRINTS.search, candidates)) or candidates
     code = (candidates or blocks or [""])[-1]
     if not code.strip() or len(code) > MAX_SOURCE:
         return None
@@ -40,7 +45,7 @@ def solution_in(text: str, wanted: list[str], starter: str) -> str | None:
     return code
 
 
-def sources_of(code: str, text: str, wanted: list[str], helpers: str) -> list[str]:
+def sources_of(code: str, text: str, wanted: list[str], helpers: str, *, leetcode: bool) -> list[str]:
     """What to run in order: the prompt's helpers, what the code takes from the response's other blocks, the code."""
     tree = parsed(code)
     if tree is None:
@@ -50,21 +55,23 @@ def sources_of(code: str, text: str, wanted: list[str], helpers: str) -> list[st
     others = [block for block in map(textwrap.dedent, _code_blocks(text)) if code not in block]
     missing = (_used(tree) | set(wanted)) - _bound(tree.body)
     sources = [helpers, *_definitions_for(missing, others), code]
-    solution = next(
-        (node for node in tree.body if isinstance(node, ast.ClassDef) and node.name == "Solution"), None
-    )
-    if solution is None or not wanted:
+    classes = {node.name: node for node in tree.body if isinstance(node, ast.ClassDef)}
+    if not wanted or not (leetcode or "Solution" in classes):
         return sources
     # LeetCode, where this style comes from, imports these for a solution, and calls its methods as functions.
-    imports = [
-        _leetcode_imports()[name] for name in sorted(_used(tree) - set(wanted)) if name in _leetcode_imports()
-    ]
-    methods = (_bound(solution.body) & set(wanted)) - _bound(tree.body)
+    methods = _bound(classes["Solution"].body if "Solution" in classes else []) & set(wanted) - _bound(
+        tree.body
+    )
     return [
-        *imports,
+        _leetcode_imports(tree, wanted),
         *sources,
         *(f"{name} = lambda *a, **k: Solution().{name}(*a, **k)" for name in sorted(methods)),
     ]
+
+
+def doing_nothing(wanted: list[str]) -> list[str]:
+    """A solution in which each of these names is a function that returns None, or a class of such methods."""
+    return [(_IDLE_CLASS if name[0].isupper() else "def {}(*_, **__): pass").format(name) for name in wanted]
 
 
 def _code_blocks(text: str) -> list[str]:
@@ -153,12 +160,20 @@ def _bound(statements: Iterable[ast.stmt]) -> set[str]:
     return names
 
 
+def _leetcode_imports(tree: ast.Module, wanted: list[str]) -> str:
+    """Only of the names that the code has, because to import all would slow every run."""
+    nodes = list(ast.walk(tree))
+    names = {node.id for node in nodes if isinstance(node, ast.Name)} - {*wanted, *vars(builtins)}
+    called = {getattr(node.func, "id", None) for node in nodes if isinstance(node, ast.Call)}
+    homes = _leetcode_homes()
+    # `bisect`, `copy` and `random` are each a module and a function in it.
+    modules = names & set(LEETCODE_MODULES) - called
+    return "\n".join(
+        f"import {name}" if name in modules else f"from {homes[name]} import {name}"
+        for name in sorted(modules | names & homes.keys())
+    )
+
+
 @cache
-def _leetcode_imports() -> dict[str, str]:
-    imports = {
-        name: f"from {module} import {name}"
-        for module in _LEETCODE_MODULES
-        for name in vars(import_module(module))
-        if name != "pow" and not name.startswith("_")
-    }
-    return imports | {module: f"import {module}" for module in (*_LEETCODE_MODULES, "re", "string", "sys")}
+def _leetcode_homes() -> dict[str, str]:
+    return {name: module for module in LEETCODE_MODULES for name in exported_by(module)}

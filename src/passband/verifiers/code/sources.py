@@ -5,9 +5,17 @@ import re
 import threading
 import warnings
 from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
 
 MAX_SOURCE = 200_000
 """Characters of a solution."""
+
+LEETCODE_MODULES = (
+    *("sys", "io", "json", "re", "string", "datetime", "copy", "random", "statistics", "operator", "math"),
+    *("itertools", "functools", "bisect", "heapq", "typing", "collections", "sortedcontainers"),
+)
+"""LeetCode imports these and all their names for a solution. Where two have one name, the later one's counts."""
 
 _FENCE = re.compile(
     r"^[ \t]{0,20}```[ \t]*([\w+#]*)[^\n`]*$|```[ \t]*(python3?|py)[ \t]*$|```[ \t]*$",
@@ -23,6 +31,13 @@ def parsed(source: str | bytes) -> ast.Module | None:
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+
+
+@cache
+def exported_by(module: str) -> frozenset[str]:
+    """What `from module import *` binds."""
+    names = vars(import_module(module))
+    return frozenset(names.get("__all__") or (name for name in names if not name.startswith("_")))
 
 
 def fenced_blocks(text: str) -> Iterator[str]:

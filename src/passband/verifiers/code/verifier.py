@@ -1,34 +1,50 @@
 """Deciding whether a response's code passes."""
 
-import math
-import re
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from functools import lru_cache
 from typing import Any
 
 from passband.errors import VerifierFailed
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict, question_of
 from passband.verifiers.base import UNFINISHED
-from passband.verifiers.code.golds import Asserts, BadTests, read_tests
-from passband.verifiers.code.sandbox import sandboxed, working_launch
-from passband.verifiers.code.solutions import solution_in, sources_of
+from passband.verifiers.code.checkers import ACCEPTED, checker_input, checker_program
+from passband.verifiers.code.comparing import Leniency, same_output, same_result
+from passband.verifiers.code.golds import INTERACTIVE, Cases, read_tests
+from passband.verifiers.code.sandbox import Failed, Limits, reports, working_launch
+from passband.verifiers.code.scripts import BadTests, Script, read_script
+from passband.verifiers.code.solutions import doing_nothing, solution_in, sources_of
 from passband.verifiers.code.sources import helpers_of, starter_code
+from passband.verifiers.code.statements import allows_any_answer, is_interactive, leniency_of
 from passband.verifiers.reasoning import after_reasoning
 
-TOLERANCE = 1e-6
-"""The relative or absolute difference within which two printed numbers are equal. Set by judgement."""
-_STARTUP_SECONDS = 30
-_DECIMAL = re.compile(r"-?\d{1,300}(?:\.\d*)?(?:[eE][-+]?\d+)?", re.ASCII)
+_CHECKER_BATCH = 32 << 20
+"""The most characters of cases that wait for a row's checker."""
+_UNUSED = "the tests never use the solution"
+_TRIAL_CASES = 20
+"""On how many cases a checker is tried before it is trusted."""
 
 
 class CodeVerifier:
     def __init__(self, settings: Verifying) -> None:
         self.settings = settings
+        self._limits = Limits(settings.verifier_timeout, settings.code_memory)
         working_launch()
 
     def objection(self, prompt: Prompt) -> str | None:
+        question = question_of(prompt.prompt)
+        if is_interactive(question):
+            return INTERACTIVE
         try:
-            read_tests(prompt.gold)
-        except BadTests as problem:
+            tests = read_tests(prompt.gold, question)
+            if isinstance(tests, Script) and tests.patched:
+                return f"the tests replace {tests.patched} with a mock, which a solution's own process would not see"
+            one_answer = tests.exact if isinstance(tests, Script) else not tests.checker
+            if one_answer and (words := allows_any_answer(question)):
+                return f'the problem has several valid outputs ("{words}"), and the row has no checker'
+            _try_out(tests, question, self._limits)
+        except (BadTests, VerifierFailed) as problem:
             return str(problem)
         return None
 
@@ -37,75 +53,127 @@ class CodeVerifier:
         if text is None:
             return UNFINISHED
         try:
-            tests = read_tests(prompt.gold)
+            return self._verdict(text, prompt.gold, question_of(prompt.prompt))
         except BadTests as problem:
             raise VerifierFailed(f"The gold cannot check code: {problem}.") from None
-        wanted = tests.free if isinstance(tests, Asserts) else [tests.function] if tests.function else []
-        starter = starter_code(question_of(prompt.prompt)) if wanted else ""
+
+    def _verdict(self, text: str, gold: str, question: str) -> Verdict:
+        tests = read_tests(gold, question)
+        wanted = tests.free if isinstance(tests, Script) else [tests.function] if tests.function else []
+        starter = starter_code(question) if wanted else ""
         code = solution_in(text, wanted, starter)
         if code is None:
             return Verdict("no_answer", None, "the response holds no finished code")
-        helpers = helpers_of(starter)
-        sources = sources_of(code, text, wanted, helpers)
-        job = {
-            "sources": sources,
-            "seconds": self.settings.verifier_timeout,
-            "memory": self.settings.code_memory,
-        }
-        if isinstance(tests, Asserts):
-            failure = self._run([job | {"kind": "tests"}, tests._asdict() | {"helpers": helpers}], [None])
-        else:
-            # Signatures in these tasks use List and the like without importing them.
-            job |= {"sources": ["from typing import *", *sources]} if tests.function else {}
-            job |= {
-                "kind": "calls" if tests.function else "programs",
-                "inputs": tests.inputs,
-                "function": tests.function,
-            }
-            failure = self._run([job], tests.outputs)
-        return Verdict("wrong", code, failure) if failure else Verdict("solved", code, "every test passes")
+        helpers, leniency = helpers_of(starter), leniency_of(question)
+        leetcode = tests.leetcode if isinstance(tests, Script) else bool(tests.function)
+        sources = sources_of(code, text, wanted, helpers, leetcode=leetcode)
+        try:
+            if isinstance(tests, Script):
+                _run_script(tests, sources, helpers, leniency, self._limits)
+            else:
+                _run_cases(tests, sources, leniency, self._limits)
+        except Failed as failure:
+            return Verdict("wrong", code, str(failure))
+        # A trainer's rows may never have been screened.
+        _try_out(tests, question, self._limits)
+        return Verdict("solved", code, "every test passes")
 
-    def _run(self, messages: list[dict[str, Any]], outputs: list[Any]) -> str | None:
-        """Why the solution fails, if it does."""
-        agrees = _same_output if messages[0]["kind"] == "programs" else _same_result
-        with sandboxed(*messages) as harness:
-            if harness.receive(_STARTUP_SECONDS) != {"ready": True}:
-                raise VerifierFailed(f"The code sandbox did not start: {harness.last_words()}")
-            for number, expected in enumerate(outputs, 1):
-                report = harness.receive(2 * self.settings.verifier_timeout + 2)
-                if report is None:
-                    return (
-                        "the solution ran out of time"
-                        if harness.timed_out
-                        else "the tests end without a result"
+
+def _run_script(tests: Script, sources: list[str], helpers: str, leniency: Leniency, limits: Limits) -> None:
+    job = {"kind": "tests", "sources": sources, "shared": tests.shared}
+    lenient = leniency.tolerance or leniency.any_order or leniency.any_case
+    hidden = tests._asdict() | {"helpers": helpers, "leniency": leniency if lenient else None}
+    for report in reports(job, limits, 1, hidden):
+        if "unusable" in report:
+            raise BadTests(report["unusable"])
+        if "unused" in report:
+            raise Failed(_UNUSED)
+
+
+def _run_cases(cases: Cases, sources: list[str], leniency: Leniency, limits: Limits) -> None:
+    """Raises `Failed` at the first output that is wrong."""
+    waiting: dict[int, str] = {}
+    batch = 1
+    with closing(_outputs(sources, cases.inputs, cases.function, limits)) as outputs:
+        for number, (output, given, expected) in enumerate(
+            zip(outputs, cases.inputs, cases.outputs, strict=True), 1
+        ):
+            if not cases.checker:
+                if not _agrees(output, expected, cases, leniency):
+                    raise Failed(f"the output differs on case {number}")
+                continue
+            waiting[number] = checker_input(given, expected, output)
+            # Batches grow, so that a wrong solution ends early and a right one starts few sandboxes.
+            if number in (batch, len(cases.inputs)) or sum(map(len, waiting.values())) > _CHECKER_BATCH:
+                verdicts = list(_checked(cases.checker, list(waiting.values()), limits))
+                if not all(verdicts):
+                    raise Failed(
+                        f"the checker rejects the output on case {list(waiting)[verdicts.index(False)]}"
                     )
-                if "failed" in report:
-                    return str(report["failed"])
-                if "output" in report and not agrees(report["output"], expected):
-                    return f"the output differs on case {number}"
-        return None
+                waiting, batch = {}, 8 * number
 
 
-def _same_output(output: str, expected: str) -> bool:
-    """Token by token. Where a decimal is expected, it may differ by one part in a million."""
-    given, wanted = output.split(), expected.split()
-    return given == wanted or (len(given) == len(wanted) and all(map(_same_token, given, wanted)))
+def _agrees(output: Any, expected: Any, cases: Cases, leniency: Leniency) -> bool:
+    if not cases.function:
+        return same_output(output, expected, leniency)
+    wrapped = cases.wrapped and isinstance(expected, list) and len(expected) == 1
+    return same_result(output, expected, leniency) or (wrapped and same_result(output, expected[0], leniency))
 
 
-def _same_token(given: str, wanted: str) -> bool:
-    if given == wanted or "." not in wanted or not (_DECIMAL.fullmatch(given) and _DECIMAL.fullmatch(wanted)):
-        return given == wanted
-    return _same_json(float(given), float(wanted))
+def _outputs(
+    sources: list[str], inputs: list[Any], function: str | None, limits: Limits
+) -> Generator[Any, None, None]:
+    job = {
+        "kind": "calls" if function else "programs",
+        "sources": sources,
+        "inputs": inputs,
+        "function": function,
+    }
+    with closing(reports(job, limits, len(inputs))) as each:
+        yield from (report["output"] for report in each)
 
 
-def _same_result(result: Any, expected: Any) -> bool:
-    # APPS wraps most expected results in a list of one.
-    return _same_json(result, expected) or _same_json([result], expected)
+def _checked(checker: str, cases: list[str], limits: Limits) -> Iterator[bool]:
+    """In a sandbox of its own, because it sees the expected outputs."""
+    try:
+        yield from (output == ACCEPTED for output in _outputs(checker_program(checker), cases, None, limits))
+    except Failed as failure:
+        raise Failed(str(failure).replace("the solution", "the checker")) from None
 
 
-def _same_json(given: Any, wanted: Any) -> bool:
-    if isinstance(given, list) and isinstance(wanted, list):
-        return len(given) == len(wanted) and all(map(_same_json, given, wanted))
-    if isinstance(wanted, float) and isinstance(given, int | float) and abs(given) < 1e300:
-        return math.isclose(given, wanted, rel_tol=TOLERANCE, abs_tol=TOLERANCE)
-    return bool(given == wanted)
+def _try_out(tests: Cases | Script, question: str, limits: Limits) -> None:
+    """Raises `BadTests` if the tests cannot tell a right solution from none."""
+    problem = None
+    if isinstance(tests, Script) and not tests.surely_checks:
+        problem = _script_problem(tests.source, helpers_of(starter_code(question)), limits)
+    elif isinstance(tests, Cases) and tests.checker:
+        problem = _checker_problem(tests, tests.checker, limits)
+    if problem:
+        raise BadTests(problem)
+
+
+@lru_cache(maxsize=256)
+def _script_problem(gold: str, helpers: str, limits: Limits) -> str | None:
+    tests = read_script(gold)
+    try:
+        _run_script(tests, doing_nothing(tests.free), helpers, Leniency(), limits)
+    except Failed as failure:
+        return _UNUSED if str(failure) == _UNUSED else None
+    except BadTests as problem:
+        return str(problem)
+    return "a solution that does nothing passes the tests"
+
+
+def _checker_problem(cases: Cases, checker: str, limits: Limits) -> str | None:
+    pairs = list(zip(cases.inputs[:_TRIAL_CASES], cases.outputs, strict=False))
+    given, expected = pairs[0]
+    trials = [checker_input(given, expected, expected)]
+    trials += [checker_input(*pair, None if cases.function else "") for pair in pairs]
+    verdicts = _checked(checker, trials, limits)
+    try:
+        # Where any output may be right, a row may give none.
+        if not next(verdicts) and expected not in ("", None):
+            return "the row's checker rejects the row's own expected output"
+        return "the row's checker accepts a solution that does nothing" if all(verdicts) else None
+    except Failed as failure:
+        return str(failure)

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from passband import PassbandError, Prompt, verify
+from passband import Prompt, verify
 from passband.verifiers import Judge
-from passband.verifiers.code.sandbox import working_launch
+from tests.verifiers.code import running
 
 ADD = "assert add(1, 2) == 3\nassert add(20, 22) == 42"
 RIGHT = "def add(a, b):\n    return a + b\n"
@@ -27,18 +27,8 @@ def split(n: int) -> List[int]:
 CHECK = "def check(candidate):\n    assert total(candidate(7)) == 7\n\ncheck(split)"
 
 
-@pytest.fixture(autouse=True)
-def _sandbox():
-    try:
-        working_launch()
-    except PassbandError as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(str(error))
-
-
 def run(code, gold=ADD, **options):
-    return verify(f"Here it is:\n```python\n{code}\n```", gold, verifier="code", **options)
+    return running.run(code, gold, **options)
 
 
 def observed(expression, setup=""):
