@@ -14,6 +14,10 @@ class PolicyUnreachable(PassbandError):
     """No endpoint answers."""
 
 
+class RolloutsSpoiled(PassbandError):
+    """A server went bad some rollouts ago, so those have to be drawn again."""
+
+
 class PromptTooLong(Exception):
     """The policy's context cannot hold this prompt and its completion. Asking again will not help."""
 

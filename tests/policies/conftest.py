@@ -16,7 +16,7 @@ def any_pace(monkeypatch):
     def brief(settings, *failure):
         return backoff(settings.model_copy(update={"outage_timeout": 1.0}), *failure)
 
-    for module in ("server.preflight", "server.retry", "server.supervisor"):
+    for module in ("server.health", "server.preflight", "server.retry", "server.supervisor"):
         monkeypatch.setattr(f"passband.policies.{module}.backoff", brief)
     monkeypatch.setattr("passband.policies.server.endpoint.QUICK_SECONDS", 600)
     monkeypatch.setattr("passband.policies.server.endpoint.REQUESTS_PER_SECOND", 0.001)

@@ -88,7 +88,9 @@ def _build(
 
     out = Path(recipe.out or "")
     stack.enter_context(locked(out))
-    previous, earlier = previous_build(out, recipe), rebanding.earlier_build(recipe, policy)
+    previous = previous_build(out, recipe)
+    policy.compare_with_stored(out)
+    earlier = rebanding.earlier_build(recipe, policy)
     ledger = stack.enter_context(Ledger.open(out, write=True))
     policy.require_same_weights(ledger)
 

@@ -11,6 +11,7 @@ from passband.measurement.connection import Connection
 from passband.measurement.loop import Loop, Spent
 from passband.measurement.progress import progress
 from passband.measurement.prompts import KeyedPrompts
+from passband.measurement.redrawing import until_sound
 from passband.measurement.truncation import TruncationWatch
 from passband.pools import Pool
 from passband.recipe import Measuring, Recipe
@@ -58,13 +59,18 @@ def measure(
     floors = np.array([top_ups.get(key, 0) for key in keyed.keys.tolist()], np.int32) if top_ups else zeros
     settled = _settled(keyed, recipe, policy.key, judge, previous, ledger)
     given = Decisions(keyed.ids, keyed.keys, keyed.judges, zeros, zeros, floors, settled, earlier)
-    schedule = schedule_of(recipe, given, keyed.prompts)
-    watch = TruncationWatch(
-        min(len(keyed), recipe.sample or len(keyed)), recipe.max_truncated, recipe.max_tokens
-    )
-    loop = Loop(keyed, schedule, policy, judge, ledger, seed=recipe.seed, watch=watch)
-    with progress(schedule, show) as tick:
-        policy.run(loop.run(tick))
+
+    def attempt(spent: Spent) -> tuple[Schedule, Loop]:
+        schedule = schedule_of(recipe, given, keyed.prompts)
+        watch = TruncationWatch(
+            min(len(keyed), recipe.sample or len(keyed)), recipe.max_truncated, recipe.max_tokens
+        )
+        loop = Loop(keyed, schedule, policy, judge, ledger, seed=recipe.seed, watch=watch, spent=spent)
+        with progress(schedule, show) as tick:
+            policy.run(loop.run(tick))
+        return schedule, loop
+
+    schedule, loop = until_sound(attempt)
     placements, dropped = schedule.result(), zeros.copy()
     dropped[list(loop.dropped)] = 1
     decisions = replace(given, used=placements.rollouts.astype(np.int32), dropped=dropped)

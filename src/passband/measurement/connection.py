@@ -66,11 +66,10 @@ class Connection:
             log.info(
                 "The policy does not answer. Going on with the stored rollouts of the one last used here."
             )
-        self.compare_with_stored(folder)
 
-    def compare_with_stored(self, folder: Path | None) -> None:
+    def compare_with_stored(self, folder: Path) -> None:
         """Find out whether the policy's rollouts in `folder` still serve. The `key` depends on that."""
-        if folder and (folder / FILE).is_file():
+        if (folder / FILE).is_file():
             with Ledger.open(folder) as ledger:
                 asked = _asked(self.settings)
                 self.redrawn = earlier_runs.drawn_wrongly(self.identity, self.settings, ledger, asked)

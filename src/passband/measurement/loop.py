@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from passband._support.logging import log
 from passband.errors import PassbandError, PromptFailed, PromptTooLong, VerifierFailed
 from passband.measurement.connection import Connection
 from passband.measurement.prompts import KeyedPrompts
@@ -54,6 +55,7 @@ class Spent:
     rollouts: int = 0
     tokens: int = 0
     reused: int = 0
+    discarded: int = 0
     seconds: float = 0.0
 
 
@@ -75,9 +77,9 @@ class Loop:
 
     def __init__(
         self, keyed: KeyedPrompts, asks: Asks, connection: Connection, judge: Judge, ledger: Ledger, *,
-        seed: int, watch: TruncationWatch | None = None,
+        seed: int, watch: TruncationWatch | None = None, spent: Spent | None = None,
     ) -> None:  # fmt: skip
-        self.spent = Spent()
+        self.spent = spent or Spent()
         self.dropped: dict[int, Removal] = {}
         self._keyed, self._asks, self._connection = keyed, asks, connection
         self._judge, self._ledger, self._watch = judge, ledger, watch
@@ -91,16 +93,23 @@ class Loop:
         self._threads = ThreadPoolExecutor(judge.workers, "passband-verify")
         self._wake = asyncio.Event()
         self._error: BaseException | None = None
-        self._drawing = self._judging = self._answered = self._failures = self._run = 0
+        self._drawing = self._judging = self._answered = self._failures = self._run = self._doubted = 0
         self._began = 0.0
 
     async def run(self, tick: Callable[[Spent], None] = lambda spent: None) -> None:
-        """`tick` is called a few times a second, whether or not anything has arrived."""
+        """`tick` is called a few times a second, whether or not anything has arrived.
+
+        After `RolloutsSpoiled` the schedule has heard of rollouts that do not count: see `redrawing.until_sound`.
+        """
+        if discarded := self._ledger.discard_doubted():
+            log.info("Drawing %s rollouts again: the server may have gone bad by then.", f"{discarded:,}")
         ticking = asyncio.create_task(self._keep_ticking(tick))
         ticking.add_done_callback(self._done)
         try:
             with _collecting_rarely():
                 await self._answer_all()
+            if self._run:
+                await self._connection.engine.vouch()
             self._read_clock()
             self._refuse_if_failing(least=1)
         finally:
@@ -108,13 +117,23 @@ class Loop:
                 task.cancel()
             await asyncio.gather(ticking, *self._tasks, return_exceptions=True)
             self._threads.shutdown(cancel_futures=True)
-            self._ledger.commit()
+            self._commit()
+            self.spent.discarded += self._doubted
+            if self._run:
+                self._connection.engine.forget_doubts()
+
+    def _commit(self) -> None:
+        """Doubt is stored with the rollouts that it is about, so that it outlives a kill."""
+        if self._run and (doubted := self._connection.engine.doubted) != self._doubted:
+            self._ledger.doubt(self._run, doubted)
+            self._doubted = doubted
+        self._ledger.commit()
 
     async def _answer_all(self) -> None:
         while not self._asks.finished:
             self._wake.clear()
             # Whatever has arrived reaches the disk before more is asked for.
-            self._ledger.commit()
+            self._commit()
             if await self._fill():
                 await asyncio.sleep(0)
             elif self._tasks:
@@ -131,6 +150,7 @@ class Loop:
         while True:
             await asyncio.sleep(_SECONDS_BETWEEN_TICKS)
             self._read_clock()
+            self._commit()
             tick(self.spent)
 
     def _read_clock(self) -> None:
@@ -169,7 +189,7 @@ class Loop:
         others = [prompts[i].prompt for i in spread if i != job.ask.position]
         await self._connection.ready([job.prompt.prompt, *others][:_PREFLIGHT_PROMPTS])
         self._run = self._connection.start_run(self._ledger)
-        self._began = time.monotonic()
+        self._began = time.monotonic() - self.spent.seconds
 
     def _entry(self, position: int) -> int:
         if not self._entries[position]:

@@ -69,7 +69,6 @@ class Reconnection:
                 else:
                     connection.settings = self._run(connection, _reachable(self._settings))
                     connection.identity = self._run(connection, connection.engine.open())
-                    connection.compare_with_stored(home_of(self._folder.path))
             except PassbandError as error:
                 if NO_KEY not in str(error):
                     raise
@@ -78,6 +77,7 @@ class Reconnection:
                     "The build's server is on another machine, and needs a key. If it may be sent the one in "
                     f"{self._folder.provenance.recipe.api_key_env}, name it: {flags}"
                 ) from None
+            connection.compare_with_stored(home_of(self._folder.path))
             if connection.redrawn and not self._folder.provenance.policy.redrawn:
                 raise PassbandError(f"The build's rollouts {connection.redrawn}. Run the build again first.")
             if connection.key != self._folder.provenance.policy.key:

@@ -99,7 +99,19 @@ class Engine(ABC):
         """Rollouts for the first few seeds, at least one, in order. The loop asks again for the rest.
 
         Raises `PromptTooLong` or `PromptFailed` for this prompt, or `PassbandError` when the policy is lost.
+        `RolloutsSpoiled` means that the `doubted` rollouts are not the policy's.
         """
+
+    @property
+    def doubted(self) -> int:
+        """How many of the latest rollouts may have come from a server that had gone bad."""
+        return 0
+
+    async def vouch(self) -> None:  # noqa: B027
+        """After the last rollout: clear all doubt, or raise `RolloutsSpoiled`."""
+
+    def forget_doubts(self) -> None:  # noqa: B027
+        """The caller has dealt with the `doubted` rollouts. They, and all before them, are not doubted again."""
 
     async def close(self) -> None:  # noqa: B027
         """Release connections and memory."""

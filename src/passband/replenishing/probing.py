@@ -7,11 +7,12 @@ from typing import Any
 
 from passband.building.framing import as_trained
 from passband.errors import PassbandError, flags_renamed
-from passband.measurement import make_schedule
+from passband.measurement import Schedule, make_schedule
 from passband.measurement.connection import Connection
-from passband.measurement.loop import Loop
+from passband.measurement.loop import Loop, Spent
 from passband.measurement.prompts import KeyedPrompts
 from passband.measurement.reconnection import BUILD_FLAGS, Reconnection
+from passband.measurement.redrawing import until_sound
 from passband.policies.base import Policy
 from passband.pools import Pool, read_pools
 from passband.recipe import Measuring, Reading, Recipe
@@ -37,10 +38,15 @@ class Prober:
         """The rows are read and framed as a build would, so it finds these rollouts. A text says why most failed."""
         recipe, policy = self.recipe, self.connection
         with read_pools([rows], Reading()) as read, Pool.of(as_trained(p, recipe) for p in read) as prompts:
-            schedule = make_schedule(prompts, Measuring(rollouts=rollouts, band=(0, 1)))
             keyed = KeyedPrompts(prompts, policy.key, self.judge)
-            loop = Loop(keyed, schedule, policy, self.judge, self.ledger, seed=recipe.seed)
-            policy.run(loop.run())
+
+            def attempt(spent: Spent) -> tuple[Schedule, Loop]:
+                schedule = make_schedule(prompts, Measuring(rollouts=rollouts, band=(0, 1)))
+                loop = Loop(keyed, schedule, policy, self.judge, self.ledger, seed=recipe.seed, spent=spent)
+                policy.run(loop.run())
+                return schedule, loop
+
+            schedule, loop = until_sound(attempt)
         self.drawn += loop.spent.rollouts
         if 2 * len(loop.dropped) >= len(rows):
             return f"its prompts cannot be measured ({next(iter(loop.dropped.values())).detail})"

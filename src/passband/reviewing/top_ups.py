@@ -12,9 +12,10 @@ from passband._support.wording import counted
 from passband.building.measuring import schedule_of
 from passband.errors import PassbandError, flags_renamed
 from passband.measurement.connection import Connection
-from passband.measurement.loop import Loop
+from passband.measurement.loop import Loop, Spent
 from passband.measurement.prompts import KeyedPrompts
 from passband.measurement.reconnection import BUILD_FLAGS, Reconnection
+from passband.measurement.redrawing import until_sound
 from passband.measurement.seeds import base_seeds
 from passband.policies.base import Policy
 from passband.pools import Pool
@@ -96,13 +97,18 @@ class TopUps(Reconnection):
         """Bring each to 16 rollouts. Raises `PassbandError` if the policy or the folder cannot be had."""
         (connection, judge), home = self.ready(), self._desk.store.path.parent
         with flags_renamed(BUILD_FLAGS), Pool.of(prompts) as pool:
-            keyed, asks = _Drawn(pool, connection.key, judge, self._seeds), _Asks(len(pool))
-            with locked(home), Ledger.open(home, write=True) as ledger:
+            keyed = _Drawn(pool, connection.key, judge, self._seeds)
+
+            def attempt(spent: Spent) -> None:
+                asks = _Asks(len(pool))
                 try:
-                    self.run(Loop(keyed, asks, connection, judge, ledger, seed=0).run())
+                    self.run(Loop(keyed, asks, connection, judge, ledger, seed=0, spent=spent).run())
                 finally:
                     for position in asks.answered:
                         ledger.add_top_up(ledger.find(keyed.key(position)) or 0, CONFIRMED_AT)
+
+            with locked(home), Ledger.open(home, write=True) as ledger:
+                until_sound(attempt)
 
     @cached_property
     def _seeds(self) -> dict[str, int]:

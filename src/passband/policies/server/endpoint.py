@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 from passband._support.logging import log
 from passband.errors import PassbandError, PromptTooLong
@@ -39,7 +39,18 @@ class Changed(PassbandError):
         )
 
 
+class Probe(NamedTuple):
+    """A request for a short completion that is not kept."""
+
+    prompt: Content
+    limit: int
+    fields: dict[str, Any]
+
+
 class Endpoint:
+    sampler: Probe
+    """The preflight's probe that gave different samples, or else its first."""
+
     def __init__(self, client: Client, description: ServerDescription, settings: Serving) -> None:
         self.client, self.description, self.settings = client, description, settings
         self.url = client.url
@@ -52,6 +63,10 @@ class Endpoint:
         self.answered_at = time.monotonic()
         self.canary: Content | None = None
         """A prompt that the server is known to answer."""
+        self.varied = False
+        """Whether `sampler` gave different samples."""
+        self.hides_reasoning = description.server == UNKNOWN_SERVER
+        """Whether a completion that is cut off may rightly have no text."""
         self._patience = Patience(settings.request_timeout)
         self._waiting: dict[asyncio.Timeout, tuple[float, int, int]] = {}
         self._answers_as: str | None = None
@@ -113,6 +128,12 @@ class Endpoint:
         self.probes += len(answer.rollouts)
         self._patience.observe(self.answered_at - sent, answer.rollouts[0].tokens, probe=True)
         return answer
+
+    async def redraw(self, prompt: Content, seed: int) -> Rollout:
+        """One attempt at a rollout that was drawn before, for comparison."""
+        (rollout,) = await self.generate(prompt, range(seed, seed + 1))
+        self.probes += 1
+        return rollout
 
     def give_up_on_overdue(self, *, frozen: bool = False) -> None:
         """End the requests that have taken longer than a live one could, or all if the server is `frozen`."""

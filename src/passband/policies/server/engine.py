@@ -7,16 +7,20 @@ from collections import deque
 from collections.abc import Awaitable, Sequence
 
 from passband._support.logging import log
-from passband.errors import PassbandError, PolicyUnreachable
+from passband.errors import PassbandError, PolicyUnreachable, RolloutsSpoiled
 from passband.policies.base import Engine, Identity
 from passband.policies.server.description import ServerDescription
 from passband.policies.server.endpoint import Changed, Endpoint
+from passband.policies.server.health import Health
 from passband.policies.server.http import Fault
 from passband.policies.server.retry import Retry
 from passband.policies.server.supervisor import Supervisor
 from passband.policies.server.wire import shows_too_long
 from passband.recipe.policy import Serving
 from passband.types import Content, Rollout
+
+_MOST_UNSOUND_REPLIES = 32
+"""To one call, from servers that pass their checks in between. Chance gives that less than once in a billion."""
 
 
 class ServerEngine(Engine):
@@ -29,11 +33,15 @@ class ServerEngine(Engine):
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._reference: ServerDescription | None = None
         self._reported: set[str] = set()
+        self._delivered = self._settled = 0
 
     async def open(self) -> Identity:
         _allow_many_sockets()
         settings = self._settings
-        self._supervisors = [Supervisor(url, settings, self._on_change) for url in settings.endpoint]
+        self._supervisors = [
+            Supervisor(url, settings, self._on_change, Health(lambda: self._delivered))
+            for url in settings.endpoint
+        ]
         try:
             await _all(*(supervisor.open() for supervisor in self._supervisors))
             self._raise_if_all_lost()
@@ -75,6 +83,7 @@ class ServerEngine(Engine):
 
     async def generate(self, prompt: Content, seeds: range) -> list[Rollout]:
         retry: Retry | None = None
+        unsound = 0
         while True:
             while not (free := self._emptiest()):
                 self._raise_if_all_lost()
@@ -87,11 +96,22 @@ class ServerEngine(Engine):
             count = min(len(seeds), endpoint.group, endpoint.throttle.capacity - endpoint.in_flight)
             if retry:
                 count = min(count, retry.choices)
+            ticket = supervisor.health.ticket()
             try:
                 rollouts = await endpoint.generate(prompt, seeds[:count], retry.hangs if retry else 0)
+                if check := supervisor.health.screen(endpoint, ticket, prompt, seeds, rollouts):
+                    await check
             except Changed as error:
                 supervisor.changed(error)
             except Fault as fault:
+                if fault.cause == "unsound":
+                    self._act_on_health(supervisor)
+                    seeds, unsound = seeds[:1], unsound + 1
+                    if unsound < _MOST_UNSOUND_REPLIES:
+                        continue
+                    raise PassbandError(
+                        f"{endpoint.url} keeps going bad: {fault}. Restart it, then run the same command to resume."
+                    ) from None
                 retry = retry or Retry(self._settings, len(seeds))
                 pause = retry.failed(supervisor, endpoint, fault, count)
                 self._refresh()
@@ -101,9 +121,40 @@ class ServerEngine(Engine):
                     endpoint.most_choices = max(len(rollouts), count // 2)
                 elif retry and retry.too_many:
                     endpoint.most_choices = min(endpoint.most_choices, retry.too_many // 2)
+                if supervisor.health.illness or supervisor.health.spoiled_since is not None:
+                    self._act_on_health(supervisor)
+                self._delivered += len(rollouts)
                 return rollouts
             finally:
                 self._refresh()
+
+    @property
+    def doubted(self) -> int:
+        marks = [mark for s in self._supervisors if (mark := s.health.doubted_since) is not None]
+        return self._delivered - max(min(marks), self._settled) if marks else 0
+
+    async def vouch(self) -> None:
+        for supervisor in self._supervisors:
+            if supervisor.endpoint and supervisor.endpoint.canary is not None:
+                await supervisor.health.vouch(supervisor.endpoint)
+                self._refresh()
+                self._act_on_health(supervisor)
+
+    def forget_doubts(self) -> None:
+        self._settled = self._delivered
+        for supervisor in self._supervisors:
+            supervisor.health.spoiled_since = None
+
+    def _act_on_health(self, supervisor: Supervisor) -> None:
+        health = supervisor.health
+        if health.illness and supervisor.serving:
+            log.info(f"{supervisor.url} has gone bad: {health.illness}. Waiting for it to recover.")
+            supervisor.check()
+        if health.spoiled_since is not None and max(health.spoiled_since, self._settled) < self._delivered:
+            raise RolloutsSpoiled(
+                f"{supervisor.url} went bad while it was drawn from. Restart it, then run the same command again."
+            )
+        health.spoiled_since = None
 
     async def close(self) -> None:
         await asyncio.gather(*(supervisor.close() for supervisor in self._supervisors))

@@ -9,7 +9,7 @@ from passband._support.logging import log
 from passband.errors import PassbandError, PolicyUnreachable, PromptTooLong
 from passband.policies.base import require_room
 from passband.policies.server.description import describe, key_refused
-from passband.policies.server.endpoint import LARGEST_GROUP, Endpoint
+from passband.policies.server.endpoint import LARGEST_GROUP, Endpoint, Probe
 from passband.policies.server.http import Fault, backoff, longest_wait, rate_limited
 from passband.policies.server.wire import Answer
 from passband.types import Content, Rollout
@@ -122,7 +122,7 @@ async def _check_sampling(endpoint: Endpoint, prompts: list[Content]) -> int:
     use_n = at_once > 1 and found.server not in ("llama-server", "ollama")
     texts: list[set[str]] = [set() for _ in prompts]
     lengths: list[set[int]] = [set() for _ in prompts]
-    drawn = [0] * len(prompts)
+    drawn, cut_off = [0] * len(prompts), set[bool]()
 
     async def draw(place: int, count: int, **fields: Any) -> list[Rollout]:
         most = PROBE_TOKENS if prompts[place] is OPEN_ENDED else POOL_PROBE_TOKENS
@@ -134,6 +134,10 @@ async def _check_sampling(endpoint: Endpoint, prompts: list[Content]) -> int:
         texts[place].update(rollout.text for rollout in answer.rollouts)
         # A server that hides its reasoning still counts its tokens. A group's count is only their sum.
         lengths[place].update(rollout.tokens for rollout in answer.rollouts if count == 1)
+        if not endpoint.varied and (varies(place) or not any(drawn)):
+            endpoint.sampler, endpoint.varied = Probe(prompts[place], limit, fields), varies(place)
+        endpoint.hides_reasoning |= any(r.truncated and not r.text for r in answer.rollouts)
+        cut_off.update(rollout.truncated for rollout in answer.rollouts)
         drawn[place] += len(answer.rollouts)
         return answer.rollouts
 
@@ -165,7 +169,9 @@ async def _check_sampling(endpoint: Endpoint, prompts: list[Content]) -> int:
             return 1
     if max(drawn, default=0) < 2:
         raise PolicyUnreachable(f"{endpoint.url} stopped giving completions. Check the server's log.")
-    if not any(map(any, texts)):
+    if not any(text.strip() for seen in texts for text in seen):
+        if not any(cut_off):
+            raise PolicyUnreachable(f"{endpoint.url} gives only empty completions. Check the server's log.")
         return 1  # Hidden reasoning took all of every probe, so there was nothing to compare.
     # A multiple, so that a temperature near 0 is still refused.
     hot, place = (

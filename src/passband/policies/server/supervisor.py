@@ -16,6 +16,7 @@ from passband.policies.server.description import (
     hash_weights,
 )
 from passband.policies.server.endpoint import Changed, Endpoint
+from passband.policies.server.health import Health
 from passband.policies.server.http import Client, Fault, backoff, longest_wait, rate_limited
 from passband.policies.server.preflight import preflight
 from passband.recipe.policy import Serving
@@ -28,10 +29,11 @@ LONGEST_IDLE_SECONDS = 1.0
 class Supervisor:
     """An address. Its `endpoint` takes requests while `serving`; it is `lost` once waiting has run out."""
 
-    def __init__(self, url: str, settings: Serving, on_change: Callable[[], None]) -> None:
+    def __init__(self, url: str, settings: Serving, on_change: Callable[[], None], health: Health) -> None:
         self.url, self._settings, self._on_change = url, settings, on_change
         self.client = Client(url, settings)
         self.endpoint: Endpoint | None = None
+        self.health = health
         self.serving = False
         self.lost: PassbandError | None = None
         self._reference: ServerDescription | None = None
@@ -122,9 +124,11 @@ class Supervisor:
                 break
             except (Fault, PromptTooLong) as error:
                 fault = error if isinstance(error, Fault) else Fault("rejected", str(error))
-                if not self.lost and self._down_for(started) > longest_wait(settings, fault):
+                unsound = fault.cause == "unsound"  # It does answer, and at no cost, so it is asked often.
+                down_for = time.monotonic() - started if unsound else self._down_for(started)
+                if not self.lost and down_for > longest_wait(settings, fault):
                     self._lose(PolicyUnreachable(self._given_up(fault)))
-                wait = backoff(settings, failures, fault)
+                wait = backoff(settings, 0 if unsound and not self.lost else failures, fault)
             except PassbandError as error:
                 self._lose(error)
                 wait = backoff(settings, 8)
@@ -141,6 +145,11 @@ class Supervisor:
         self._on_change()
 
     def _given_up(self, fault: Fault) -> str:
+        if fault.cause == "unsound":
+            return (
+                f"{self.url} has gone bad: {fault}. Those rollouts are not kept. Restart the server, then run "
+                "the same command to resume."
+            )
         if fault.status == 429:
             return rate_limited(self.url, fault)
         return (
@@ -165,6 +174,8 @@ class Supervisor:
         await self._confirm_identity(self.endpoint, weights=True)
         if self._wants_completion:
             await self.endpoint.probe(self.endpoint.canary, 1, 1)
+        if self.health.illness:
+            await self.health.require_recovery(self.endpoint)
 
     async def _confirm_identity(self, endpoint: Endpoint, *, weights: bool) -> None:
         try:

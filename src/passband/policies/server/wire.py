@@ -53,7 +53,7 @@ class Dialect:
         self._settings, self._server = settings, server
         self._chat = settings.api == "chat"
         self._limit_field = "max_tokens"
-        self._seeded = True
+        self.seeded = True
         self.needs_limit = False
         """Whether the server has no way to say "as many tokens as fit"."""
         self.open_limit = found.context if server == "vllm" and not settings.max_tokens else None
@@ -90,7 +90,7 @@ class Dialect:
         # Left out, the completions endpoint's limit is 16 tokens.
         if limit or not (self._chat or self._server in ("llama-server", "ollama")):
             body[self._limit_field] = limit
-        if self._seeded:
+        if self.seeded:
             body["seed"] = seeds.start
         if len(seeds) > 1:
             body["n"] = len(seeds)
@@ -116,8 +116,8 @@ class Dialect:
             self._speak_transformers()
         elif "max_completion_tokens" in words and self._limit_field == "max_tokens":
             self._limit_field = "max_completion_tokens"
-        elif "seed" in words and self._seeded:
-            self._seeded = False
+        elif "seed" in words and self.seeded:
+            self.seeded = False
         elif named and all(self._can_leave_out(name) for name in named):
             for name in named:
                 del self.fields[name]
