@@ -20,10 +20,11 @@ HEAD_ROWS = 30
 _LOCALE_ROWS = 256
 """How many rows the decimal sign is told from. Set by judgement."""
 _EXCEL_SEPARATOR = re.compile(r'"?sep=([^"\n])"?\n?', re.IGNORECASE)
-_WHOLE_PART = r"[-+]?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)"
-_COMMA_NUMBER = re.compile(rf"{_WHOLE_PART}(?:,\d+)?(?: ?%)?")
+_WHOLE_PART = r"[-+]?(?:\d+|[1-9]\d{0,2}(?:[.\s']\d{3})+)"
+_UNIT = r"(?P<unit>\s?[^\d\s,.;][^\d,.;]{0,11})?"
+_COMMA_NUMBER = re.compile(rf"(?P<number>{_WHOLE_PART}(?:,\d+)?){_UNIT}")
 # Three digits after one separator may be thousands or decimals.
-_SURELY_COMMA = re.compile(rf"(?![-+]?[1-9]\d{{0,2}},\d{{3}}\Z){_WHOLE_PART},\d+(?: ?%)?")
+_SURELY_COMMA = re.compile(rf"(?![-+]?[1-9]\d{{0,2}},\d{{3}}(?!\d))(?P<number>{_WHOLE_PART},\d+){_UNIT}")
 _SURELY_POINT = re.compile(r"(?![-+]?[1-9]\d{0,2}\.\d{3}\Z)[-+]?[\d,]*\.\d+")
 
 
@@ -143,8 +144,8 @@ def _with_decimal_points(rows: Iterator[Row], source: Source) -> Iterator[Row]:
     number = _COMMA_NUMBER if any(map(_SURELY_COMMA.fullmatch, cells)) else _SURELY_COMMA
     for row in chain(head, rows):
         for key in keys:
-            if number.fullmatch(row[key] or ""):
-                row[key] = row[key].replace(".", "").replace(",", ".")
+            if found := number.fullmatch(row[key] or ""):
+                row[key] = re.sub(r"[.\s']", "", found["number"]).replace(",", ".") + (found["unit"] or "")
         yield row
 
 
