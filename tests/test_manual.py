@@ -22,9 +22,9 @@ from tests.settings_page import settings_page
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 RUN = ["README", "building", "export", "formats", "planning", "policies", "pools", "provenance"]
-RUN += ["replenishing", "report", "review", "verifiers"]
-# These need the Hub, a cluster, a person at a browser, or a policy that can do the generators' tasks.
-ONLY_PARSED = re.compile(r"hf:|--ray|^passband review run( --sample \d+)?$|chain_sum")
+RUN += ["replenishing", "report", "review", "rewards", "verifiers"]
+# These need the Hub, a cluster, a person at a browser, a judge, or a policy that can do the generators' tasks.
+ONLY_PARSED = re.compile(r"hf:|--ray|^passband review run( --sample \d+)?$|chain_sum|--judge-model")
 ENDPOINT, MODEL = "http://localhost:8000/v1", "Qwen/Qwen3-8B"
 
 

@@ -30,6 +30,10 @@ class VerifierFailed(PassbandError):
     """The verifier crashed or hung. That is a missing observation, never a wrong answer."""
 
 
+class VerifierUnavailable(VerifierFailed):
+    """The verifier can judge no row at present, so trying others is of no use."""
+
+
 @contextmanager
 def flags_renamed(names: Mapping[str, str]) -> Iterator[None]:
     """For a command that borrows another's parts: their errors must not send the user to flags that it lacks."""

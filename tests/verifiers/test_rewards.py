@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import pytest
 
@@ -58,3 +59,34 @@ def test_openrlhf_judges_the_completion_and_not_the_prompt():
     labels = ["4", "4", json.dumps({"gold": "4", "verifier": "exact"})]
     result = reward_func([prompt + text for text in ("It is 4.", "No idea.", "4.0")], [prompt] * 3, labels)
     assert result["rewards"].tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        "<turn|>\n", "<|im_end|>", "</s>", "<｜end▁of▁sentence｜>", "<end_of_turn>\n<eos>", "<seed:eos>", "[e~[",
+        "[|endofturn|]", "<SPECIAL_12>", "[EOS]", "<eot><pad><pad>", " <never-seen.before>",
+    ],
+)  # fmt: skip
+def test_openrlhf_ignores_any_models_end_tokens(end):
+    cases = [("It is 42", "42"), ("#### 42", "42"), ("<answer>42</answer>", "42"), ("It is 41", "42")]
+    cases += [(text, {"gold": text, "verifier": "exact"}) for text in ("<html>", "[A]", "<1,2>", "<b>x</b>")]
+    result = reward_func([f"Q: {text}{end}" for text, _ in cases], ["Q: "] * 8, [gold for _, gold in cases])
+    assert result["rewards"].tolist() == [1, 1, 1, 0, 1, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"),
+    [("<think>\n", "</think>"), ("[THINK]", "[/THINK]"), ("<|channel>thought\n", "<channel|>")],
+)
+def test_reasoning_that_the_prompt_opened_must_be_closed(opening, closing):
+    prompt, thought = f"2+2?{opening}", "So \\boxed{4}."
+    queries = [prompt + thought, prompt + thought + closing, f"{prompt}{thought}{closing}It is 4."]
+    assert reward_func(queries, [prompt] * 3, ["4"] * 3)["rewards"].tolist() == [0, 0, 1]
+
+
+def test_a_trl_reward_pickles_with_its_settings():
+    reward = pickle.loads(pickle.dumps(make_trl_reward(eos_token_id=0, answer_format="boxed")))
+    completions, tokens = ["\\boxed{4}", "4", "\\boxed{4}"], [[0], [0], [7]]
+    assert reward(completions=completions, gold=["4"] * 3, completion_ids=tokens) == [1, 0, 0]
+    assert reward.__name__ == "trl_reward"

@@ -1,7 +1,6 @@
 """Checks of what was judged: the golds, and the verdicts on the stored rollouts."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 from passband.auditing.findings import Unchecked
@@ -34,20 +33,21 @@ def check_verdicts(folder: Audited, allowed: str | None, quick: bool) -> Iterato
             why = f"they came from an object in the builder's program, {record.verifier_object}"
         yield Unchecked(f"verdicts were taken from the ledger: {'--quick was given' if quick else why}")
         return
-    with Judge(recipe) as judge, ThreadPoolExecutor(judge.workers) as threads:
+    with Judge(recipe) as judge:
         pairs = zip(folder.measured, folder.decisions.judges.tolist(), strict=True)
         other_version = {prompt.id for prompt, key in pairs if judge_key(judge.fingerprint(prompt)) != key}
-        judged, flipped, cases = 0, 0, _cases(folder)
+        judged, flipped, cases = 0, 0, _cases(folder, judge)
         while batch := list(islice(cases, _JUDGED_AT_ONCE)):
-            run = threads.map if any(judge.blocks(case[0]) for case in batch) else map
-            for (prompt, _, sample, solved), verdict in zip(
-                batch, run(lambda c: judge.judge(*c[:2]), batch), strict=True
-            ):
+            calls = [judge.submit(c[0], judge.judge, *c[:2]) if judge.blocks(c[0]) else None for c in batch]
+            for (prompt, rollout, sample, solved), call in zip(batch, calls, strict=True):
+                verdict = call.result() if call else judge.judge(prompt, rollout)
                 if prompt.id in other_version:
                     judged += 1
                     flipped += verdict.solved != solved
                 elif verdict.solved != solved:
                     yield f"{prompt.id}, sample {sample}: judged {verdict.outcome}, unlike its stored verdict"
+        if any(map(judge.is_paid, folder.measured)):
+            yield Unchecked(f"the verdicts of the judge, {recipe.judge_model}, were taken from the ledger")
     if judged:
         version = (record.packages.value or {}).get("passband")
         yield Unchecked(
@@ -56,10 +56,12 @@ def check_verdicts(folder: Audited, allowed: str | None, quick: bool) -> Iterato
         )
 
 
-def _cases(folder: Audited) -> Iterator[tuple[Prompt, Rollout, int, bool]]:
+def _cases(folder: Audited, judge: Judge) -> Iterator[tuple[Prompt, Rollout, int, bool]]:
     ledger, decisions = folder.ledger, folder.decisions
     for position, used in by_position(decisions.used).items():
         prompt, key = folder.measured[position], decisions.key(position)
+        if judge.is_paid(prompt):
+            continue
         outcomes = ledger.outcomes(key, decisions.judges.item(position), used)
         for sample, rollout in ledger.rollouts(ledger.find(key) or 0, 0, used).items():
             yield prompt, rollout, sample, outcomes.get(sample) == "solved"

@@ -10,9 +10,15 @@ from passband.measurement.connection import Connection
 from passband.recipe import Framing, Recipe, Sampling
 from passband.recipe.policy import is_loopback
 from passband.records import gate, machine
+from passband.records.decisions import Decisions
+from passband.records.ledger import Ledger
 from passband.records.provenance import declared, observed
 from passband.types import Origin
 from passband.verifiers import Judge
+from passband.verifiers.reasoning import always_reasons
+
+_ROLLOUTS_TO_SEE_REASONING = 256
+"""A round number, at which a share near 95% is known to about three points."""
 
 
 def check_facts(
@@ -59,6 +65,18 @@ def facts_of(
         "packages": observed(machine.packages(*in_process)),
         "recipe": recipe,
     }
+
+
+def policy_reasons(decisions: Decisions, ledger: Ledger) -> bool:
+    """Whether the policy reasons before every answer, by the first rollouts of prompts spread over the pool."""
+    measured = decisions.used.nonzero()[0].tolist()
+    positions = measured[:: len(measured) // _ROLLOUTS_TO_SEE_REASONING + 1]
+    finished: list[str] = []
+    for position in positions:
+        count = min(decisions.used.item(position), _ROLLOUTS_TO_SEE_REASONING // len(positions))
+        rollouts = ledger.rollouts(ledger.find(decisions.key(position)) or 0, 0, count)
+        finished += (rollout.text for rollout in rollouts.values() if not rollout.truncated)
+    return always_reasons(finished)
 
 
 def declared_facts(recipe: Recipe) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 from passband.errors import PassbandError
 from passband.pools.sources import SourceLike, is_stored
 from passband.recipe import Recipe
+from passband.recipe.api_keys import judge_key_variable
 from passband.records.folder import Folder
 from passband.records.publishing import OUTPUTS
 
@@ -40,6 +41,8 @@ def load_recipe(
     for key, sources in (("pools", pools), ("eval", suites)):
         if sources:
             values[key] = list(filter(is_stored, sources))
+    if (moved := typed.get("judge_endpoint")) and values.get("judge_endpoint") not in (None, moved):
+        values.pop("judge_api_key_env", None)  # That key was named for the other server.
     recipe = _anchored(Recipe.of(**values | typed), Path.cwd())
     # A batch that is in the recipe already was added by an earlier run of the same command.
     batches = _anchored(Recipe.of(pools=list(filter(is_stored, added))), Path.cwd()).pools
@@ -104,7 +107,8 @@ def _recipe_of(folder: Path, judged: bool, without: set[str]) -> dict[str, Any]:
         raise PassbandError(
             f"{folder} was judged by the object {provenance.verifier_object}. Pass the verifier again."
         )
-    return provenance.recipe.model_dump(exclude_defaults=True, exclude=without | {"out"})
+    recipe = provenance.recipe.model_copy(update={"judge_api_key_env": judge_key_variable(provenance.recipe)})
+    return recipe.model_dump(exclude_defaults=True, exclude=without | {"out"})
 
 
 def _anchored(recipe: Recipe, base: Path) -> Recipe:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from passband._support.logging import log
+from passband.building.facts import policy_reasons
 from passband.building.measuring import Placed
 from passband.building.outputs import RowCounter, conclusions_of, placed_rows, removed_rows
 from passband.building.screening import Screening
@@ -49,6 +50,7 @@ def write(
     recipe: Recipe = facts["recipe"]
     tally = RowCounter()
     ledger.hold()
+    facts["policy"]["reasons"] = policy_reasons(placed.decisions, ledger)
     concluded = conclusions_of(placed, recipe, ledger)
     with Draft(out) as draft:
         for bucket in BUCKETS:

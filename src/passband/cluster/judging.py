@@ -12,7 +12,9 @@ from passband.verifiers.judge import Judge, shared_judge
 
 
 class ClusterJudge(Judge):
-    """Code and users' verifiers run on the cluster. The built-in answer checks take less time than sending them."""
+    """Code and users' verifiers run on the cluster. The built-in answer checks take less time than sending them,
+    and verifiers that wait on a network need no cores, so they and the judge's key stay here.
+    """
 
     def __init__(self, settings: Verifying, cpus: int) -> None:
         super().__init__(settings)
@@ -22,7 +24,7 @@ class ClusterJudge(Judge):
         self._setup = settings.model_dump_json(include=set(Verifying.model_fields)), str(Path.cwd())
 
     def judge(self, prompt: Prompt, rollout: Rollout) -> Verdict:
-        if rollout.truncated or not self.blocks(prompt):
+        if rollout.truncated or not self.blocks(prompt) or self.waits(prompt):
             return super().judge(prompt, rollout)
         verdict: Verdict = result_of(
             self._remote.remote(*self._setup, prompt, rollout, self.fingerprint(prompt))

@@ -21,8 +21,12 @@ class Run:
     context: int | None
     prompt_tokens: int
     """A bound on the prompts' length, capped by what the context leaves."""
-    own_verifiers: list[str]
-    """The user's functions. A reward function imports only those that the trainer's settings name."""
+    reward_keywords: dict[str, Any]
+    """What a reward function takes only from its caller: the user's functions to import, and the judge's key."""
+    waits: bool
+    """Whether a verifier may wait on a network."""
+    thinking: bool
+    """Whether a completion that closes no reasoning block earns nothing."""
     bos: str | None
     """What the policy's tokenizer put before plain text, if that is known. Only TRL adds it by itself."""
 
@@ -30,6 +34,10 @@ class Run:
     def max_tokens(self) -> int | None:
         room = self.context - self.prompt_tokens if self.context else None
         return self.sampling.max_tokens or room
+
+    @property
+    def reward_arguments(self) -> str:
+        return ", ".join(f"{name}={value!r}" for name, value in self.reward_keywords.items())
 
     def unmatched(self, trainer: str, *names: str) -> list[str]:
         """A warning for each of these settings that the build used, since the trainer lacks them."""
@@ -46,6 +54,10 @@ class Trainer(NamedTuple):
 
 
 _NO_LIMIT = "# The build set no token limit and the context is unknown: allow the whole context."
+_NEEDS_CLOSING_TAG = (
+    "# The policy reasons first, so a completion must close its reasoning to be rewarded. If its tokenizer drops "
+    "that tag as a special token, give the reward function thinking=False."
+)
 
 
 def _trl_row(prompt: Prompt, judging: dict[str, Any], position: int) -> dict[str, Any]:
@@ -63,8 +75,9 @@ def _trl_settings(run: Run) -> list[str]:
         options["generation_kwargs"] = {"stop": list(sampling.stop)}
         notes.append("# `stop` is vLLM's name, so it needs use_vllm=True.")
     loader = "parquet" if run.file.suffix.lower() == ".parquet" else "json"
-    reward = "make_trl_reward" if run.own_verifiers else "trl_reward"
-    allowed = f"(row_verifiers={run.own_verifiers!r})" if run.own_verifiers else ""
+    reward = "make_trl_reward" if run.reward_keywords else "trl_reward"
+    allowed = f"({run.reward_arguments})" if run.reward_keywords else ""
+    notes += [_NEEDS_CLOSING_TAG] * run.thinking
     return [
         "from datasets import load_dataset",
         "from trl import GRPOConfig",
@@ -100,18 +113,19 @@ def _verl_settings(run: Run) -> list[str]:
         "actor_rollout_ref.rollout.top_p": sampling.top_p,
         "actor_rollout_ref.rollout.top_k": sampling.top_k or -1,
         "reward.custom_reward_function.path": "pkg://passband.verifiers.rewards",
-        "reward.custom_reward_function.name": "compute_score",
+        "reward.custom_reward_function.name": "compute_score_async" if run.waits else "compute_score",
     }
     for name, value in sampling.chat_template_kwargs.items():
         options[f"+data.apply_chat_template_kwargs.{name}"] = json.dumps(value, ensure_ascii=False)
-    if run.own_verifiers:
-        options["+reward.custom_reward_function.reward_kwargs.row_verifiers"] = json.dumps(run.own_verifiers)
+    for name, value in run.reward_keywords.items():
+        options[f"+reward.custom_reward_function.reward_kwargs.{name}"] = json.dumps(value)
     if sampling.api == "completions":
         bos = "" if run.bos == "" else "{{ bos_token or '' }}"
         options["actor_rollout_ref.model.custom_chat_template"] = f'"{bos}{{{{ messages[0].content }}}}"'
     lines = [shlex.quote(f"{name}={value}") for name, value in options.items() if value is not None]
     if sampling.api == "completions" and run.bos is None:
         lines.append("# If the model's tokenizer puts no BOS token before plain text, take bos_token out.")
+    lines += [_NEEDS_CLOSING_TAG] * run.thinking
     lines += run.unmatched("verl", "min_p", "repetition_penalty", "stop")
     return lines if run.max_tokens else [*lines, _NO_LIMIT]
 
@@ -135,7 +149,7 @@ def _openrlhf_settings(run: Run) -> list[str]:
         "rollout.max_new_tokens": limit,
         "rollout.temperature": sampling.temperature,
         "rollout.top_p": sampling.top_p,
-        "reward.remote_url": rewards.origin if rewards and not run.own_verifiers else None,
+        "reward.remote_url": rewards.origin if rewards and not run.reward_keywords else None,
     }
     lines = [f"--{name} {shlex.quote(str(value))}" for name, value in options.items() if value is not None]
     if sampling.api == "chat":
@@ -145,9 +159,9 @@ def _openrlhf_settings(run: Run) -> list[str]:
             "# If the model's tokenizer puts a BOS token before plain text, add it: --data.input_template '<s>{}'"
         )
     lines += run.unmatched("OpenRLHF", "top_k", "min_p", "repetition_penalty", "stop", "chat_template_kwargs")
-    if run.own_verifiers:
+    if run.reward_keywords:
         lines.append(
-            f"# Set --reward.remote_url to a file whose reward_func calls {', '.join(run.own_verifiers)}."
+            f"# Set --reward.remote_url to a file whose reward_func calls passband's with {run.reward_arguments}."
         )
     lines.append("# OpenRLHF always shuffles, so the set's order is not kept in training.")
     return lines if run.max_tokens else [*lines, _NO_LIMIT]

@@ -53,7 +53,8 @@ def export(
     count = _checked_rows(build, bucket)
     recipe = build.provenance.recipe
     run, columns = _survey(build, bucket, path)
-    verifying = _only(Verifying, recipe).model_dump_json(exclude={"verifier"}, exclude_defaults=True)
+    settings = _only(Verifying, recipe).model_copy(update={"thinking": run.thinking})
+    verifying = settings.model_dump_json(exclude={"verifier", "judge_api_key_env"}, exclude_defaults=True)
     # With the limit, a reward function can tell that a completion was cut off.
     shared = {"verifying": verifying, **({"max_tokens": run.max_tokens} if run.max_tokens else {})}
 
@@ -80,12 +81,13 @@ def _prompts(build: Folder, bucket: Bucket) -> Iterator[Prompt]:
 
 def _survey(build: Folder, bucket: Bucket, path: Path) -> tuple[Run, list[str]]:
     """What the trainer has to reproduce, and the source's columns that a user's verifier may read."""
-    longest, own_verifiers = 0, set()
+    longest, own_verifiers, judged = 0, set(), False
     columns: set[str] = set()
     for prompt in _prompts(build, bucket):
         # A token is at least one byte, whichever tokenizer the trainer uses.
         sizes = (len(message["content"].encode()) + _MESSAGE_TOKENS for message in as_messages(prompt.prompt))
         longest = max(longest, sum(sizes))
+        judged |= prompt.verifier == "judge"
         if prompt.verifier and prompt.verifier not in BUILT_IN:
             own_verifiers.add(prompt.verifier)
             columns.update(prompt.columns)
@@ -93,7 +95,12 @@ def _survey(build: Folder, bucket: Bucket, path: Path) -> tuple[Run, list[str]]:
     tokens = longest + _TEMPLATE_TOKENS
     if context:
         tokens = min(tokens, max(context - (sampling.max_tokens or context // 2), 1))
-    run = Run(path, sampling, context, tokens, sorted(own_verifiers), build.provenance.policy.bos)
+    recipe, policy = build.provenance.recipe, build.provenance.policy
+    keywords: dict[str, Any] = {"row_verifiers": sorted(own_verifiers)} if own_verifiers else {}
+    if judged and recipe.judge_api_key_env:
+        keywords |= recipe.model_dump(include={"judge_endpoint", "judge_api_key_env"})
+    waits, thinking = judged or bool(own_verifiers), recipe.thinking or bool(policy.reasons)
+    run = Run(path, sampling, context, tokens, keywords, waits, thinking, policy.bos)
     return run, sorted(columns - {"id", "prompt", "gold"})
 
 

@@ -5,13 +5,12 @@ import gc
 import time
 from collections import deque
 from collections.abc import Callable, Coroutine, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from passband._support.logging import log
-from passband.errors import PassbandError, PromptFailed, PromptTooLong, VerifierFailed
+from passband.errors import PassbandError, PromptFailed, PromptTooLong, VerifierFailed, VerifierUnavailable
 from passband.measurement.connection import Connection
 from passband.measurement.prompts import KeyedPrompts
 from passband.measurement.truncation import TruncationWatch
@@ -25,7 +24,7 @@ _VERIFIER_TRIES = 3
 _FAILURES_BEFORE_STOPPING = 8
 """Failed prompts that a run bears before it asks whether most are failing."""
 _BACKLOG_PER_WORKER = 8
-"""Rollouts that may wait for each verifier process before drawing pauses."""
+"""Rollouts that may wait for each call that the verifiers can take at once, before drawing pauses."""
 _ASKS_BETWEEN_YIELDS = 256
 """Asks answered from the ledger before the event loop gets a turn."""
 _PREFLIGHT_PROMPTS = 10
@@ -90,7 +89,7 @@ class Loop:
         self._wanted: deque[tuple[_Job, int, int]] = deque()
         self._arrived: deque[tuple[_Job, list[tuple[int, Rollout]]]] = deque()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._threads = ThreadPoolExecutor(judge.workers, "passband-verify")
+        self._backlog = _BACKLOG_PER_WORKER * judge.capacity
         self._wake = asyncio.Event()
         self._error: BaseException | None = None
         self._drawing = self._judging = self._answered = self._failures = self._run = self._doubted = 0
@@ -116,7 +115,6 @@ class Loop:
             for task in (ticking, *self._tasks):
                 task.cancel()
             await asyncio.gather(ticking, *self._tasks, return_exceptions=True)
-            self._threads.shutdown(cancel_futures=True)
             self._commit()
             self.spent.discarded += self._doubted
             if self._run:
@@ -160,10 +158,7 @@ class Loop:
     async def _fill(self) -> bool:
         """Start work until the policy is full or the schedule must wait. True if it only paused for other tasks."""
         engine, taken = self._connection.engine, 0
-        while (
-            self._drawing < engine.capacity
-            and self._judging < engine.capacity + _BACKLOG_PER_WORKER * self._judge.workers
-        ):
+        while self._drawing < engine.capacity and self._judging < engine.capacity + self._backlog:
             if not self._wanted:
                 if (taken := taken + 1) > _ASKS_BETWEEN_YIELDS:
                     return True
@@ -187,6 +182,7 @@ class Loop:
         prompts = self._keyed.prompts
         spread = range(0, len(prompts), max(1, len(prompts) // _PREFLIGHT_PROMPTS))
         others = [prompts[i].prompt for i in spread if i != job.ask.position]
+        await asyncio.to_thread(self._judge.ready)
         await self._connection.ready([job.prompt.prompt, *others][:_PREFLIGHT_PROMPTS])
         self._run = self._connection.start_run(self._ledger)
         self._began = time.monotonic() - self.spent.seconds
@@ -258,7 +254,7 @@ class Loop:
                 self._record(job, sample, rollout.tokens, self._verdict(job, rollout))
 
     async def _judge_aside(self, job: _Job, sample: int, rollout: Rollout) -> None:
-        verdict = await asyncio.get_running_loop().run_in_executor(self._threads, self._verdict, job, rollout)
+        verdict = await asyncio.wrap_future(self._judge.submit(job.prompt, self._verdict, job, rollout))
         self._judging -= 1
         self._record(job, sample, rollout.tokens, verdict)
 
@@ -269,6 +265,8 @@ class Loop:
                 break
             try:
                 return self._judge.judge(job.prompt, rollout)
+            except VerifierUnavailable:
+                raise
             except VerifierFailed as error:
                 failure = str(error)
         return Removal("verifier_error", failure)

@@ -39,6 +39,10 @@ class VerifyKeywords(TypedDict, total=False):
     solved_at: float
     verifier_timeout: float
     code_memory: int
+    verifier_concurrency: int
+    judge_model: str | None
+    judge_endpoint: str | None
+    judge_api_key_env: str | None
 
 
 class RewardKeywords(VerifyKeywords, total=False):

@@ -76,23 +76,27 @@ class Serving(Sampling):
     @field_validator("endpoint")
     @classmethod
     def _base_urls(cls, urls: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(map(_base_url, urls)))
+        return tuple(dict.fromkeys(map(base_url, urls)))
 
     @field_validator("api_key_env")
     @classmethod
     def _names_a_variable(cls, name: str) -> str:
-        if not name.isidentifier() or name != name.upper():
-            raise ValueError("give a variable's name in capitals, such as OPENAI_API_KEY, not the key")
-        return name
+        return variable_name(name)
 
 
-def _base_url(url: str) -> str:
+def variable_name(name: str) -> str:
+    if not name.isidentifier() or name != name.upper():
+        raise ValueError("give a variable's name in capitals, such as OPENAI_API_KEY, not the key")
+    return name
+
+
+def base_url(url: str, home_of_key: str = "OPENAI_API_KEY") -> str:
     # No message quotes the URL: it may hold a secret.
     parts = urlsplit(url.strip())
     if "@" in url or parts.query or parts.fragment:
         raise ValueError(
             "the URL is written to the provenance, so it cannot hold a user, a password or a query. "
-            "Put the key in OPENAI_API_KEY"
+            f"Put the key in {home_of_key}"
         )
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError("give a URL such as http://localhost:8000/v1")

@@ -71,6 +71,8 @@ class PolicyFacts(Record):
     """Under `--api completions`: the special tokens that were put before each prompt, if they are known."""
     redrawn: str | None = None
     """Why the rollouts that 0.1.0 stored for this policy were not used."""
+    reasons: bool | None = None
+    """Whether its rollouts show that it reasons before every answer. Exports then require finished reasoning."""
     key: str
     """Joins this policy to its rollouts in the ledger."""
 

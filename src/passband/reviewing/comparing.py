@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from passband.errors import PassbandError
 from passband.recipe import Verifying
+from passband.records.keys import judge_key
 from passband.reviewing.desk import Desk
 from passband.reviewing.queue import Item
 from passband.verifiers import Judge
@@ -66,6 +67,8 @@ def compare(desk: Desk, verifiers: Sequence[str]) -> list[Agreement]:
 
 def _changes(desk: Desk, item: Item, judge: Judge) -> bool:
     prompt = desk.queue.prompt(item)
+    if judge.is_paid(prompt) and judge_key(judge.fingerprint(prompt)) == item.judge:
+        return False
     return any(
         judge.judge(prompt, desk.queue.rollout(item, sample)).solved != (group.outcome == "solved")
         for group in item.groups

@@ -14,6 +14,7 @@ from passband.errors import PassbandError
 from passband.estimating import BUCKET_NAMES, counted, draws_of, findings_of
 from passband.pools import SourceLike, read_rows, screen
 from passband.recipe import Verifying
+from passband.recipe.api_keys import judge_key_variable
 from passband.records.folder import Folder
 from passband.records.reviews import Draw, Finding, Review, Reviews, Undo, text_key
 from passband.reviewing.queue import Item, Queue
@@ -242,7 +243,10 @@ class Desk:
         self.no_judge = f"The verifier is the builder's own code. To run it, pass --verifier {','.join(own)}"
         if set(own) - set((self._allowed or "").split(",")):
             return None
-        return Judge(record.recipe.model_copy(update={"verifier": passed}) if passed else record.recipe)
+        changes: dict[str, str | None] = {"verifier": passed} if passed else {}
+        if "judge" not in (self._allowed or "").split(","):
+            changes["judge_api_key_env"] = judge_key_variable(record.recipe)
+        return Judge(record.recipe.model_copy(update=changes))
 
 
 def _user() -> str:

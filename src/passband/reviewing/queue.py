@@ -168,12 +168,12 @@ class Queue:
         item.suspicion = item.removal or found
 
     def _samples(self, item: Item, prompt: Prompt) -> list[StoredSample]:
-        """With the build's verdicts. A rollout that it did not judge, such as a top-up, is judged now."""
+        """With the build's verdicts. A rollout that it did not judge, such as a top-up, is judged now, if free."""
         ledger = self.folder.ledger
         item.entry = item.entry or ledger.find(prompt_key(self.folder.provenance.policy.key, prompt.prompt))
         samples = ledger.samples(item.entry, item.judge or 0, 0, 2**31) if item.entry else []
         for at, sample in enumerate(samples):
-            if sample.outcome is None and self._judge:
+            if sample.outcome is None and self._judge and not self._judge.is_paid(prompt):
                 verdict = self._judge.judge(prompt, self.rollout(item, sample.sample))
                 samples[at] = sample._replace(outcome=verdict.outcome, answer=verdict.answer)
         return samples

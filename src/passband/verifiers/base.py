@@ -1,6 +1,7 @@
 """What a verifier is."""
 
 import re
+from collections.abc import Awaitable
 from typing import Protocol, TypeAlias, runtime_checkable
 
 from passband.types import Prompt, Verdict
@@ -17,10 +18,11 @@ class Verifier(Protocol):
             def check(self, response: str, prompt: Prompt) -> bool:
                 return response == response[::-1]
 
+    `check` may be `async`.
     An optional `objection(prompt) -> str | None` says why a row cannot be checked, which sets the row aside.
     """
 
-    def check(self, response: str, prompt: Prompt) -> Result: ...
+    def check(self, response: str, prompt: Prompt) -> Result | Awaitable[Result]: ...
 
 
 UNFINISHED = Verdict("no_answer", None, "the reasoning block is unfinished")

@@ -19,6 +19,9 @@ _NO_BEARING = ("passband.errors", "passband.recipe")
 """Imports that decide no verdict. Settings enter a fingerprint by their values."""
 _RUNNER_OF_FORMAT_1 = "362b2ec6eb2c89bd9ca937a63dfdcac67da4d2d5402e0ebf02eed8bd4c2cc9ab"
 """Release 0.1.0 hashed all verifiers together, and recorded the hash only if a built-in one was used."""
+_NOT_IN_THE_KEY = (
+    "verifier", "row_verifiers", "verifier_concurrency", "judge_model", "judge_endpoint", "judge_api_key_env",
+)  # fmt: skip
 
 
 def is_ours(name: str) -> bool:
@@ -26,13 +29,14 @@ def is_ours(name: str) -> bool:
 
 
 def settings_key(settings: Mapping[str, Any]) -> str:
-    """The `Verifying` settings, without those that only choose a verifier."""
-    choosing = ("verifier", "row_verifiers")
-    return json.dumps({k: v for k, v in settings.items() if k not in choosing}, sort_keys=True)
+    """The `Verifying` settings, without those that only choose or reach a verifier."""
+    return json.dumps({k: v for k, v in settings.items() if k not in _NOT_IN_THE_KEY}, sort_keys=True)
 
 
 def fingerprint(name: str, code: str, runner: str, settings: str, prompt: Prompt) -> str:
     """`code` is the verifier's hash. `runner` is that of our code which runs a verifier that is not ours."""
+    if name == "judge":  # Its `code` covers all that bears on it, so that no other setting has it paid again.
+        settings = ""
     parts = [name, code if is_ours(name) else runner, settings, prompt.gold, prompt.text]
     if not is_ours(name):
         parts.append(code)

@@ -1,16 +1,22 @@
 """Calling a user's function in the style that its parameters show, and reading what it returns."""
 
-import asyncio
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from passband.errors import PassbandError, VerifierFailed
 from passband.types import Prompt, Verdict, as_messages
 from passband.verifiers.base import Verifier
 
-Call = Callable[[str, Prompt], Any]
+
+class Call(NamedTuple):
+    """A user's verifier, in one style."""
+
+    run: Callable[[str, Prompt], Any]
+    waits: bool
+    """Whether it is `async`, so that many calls can wait at once."""
+
 
 _GOLD_NAMES = ("gold", "answer", "solution", "ground_truth", "target", "label", "reference")
 
@@ -20,7 +26,7 @@ def as_call(target: Any) -> Call:
     if isinstance(target, type):
         target = target()
     if isinstance(target, Verifier):
-        return target.check
+        return Call(target.check, _is_async(target.check))
     if not callable(target):
         raise PassbandError(
             f"A verifier must be a function, or an object with a `check` method, not {target!r}."
@@ -65,12 +71,16 @@ def as_call(target: Any) -> Call:
             positional = (response, prompt.gold)[: len(parameters)]
             offered = {**prompt.columns, "id": prompt.id, "prompt": prompt.prompt}
             offered = {name: value for name, value in offered.items() if name not in list(parameters)[:2]}
-        result = target(
+        return target(
             *positional, **{name: value for name, value in offered.items() if takes_any or name in parameters}
         )
-        return asyncio.run(result) if inspect.iscoroutine(result) else result
 
-    return call
+    return Call(call, _is_async(target))
+
+
+def _is_async(function: Any) -> bool:
+    forms = (function, inspect.unwrap(function), type(function).__call__)
+    return any(map(inspect.iscoroutinefunction, forms))
 
 
 def verdict_of(result: Any, solved_at: float) -> Verdict:

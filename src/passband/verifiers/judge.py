@@ -4,8 +4,9 @@ import json
 import os
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
-from typing import Any, Self, Unpack
+from typing import Any, Self, TypeVar, Unpack
 
 from passband.errors import PassbandError, VerifierFailed
 from passband.recipe.keywords import VerifyKeywords
@@ -13,7 +14,7 @@ from passband.recipe.signatures import takes
 from passband.recipe.verifying import BUILT_IN, Verifying
 from passband.text.messages import flattened
 from passband.types import Content, Prompt, Removal, Rollout, Verdict
-from passband.verifiers.base import Verifier
+from passband.verifiers.base import UNFINISHED, Verifier
 from passband.verifiers.choice.verifier import ChoiceVerifier
 from passband.verifiers.countdown import CountdownVerifier
 from passband.verifiers.exact import ExactVerifier
@@ -22,7 +23,10 @@ from passband.verifiers.golds import as_gold
 from passband.verifiers.knights import KnightsVerifier
 from passband.verifiers.math.verifier import MathVerifier
 from passband.verifiers.none import NoVerifier
+from passband.verifiers.reasoning import after_reasoning
 from passband.verifiers.routing import verifier_for
+
+T = TypeVar("T")
 
 _IN_PROCESS = {"math": MathVerifier, "choice": ChoiceVerifier, "exact": ExactVerifier, "none": NoVerifier}
 _IN_PROCESS |= {"countdown": CountdownVerifier, "knights": KnightsVerifier}
@@ -44,19 +48,21 @@ class Judge:
         self.workers = (
             len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         )
-        """How many blocking calls can usefully run at once."""
+        """How many calls that keep a core busy can usefully run at once."""
+        self._threads: dict[tuple[int, bool], ThreadPoolExecutor] = {}
         self._verifiers: dict[str, Any] = {}
         self._codes: dict[str, str] = {}
         self._lock = threading.Lock()
         self._passed = verifier
         self._for_all = self.settings.verifier
-        self._in_process = set(_IN_PROCESS)
+        self._in_process = {*_IN_PROCESS, "constraints"}
         if verifier is not None:
             from passband.verifiers.external import InProcess
 
             own = InProcess(verifier, self.settings)
             self._for_all, self._verifiers[own.name] = own.name, own
-            self._in_process.add(own.name)
+            if not own.waits:
+                self._in_process.add(own.name)
         self._settings = self.settings.model_dump(mode="json", include=set(Verifying.model_fields))
         self._settings_key = settings_key(self._settings)
 
@@ -76,6 +82,12 @@ class Judge:
             return _TRUNCATED
         name = self.name_for(prompt)
         verifier = self._verifiers.get(name) or self._verifier(name)
+        if (
+            self.settings.thinking
+            and not is_ours(name)
+            and after_reasoning(rollout.text, required=True) is None
+        ):
+            return UNFINISHED
         try:
             verdict: Verdict = verifier.check(rollout.text, prompt)
         except PassbandError:
@@ -85,8 +97,36 @@ class Judge:
         return verdict
 
     def blocks(self, prompt: Prompt) -> bool:
-        """Whether judging this row waits on another process."""
+        """Whether judging this row waits on another process or on a network."""
         return self.name_for(prompt) not in self._in_process
+
+    def waits(self, prompt: Prompt) -> bool:
+        """Whether judging this row needs no core while it blocks: the judge's model, or an `async` verifier."""
+        return self.blocks(prompt) and getattr(self._verifier(self.name_for(prompt)), "waits", False)
+
+    def is_paid(self, prompt: Prompt) -> bool:
+        """Whether this row's verdicts cost a model's time, so that they are never made just to be compared."""
+        return self.name_for(prompt) == "judge"
+
+    @property
+    def capacity(self) -> int:
+        """How many blocking calls can run at once, with the verifiers met so far."""
+        waiting = any(getattr(verifier, "waits", False) for verifier in list(self._verifiers.values()))
+        return self.workers + waiting * self.settings.verifier_concurrency
+
+    def submit(self, prompt: Prompt, work: Callable[..., T], *arguments: Any) -> Future[T]:
+        """Run `work`, which judges this row, in a thread. Rows that wait do not queue behind rows that compute."""
+        waits = self.waits(prompt)
+        with self._lock:
+            if (key := (os.getpid(), waits)) not in self._threads:  # A fork copies no threads.
+                most = self.settings.verifier_concurrency if waits else self.workers
+                self._threads[key] = ThreadPoolExecutor(most, "passband-verify")
+            return self._threads[key].submit(work, *arguments)
+
+    def ready(self) -> None:
+        """Raises if the judge's model is needed and cannot be reached."""
+        if "judge" in self._verifiers:
+            self._verifiers["judge"].ready()
 
     def fingerprint(self, prompt: Prompt) -> str:
         """Changes whenever the verdict on a given response could."""
@@ -98,11 +138,14 @@ class Judge:
         """For provenance: each verifier used so far with a hash of its code, or its version, and the settings."""
         code = {name: self._code(name) for name in sorted(self._codes.keys() | self._verifiers.keys())}
         runner = {} if all(map(is_ours, code)) else {"runner": code_hash(*_RUNNER)}
-        return {"names": list(code), "code": code, **runner, "settings": self._settings}
+        graded = "judge" in code and self.settings.judge_model
+        model = {"judge": self._verifier("judge").describe()} if graded else {}
+        return {"names": list(code), "code": code, **runner, **model, "settings": self._settings}
 
     def _code(self, name: str) -> str:
         if name not in self._codes:
-            self._codes[name] = code_hash(name) if is_ours(name) else self._verifier(name).code
+            by_source = is_ours(name) and name != "judge"
+            self._codes[name] = code_hash(name) if by_source else self._verifier(name).code
         return self._codes[name]
 
     def _verifier(self, name: str) -> Any:
@@ -118,6 +161,14 @@ class Judge:
             from passband.verifiers.code.verifier import CodeVerifier
 
             return CodeVerifier(self.settings)
+        if name == "constraints":
+            from passband.verifiers.constraints.verifier import ConstraintsVerifier
+
+            return ConstraintsVerifier(self.settings)
+        if name == "judge":
+            from passband.verifiers.grader import ModelGrader
+
+            return ModelGrader(self.settings)
         # A pool is data. If its rows could name any function, reading one would run a stranger's choice of code.
         if name not in (*BUILT_IN, self.settings.verifier, *self.settings.row_verifiers):
             raise PassbandError(
@@ -129,6 +180,12 @@ class Judge:
         return Workers(name, self.settings, self.workers)
 
     def close(self) -> None:
+        threads, self._threads = self._threads, {}
+        for (process, waits), pool in threads.items():
+            if process == os.getpid():
+                pool.shutdown(
+                    wait=not waits, cancel_futures=True
+                )  # Closing a verifier ends its waiting calls.
         for verifier in self._verifiers.values():
             if hasattr(verifier, "close"):
                 verifier.close()

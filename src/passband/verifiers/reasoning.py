@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 
 _THOUGHT = re.compile(
-    r"<(?:(/)?(?:(?:seed:)?think(?:ing)?|reasoning)>|\|(?:begin|(end))_of_thought\|>|\|channel\|>(?:analysis|(final))"
-    r"|\|channel>|(channel)\|>)"
+    r"<(?<!<<)(?:(/)?(?:(?:seed:)?think(?:ing)?|reasoning)>|\|(?:begin|(end))_of_thought\|>"
+    r"|\|channel\|>(?:analysis|(final))|\|channel>|(channel)\|>)"
 )
-"""Where reasoning opens, or, if a group matches, closes."""
+"""Where reasoning opens, or, if a group matches, closes. `<<thinking>>` is a title."""
 _SPECIAL_TOKEN = re.compile(r"<[|｜]?[\w▁]{2,40}[|｜]>|</s>|<(?:eos|pad|end_of_turn)>")
 _LAST_TAG = re.compile(
     r"(?:(?<!<)<(?=[^\s<>]*[^\W\d]{2}|/s>)[^\s<>(){},=\\]+>|\[(?:\|\w+\|\]|\w+~\[|(?:EOS|PAD|SEP)\]))\Z"

@@ -1,8 +1,12 @@
-"""Reward functions for trainers. Each gives 1 for solved and 0 otherwise, by the build's own definition."""
+"""Reward functions for trainers, by the build's own definition.
 
+Each gives 1 for solved and 0 otherwise. For `constraints` it gives the share of rules met.
+"""
+
+import asyncio
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Unpack
 
@@ -14,19 +18,22 @@ from passband.recipe.verifying import BUILT_IN, Verifying
 from passband.types import Prompt, Rollout
 from passband.verifiers.golds import as_gold
 from passband.verifiers.judge import Judge, as_response, shared_judge
+from passband.verifiers.reasoning import opens_reasoning, without_end_tokens
 
 _ROW_KEYS = ("id", "gold", "verifier", "verifying", "max_tokens")
+_CALLERS_ONLY = ("verifier", "row_verifiers", "judge_api_key_env")
+"""Exported settings are data, so only the caller's own may name a function to import or a key to send."""
 
 
 @lru_cache(maxsize=64)
 def _judge_for(exported: str, own: str) -> Judge:
-    """Exported settings are data, so only the caller's own may name a function to import."""
-    settings = {
-        name: value
-        for name, value in json.loads(exported).items()
-        if name not in ("verifier", "row_verifiers")
-    }
-    return shared_judge(json.dumps(settings | json.loads(own), sort_keys=True))
+    settings = {name: value for name, value in json.loads(exported).items() if name not in _CALLERS_ONLY}
+    given = json.loads(own)
+    if given.get("judge_api_key_env") and not given.get("judge_endpoint"):
+        raise PassbandError(
+            "Give judge_endpoint with judge_api_key_env: a data file is not trusted to say where a key goes."
+        )
+    return shared_judge(json.dumps(settings | given, sort_keys=True))
 
 
 def _task(
@@ -49,14 +56,17 @@ def _task(
             "keyword in verl's reward_kwargs."
         )
     # A template that opens the reasoning leaves no opening tag in the completion.
-    if isinstance(question, str) and question.rstrip().endswith("<think>"):
+    if isinstance(question, str) and opens_reasoning(question):
         response = "<think>" + response
     return judge, prompt, Rollout(response, 0, truncated)
 
 
 def _reward(task: tuple[Judge, Prompt, Rollout]) -> float:
     judge, prompt, rollout = task
-    return float(judge.judge(prompt, rollout).solved)
+    verdict = judge.judge(prompt, rollout)
+    if verdict.score is not None and judge.name_for(prompt) == "constraints":
+        return verdict.score
+    return float(verdict.solved)
 
 
 def _reward_or_none(task: tuple[Judge, Prompt, Rollout]) -> float | None:
@@ -70,8 +80,54 @@ def _reward_or_none(task: tuple[Judge, Prompt, Rollout]) -> float | None:
 def _each(reward: Callable[[Any], Any], tasks: list[tuple[Judge, Prompt, Rollout]]) -> list[Any]:
     if not any(judge.blocks(prompt) for judge, prompt, _ in tasks):
         return list(map(reward, tasks))
-    with ThreadPoolExecutor(tasks[0][0].workers) as threads:
-        return list(threads.map(reward, tasks))
+    calls = [task[0].submit(task[1], reward, task) for task in tasks]
+    try:
+        return [call.result() for call in calls]
+    finally:
+        for call in calls:
+            call.cancel()
+
+
+@dataclass
+class _TrlReward:
+    """A class and not a closure, so that it pickles. TRL names its metrics after `__name__`."""
+
+    max_tokens: int | None
+    endings: Collection[int] | None
+    settings: Mapping[str, Any]
+    __name__ = "trl_reward"
+
+    def __call__(
+        self,
+        completions: Sequence[Any],
+        gold: Sequence[Any] | None = None,
+        prompts: Sequence[Any] | None = None,
+        completion_ids: Sequence[Sequence[int]] | None = None,
+        **columns: Any,
+    ) -> list[float | None]:
+        if gold is None:
+            raise PassbandError(
+                "The dataset has no `gold` column. Make it with `passband export --format trl`."
+            )
+        lists = {
+            name: values
+            for name, values in columns.items()
+            if isinstance(values, list) and len(values) == len(gold)
+        }
+        tasks = []
+        for i, completion in enumerate(completions):
+            row = {name: values[i] for name, values in lists.items()} | {"gold": gold[i]}
+            cut = self._is_cut_off(completion_ids[i] if completion_ids else (), row)
+            tasks.append(
+                _task(row, prompts[i] if prompts else "", as_response(completion), cut, self.settings)
+            )
+        return _each(_reward_or_none, tasks)
+
+    def _is_cut_off(self, tokens: Sequence[int], row: Mapping[str, Any]) -> bool:
+        if self.endings:
+            return len(tokens) > 0 and tokens[-1] not in self.endings
+        most = self.max_tokens or row.get("max_tokens")
+        return bool(most and len(tokens) >= most)
 
 
 @takes(Verifying)
@@ -85,36 +141,7 @@ def make_trl_reward(
 
     A completion is cut off if it does not end in `eos_token_id`; without that, if it has `max_tokens` tokens.
     """
-    endings = {eos_token_id} if isinstance(eos_token_id, int) else eos_token_id
-
-    def trl_reward(
-        completions: Sequence[Any],
-        gold: Sequence[Any] | None = None,
-        prompts: Sequence[Any] | None = None,
-        completion_ids: Sequence[Sequence[int]] | None = None,
-        **columns: Any,
-    ) -> list[float | None]:
-        """For TRL's `reward_funcs`. If the verifier crashes the reward is None, which TRL leaves out."""
-        if gold is None:
-            raise PassbandError(
-                "The dataset has no `gold` column. Make it with `passband export --format trl`."
-            )
-        lists = {
-            name: values
-            for name, values in columns.items()
-            if isinstance(values, list) and len(values) == len(gold)
-        }
-        tasks = []
-        for i, completion in enumerate(completions):
-            row = {name: values[i] for name, values in lists.items()} | {"gold": gold[i]}
-            tokens, most = completion_ids[i] if completion_ids else (), max_tokens or row.get("max_tokens")
-            cut = len(tokens) > 0 and (
-                tokens[-1] not in endings if endings else bool(most and len(tokens) >= most)
-            )
-            tasks.append(_task(row, prompts[i] if prompts else "", as_response(completion), cut, settings))
-        return _each(_reward_or_none, tasks)
-
-    return trl_reward
+    return _TrlReward(max_tokens, {eos_token_id} if isinstance(eos_token_id, int) else eos_token_id, settings)
 
 
 def trl_reward(
@@ -132,19 +159,44 @@ def compute_score(
     **reward_kwargs: Any,
 ) -> float:
     """For verl's `custom_reward_function`. Its `reward_kwargs` may hold `Verifying` settings."""
-    row = {**(extra_info or {}), "gold": ground_truth, "data_source": data_source}
-    settings = {
+    return _reward(_verl_task(data_source, solution_str, ground_truth, extra_info, reward_kwargs))
+
+
+async def compute_score_async(
+    data_source: str,
+    solution_str: str,
+    ground_truth: Any,
+    extra_info: Mapping[str, Any] | None = None,
+    **reward_kwargs: Any,
+) -> float:
+    """`compute_score` for verifiers that wait. verl runs a plain function in only a few threads."""
+    task = _verl_task(data_source, solution_str, ground_truth, extra_info, reward_kwargs)
+    return await asyncio.wrap_future(task[0].submit(task[1], _reward, task))
+
+
+def _verl_task(
+    source: str, response: str, gold: Any, extra_info: Mapping[str, Any] | None, keywords: Mapping[str, Any]
+) -> tuple[Judge, Prompt, Rollout]:
+    row = {**(extra_info or {}), "gold": gold, "data_source": source}
+    return _task(row, row.get("question"), response, bool(row.get("truncated")), _settings_among(keywords))
+
+
+def _settings_among(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """Trainers pass keywords of their own as well."""
+    return {
         name: list(value) if name == "row_verifiers" else value
-        for name, value in reward_kwargs.items()
+        for name, value in keywords.items()
         if name in Verifying.model_fields
     }
-    return _reward(_task(row, row.get("question"), solution_str, bool(row.get("truncated")), settings))
 
 
 def reward_func(
-    queries: Sequence[str], prompts: Sequence[str], labels: Sequence[Any], **_: Any
+    queries: Sequence[str], prompts: Sequence[str], labels: Sequence[Any], **keywords: Any
 ) -> dict[str, Any]:
-    """For OpenRLHF's `remote_rm_url`. A label is the gold, or an object with `gold`, `verifier` and `verifying`."""
+    """For OpenRLHF's `remote_rm_url`. A label is the gold, or an object with `gold`, `verifier` and `verifying`.
+
+    `keywords` may hold `Verifying` settings.
+    """
     import torch
 
     tasks = []
@@ -152,7 +204,8 @@ def reward_func(
         if isinstance(label, str) and label.startswith("{") and '"gold"' in label:
             label = json.loads(label)
         row = label if isinstance(label, Mapping) and "gold" in label else {"gold": label}
-        tasks.append(_task(row, prompt, _completion(query, prompt), False, {}))
+        completion = without_end_tokens(_completion(query, prompt))
+        tasks.append(_task(row, prompt, completion, False, _settings_among(keywords)))
     rewards = torch.tensor(_each(_reward, tasks))
     return {"rewards": rewards, "scores": rewards, "extra_logs": {}}
 

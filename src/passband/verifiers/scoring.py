@@ -1,11 +1,11 @@
-"""Scoring a stream of rows, in order, with the rows that wait on other processes overlapped."""
+"""Scoring a stream of rows, in order, with the rows that wait on other processes or a network overlapped."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
-from passband.errors import PassbandError, VerifierFailed
+from passband.errors import PassbandError, VerifierFailed, VerifierUnavailable
 from passband.recipe.verifying import BUILT_IN
 from passband.types import Prompt, Rollout, Verdict
 from passband.verifiers.golds import as_gold
@@ -25,11 +25,13 @@ def score_rows(
             return row, VerifierFailed("The gold is empty.")
         try:
             return row, judge.judge(prompt, rollout)
+        except VerifierUnavailable:
+            raise
         except VerifierFailed as failure:
             return row, failure
 
     waiting: deque[Future[Scored]] = deque()
-    with ThreadPoolExecutor(judge.workers) as threads:
+    try:
         for number, row in enumerate(rows, 1):
             if response not in row or gold not in row:
                 row = {name.lower(): value for name, value in row.items()} | dict(row)
@@ -40,13 +42,16 @@ def score_rows(
                 )
             task = (row, _prompt_of(row, gold, response), _rollout_of(row, response))
             if waiting or judge.blocks(task[1]):
-                waiting.append(threads.submit(score, *task))
+                waiting.append(judge.submit(task[1], score, *task))
             else:
                 yield score(*task)
-            while waiting and (waiting[0].done() or len(waiting) > 4 * judge.workers):
+            while waiting and (waiting[0].done() or len(waiting) > 4 * judge.capacity):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+    finally:
+        for call in waiting:
+            call.cancel()
 
 
 def _prompt_of(row: Row, gold: str, response: str) -> Prompt:

@@ -1,6 +1,8 @@
 """The process that runs a user's verifier, or math-verify: `python -m passband.verifiers.worker`."""
 
+import asyncio
 import importlib.util
+import inspect
 import pkgutil
 import sys
 from functools import reduce
@@ -10,9 +12,10 @@ from typing import Any
 
 from passband._support.child_process import Parent
 from passband.types import Prompt, Verdict
+from passband.verifiers.background import BackgroundCalls
 from passband.verifiers.base import UNFINISHED
 from passband.verifiers.dependencies import digest
-from passband.verifiers.functions import as_call, verdict_of
+from passband.verifiers.functions import Call, as_call, verdict_of
 from passband.verifiers.reasoning import after_reasoning
 
 _MATH_VERIFY = ("math-verify", "latex2sympy2_extended", "sympy")
@@ -61,12 +64,32 @@ def main(parent: Parent) -> None:
         parent.send({"error": f"{type(error).__name__}: {error}"})
         return
 
+    calls = BackgroundCalls()
+
     def answer(request: dict[str, Any]) -> dict[str, Verdict]:
-        result = call(request["response"], Prompt(**request["prompt"]))
+        result = call.run(request["response"], Prompt(**request["prompt"]))
+        result = calls.run(result) if inspect.isawaitable(result) else result
         return {"verdict": verdict_of(result, setup["solved_at"])}
 
-    parent.send({"code": code})
-    parent.serve(answer, lambda cause: {"error": cause}, int(setup["seconds"]) + 60)
+    parent.send({"code": code, "waits": call.waits})
+    if not call.waits:
+        parent.serve(answer, lambda cause: {"error": cause}, int(setup["seconds"]) + 60)
+    while True:
+        calls.start(_answer_in_time(parent, call, parent.receive(), setup))
+
+
+async def _answer_in_time(parent: Parent, call: Call, request: dict[str, Any], setup: dict[str, Any]) -> None:
+    """Replies leave in any order, each with its request's number."""
+    reply: dict[str, Any]
+    limit = asyncio.timeout(setup["seconds"])
+    try:
+        async with limit:
+            result = call.run(request["response"], Prompt(**request["prompt"]))
+            result = await result if inspect.isawaitable(result) else result
+        reply = {"verdict": verdict_of(result, setup["solved_at"])}
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
+        reply = {"late": True} if limit.expired() else {"error": f"{type(error).__name__}: {error}"}
+    parent.send(reply | {"number": request["number"]})
 
 
 if __name__ == "__main__":

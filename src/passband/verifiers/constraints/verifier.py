@@ -1,0 +1,39 @@
+"""The `constraints` verifier: the score is the share of a row's rules that the response meets."""
+
+from passband.errors import VerifierFailed
+from passband.recipe.verifying import Verifying
+from passband.types import Prompt, Verdict
+from passband.verifiers.base import UNFINISHED
+from passband.verifiers.constraints.golds import UnusableRules, read_constraints
+from passband.verifiers.reasoning import after_reasoning
+
+
+class ConstraintsVerifier:
+    def __init__(self, settings: Verifying) -> None:
+        self.settings = settings
+
+    def objection(self, prompt: Prompt) -> str | None:
+        try:
+            read_constraints(prompt.gold)
+        except UnusableRules as problem:
+            return str(problem)
+        return None
+
+    def check(self, response: str, prompt: Prompt) -> Verdict:
+        if objection := self.objection(prompt):
+            raise VerifierFailed(f"The row's constraints cannot be checked: {objection}.")
+        text = after_reasoning(response, required=self.settings.thinking)
+        if text is None:
+            return UNFINISHED._replace(score=0.0)
+        if (text := text.strip()).startswith("<answer>") and text.endswith("</answer>"):
+            text = text.removeprefix("<answer>").removesuffix("</answer>").strip()
+        # Saying nothing would meet every rule that only forbids.
+        if not any(map(str.isalnum, text)):
+            return Verdict("no_answer", None, "the response has no words", 0.0)
+        constraints = read_constraints(prompt.gold)
+        broken = [name for name, is_met in constraints if not is_met(text)]
+        met, total = len(constraints) - len(broken), len(constraints)
+        reason = f"{met} of {total} rules met" + (f"; broken: {', '.join(broken)}" if broken else "")
+        return Verdict(
+            "solved" if met / total >= self.settings.solved_at else "wrong", None, reason, met / total
+        )
