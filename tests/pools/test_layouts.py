@@ -5,10 +5,11 @@ import zlib
 
 import pytest
 
-from passband import PassbandError
+from passband import PassbandError, verify
 from passband.pools import read_pools, read_suites
 from passband.recipe import Reading
 from tests.pools.reading import read, write_jsonl
+from tests.sandbox import need_sandbox
 
 Q = "What is 2 + 3?"
 ASKED = [{"role": "user", "content": Q}]
@@ -171,9 +172,9 @@ def test_tests_become_source_that_passes_right_code_and_fails_wrong_code(row):
     [found] = read([row])
     assert found.verifier == "code"
     assert "twice(" in found.prompt
-    exec(f"def twice(n): return 2 * n\n{found.gold}", {})
-    with pytest.raises(AssertionError):
-        exec(f"def twice(n): return n\n{found.gold}", {})
+    need_sandbox()
+    for body, solved in (("2 * n", True), ("n", False)):
+        assert verify(f"```python\ndef twice(n): return {body}\n```", found.gold).solved == solved
 
 
 def test_a_prompt_gains_one_test_only_if_it_lacks_the_name():

@@ -12,13 +12,7 @@ from typing import Any
 
 from passband.pools.values import DECODER, MAX_ROW_BYTES, TOO_LARGE, BadRow, Row, listed, parsed, spelling
 
-_CHECKS = re.compile(r"^[ \t]*assert\b|\.assert\w+\(|\bdef check\(", re.MULTILINE)
-_OWN_IMPORT = re.compile(r"^from solution import .*$", re.MULTILINE)
-_RUN_UNITTEST = """
-_outcome = __import__("unittest").TestResult()
-for _case in [{}]:
-    __import__("unittest").defaultTestLoader.loadTestsFromTestCase(_case).run(_outcome)
-assert _outcome.testsRun and _outcome.wasSuccessful()"""
+_CHECKS = re.compile(r"^[ \t]*assert\b|\.assert\w+\(|\bdef (?:check|test\w*)\(", re.MULTILINE)
 
 
 def gold_from_tests(values: Sequence[Any], row: Row, question: str = "", prelude: str = "") -> str | None:
@@ -108,7 +102,7 @@ def _cases(cases: list[dict[str, Any]], details: dict[str, Any]) -> str:
 
 
 def _script(tests: str, details: dict[str, Any], question: str, prelude: str) -> str:
-    """Set-up code, the tests, and a call to those that are only defined."""
+    """Set-up code, the tests, and a call to `check` if it is only defined."""
     entry = spelling(details.get("entry_point"))
     imports = listed(details.get("test_imports")) or []
     setup = [prelude, *imports, details.get("import_prefix"), details.get("test_setup_code")]
@@ -118,11 +112,7 @@ def _script(tests: str, details: dict[str, Any], question: str, prelude: str) ->
             return ""
         setup += _helpers(question, entry, tests)
         calls = [f"check({entry})"]
-    elif classes := re.findall(r"^class (\w+)\([\w.]*TestCase\)", tests, re.MULTILINE):
-        calls = [_RUN_UNITTEST.format(", ".join(classes))]
-    else:
-        calls = [f"{name}()" for name in re.findall(r"^def (test\w*)\(\)", tests, re.MULTILINE)]
-    parts = [*map(spelling, setup), _OWN_IMPORT.sub("", tests), *calls]
+    parts = [*map(spelling, setup), tests, *calls]
     return "\n".join(filter(None, parts)).replace("\r\n", "\n").strip("\n")
 
 
