@@ -145,6 +145,24 @@ def test_each_suite_counts_its_own_leaked_items(matcher):
     assert counts == [("a", 2, 1, 2), ("b", 1, 1, 2), ("c", 1, 0, 0)]
 
 
+def test_copies_are_counted_apart_from_variants():
+    pool = [
+        (FERRY.upper(), "2849"),
+        (f"I am lost, please help. {FERRY} Keep it brief!", ""),
+        (FERRY_REWORDED, "2,849"),
+        (FERRY.replace("46", "47"), "2905"),
+        ENZYME.partition("\n")[0],
+    ]
+    [counts] = leaks([*pool, *CLEAN], [(FERRY, "2849"), ENZYME]).record.suites
+    assert (counts.leaked, counts.copied, counts.removed, counts.copies, counts.same_answer) == (
+        2,
+        1,
+        5,
+        2,
+        1,
+    )
+
+
 def test_the_nearest_kept_row_is_the_next_to_go():
     found = leaks([*CLEAN, FERRY_REWORDED, FERRY], [FERRY, ENZYME]).at(leak_threshold=1)
     nearest = found.record.nearest_kept[0]

@@ -100,10 +100,8 @@ def test_nothing_is_written_over_an_input_or_a_build(files, tmp_path):
 
 
 def test_the_summary_holds_no_control_characters():
-    summary = str(
-        passband.decontaminate([FERRY_REWORDED.replace("Ingrid", "Ingrid\x1b[2J")], [FERRY]).at(1.0)
-    )
-    assert "Ingrid" in summary
+    summary = str(passband.decontaminate([{"id": "mine\x1b[2J", "prompt": FERRY_REWORDED}], [FERRY]).at(1.0))
+    assert "mine" in summary
     assert "\x1b" not in summary
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from passband import Folder, PassbandError
 from passband.estimating import estimates_of
+from passband.records.publishing import LEAK_PAGE
 from passband.reporting import report
 from passband.reporting.build import build_page
 from passband.reporting.measurements import silent_before_and_after
@@ -91,7 +92,9 @@ def test_truncation_and_the_mix_agree_with_the_rows(built):
 
 
 def test_a_leak_stands_beside_the_item_that_it_matched(built):
-    _, ours, theirs = next(row for row in page_of(built).rows if row[0].startswith("normalized\n"))
+    _, ours, theirs = next(
+        row for row in Reader(built.path / LEAK_PAGE).rows if row[0].startswith("normalized\n")
+    )
     assert ours.endswith(TANK.upper())
     assert theirs.startswith("exam")
     assert theirs.endswith(TANK)

@@ -31,6 +31,7 @@ from passband.records.ledger import Ledger
 from passband.records.provenance import Cost, observed
 from passband.records.publishing import locked
 from passband.reporting import report
+from passband.reporting.leak_page import write_leak_page
 from passband.reporting.sources import Sources
 
 __all__ = ["Built", "EmptySet", "build"]
@@ -98,7 +99,7 @@ def _build(
     pool, rejected, corrections = corrected(pool, out, earlier, judge)
     screening = Screening(stack.enter_context(pool), rejected)
     left = {"screened": screening.remove(screened(screening.left, recipe, judge, policy))}
-    leaks, copies, leak_record = overlapping(screening.left, suites, recipe, components)
+    leaks, copies, scored = overlapping(screening.left, suites, recipe, components)
     refuse_collapse(pool, screening.left, copies, judge)
     left["decontaminated"] = left["screened"] - len(leaks)
     left["deduplicated"] = screening.remove(leaks | copies)
@@ -113,7 +114,7 @@ def _build(
         rollouts=spent.rollouts, tokens=spent.tokens, probes=policy.engine.probes, seconds=spent.seconds
     )
     facts = facts_of(recipe, pool.origins, origins, policy, judge, started) | {
-        "decontamination": observed(leak_record),
+        "decontamination": observed(scored and scored.record),
         "measuring": observed(placed.placements.record),
         "counts": left,
         "corrections": corrections,
@@ -125,4 +126,6 @@ def _build(
     record = write(out, screening, placed, facts, ledger, previous, sources)
     if not recipe.sample:
         report(out)
+        if scored:
+            write_leak_page(scored, scored.nearest_kept(), out)
     return Built(out, record, cost, placed.placements.record.projection, sources=sources)

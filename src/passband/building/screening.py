@@ -9,7 +9,7 @@ from typing import NamedTuple
 from passband.building.components import Components
 from passband.building.framing import framed
 from passband.building.misreading import refuse_collapse, try_references
-from passband.contamination import Duplicates, Encoder, LeakRecord, copies_of, find_duplicates, find_leaks
+from passband.contamination import Duplicates, Encoder, Leaks, copies_of, find_duplicates, find_leaks
 from passband.errors import PassbandError
 from passband.measurement.connection import Connection
 from passband.pools import Pool, screen
@@ -59,8 +59,8 @@ def screened(
 
 def overlapping(
     prompts: Sequence[Prompt], suites: Sequence[Suite], recipe: Recipe, components: Components
-) -> tuple[dict[int, Removal], dict[int, Removal], LeakRecord | None]:
-    """The leaks, the copies among the other rows, and the record of the leaks. One pass finds both where it can."""
+) -> tuple[dict[int, Removal], dict[int, Removal], Leaks | None]:
+    """The leaks, the copies among the other rows, and the scores behind the leaks. One pass finds both where it can."""
     same_gold = partial(_same_gold, components.judge)
     if suites and recipe.examples:
         _refuse_leaked_examples(recipe, suites, components.encoder)
@@ -71,7 +71,7 @@ def overlapping(
             return {}, duplicates.removed(same_gold), None
         mapper = duplicates.alongside if asked is prompts else components.mapper
         leaks = find_leaks(prompts, suites, recipe, encoder=components.encoder, mapper=mapper)
-        return leaks.removed, duplicates.removed(same_gold, leaks.removed), leaks.record
+        return leaks.removed, duplicates.removed(same_gold, leaks.removed), leaks
 
 
 class Forecast(NamedTuple):

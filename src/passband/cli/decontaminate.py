@@ -29,7 +29,7 @@ def decontaminate(
     pools
         Files, folders or hf:NAME. Of a prompt's copies, the first is kept.
     out
-        The folder for kept.jsonl, removed.jsonl and decontaminating.json.
+        The folder for kept.jsonl, removed.jsonl and decontamination.json.
     eval
         An eval suite to keep out. Repeat it, or list several after it.
     no_eval
@@ -41,6 +41,7 @@ def decontaminate(
     """
     from passband import decontaminating
     from passband.recipe import Source
+    from passband.records.publishing import LEAK_PAGE
 
     result = decontaminating.decontaminate(
         [Source.parse(pool) for pool in pools],
@@ -55,3 +56,5 @@ def decontaminate(
     print(f"\nKept rows: {out / decontaminating.KEPT}")
     print(f"Removed rows, with what each matched: {out / decontaminating.REMOVED}")
     print(f"Counts, thresholds and more of the closest rows: {out / decontaminating.REPORT}")
+    if eval:
+        print(f"Rows beside their eval items, for your eyes only: {out / LEAK_PAGE}")

@@ -10,23 +10,21 @@ import orjson
 from numpy.typing import NDArray
 
 from passband._support.files import sha256_of
-from passband._support.wording import shortened
 from passband.contamination import cache, scorer
 from passband.contamination.encoder import Embeddings, Encoder
 from passband.contamination.evidence_matcher import match_on_evidence
 from passband.contamination.exact_matches import Copies
-from passband.contamination.pair_scores import FINDING, Findings, Table, joined, table_of
+from passband.contamination.leak_pairs import LeakPair
+from passband.contamination.pair_scores import FINDING, NGRAM, Findings, Table, joined, table_of
 from passband.contamination.plain_matcher import match_plainly
-from passband.contamination.record import LAYERS, LeakRecord, NearMiss, SuiteLeaks
+from passband.contamination.record import LAYERS, LeakRecord, SuiteLeaks
 from passband.contamination.workers import ChunkMapper, over_rows
 from passband.errors import PassbandError
 from passband.recipe.matching import THRESHOLDS, Overlap
-from passband.types import Prompt, Removal, Suite, question_of
+from passband.types import Prompt, Removal, Suite
 
 NEAR_MISSES_LISTED = 20
 """Kept rows that a record lists."""
-
-_QUOTED_CHARACTERS = 400
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,44 +50,45 @@ class Leaks:
     @cached_property
     def removed(self) -> dict[int, Removal]:
         """By position. A row is credited to the first layer that removes it, and to its best item there."""
-        hits = self._hits
-        best = _first_per_row(hits[np.lexsort((hits["item"], -hits["score"], hits["layer"]))])
         removal = remembered(self._removal)
-        return {row: removal(item, layer, score) for row, item, layer, score in np.sort(best).tolist()}
+        return {row: removal(item, layer, score) for row, item, layer, score in self._credited.tolist()}
 
-    def nearest_kept(self, count: int = NEAR_MISSES_LISTED, gone: Collection[int] = ()) -> list[NearMiss]:
+    def nearest_kept(self, count: int = NEAR_MISSES_LISTED, gone: Collection[int] = ()) -> list[LeakPair]:
         """The rows that came closest to being removed, closest first, less any that are `gone`."""
         table = self.findings.table
         table = table[~np.isin(table["row"], [*self._hits["row"].tolist(), *gone])]
         gaps = self._thresholds[table["layer"]] - table["score"]
-        nearest: dict[str, NearMiss] = {}
-        for row, number, layer, score in map(
-            np.void.item, _first_per_row(table[gaps.argsort(kind="stable")])
-        ):
-            if len(nearest) >= count:
-                break
-            prompt, (suite, item) = self.prompts[row], self._items[number]
-            if prompt.text not in nearest:
-                nearest[prompt.text] = NearMiss(
-                    id=prompt.id,
-                    prompt=_quote(prompt),
-                    suite=suite,
-                    item=item.id,
-                    item_prompt=_quote(item),
-                    layer=LAYERS[layer],
-                    score=round(score, 4),
-                )
-        return list(nearest.values())
+        return self._distinct(_first_per_row(table[gaps.argsort(kind="stable")]), count)
+
+    def weakest(self, count: int) -> list[LeakPair]:
+        """Up to `count` removed variants and as many copies, each from the lowest score."""
+        credited = self._credited[self._credited["score"].argsort(kind="stable")]
+        copies = np.isin(credited["row"], self._copy_rows)
+        return self._distinct(credited[~copies], count) + self._distinct(credited[copies], count)
+
+    def count_copies(self) -> int:
+        """The removed rows that hold a whole item."""
+        return len(self._copy_rows)
 
     @cached_property
     def record(self) -> LeakRecord:
         reasons = [removal.reason for removal in self.removed.values()]
-        suites, start = [], 0
+        suites, start, hits = [], 0, self._hits
         for suite in self.suites:
             size = len(suite.items)
-            hits = self._hits[(start <= self._hits["item"]) & (self._hits["item"] < start + size)]
-            leaked, removed = len(np.unique(hits["item"])), len(np.unique(hits["row"]))
-            suites.append(SuiteLeaks(name=suite.origin.name, items=size, leaked=leaked, removed=removed))
+            ours = (start <= hits["item"]) & (hits["item"] < start + size)
+            copies, answered = (hits[ours & (self._kinds == kind)] for kind in ("copy", "same_answer"))
+            suites.append(
+                SuiteLeaks(
+                    name=suite.origin.name,
+                    items=size,
+                    leaked=len(np.unique(hits["item"][ours])),
+                    removed=len(np.unique(hits["row"][ours])),
+                    copied=len(np.unique(copies["item"])),
+                    copies=len(np.unique(copies["row"])),
+                    same_answer=len(np.setdiff1d(answered["row"], copies["row"])),
+                )
+            )
             start += size
         return LeakRecord(
             method=self.settings.matcher,
@@ -101,7 +100,7 @@ class Leaks:
             embedded=self.findings.embedded,
             removals={layer: reasons.count(layer) for layer in LAYERS},
             suites=suites,
-            nearest_kept=self.nearest_kept(),
+            nearest_kept=[pair.near_miss() for pair in self.nearest_kept()],
         )
 
     @cached_property
@@ -116,6 +115,35 @@ class Leaks:
         table = self.findings.table
         hits: Table = table[table["score"] >= self._thresholds[table["layer"]]]
         return hits
+
+    @cached_property
+    def _credited(self) -> Table:
+        hits = self._hits
+        return np.sort(_first_per_row(hits[np.lexsort((hits["item"], -hits["score"], hits["layer"]))]))
+
+    @cached_property
+    def _kinds(self) -> NDArray[np.str_]:
+        """For each hit."""
+        return np.array(
+            ["copy" if hit[2] < NGRAM else self._pair(*hit).kind for hit in self._hits.tolist()], str
+        )
+
+    @cached_property
+    def _copy_rows(self) -> NDArray[np.int64]:
+        return np.unique(self._hits["row"][self._kinds == "copy"])
+
+    def _pair(self, row: int, number: int, layer: int, score: float) -> LeakPair:
+        return LeakPair(self.prompts[row], *self._items[number], LAYERS[layer], score)
+
+    def _distinct(self, table: Table, count: int) -> list[LeakPair]:
+        """The first pairs of a table, with one for each text of the pool."""
+        pairs: dict[str, LeakPair] = {}
+        for finding in table:
+            if len(pairs) >= count:
+                break
+            pair = self._pair(*finding.item())
+            pairs.setdefault(pair.row.text, pair)
+        return list(pairs.values())
 
     @cached_property
     def _items(self) -> list[tuple[str, Prompt]]:
@@ -175,7 +203,3 @@ def _items_of(suites: Sequence[Suite]) -> list[Prompt]:
 
 def _first_per_row(table: Table) -> Table:
     return table[np.sort(np.unique(table["row"], return_index=True)[1])]
-
-
-def _quote(prompt: Prompt) -> str:
-    return shortened(question_of(prompt.prompt), _QUOTED_CHARACTERS)

@@ -17,16 +17,25 @@ class SuiteLeaks(BaseModel):
     """Items that a removed row matches."""
     removed: int
     """Rows that match one of its items. A row that matches two suites counts for both."""
+    copied: int | None = None
+    """Items that a removed row holds whole. This and the next two are None in a record of 0.1.0."""
+    copies: int | None = None
+    """Rows that hold an item whole. The other removed rows are variants."""
+    same_answer: int | None = None
+    """Variants whose gold is the item's."""
 
 
 class NearMiss(BaseModel):
-    """A row that scored below the threshold, and the eval item that it is closest to. Texts are shortened."""
+    """A row that scored below the threshold, and the eval item that it is closest to.
+
+    Records are published, so it holds neither text. Those that 0.1.0 stored are not read.
+    """
 
     id: str
-    prompt: str
     suite: str
     item: str
-    item_prompt: str
+    item_sha256: str | None = None
+    """Of the item's text, in UTF-8. None in a record of 0.1.0."""
     layer: Layer
     score: float
 

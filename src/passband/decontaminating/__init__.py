@@ -12,10 +12,11 @@ from typing import Any, Unpack
 import orjson
 
 from passband._support.files import json_line, replacing
-from passband._support.wording import counted, one_line
+from passband._support.wording import counted
 from passband.cluster import joined
 from passband.contamination import Duplicates, Encoder, LeakRecord, Leaks, find_leaks
-from passband.contamination.record import LAYERS, NearMiss, SuiteLeaks
+from passband.contamination.leak_pairs import LeakPair, QuotedNearMiss
+from passband.contamination.record import LAYERS, SuiteLeaks
 from passband.errors import PassbandError
 from passband.pools import Pool, SourceLike, as_sources, read_pools, read_suites, screen
 from passband.pools.formats import SUFFIXES, split_name
@@ -23,12 +24,13 @@ from passband.recipe import Reading
 from passband.recipe.keywords import DecontaminateKeywords
 from passband.recipe.matching import Overlap
 from passband.recipe.signatures import takes
-from passband.records.publishing import locked
+from passband.records.publishing import LEAK_PAGE, locked
 from passband.records.rows import row_of
+from passband.reporting.leak_page import write_leak_page
 from passband.types import Origin, Prompt, Removal
 
 KEPT, REMOVED, REPORT = "kept.jsonl", "removed.jsonl", "decontamination.json"
-VERSION = 1
+VERSION = 2
 
 _BARE_PATH = re.compile(r"[~./]*[A-Za-z][\w./-]*", re.ASCII)
 
@@ -63,8 +65,12 @@ class Decontaminated:
         return removals | (self.duplicates.removed(_same_gold, removals) if self.duplicates else {})
 
     @cached_property
-    def nearest_kept(self) -> list[NearMiss]:
-        """The kept rows that came closest to an eval item."""
+    def nearest_kept(self) -> list[QuotedNearMiss]:
+        """The kept rows that came closest to an eval item, with the text of both."""
+        return [pair.quoted() for pair in self._nearest]
+
+    @cached_property
+    def _nearest(self) -> list[LeakPair]:
         return self.leaks.nearest_kept(gone=self.removals)
 
     @property
@@ -74,7 +80,8 @@ class Decontaminated:
 
     @property
     def record(self) -> LeakRecord:
-        return self.leaks.record.model_copy(update={"nearest_kept": self.nearest_kept})
+        """What decontamination.json says. It holds no eval text."""
+        return self.leaks.record.model_copy(update={"nearest_kept": [p.near_miss() for p in self._nearest]})
 
     @property
     def counts(self) -> dict[str, int]:
@@ -89,7 +96,7 @@ class Decontaminated:
         return replace(self, leaks=self.leaks.at(**thresholds))
 
     def write(self, out: str | os.PathLike[str]) -> None:
-        """Write kept.jsonl, removed.jsonl and decontamination.json, in the place of an earlier run's."""
+        """Write kept.jsonl, removed.jsonl, decontamination.json and the leak pairs, over an earlier run's."""
         folder = Path(out).expanduser()
         suites = [suite.origin for suite in self.leaks.suites]
         _check_folder(folder, [*self.pool.origins, *suites])
@@ -104,6 +111,10 @@ class Decontaminated:
                 (kept if is_kept else removed).write(json_line(row))
             options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE
             summary.write(orjson.dumps(report | self.record.model_dump(), option=options))
+            if suites:
+                write_leak_page(self.leaks, self._nearest, folder)
+            else:
+                (folder / LEAK_PAGE).unlink(missing_ok=True)
 
     def _rows(self) -> Iterator[tuple[dict[str, Any], bool]]:
         for position, prompt in enumerate(self.pool):
@@ -121,17 +132,17 @@ class Decontaminated:
         lines += [
             f"{suite.name}: {suite.leaked:,} of {suite.items:,} items leaked"
             + (f", in {counted(suite.removed, 'row')}" if suite.removed else "")
+            + (f". Copied whole: {suite.copied or 0:,} of those items" if suite.removed else "")
             for suite in self.suites
         ] or ["No eval suite was given, so no leak was looked for."]
-        if self.nearest_kept:
+        if self._nearest:
             lines += ["", "Kept, but closest to an eval item:"]
-        for near in self.nearest_kept[:3]:
+        # A summary ends up in public logs, so it quotes neither text.
+        for near in self.record.nearest_kept[:3]:
             limit = self.record.thresholds[near.layer]
-            lines += [
-                f"  row {near.id} and item {near.item} of {near.suite}: {near.score:.2f}, under {limit:g}",
-                f"    {one_line(near.prompt, 105)}",
-                f"    {one_line(near.item_prompt, 105)}",
-            ]
+            lines.append(
+                f"  row {near.id} and item {near.item} of {near.suite}: {near.score:.2f}, under {limit:g}"
+            )
         # A pool's control characters must not reach the terminal.
         return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
 

@@ -18,7 +18,8 @@ from passband.records.provenance import Output, Provenance, Record
 from passband.types import BUCKETS, Bucket
 
 REPORT = "report.html"
-OUTPUTS = (*map(file_of, BUCKETS), REPORT, provenance.FILE)
+LEAK_PAGE = "leaks-not-for-sharing.html"
+OUTPUTS = (*map(file_of, BUCKETS), REPORT, LEAK_PAGE, provenance.FILE)
 
 
 @contextmanager

@@ -1,38 +1,32 @@
-"""The sections of a build's report about rows that were set aside."""
+"""The sections of a build's report about rows that were set aside. They quote no row and no eval item."""
 
-import heapq
-import re
 from collections.abc import Iterator
-from difflib import SequenceMatcher
 from typing import Any
 
 from passband._support.wording import counted, of_all, percent, shortened, spoken
-from passband.contamination.record import LAYERS
+from passband.contamination.record import LeakRecord
 from passband.records.folder import Folder
 from passband.records.provenance import Provenance
-from passband.reporting.page import MOST_ROWS, Block, Pairs, Paragraph, Side, Table
-from passband.types import question_of
+from passband.records.publishing import LEAK_PAGE
+from passband.reporting.page import MOST_ROWS, Block, Paragraph, Table
 
-_EXAMPLES_PER_LAYER = 4
+COPY_RULE = (
+    "A copy holds a whole eval item, apart from formatting. A variant is any other removed row: a rewording, a "
+    "translation, or the same problem with other numbers or another question. Variants are removed as a "
+    "precaution, and one with another gold does not give the item's answer away."
+)
 _NEAR_MISSES_SHOWN = 4
-_CHARACTERS_SHOWN = 480
-_TOKEN = re.compile(r"(?:[^\W\u2e80-\u9fff]+|.)\s*", re.DOTALL)
 
 Row = dict[str, Any]
 
 
 class Removed:
-    """From one pass over `removed.jsonl`: each reason's first row, and each layer's weakest matches."""
+    """Each reason's first row in `removed.jsonl`."""
 
     def __init__(self, folder: Folder) -> None:
         self.first: dict[str, Row] = {}
-        heaps: dict[str, list[tuple[float, int, Row]]] = {layer: [] for layer in LAYERS}
-        for number, row in enumerate(folder.rows("removed")):
+        for row in folder.rows("removed"):
             self.first.setdefault(row["reason"], row)
-            if (heap := heaps.get(row["reason"])) is not None:
-                add = heapq.heappush if len(heap) < _EXAMPLES_PER_LAYER else heapq.heappushpop
-                add(heap, (-row["match"]["score"], -number, row))
-        self.leaks = [row for heap in heaps.values() for *_, row in sorted(heap)]
 
 
 def reasons(removed: Removed, record: Provenance) -> Iterator[Block]:
@@ -71,51 +65,50 @@ def leaks(removed: Removed, record: Provenance) -> Iterator[Block]:
         f"by the `{found.method}` matcher, which removes exact and normalized copies, and rows that score from "
         f"{thresholds}. " + (f"It removed {total:,}: {layers}." if total else "It found no leak.")
     )
-    suites = sorted(found.suites, key=lambda suite: -suite.removed)[:MOST_ROWS]
-    yield Table(
-        "How much of each eval suite was in the pools. An item has leaked if a removed row matches it."
-        + of_all(len(suites), len(found.suites)),
-        ("Suite", "Items", "Leaked", "Share", "Rows removed"),
-        [
-            (shortened(s.name), f"{s.items:,}", f"{s.leaked:,}", percent(s.leaked, s.items), f"{s.removed:,}")
-            for s in suites
-        ],
+    yield Paragraph(
+        f"{COPY_RULE} This report quotes no eval item. The build sets the rows beside their items in `{LEAK_PAGE}`."
     )
-    head = ("Match", "Row of the pool", "Eval item")
-    if removed.leaks:
-        yield Pairs(
-            "Removed rows beside the items that they matched: for each layer, those with the lowest scores, where a "
-            f"mistake is likeliest. What differs is highlighted.{of_all(len(removed.leaks), total)}",
-            head,
-            [_leak(row) for row in removed.leaks],
-        )
+    yield from leak_counts(found)
     if nearest := found.nearest_kept[:_NEAR_MISSES_SHOWN]:
-        yield Pairs(
+        yield Table(
             "The rows that came closest to an eval item without being removed as leaks.",
-            head,
-            [_pair(n.layer, n.score, n.id, n.prompt, f"{n.suite}, {n.item}", n.item_prompt) for n in nearest],
+            ("Row", "Eval item", "Its SHA-256", "Layer", "Score"),
+            [
+                (
+                    shortened(n.id),
+                    shortened(f"{n.suite}, {n.item}"),
+                    (n.item_sha256 or "–")[:12],
+                    n.layer,
+                    f"{n.score:.2f}",
+                )
+                for n in nearest
+            ],
+            4,
         )
 
 
-def _leak(row: Row) -> tuple[str, Side, Side]:
-    match = row["match"]
-    ours = f"{row.get('pool', '')}, {row['id']}", question_of(row["prompt"])
-    theirs = f"{match['suite']}, {match['id']}", question_of(match["prompt"])
-    return _pair(row["reason"], match["score"], *ours, *theirs)
-
-
-def _pair(
-    layer: str, score: float, name: str, text: str, item: str, item_text: str
-) -> tuple[str, Side, Side]:
-    ours, theirs = (_TOKEN.findall(shortened(each.strip(), _CHARACTERS_SHOWN)) for each in (text, item_text))
-    changes = SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
-    return (
-        f"{layer}\n{score:.2f}",
-        Side(
-            shortened(name), [("".join(ours[i:j]), kind != "equal") for kind, i, j, _, _ in changes if i < j]
+def leak_counts(found: LeakRecord) -> Iterator[Block]:
+    suites = sorted(found.suites, key=lambda suite: -suite.removed)[:MOST_ROWS]
+    rows = []
+    for s in suites:
+        if s.copied is None or s.copies is None:
+            cells = ["–", f"{s.leaked:,}", f"{s.removed:,}", "–", "–", "–"]
+        else:
+            counts = s.leaked, s.removed, s.copies, s.removed - s.copies, s.same_answer or 0
+            cells = [f"{s.copied:,} ({percent(s.copied, s.items)})", *(f"{count:,}" for count in counts)]
+        rows.append((shortened(s.name), f"{s.items:,}", *cells))
+    yield Table(
+        "How much of each eval suite was in the pools. An item is copied if a removed row holds it whole, and matched "
+        "if it has a copy or a variant." + of_all(len(suites), len(found.suites)),
+        (
+            "Suite",
+            "Items",
+            "Copied",
+            "Matched",
+            "Rows removed",
+            "Copies",
+            "Variants",
+            "Variants with the item's gold",
         ),
-        Side(
-            shortened(item),
-            [("".join(theirs[i:j]), kind != "equal") for kind, _, _, i, j in changes if i < j],
-        ),
+        rows,
     )
