@@ -44,3 +44,9 @@ def test_exports_require_finished_reasoning_if_the_policy_was_seen_to_reason(
     assert compute_score("pool", cut_off, "4", info, row_verifiers=allowed) == cut_off_reward
     assert compute_score("pool", f"Hm.</think>{cut_off}", "4", info, row_verifiers=allowed) == 1
     assert trl_reward([cut_off], ["4"], verifying=[info["verifying"]]) == [cut_off_reward]
+
+
+def test_no_tag_is_required_that_a_trainer_would_drop():
+    assert not always_reasons([OPENED], "{{ '<|channel>thought' + reasoning + '<channel|>' }}")
+    texts = ["analysisSo it is 4.", "analysisIs it 5?assistantfinalIt is 4."]
+    assert [compute_score("pool", text, "4", thinking=True) for text in texts] == [0, 1]

@@ -67,7 +67,7 @@ def facts_of(
     }
 
 
-def policy_reasons(decisions: Decisions, ledger: Ledger) -> bool:
+def policy_reasons(decisions: Decisions, ledger: Ledger, chat_template: str | None) -> bool:
     """Whether the policy reasons before every answer, by the first rollouts of prompts spread over the pool."""
     measured = decisions.used.nonzero()[0].tolist()
     positions = measured[:: len(measured) // _ROLLOUTS_TO_SEE_REASONING + 1]
@@ -76,7 +76,7 @@ def policy_reasons(decisions: Decisions, ledger: Ledger) -> bool:
         count = min(decisions.used.item(position), _ROLLOUTS_TO_SEE_REASONING // len(positions))
         rollouts = ledger.rollouts(ledger.find(decisions.key(position)) or 0, 0, count)
         finished += (rollout.text for rollout in rollouts.values() if not rollout.truncated)
-    return always_reasons(finished)
+    return always_reasons(finished, chat_template or "")
 
 
 def declared_facts(recipe: Recipe) -> dict[str, Any]:

@@ -50,7 +50,8 @@ def write(
     recipe: Recipe = facts["recipe"]
     tally = RowCounter()
     ledger.hold()
-    facts["policy"]["reasons"] = policy_reasons(placed.decisions, ledger)
+    policy = facts["policy"]
+    policy["reasons"] = policy_reasons(placed.decisions, ledger, policy["chat_template"]["value"])
     concluded = conclusions_of(placed, recipe, ledger)
     with Draft(out) as draft:
         for bucket in BUCKETS:

@@ -23,6 +23,8 @@ def after_reasoning(response: str, *, required: bool = False) -> str | None:
     # Looking for one character is many times faster than looking for a word.
     if "K" in response and "THINK]" in response:
         response = response.replace("[THINK]", "<think>").replace("[/THINK]", "</think>")
+    if response.startswith("analysis"):  # gpt-oss, decoded without its special tokens
+        response = response.replace("assistantfinal", "</think>", 1)
     if "<" not in response:
         return None if required else response
     start, unfinished = 0, required
@@ -39,12 +41,15 @@ def opens_reasoning(prompt: str) -> bool:
     return any(tag.end() == len(end) and not tag.lastindex for tag in _THOUGHT.finditer(end))
 
 
-def always_reasons(finished: Sequence[str]) -> bool:
+def always_reasons(finished: Sequence[str], chat_template: str = "") -> bool:
     """Whether the policy that wrote these whole completions reasons before every answer.
 
     It does if nearly all close a reasoning block, or if most close one that the chat template opened. A policy that
     chooses when to reason opens its own block, so its unfinished reasoning shows without this.
+    It is False if the template ends reasoning with a special token, since a trainer would never see that one.
     """
+    if any(token in chat_template for token in ("<channel|>", "[/THINK]")):
+        return False
     closed = [text for text in finished if after_reasoning(text, required=True) is not None]
     unopened = sum(bool((tag := _THOUGHT.search(text)) and tag.lastindex) for text in closed)
     return bool(closed) and (len(closed) >= _NEARLY_ALL * len(finished) or unopened > len(finished) / 2)
