@@ -37,3 +37,18 @@ def test_the_stronger_model_is_sent_its_own_key_and_never_the_policys(built, mon
 )
 def test_a_folder_chooses_no_key_for_another_machine(endpoint, variable, named, sent):
     assert key_variable(Serving.of(endpoint=endpoint, api_key_env=variable), named) == sent
+
+
+def test_a_build_from_a_folder_sends_a_key_to_another_machine_only_if_named(world, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "a-key-of-the-builder")
+    world.server.api_key = "a-key-of-the-builder"
+    world.build()
+    monkeypatch.setattr("passband.recipe.api_keys.is_loopback", lambda url: False)
+    for settings in (
+        {"config": world.out},
+        {"from_": world.out, "checkpoint": "step-9", "out": f"{world.out}2"},
+    ):
+        with pytest.raises(passband.PassbandError, match="refused access"):
+            passband.build(**settings)
+    for named in ({"endpoint": world.server.url}, {"api_key_env": "OPENAI_API_KEY"}):
+        assert passband.build(config=world.out, **named).prompts

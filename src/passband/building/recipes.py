@@ -9,7 +9,7 @@ from typing import Any
 from passband.errors import PassbandError
 from passband.pools.sources import SourceLike, is_stored
 from passband.recipe import Recipe
-from passband.recipe.api_keys import judge_key_variable
+from passband.recipe.api_keys import judge_key_variable, key_variable
 from passband.records.folder import Folder
 from passband.records.publishing import OUTPUTS
 
@@ -32,9 +32,13 @@ def load_recipe(
     }
     judged = own_verifier or "verifier" in typed
     values = {} if config is None else _configured(config, judged)
+    # A recipe file is the caller's own word, as a script is. A folder may be anybody's.
+    folder = Path(config) if isinstance(config, str | os.PathLike) and Path(config).is_dir() else None
+    stated = {*typed, *(() if folder else values)}
     earlier = typed.get("from", values.get("from"))
     if earlier and not pools and not values.get("pools"):
         values = _recipe_of(Path(earlier), judged, without={"checkpoint", "name", "from_"}) | values
+        folder = folder or Path(earlier)
     if suites or typed.get("no_eval"):
         values.pop("no_eval", None)
         values.pop("eval", None)
@@ -44,6 +48,11 @@ def load_recipe(
     if (moved := typed.get("judge_endpoint")) and values.get("judge_endpoint") not in (None, moved):
         values.pop("judge_api_key_env", None)  # That key was named for the other server.
     recipe = _anchored(Recipe.of(**values | typed), Path.cwd())
+    if folder and "api_key_env" not in stated:
+        named = recipe.endpoint if "endpoint" in stated else ()
+        recipe = recipe.model_copy(
+            update={"api_key_env": key_variable(Folder(folder).provenance.recipe, named)}
+        )
     # A batch that is in the recipe already was added by an earlier run of the same command.
     batches = _anchored(Recipe.of(pools=list(filter(is_stored, added))), Path.cwd()).pools
     if new := tuple(batch for batch in batches if batch not in recipe.pools):
