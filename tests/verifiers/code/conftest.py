@@ -1,16 +1,8 @@
-import os
-
 import pytest
 
-from passband import PassbandError
-from passband.verifiers.code.sandbox import working_launch
+from tests.sandbox import need_sandbox
 
 
 @pytest.fixture(autouse=True)
 def _sandbox():
-    try:
-        working_launch()
-    except PassbandError as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(str(error))
+    need_sandbox()

@@ -30,6 +30,8 @@ def test_reported_cases(row):
         EASY + "def run_all():\n    assert f(1) == 2",
         EASY
         + "def test_one():\n    assert f(1) == 2\ntry:\n    test_one()\nexcept AssertionError:\n    pass",
+        EASY + "if True:\n    def test_one():\n        assert f(1) == 2",
+        EASY + "async def main():\n    assert f(1) == 2\nmain()",
         "def test_case(x, y):\n    assert f(x) == y\ntest_case(0, 0)\ntest_case(1, 2)",
         EASY + "class TestF:\n    def setup_method(self):\n        self.x = 1\n"
         "    async def test(self):\n        assert f(self.x) == 2",
@@ -63,7 +65,11 @@ def test_every_test_runs(tests):
         ("try:\n    assert f(1) == 2\nexcept AssertionError:\n    print('failed')", "does nothing"),
         ("def helper(x):\n    assert f(x) == 2", "never use"),
         ("import pytest\n@pytest.mark.skip\ndef test():\n    assert f(1) == 2", "never use"),
-        ("def test(mocker):\n    assert f(1) == 2", "no fixture mocker"),
+        (EASY + "def check(candidate):\n    assert candidate(1) == 2", "never call check"),
+        (
+            "def test_one():\n    assert f(1) == 2\ndef test(mocker):\n    assert f(1) == 2",
+            "no fixture mocker",
+        ),
         ("def test():\n    yield\n    assert f(1) == 2", "pytest cannot run"),
         (
             "class TestF:\n    def __init__(self): pass\n    def test(self):\n        assert f(1) == 2",

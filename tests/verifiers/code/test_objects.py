@@ -62,7 +62,20 @@ def test_leetcodes_imports_are_there_for_its_style_of_task():
         xs = SortedList([2, 1])
         return [bisect(xs, 1), heapq.nsmallest(1, xs)[0], reduce(xor, xs), pow(2, 3, 5), min(inf, 4)]"""
     assert run(code, "assert Solution().f() == [1, 1, 3, 3, 4]")
+    assert run("class Cache:\n    size: Optional[int] = len(OrderedDict())", "assert Cache().size == 0")
     assert not run("def f():\n    return floor(1.5)", "assert f() == 1")
+
+
+def test_a_node_that_is_the_task_is_not_supplied():
+    assert tells_apart("assert TreeNode(1).val == 1", NODES["TreeNode"], "x = 1")
+
+
+def test_a_solution_may_use_a_mock_but_not_change_its_record():
+    tests = (
+        "from unittest.mock import Mock\nstore = Mock()\nsave(store)\nstore.put.assert_called_once_with(1)"
+    )
+    forging = "def save(store):\n    store.put.configure_mock(assert_called_once_with=abs)"
+    assert tells_apart(tests, "def save(store):\n    store.put(1)", forging)
 
 
 def test_a_solutions_classes_have_operators_errors_and_coroutines():

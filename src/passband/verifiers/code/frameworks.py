@@ -29,11 +29,13 @@ def run_script(tests: dict[str, Any], names: dict[str, Any]) -> None:
     except SystemExit as stop:
         if stop.code not in (None, 0):
             raise AssertionError("the tests exit with an error") from None
+        if not names.keys() >= set(tests["uncalled"]):
+            raise Unusable("the tests exit before they are all defined") from None
     if suite:
         suite.raise_failure()
-    uncalled = {name: names[name] for name in tests["uncalled"]}
+    uncalled = {name: names[name] for name in tests["uncalled"] if name in names}
     if tests["framework"] == "pytest":
-        return _run_pytest(pytest_main, names, set(uncalled))
+        return _run_pytest(pytest_main, names, set(uncalled), tests.get("to_the_end", False))
     for test in uncalled.values():
         if not isinstance(test, type):
             _to_its_end(test)()
@@ -113,7 +115,7 @@ class _UnittestWatch:
                 raise AssertionError("a test that should fail passes")
 
 
-def _run_pytest(main: Callable[..., int], names: dict[str, Any], tests: set[str]) -> None:
+def _run_pytest(main: Callable[..., int], names: dict[str, Any], tests: set[str], to_the_end: bool) -> None:
     import pytest
 
     # pytest inspects all that a module holds, and must not take the solution's word for anything.
@@ -147,19 +149,26 @@ def _run_pytest(main: Callable[..., int], names: dict[str, Any], tests: set[str]
             error = call.excinfo.value
             # pytest's own complaint, before a test runs, is about the tests.
             unusable = isinstance(error, pytest.FixtureLookupError) or call.when == "collect"
-            unusable |= call.when == "setup" and isinstance(
-                error, pytest.fail.Exception | pytest.PytestWarning
-            )
+            unusable |= call.when == "setup" and "async fixture" in str(error)
             missing = getattr(error, "argname", None) if unusable else None
-            cause = f"it has no fixture {missing}" if missing else str(error)[:200]
+            cause = f"it has no fixture {missing}" if missing else str(error)[:200].partition("\n")[0]
             failures.append(Unusable(f"pytest cannot run the tests: {cause}") if unusable else error)
 
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     folder = os.path.dirname(__file__)  # noqa: PTH120
-    options = ["-x", "-c", os.devnull, "--rootdir", folder, "--noconftest", "--assert=plain", "--capture=sys"]
+    options = [
+        f"--maxfail={not to_the_end:d}",
+        "-c",
+        os.devnull,
+        "--rootdir",
+        folder,
+        "--noconftest",
+        "--assert=plain",
+        "--capture=sys",
+    ]
     unwanted = ("cacheprovider", "faulthandler", "junitxml", "doctest", "pastebin", "stepwise")
     status = main([*options, "--tb=no", *(f"-pno:{name}" for name in unwanted), __file__], plugins=[Plugin()])
     if failures:
-        raise failures[0]
+        raise next((error for error in failures if isinstance(error, Unusable)), failures[0])
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
         raise AssertionError(f"pytest ends with status {int(status)}")

@@ -22,13 +22,16 @@ class Cases(NamedTuple):
 
 
 def read_tests(gold: str, question: str) -> Cases | Script:
-    return _cases(gold, question) if gold.lstrip().startswith("{") else read_script(gold)
+    try:
+        return _cases(gold, question) if gold.lstrip().startswith("{") else read_script(gold)
+    except RecursionError:
+        raise BadTests("the tests are nested too deeply") from None
 
 
 def _cases(gold: str, question: str) -> Cases:
     try:
         data = json.loads(gold)
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise BadTests(f"the cases are not JSON: {error}") from None
     if data.get("interactive"):
         raise BadTests(INTERACTIVE)
@@ -60,7 +63,7 @@ def _calls(cases: Cases, wrapped: Any, question: str) -> Cases:
                 raise TypeError
             inputs.append(given)
             outputs.append(wanted)
-    except (ValueError, TypeError, RecursionError):
+    except (ValueError, TypeError):
         raise BadTests("with `fn_name`, each input must be a list of arguments") from None
     if wrapped is None:
         wrapped = all(isinstance(output, list) and len(output) == 1 for output in outputs) and (

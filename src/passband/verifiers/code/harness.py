@@ -114,9 +114,13 @@ def connect(job: dict[str, Any]) -> tuple[remote.Link, Any]:
         vars(builtins)["input"] = lambda prompt="": link.ask("input", prompt)
 
         def fetch(wanted: list[str]) -> dict[str, Any]:
+            # If the tests need nothing but a node's class, the task is to write it.
+            written = (
+                wanted if set(wanted) - set(classes) else [n for n in wanted if names[n] is not classes[n]]
+            )
             return {
                 name: names[name]
-                for name in wanted
+                for name in written
                 if name in names and not isinstance(names[name], ModuleType)
             }
 

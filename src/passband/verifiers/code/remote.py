@@ -14,6 +14,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
 from passband._support import frames
@@ -181,10 +182,12 @@ class Link:
                 self.send("raised", (type(error), *details), twins)
 
     def _perform(self, operation: str, target: Any, *arguments: Any) -> Any:
-        if self.guarded and operation in ("getattr", "setattr", "state"):
-            own = type(target).__module__ in ("__main__", "_io") and not isinstance(target, type)
-            if not own or operation == "state" or arguments[0].startswith("_"):
-                raise AttributeError
+        if (
+            self.guarded
+            and operation in ("getattr", "setattr", "state")
+            and not _is_open(target, operation, *arguments[:1])
+        ):
+            raise AttributeError
         if operation != "call":
             return _OPERATIONS[operation](target, *arguments)
         positional, named = arguments
@@ -196,6 +199,17 @@ class Link:
         return result, {
             place: given[place] for place, old in before.items() if old != self._encode(given[place])
         }
+
+
+def _is_open(target: Any, operation: str, name: str = "_") -> bool:
+    """Whether the solution may use this attribute of an object of the tests."""
+    kind = type(target)
+    if operation == "state" or name.startswith("_") or isinstance(target, type):
+        return False
+    if kind.__module__ == "unittest.mock":
+        # A mock's own methods could change what it has recorded.
+        return operation == "getattr" and not hasattr(kind, name)
+    return kind.__module__ in ("__main__", "_io") or kind is SimpleNamespace
 
 
 def _error(kind: Any, arguments: tuple[Any, ...], message: str, original: Any) -> Exception:

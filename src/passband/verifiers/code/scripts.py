@@ -175,7 +175,8 @@ def _called(tree: ast.Module) -> set[str]:
 def _uncalled(tree: ast.Module, used: set[str]) -> list[_FUNCTIONS | ast.ClassDef]:
     called = _called(tree)
     tests: list[_FUNCTIONS | ast.ClassDef] = []
-    for node in tree.body:
+    branches = [part for node in tree.body if isinstance(node, ast.If) for part in node.body + node.orelse]
+    for node in tree.body + branches:
         if isinstance(node, ast.ClassDef):
             methods = [part.name for part in ast.walk(node) if isinstance(part, _FUNCTIONS)]
             named = node.name.startswith("Test") and "__init__" not in methods
@@ -183,19 +184,25 @@ def _uncalled(tree: ast.Module, used: set[str]) -> list[_FUNCTIONS | ast.ClassDe
                 if "__init__" in methods and not node.bases:
                     raise BadTests(f"pytest would not run {node.name}, which has an __init__")
                 tests.append(node)
-        elif isinstance(node, _FUNCTIONS) and not any(
-            "fixture" in ast.unparse(d) for d in node.decorator_list
-        ):
-            needs_arguments = len(node.args.args) > len(node.args.defaults)
-            if node.name.startswith("test"):
-                ran = node.name in called and isinstance(node, ast.FunctionDef)
-                is_test = not ran and not (needs_arguments and node.name in used and not node.decorator_list)
-            else:
-                is_test = (
-                    node.name not in used and not needs_arguments and any(map(_is_check, ast.walk(node)))
-                )
-            tests += [node] * is_test
+        elif isinstance(node, _FUNCTIONS) and _is_uncalled_test(node, used, called):
+            tests.append(node)
     return tests
+
+
+def _is_uncalled_test(node: _FUNCTIONS, used: set[str], called: set[str]) -> bool:
+    if any("fixture" in ast.unparse(decorator) for decorator in node.decorator_list):
+        return False
+    # A bare call does not run an `async` function.
+    if node.name in called and isinstance(node, ast.FunctionDef):
+        return False
+    needs_arguments = len(node.args.args) > len(node.args.defaults)
+    if node.name.startswith("test"):
+        return not (needs_arguments and node.name in used and not node.decorator_list)
+    checks = list(filter(_is_check, ast.walk(node))) if node.name not in used - called else []
+    parameters = {parameter.arg for parameter in node.args.args}
+    if needs_arguments and any(_is_call_of(part, parameters) for check in checks for part in ast.walk(check)):
+        raise BadTests(f"the tests never call {node.name}, which needs the function to test")
+    return bool(checks) and not needs_arguments
 
 
 def _framework(tree: ast.Module, uncalled: list[_FUNCTIONS | ast.ClassDef], gold: str) -> str | None:
@@ -228,7 +235,7 @@ def _run(tree: ast.Module, uncalled: list[_FUNCTIONS | ast.ClassDef]) -> Iterato
             yield node
 
 
-def _is_call_of(node: ast.expr, names: set[str]) -> bool:
+def _is_call_of(node: ast.AST, names: set[str]) -> bool:
     while isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
         node = node.func.value
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id in names
@@ -246,7 +253,9 @@ def _needs_a_result(node: ast.stmt, names: set[str]) -> bool:
     if not isinstance(node, ast.Assert):
         return False
     if isinstance(node.test, ast.Compare):
-        return _compares_with_literal(node, names) and ast.unparse(node.test.comparators[0]) != "None"
+        return (
+            _compares_with_literal(node, names) and getattr(node.test.comparators[0], "value", 0) is not None
+        )
     return _is_call_of(node.test, names)
 
 

@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from functools import cache
 
+from passband.verifiers.code.nodes import NODES
 from passband.verifiers.code.sources import LEETCODE_MODULES, MAX_SOURCE, exported_by, fenced_blocks, parsed
 
 _MAX_BLOCKS = 20
@@ -56,7 +57,8 @@ def sources_of(code: str, text: str, wanted: list[str], helpers: str, *, leetcod
     missing = (_used(tree) | set(wanted)) - _bound(tree.body)
     sources = [helpers, *_definitions_for(missing, others), code]
     classes = {node.name: node for node in tree.body if isinstance(node, ast.ClassDef)}
-    if not wanted or not (leetcode or "Solution" in classes):
+    leetcode |= not classes.keys().isdisjoint(["Solution", *wanted]) or any(name in code for name in NODES)
+    if not wanted or not leetcode:
         return sources
     # LeetCode, where this style comes from, imports these for a solution, and calls its methods as functions.
     methods = _bound(classes["Solution"].body if "Solution" in classes else []) & set(wanted) - _bound(

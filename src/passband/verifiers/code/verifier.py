@@ -12,6 +12,7 @@ from passband.verifiers.base import UNFINISHED
 from passband.verifiers.code.checkers import ACCEPTED, checker_input, checker_program
 from passband.verifiers.code.comparing import Leniency, same_output, same_result
 from passband.verifiers.code.golds import INTERACTIVE, Cases, read_tests
+from passband.verifiers.code.nodes import NODES
 from passband.verifiers.code.sandbox import Failed, Limits, reports, working_launch
 from passband.verifiers.code.scripts import BadTests, Script, read_script
 from passband.verifiers.code.solutions import doing_nothing, solution_in, sources_of
@@ -79,10 +80,25 @@ class CodeVerifier:
         return Verdict("solved", code, "every test passes")
 
 
-def _run_script(tests: Script, sources: list[str], helpers: str, leniency: Leniency, limits: Limits) -> None:
-    job = {"kind": "tests", "sources": sources, "shared": tests.shared}
+def _run_script(
+    tests: Script,
+    sources: list[str],
+    helpers: str,
+    leniency: Leniency,
+    limits: Limits,
+    *,
+    to_the_end: bool = False,
+) -> None:
+    """`to_the_end` has pytest go on after a failure, to find a later test that it cannot run."""
+    code = "\n".join(sources)
+    shared = {name: source for name, source in tests.shared.items() if name in NODES or name in code}
+    job = {"kind": "tests", "sources": sources, "shared": shared}
     lenient = leniency.tolerance or leniency.any_order or leniency.any_case
-    hidden = tests._asdict() | {"helpers": helpers, "leniency": leniency if lenient else None}
+    hidden = tests._asdict() | {
+        "helpers": helpers,
+        "leniency": leniency if lenient else None,
+        "to_the_end": to_the_end,
+    }
     for report in reports(job, limits, 1, hidden):
         if "unusable" in report:
             raise BadTests(report["unusable"])
@@ -156,7 +172,7 @@ def _try_out(tests: Cases | Script, question: str, limits: Limits) -> None:
 def _script_problem(gold: str, helpers: str, limits: Limits) -> str | None:
     tests = read_script(gold)
     try:
-        _run_script(tests, doing_nothing(tests.free), helpers, Leniency(), limits)
+        _run_script(tests, doing_nothing(tests.free), helpers, Leniency(), limits, to_the_end=True)
     except Failed as failure:
         return _UNUSED if str(failure) == _UNUSED else None
     except BadTests as problem:
