@@ -27,9 +27,12 @@ class Verifier(Protocol):
 
 UNFINISHED = Verdict("no_answer", None, "the reasoning block is unfinished")
 _TESTS = re.compile(
-    r"^[ \t]*assert\b|^check\(\w+\)|\bself\.assert|^[ \t]*\{\s*\"(?:inputs|outputs|fn_name)\"", re.MULTILINE
+    r"^[ \t]*assert\b|^check\(\w+\)|\bself\.assert|\bpytest\.raises\(|^(?:async )?def test\w*\("
+    r"|^[ \t]*\{\s*\"(?:inputs|outputs|fn_name|checker|wrapped|interactive)\"",
+    re.MULTILINE,
 )
+_TEST_WORDS = ("assert", "check(", '"inputs"', "test")
 
 
 def looks_like_tests(gold: str) -> bool:
-    return ("assert" in gold or "check(" in gold or '"inputs"' in gold) and bool(_TESTS.search(gold))
+    return any(word in gold for word in _TEST_WORDS) and bool(_TESTS.search(gold))

@@ -46,6 +46,12 @@ def test_asserts_pass_a_right_solution_and_name_the_line_that_fails_a_wrong_one(
 def test_tests_as_a_gold_choose_the_code_verifier():
     assert verify(RIGHT, ADD)
     assert verify(RIGHT, ADD.splitlines())
+    assert verify(
+        RIGHT, "import pytest\ndef test():\n    with pytest.raises(TypeError):\n        add(1, None)"
+    )
+    assert verify(
+        RIGHT, json.dumps({"wrapped": True, "fn_name": "add", "inputs": [[1, 2]], "outputs": [[3]]})
+    )
 
 
 def test_the_last_definition_counts_and_a_usage_example_does_not():
