@@ -1,7 +1,8 @@
 import pytest
 
 from passband import verify
-from passband.errors import VerifierFailed
+from passband.errors import PassbandError, VerifierFailed
+from passband.recipe.verifying import Verifying
 from passband.types import Prompt
 from passband.verifiers import Judge
 from passband.verifiers.rewards import compute_score, trl_reward
@@ -46,6 +47,23 @@ def test_a_gold_that_is_no_answer_is_never_judged_as_maths(gold, kind):
 )
 def test_answers_that_resemble_those_still_go_to_maths(gold):
     assert Judge().name_for(Prompt("a", "Well?", gold)) == "math"
+
+
+def test_prose_that_answers_a_question_outside_maths_needs_a_judge():
+    sky = Prompt(
+        "a", "Why is the sky blue?", "Air scatters short wavelengths much more strongly than long ones."
+    )
+    assert Judge().name_for(sky) == "judge"
+    assert "--judge-model" in Judge().screen(sky).detail
+    with pytest.raises(PassbandError, match=r"judge.model"):
+        verify("Scattering.", sky.gold, prompt=sky.prompt)
+
+
+def test_with_a_judge_model_all_prose_goes_to_it():
+    cut = Prompt("a", "Cut a triangle in 2.", "It can be cut along the midline to form a parallelogram.")
+    assert "--verifier judge" in Judge().screen(cut).detail
+    settings = Verifying(judge_model="grader", judge_endpoint="http://127.0.0.1:1/v1")
+    assert Judge(settings).name_for(cut) == "judge"
 
 
 def test_a_verifier_that_the_user_names_gets_any_gold():

@@ -68,7 +68,7 @@ class Judge:
 
     def name_for(self, prompt: Prompt) -> str:
         """The recipe's verifier, else the row's own, else the one that fits its gold."""
-        return self._for_all or verifier_for(prompt)
+        return self._for_all or verifier_for(prompt, has_judge=bool(self.settings.judge_model))
 
     def screen(self, prompt: Prompt) -> Removal | None:
         """Why the row cannot be verified, if it cannot. Raises if its verifier cannot run at all."""

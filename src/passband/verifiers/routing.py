@@ -6,6 +6,7 @@ from functools import lru_cache
 from passband.types import Prompt, question_of
 from passband.verifiers.base import looks_like_tests
 from passband.verifiers.choice.options import letter_of, options_in
+from passband.verifiers.math.verifier import MAX_GOLD_WORDS
 from passband.verifiers.none import foreign_kind
 
 _BY_KEYS = (
@@ -17,9 +18,12 @@ _BY_KEYS = (
 """The verifiers whose gold is a JSON object, and the keys that mark it."""
 _KEY = re.compile(r'"(\w+)" ?:')
 _LONGEST_CACHED = 2000
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_NOTATION = re.compile(r"[$\\=^]|####")
+_MATHS = re.compile(r"[\d$\\=]|triangle|integer|number|polygon|circle")
 
 
-def verifier_for(prompt: Prompt) -> str:
+def verifier_for(prompt: Prompt, *, has_judge: bool = False) -> str:
     """The row's own verifier, else the one that fits its gold. That is `none` if no verifier understands it."""
     if prompt.verifier:
         return prompt.verifier
@@ -28,7 +32,20 @@ def verifier_for(prompt: Prompt) -> str:
         return "math"
     if (letter := letter_of(gold)) and letter in options_in(question_of(prompt.prompt)):
         return "choice"
-    return _by_shape_cached(gold) if len(gold) <= _LONGEST_CACHED else _by_shape(gold)
+    name = _by_shape_cached(gold) if len(gold) <= _LONGEST_CACHED else _by_shape(gold)
+    is_free_form = name == "math" and _is_prose(gold) and (has_judge or _is_outside_maths(prompt))
+    return "judge" if is_free_form else name
+
+
+def _is_prose(gold: str) -> bool:
+    if gold.count(" ") < MAX_GOLD_WORDS or _NOTATION.search(gold) or gold.startswith("["):
+        return False
+    return len(_WORD.findall(gold)) > MAX_GOLD_WORDS
+
+
+def _is_outside_maths(prompt: Prompt) -> bool:
+    """Without the question, prose could be a statement in maths. `math` compares its words, and objects in a build."""
+    return bool(prompt.prompt) and not _MATHS.search(question_of(prompt.prompt))
 
 
 def _by_shape(gold: str) -> str:
