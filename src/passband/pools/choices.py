@@ -157,10 +157,11 @@ def _options(value: Any) -> Options:
         return [(spelling(label), spelling(text)) for label, text in value.items() if text is not None]
     if not isinstance(value, list):
         return []
-    if all(isinstance(item, dict) and "text" in item for item in value):
-        return [(spelling(item.get("label")), spelling(item["text"])) for item in value]
-    if all(isinstance(item, dict) and all(len(label) == 1 for label in item) for item in value):
-        return [option for item in value for option in _options(item)]
+    if value and isinstance(value[0], dict) and all(isinstance(item, dict) for item in value):
+        if all("text" in item for item in value):
+            return [(spelling(item.get("label")), spelling(item["text"])) for item in value]
+        if all(len(label) == 1 for item in value for label in item):
+            return [option for item in value for option in _options(item)]
     texts = [spelling(item).strip() for item in value]
     while len(texts) > 1 and _lettered(
         [letter_in(found) if (found := KNOWN_LABEL.match(t)) else "" for t in texts]

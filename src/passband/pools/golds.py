@@ -51,11 +51,9 @@ def _of_object(value: dict[str, Any]) -> str:
     return bare([bare(filled[key]), *aliases] if aliases else filled[key])
 
 
-def are_different_numbers(value: Any) -> bool:
+def are_different_numbers(value: list[Any]) -> bool:
     """Such texts cannot be spellings of one answer."""
-    if not isinstance(value, list) or not all(
-        isinstance(v, str) and _PLAIN_NUMBER.fullmatch(v) for v in value
-    ):
+    if not all(isinstance(v, str) and _PLAIN_NUMBER.fullmatch(v) for v in value):
         return False
     return len(set(map(float, value))) > 1
 

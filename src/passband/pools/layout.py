@@ -84,7 +84,11 @@ class Layout:
                 gold = self._rules(row, value) or constraints.rules_in(golds.bare(value)) or gold
         elif self.rules and (rules := self._rules(row, value)):
             gold, verifier = rules, "constraints"
-        elif not verifier and (verifier := self._asked_verifier(row, columns)) in ("judge", "none"):
+        elif (
+            self.checked_by
+            and not verifier
+            and (verifier := self._asked_verifier(self.checked_by.get(row), columns)) in ("judge", "none")
+        ):
             gold = golds.bare(value)
         elif (self.tests or _may_be_tests(value)) and (problem := self._code(row, prompt, value)):
             prompt, gold = problem
@@ -95,7 +99,9 @@ class Layout:
                 gold, verifier = rules, verifier or "constraints"
             elif self.choices and (posed := self.choices.pose(row, _question(prompt), gold)):
                 prompt, gold = self._asking(prompt, posed[0]), posed[1]
-                verifier = verifier or (None if _SEVERAL_LETTERS.fullmatch(gold) else "choice")
+                verifier = verifier or (
+                    None if len(gold) > 1 and _SEVERAL_LETTERS.fullmatch(gold) else "choice"
+                )
         if self.system and prompt and (system := spelling(self.system.get(row))):
             turns = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
             if turns[0]["role"] != "system":
@@ -107,10 +113,8 @@ class Layout:
         arguments = self.rule_arguments.get(row) if self.rule_arguments else value
         return constraints.gold_from_rules(self.rules.get(row), arguments) if self.rules else None
 
-    def _asked_verifier(self, row: Row, columns: Row) -> str | None:
-        if not self.checked_by:
-            return None
-        if type(name := self.checked_by.get(row)) is not str:
+    def _asked_verifier(self, name: Any, columns: Row) -> str | None:
+        if type(name) is not str:
             name = ", ".join(map(spelling, name)) if isinstance(name, list) else spelling(name)
         verifier = verifier_named(self.published, name)
         if verifier == "none":
@@ -136,7 +140,9 @@ class Layout:
         solution = self.kind == "solution"
         if solution and isinstance(value, list) and value:
             value = value[0]
-        parts = self.kind == "parts" or (self.kind == "answer" and golds.are_different_numbers(value))
+        parts = self.kind == "parts" or (
+            type(value) is list and self.kind == "answer" and golds.are_different_numbers(value)
+        )
         text = golds.bare(value, parts=parts)
         answer = golds.marked(text, stated=solution)
         if answer is None and not solution:
