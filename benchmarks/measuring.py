@@ -1,9 +1,10 @@
 """How many rollouts adaptive measuring saves over 16 fixed ones, through `build` and the stand-in server.
 
-python -m benchmarks.measuring DATA_DIR [whole] [keep] [from] [tokens]
+python -m benchmarks.measuring DATA_DIR [whole] [keep] [from] [tokens] [piles] [small]
 
 The server solves each prompt at a real model's measured pass rate, which is taken as the truth. Every
 completion that it serves is counted, probes included. The baseline's figures are exact binomial sums.
+`piles` repeats each pool, so it answers the schedule directly, without a server.
 """
 
 import sys
@@ -20,6 +21,7 @@ import numpy as np
 import pandas as pd
 
 import passband
+from benchmarks.measuring_piles import piled_pools, repeated
 from passband.types import BUCKETS, Rollout
 from testbed.server import StandIn, by_pass_rate, uniform
 from testbed.simulation import fixed_keeps, truly_in
@@ -42,6 +44,26 @@ def runs(data: Path) -> dict[str, pd.DataFrame]:
     pools["DeepScaleR"] = scaled.drop_duplicates("prompt").sample(PROMPTS, random_state=1)
     pools = {name: pool.assign(rate=pool.n_correct / pool.n) for name, pool in pools.items()}
     return {name: pool for name, pool in pools.items() if truly_in(pool.rate).mean() >= USABLE}
+
+
+def small_runs(data: Path) -> dict[str, dict[str, pd.DataFrame]]:
+    """By suite, each model's pool. The data has no text, so a prompt is only its number."""
+    counts = pd.read_parquet(data / "pass_rates/math500_counts.parquet")
+    answers = pd.read_parquet(data / "rollouts/gpqa.parquet")
+    suites = {
+        "MATH-500": counts.assign(rate=counts.n_correct / counts.n),
+        "GPQA": answers.groupby(["model", "id"], as_index=False).agg(rate=("correct", "mean")),
+    }
+    return {
+        suite: {
+            model: pool.assign(
+                prompt="What is the answer to question " + pool.id.astype(str) + "?", answer="7"
+            )
+            for model, pool in rates.groupby("model")
+            if truly_in(pool.rate).mean() >= USABLE
+        }
+        for suite, rates in suites.items()
+    }
 
 
 class Result(NamedTuple):
@@ -138,7 +160,13 @@ def report(title: str, rows: Iterator[tuple[str, dict[str, float]]]) -> None:
 
     def line(name: str, figures) -> None:
         cells = [
-            "" if np.isnan(x := figures.get(c, np.nan)) else f"{x:.2f}x" if "Fewer" in c else f"{x:.1%}"
+            ""
+            if np.isnan(x := figures.get(c, np.nan))
+            else f"{x:.2f}x"
+            if "Fewer" in c
+            else f"{x:.2f}"
+            if "/" in c
+            else f"{x:.1%}"
             for c in columns
         ]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
@@ -161,12 +189,13 @@ def measure(pool: pd.DataFrame, name: str, out: Path, settings: dict) -> dict[st
     return keeping(result, settings["keep"]) if "keep" in settings else placing(result)
 
 
-def main(data: Path, jobs: list[str]) -> None:
+def main(data: Path, jobs: list[str], processes: int = 3) -> None:
     pools = runs(data)
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(3, get_context("spawn")) as workers:
+    workers = ProcessPoolExecutor(processes, get_context("spawn"))
+    with tempfile.TemporaryDirectory() as folder, workers:
         scratch = Path(folder)
 
-        def table(title: str, builds: dict[str, tuple[str, dict]]) -> None:
+        def table(title: str, builds: dict[str, tuple[str, dict]], pools=pools) -> None:
             started = {
                 label: workers.submit(measure, pools[name], name, scratch / title / label, settings)
                 for label, (name, settings) in builds.items()
@@ -182,6 +211,10 @@ def main(data: Path, jobs: list[str]) -> None:
             table(f"{whole} from {kind}", builds)
         if "keep" in jobs:
             table("Keep 8% of the pool", {name: (name, {"keep": round(0.08 * PROMPTS)}) for name in pools})
+        for title, piled in piled_pools(pools).items() if "piles" in jobs else ():
+            report(title, zip(piled, workers.map(repeated, piled.values()), strict=True))
+        for suite, small in small_runs(data).items() if "small" in jobs else ():
+            table(f"Small pools: {suite}", {name: (name, {}) for name in small}, small)
         if "tokens" in jobs:
             report(
                 "Tokens, with the real lengths of reasoning models on MATH-500", real_lengths(data, scratch)
@@ -189,4 +222,4 @@ def main(data: Path, jobs: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:] or ["whole", "keep", "from", "tokens"])
+    main(Path(sys.argv[1]), sys.argv[2:] or ["whole", "keep", "from", "tokens", "piles", "small"])

@@ -12,7 +12,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from benchmarks.measuring import runs
-from passband.types import Prompt
+from benchmarks.measuring_piles import prompts_of
 from testbed.simulation import fixed_misplaced, measure, misplaced
 
 MATCHED = (6, 10, 16, 24, 32)
@@ -24,12 +24,8 @@ def adaptive(pools, matched: int) -> np.ndarray:
     """Means over the pools: rollouts per prompt, and the share misplaced."""
     points = []
     for luck, pool in enumerate(pools):
-        prompts = [
-            Prompt(str(row.id), row.prompt, str(row.answer), subject=getattr(row, "subject", None))
-            for row in pool.itertuples()
-        ]
         rates = pool.rate.to_numpy()
-        result = measure(rates, prompts, luck=luck, as_accurate_as=matched)
+        result = measure(rates, prompts_of(pool), luck=luck, as_accurate_as=matched)
         points.append((result.rollouts.mean(), misplaced(result, rates)))
     return np.mean(points, axis=0)
 

@@ -15,6 +15,11 @@ def plain_prompts(size):
     return [Prompt(f"p{i}", f"Question {i}") for i in range(size)]
 
 
+def judged_noisily(rates, floor, ceiling):
+    """The pass rates seen when a share `floor` of wrong rollouts passes, and only `ceiling` of the right ones."""
+    return floor + (ceiling - floor) * np.asarray(rates)
+
+
 def hinted_prompts(rates):
     """Prompts with a word that roughly tells the pass rate."""
     noisy = np.asarray(rates) + np.random.default_rng(7).normal(0, 0.1, len(rates))

@@ -11,6 +11,7 @@ from testbed.simulation import (
     fixed_keeps,
     fixed_misplaced,
     hinted_prompts,
+    judged_noisily,
     measure,
     misplaced,
     plain_prompts,
@@ -51,7 +52,43 @@ def test_no_shape_of_pool_is_placed_worse_than_by_16(shape, size, repeats):
 
 
 @pytest.mark.parametrize(
-    ("band", "matched"), [((0.1, 0.9), 16), ((0, 0.5), 16), ((0.2, 0.8), 6), ((0.3, 0.7), 64)]
+    ("floor", "ceiling", "shape"), [(0.1, 0.85, 0.5), (0.15, 1, 0.3), (0, 0.87, 0.4), (0.25, 1, 0.5)]
+)
+def test_piles_beside_the_band_are_placed_as_well_as_by_16_and_the_record_says_how_well(
+    floor, ceiling, shape
+):
+    rates = judged_noisily(np.random.default_rng(0).beta(shape, shape, 3000), floor, ceiling)
+    results = [measure(rates, luck=luck + 50) for luck in range(6)]
+    ours, fixed = np.mean([misplaced(result, rates) for result in results]), fixed_misplaced(rates)
+    assert ours <= 1.05 * fixed
+    if floor < 0.2:  # A pile inside the band is kept so cheaply that little is learned of it.
+        assert np.mean([result.record.misplaced for result in results]) == pytest.approx(ours, rel=0.1)
+        assert np.mean([result.record.misplaced_fixed for result in results]) == pytest.approx(fixed, rel=0.1)
+
+
+@pytest.mark.parametrize("settings", [{"keep": 400}, {"budget": 10_000}], ids=str)
+def test_a_search_among_piles_is_as_precise_as_16(settings):
+    rates = judged_noisily(np.random.default_rng(0).beta(0.5, 0.5, 3000), 0.1, 0.85)
+    kept = np.concatenate(
+        [rates[measure(rates, luck=luck + 50, **settings).bucket == 0] for luck in range(3)]
+    )
+    chance = fixed_keeps(rates)
+    assert no_worse((~truly_in(kept)).sum(), len(kept) * chance[~truly_in(rates)].sum() / chance.sum())
+
+
+def test_a_search_does_not_survey_the_whole_pool_for_fear_of_piles():
+    assert all(measure(pool(3000), luck=luck, keep=200).record.measured < 2300 for luck in (1, 2, 3))
+
+
+def test_small_pools_spend_their_margin():
+    pools = [pool(200, seed) for seed in range(16)]
+    results = [measure(rates, luck=luck + 50) for luck, rates in enumerate(pools)]
+    assert no_worse(200 * sum(map(misplaced, results, pools)), 200 * sum(map(fixed_misplaced, pools)))
+    assert np.mean([result.rollouts.mean() for result in results]) < 9.2
+
+
+@pytest.mark.parametrize(
+    ("band", "matched"), [((0.1, 0.9), 16), ((0, 0.5), 16), ((0.2, 0.8), 10), ((0.3, 0.7), 64)]
 )
 def test_other_bands_and_sizes_are_matched_with_fewer_rollouts(band, matched):
     rates = pool(3000)

@@ -136,7 +136,7 @@ def test_keep_searches_the_whole_of_a_pool_whose_band_is_nearly_empty():
     assert (result.bucket == 0).sum() == 8
 
 
-@pytest.mark.parametrize("other", [{}, {"rollouts": 8}, {"confirm": 32}, {"keep": 200}, {"sample": 200}])
+@pytest.mark.parametrize("other", [{}, {"rollouts": 8}, {"confirm": 32}, {"keep": 200}, {"sample": 300}])
 @pytest.mark.parametrize("budget", [17, 150, 1001])
 def test_a_budget_in_rollouts_is_a_hard_cap_and_is_used(other, budget):
     result, outcomes = run({"budget": budget, **other}, capacity=64)
@@ -229,7 +229,8 @@ def test_progress_ends_at_the_result_and_foresees_the_cost():
     while ask := schedule.next():
         outcomes.answer(schedule, ask)
         foreseen.append(outcomes.rollouts + schedule.remaining())
-    assert np.median(foreseen) == pytest.approx(outcomes.rollouts, rel=0.25)
+    surveyed = len(RATES) + 100  # Until the first pass is in, there is no prior to foresee with.
+    assert np.median(foreseen[surveyed:]) == pytest.approx(outcomes.rollouts, rel=0.25)
     assert (schedule.kept_so_far(), schedule.remaining()) == ((schedule.result().bucket == 0).sum(), 0)
 
 

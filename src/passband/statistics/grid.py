@@ -30,6 +30,13 @@ def normalized(weights: Floats, axis: int) -> Floats:
     return np.asarray(weights / weights.sum(axis=axis, keepdims=True))
 
 
+def squeezed(weights: Floats, floor: float, ceiling: float) -> Floats:
+    """The distribution of floor + (ceiling - floor) p, given that of p along the last axis. Each cell is even."""
+    edges = floor + (ceiling - floor) * _EDGES
+    below = np.clip((_EDGES - edges[:-1, None]) / np.diff(edges)[:, None], 0, 1)
+    return np.asarray(weights @ np.diff(below, axis=1))
+
+
 def in_band_share(band: Band) -> Floats:
     """The share of each grid cell that is in the band.
 

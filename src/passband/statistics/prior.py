@@ -1,6 +1,11 @@
 """The distribution of pass rates in each stratum, fitted to counts that were stopped early.
 
 A prompt's rollouts are assumed to be independent draws at its pass rate, which is one of `grid.RATES`.
+
+Real pools pile up at 0 and 1 and are smooth in between. Guessing and a verifier's false positives lift the lower
+pile to a floor, and false negatives press the upper one down to a ceiling. A smooth curve blurs such a pile
+across the end of the band, and short runs of rollouts hardly tell the two apart. So four models are fitted, with
+and without each bound, and all are kept with their probabilities.
 """
 
 from functools import cache
@@ -9,10 +14,32 @@ from typing import NamedTuple
 import numpy as np
 
 from passband._support.arrays import Flags, Floats, Ints
-from passband.statistics.grid import ANGLES, CELLS, RATES, log_likelihood, normalized
+from passband.statistics.grid import ANGLES, CELLS, RATES, log_likelihood, normalized, squeezed
 
 FLAT_PRIOR = np.full((1, CELLS), 1 / CELLS)
 """Jeffreys' prior, which holds until something is measured."""
+
+_BOUNDS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
+"""For each model, whether it has a floor and whether it has a ceiling. All four start out equally likely."""
+_GAP_LOGIT_MEAN, _GAP_LOGIT_SPREAD = -1.1, 0.8
+"""The normal prior of logit(2 g), for the gap g from 0 to a floor or from a ceiling to 1. A judgement: it puts
+g between 0.03 and 0.31, which covers noisy verifiers and guessing among four or more options."""
+_PILES = np.exp(-np.column_stack([ANGLES, 1 - ANGLES]) / 0.06)
+"""Log density of a pile at each end, which reaches about 0.01 into the pass rates. The width is a judgement."""
+_USUAL_PILE = 1.5
+"""The height of each pile before any evidence, in logs. Of 0 and 1.5, it gave the truer recorded estimates."""
+_LEAST_PROBABILITY = 0.01
+"""A less probable model is left out of the prior, which saves work. A round number."""
+_BOUND_BLUR = 0.018
+"""Each fitted bound is averaged over this much either way, since counts cannot tell on which side of the band's
+end a pile that close lies. Less failed on pools piled on the end, and more overstated the errors beside it."""
+_LEAST_UNBOUNDED = 0.05
+"""The least probability of the model without bounds. A narrow hump fits none of the four, and would pass for a
+pile. Of 0.05 to 0.25, the least that placed such pools about as well as fixed rollouts."""
+_CAUTION = 1.25
+"""Standard deviations. Of 1 to 2, about the least that kept the promise on the benchmark's tuning pools."""
+_CONVERGED = 0.02
+"""Twice the gain in log likelihood that a Newton step must promise. Far below what the data can tell."""
 
 
 def _softmax(logs: Floats) -> Floats:
@@ -77,8 +104,7 @@ def _basis(strata: int) -> tuple[Floats, Floats]:
     Each is scaled by how large its coefficient is expected to be. The scales and widths are judgements.
     """
     x = 2 * ANGLES - 1
-    ends = np.exp(-np.column_stack([ANGLES, 1 - ANGLES]) / 0.06)
-    shared = np.column_stack([3 * x, 4 * x**2, 2 * ends, _smooth(ANGLES, 0.1, 12)])
+    shared = np.column_stack([3 * x, 4 * x**2, 2 * _PILES, _smooth(ANGLES, 0.1, 12)])
     if strata == 1:
         return shared[None], np.zeros((1, CELLS, 0))
     rank = (np.arange(strata) + 0.5) / strata
@@ -90,48 +116,103 @@ def _basis(strata: int) -> tuple[Floats, Floats]:
 
 class PriorFit(NamedTuple):
     weights: Floats
-    """By stratum and grid cell. Each row sums to 1."""
-    coefficients: Floats
+    """The models' average, by stratum and grid cell. Each row sums to 1."""
+    models: Floats
+    """The weights of each model that the counts leave plausible."""
+    probabilities: Floats
+    """Of those models."""
+    coefficients: Floats | None = None
+    """Of all four models, for the next fit to start from."""
+
+    def margin(self, by_model: Floats) -> Floats:
+        """What to allow for the models' disagreement on a figure, which has a row for each: `_CAUTION` * its sd."""
+        variance = self.probabilities @ (by_model - self.probabilities @ by_model) ** 2
+        return np.asarray(_CAUTION * np.sqrt(variance))
+
+
+UNFITTED = PriorFit(FLAT_PRIOR, FLAT_PRIOR[None], np.ones(1))
 
 
 def fit_prior(cells: CountTable, strata: int, signal: float, start: Floats | None = None) -> PriorFit:
-    """Maximise sum(log sum_j w[k, j] p_j^s (1 - p_j)^(n - s)) - |c|^2 / 2, where log w = basis @ c.
+    """Fit each model, and weigh it by its marginal likelihood.
 
     The basis is smooth in the pass rate and across strata, so small strata borrow from their neighbours.
-    `signal` is the out-of-sample correlation of the score behind the strata, and scales how far they
-    may differ. The steps are Newton's, with the outer product of the scores as the curvature.
+    `signal` is the out-of-sample correlation of the score behind the strata, and scales how far they may differ.
     """
     shared, varying = _basis(strata)
     basis = np.concatenate([shared, signal * varying], axis=2)
-    size = basis.shape[2]
-    chances = _softmax(cells.log_likelihood())
-    by_stratum = [np.flatnonzero(cells.strata == stratum) for stratum in range(strata)]
+    shape = len(_BOUNDS), 2 + basis.shape[2]
+    start = start if start is not None and start.shape == shape else np.zeros(shape)
+    fits = [_fit_model(cells, basis, bounds, first) for bounds, first in zip(_BOUNDS, start, strict=True)]
+    evidence, models, coefficients = map(np.array, zip(*fits, strict=True))
+    probabilities = (1 - _LEAST_UNBOUNDED) * _softmax(evidence)
+    probabilities[0] += _LEAST_UNBOUNDED
+    plausible = probabilities >= _LEAST_PROBABILITY
+    # No pass rate is ever ruled out, so enough rollouts overcome any prior.
+    doubt = 1 / (cells.counts.sum() + 2)
+    # Single precision hides the last digits, which differ from one machine to another.
+    models, probabilities = (
+        values.astype(np.float32).astype(float)
+        for values in (
+            (1 - doubt) * models[plausible] + doubt * FLAT_PRIOR,
+            normalized(probabilities[plausible], 0),
+        )
+    )
+    return PriorFit((probabilities[:, None, None] * models).sum(axis=0), models, probabilities, coefficients)
 
-    def evaluate(coefficients: Floats) -> tuple[float, Floats, Floats]:
-        weights = _softmax(basis @ coefficients)
-        joint = weights[cells.strata] * chances
+
+def _gaps(bounds: Ints, coefficients: Floats) -> Floats:
+    """From 0 to the floor, and from the ceiling to 1: half the logistic function of the first two coefficients."""
+    return np.asarray(
+        bounds * (1 + np.tanh((_GAP_LOGIT_MEAN + _GAP_LOGIT_SPREAD * coefficients[:2]) / 2)) / 4
+    )
+
+
+def _fit_model(
+    cells: CountTable, basis: Floats, bounds: Ints, coefficients: Floats
+) -> tuple[float, Floats, Floats]:
+    """One model's log marginal likelihood, weights and coefficients c.
+
+    It maximises sum(log sum_j w[k, j] p_j^s (1 - p_j)^f) - |c|^2 / 2, where log w = piles + basis @ c[2:], and p is
+    the grid squeezed between the floor and the ceiling that c[:2] set. The steps are Newton's, with the outer
+    product of the scores as the curvature H. The marginal likelihood is Laplace's: the maximum - log det(H) / 2.
+    """
+    # Strata share their outcomes, whose likelihood is worked out once.
+    outcomes = CountTable.group(0 * cells.strata, cells.successes, cells.rollouts)
+    successes, failures = outcomes.successes[:, None], (outcomes.rollouts - outcomes.successes)[:, None]
+    by_stratum = [np.flatnonzero(cells.strata == stratum) for stratum in range(len(basis))]
+    rates_by_gap, piles = np.array([1 - RATES, -RATES]), _USUAL_PILE * _PILES.sum(axis=1)
+
+    def evaluate(coefficients: Floats) -> tuple[float, Floats, Floats, Floats]:
+        weights = _softmax(piles + basis @ coefficients[2:])
+        rates = RATES + _gaps(bounds, coefficients) @ rates_by_gap
+        logs = log_likelihood(rates, successes, failures)
+        top = logs.max(axis=1)
+        joint = weights[cells.strata] * np.exp(logs - top[:, None])[outcomes.of]
         evidence = joint.sum(axis=1) + 1e-300
-        value = cells.counts @ np.log(evidence) - coefficients @ coefficients / 2
-        return float(value), weights, joint / evidence[:, None]
+        value = cells.counts @ (np.log(evidence) + top[outcomes.of]) - coefficients @ coefficients / 2
+        return float(value), weights, rates, joint / evidence[:, None]
 
-    coefficients = start if start is not None and len(start) == size else np.zeros(size)
-    value, weights, posterior = evaluate(coefficients)
-    scores = np.empty((len(chances), size))
+    value, weights, rates, posterior = evaluate(coefficients)
+    scores = np.empty((len(cells.counts), len(coefficients)))
     for _ in range(40):
+        gaps, slopes = _gaps(bounds, coefficients), (successes / rates - failures / (1 - rates))[outcomes.of]
+        scores[:, :2] = (posterior * slopes) @ rates_by_gap.T * (_GAP_LOGIT_SPREAD * gaps * (1 - 2 * gaps))
         for stratum, rows in enumerate(by_stratum):
-            scores[rows] = (posterior[rows] - weights[stratum]) @ basis[stratum]
+            scores[rows, 2:] = (posterior[rows] - weights[stratum]) @ basis[stratum]
         gradient = cells.counts @ scores - coefficients
-        curvature = np.eye(size) + sum((scores[r].T * cells.counts[r]) @ scores[r] for r in by_stratum)
+        curvature = np.eye(len(coefficients)) + (scores.T * cells.counts) @ scores
         step = np.linalg.solve(curvature, gradient)
-        if gradient @ step < 0.02:
+        if gradient @ step < _CONVERGED:
             break
         for scale in 0.4 ** np.arange(10):
             tried = evaluate(coefficients + scale * step)
             if tried[0] > value:
-                coefficients, (value, weights, posterior) = coefficients + scale * step, tried
+                coefficients, (value, weights, rates, posterior) = coefficients + scale * step, tried
                 break
         else:
             break
-    # No pass rate is ever ruled out, so enough rollouts overcome any prior.
-    doubt = 1 / (cells.counts.sum() + 2)
-    return PriorFit((1 - doubt) * weights + doubt * FLAT_PRIOR, coefficients)
+    shifts = np.outer([-_BOUND_BLUR, _BOUND_BLUR], bounds)
+    blurred = np.clip(_gaps(bounds, coefficients) + shifts, 0, 0.49)  # The bounds must not meet.
+    weights = np.mean([squeezed(weights, below, 1 - above) for below, above in blurred], axis=0)
+    return value - np.linalg.slogdet(curvature)[1] / 2, weights, coefficients

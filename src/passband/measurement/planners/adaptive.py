@@ -18,10 +18,16 @@ from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints
 from passband.recipe import Measuring
 from passband.records.measuring import Projection
 from passband.statistics.grid import RATES, in_band_share, quantiles
-from passband.statistics.prior import FLAT_PRIOR, CountTable, interval_levels
+from passband.statistics.prior import FLAT_PRIOR, UNFITTED, CountTable, interval_levels
 
 _STEP_PROMPTS = 4096
 """Prompts in a step beyond the head. A judgement: enough to keep a large server busy."""
+_PILOT_SHARE, _PILOT_PROMPTS = 0.03, (48, 256)
+"""The share of the pool, and its limits, that goes deeper in the first pass. Twice as many did no better."""
+_SECOND_PASS_MARKUP, _SAMPLE_MARKUP = 1.25, 2
+"""Factors on the price, so that the last pass, or the full build, is likely to want every rollout. Judgements."""
+_MAKE_UP_ROUNDS = 3
+"""A judgement: each round leaves most of the server idle."""
 
 
 class AdaptivePlanner(Planner):
@@ -50,15 +56,14 @@ class AdaptivePlanner(Planner):
         parts = np.array_split(head, OPEN_STEPS) if len(head) else []
         for part in parts:
             yield from tally.wait(0 if sample and part is parts[0] else OPEN_STEPS)
-            price = (2 if sample else 1.25) * self._calibrated(head).price
+            price = (_SAMPLE_MARKUP if sample else _SECOND_PASS_MARKUP) * self._calibrated(head).price
             rule = price_rule(self.stops, belief.weights, self.band, price)
             yield from self._visit(part, rule, self.matched / 2)
         for part in parts:
             yield from tally.wait(OPEN_STEPS - 1)
             price, rule, *_ = self._calibrated(head)
             if sample:
-                # Stop a little short, so that the full build is likely to want every rollout.
-                rule = price_rule(self.stops, belief.weights, self.band, 2 * price)
+                rule = price_rule(self.stops, belief.weights, self.band, _SAMPLE_MARKUP * price)
             yield from self._visit(part, rule, self.most, closing=belief.reach >= end)
         while belief.reach < end:
             yield from tally.wait(OPEN_STEPS)
@@ -75,11 +80,9 @@ class AdaptivePlanner(Planner):
     def _make_up(self, head: Ints) -> Steps:
         """If the final prior shows that the rule fell short of K, buy the difference, a round at a time."""
         tally = self.tally
-        for _ in range(3):
-            notes = self.estimates().notes
-            if notes["misplaced"] <= notes["misplaced_fixed"]:
-                return
-            rule = self._calibrated(head).rule
+        for _ in range(_MAKE_UP_ROUNDS):
+            price, rule = self.price, self._calibrated(head).rule
+            self.price = price  # The recorded price is the last pass's.
             step = self.step(head, rule, self.most)
             if step is None:
                 return
@@ -90,7 +93,7 @@ class AdaptivePlanner(Planner):
 
     def _survey(self, head: Ints) -> Steps:
         """The first stop for everyone. A few go deeper under a flat prior, to show the pool's shape."""
-        pilot = np.clip(0.03 * len(self.tally), 48, 256)
+        pilot = np.clip(_PILOT_SHARE * len(self.tally), *_PILOT_PROMPTS)
         rule = price_rule(self.stops, FLAT_PRIOR, self.band, 0.5 / self.matched**1.5)
         yield from self._visit(head[head < pilot], rule.repeat(STRATA, axis=0), self.matched / 2)
         for part in np.array_split(head[head >= pilot], OPEN_STEPS + 1):
@@ -100,12 +103,12 @@ class AdaptivePlanner(Planner):
         """The rule for these prompts, under the prior as it is now."""
         tally, belief = self.tally, self.belief
         belief.update()
-        head = slice(min(belief.head, self.settings.sample or belief.head))
-        cells = belief.cells(head)
+        dropped = tally.dropped[: min(belief.head, self.settings.sample or belief.head)]
+        cells = belief.cells(np.flatnonzero(~dropped | dropped.all()))
         # Prompts that will not be asked again can neither lend accuracy nor make up for it.
-        if tally.settled.any() or tally.dropped.any() or belief.reach > belief.head:
+        if tally.settled.any() or belief.reach > belief.head:
             cells = cells.unmeasured()
-        priced = calibrate(self.stops, belief.weights, self.band, cells, tally.measured)
+        priced = calibrate(self.stops, belief.prior, self.band, cells)
         self.price = priced.price
         waiting = tally.busy.copy()
         waiting[members] = True
@@ -155,9 +158,8 @@ class AdaptivePlanner(Planner):
 
     def kept_so_far(self, successes: Ints, rollouts: Ints) -> int:
         cells, weights = CountTable.group(self.belief.strata, successes, rollouts), self.belief.weights
-        if (
-            weights is FLAT_PRIOR
-        ):  # Nothing is fitted during the survey, and a flat prior flatters a hard pool.
+        # Nothing is fitted during the survey, and a flat prior flatters a hard pool.
+        if self.belief.prior is UNFITTED:
             weights = self.belief.fit(cells).weights
         chance = (cells.posterior(weights) @ in_band_share(self.band))[cells.of]
         return int(self.choose(chance, cells.mixed[cells.of])[1].sum())
@@ -175,7 +177,10 @@ class AdaptivePlanner(Planner):
         found = PassRateEstimates(p_hat, np.minimum(low, p_hat), np.maximum(high, p_hat), in_band, kept)
         if measured.any():
             mass = np.bincount(cells.of, measured) @ posterior / measured.sum()
-            tenths = np.bincount((RATES * 10).astype(int), cells.counts @ posterior / len(measured))
+            # Prompts beyond the belief's reach have no stratum yet. Those within it are a random sample.
+            known = measured | (~self.tally.dropped & (np.arange(len(measured)) < self.belief.reach))
+            pool = np.bincount(cells.of, known) @ posterior / known.sum()
+            tenths = np.bincount((RATES * 10).astype(int), pool)
             found.notes = {
                 "price": self.price and float(f"{self.price:.3g}"),
                 "misplaced": round(float(np.abs(in_band - chance)[measured].mean()), 4),

@@ -10,7 +10,7 @@ from passband.measurement.planners.prediction import DifficultyRegression
 from passband.measurement.planners.steps import RolloutCounts
 from passband.measurement.planners.subjects import subjects_of
 from passband.statistics.grid import RATES
-from passband.statistics.prior import FLAT_PRIOR, CountTable, PriorFit, fit_prior
+from passband.statistics.prior import UNFITTED, CountTable, PriorFit, fit_prior
 from passband.types import Prompt
 
 HEAD = 16_384
@@ -40,12 +40,15 @@ class Belief:
         self.head = self.reach = min(HEAD, len(order))
         """Prompts before `reach` have their stratum."""
         self.strata: Ints = np.zeros(len(order), np.int8)
-        self.weights: Floats = FLAT_PRIOR
+        self.prior = UNFITTED
         self.trust: dict[str, float] = {}
         self._signal = 0.0
         self._cuts: Floats = np.empty(0)
-        self._coefficients: Floats | None = None
         self._fitted_on = self._scored_on = 0
+
+    @property
+    def weights(self) -> Floats:
+        return self.prior.weights
 
     @cached_property
     def _regression(self) -> DifficultyRegression:
@@ -72,12 +75,10 @@ class Belief:
         self._refit()
 
     def _refit(self) -> None:
-        weights, self._coefficients = self.fit(self.cells(np.flatnonzero(self._tally.rollouts)))
-        # Single precision hides the last digits, which differ from one machine to another.
-        self.weights = weights.astype(np.float32).astype(float)
+        self.prior = self.fit(self.cells(np.flatnonzero(self._tally.rollouts)))
 
     def fit(self, cells: CountTable) -> PriorFit:
-        return fit_prior(cells, STRATA if self._signal else 1, self._signal, self._coefficients)
+        return fit_prior(cells, STRATA if self._signal else 1, self._signal, self.prior.coefficients)
 
     def _rescore(self, measured: int) -> None:
         scores, signal = self._regression.fit(self._targets(), self._tally.rollouts[: self.head] > 0)

@@ -6,8 +6,13 @@ import numpy as np
 
 from passband._support.arrays import Floats, Ints
 from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints, fixed_chance, solve_stopping
-from passband.statistics.prior import CountTable
+from passband.statistics.prior import CountTable, PriorFit
 from passband.types import Band
+
+_LEAST_SHARE_FOUND = 0.8
+"""Of the in-band prompts that K finds, where there are few. A judgement."""
+_NEARLY_ALL = 0.85
+"""The share of the prompts in the band above which a smooth prior overstates K's errors. A judgement."""
 
 
 class PricedRule(NamedTuple):
@@ -24,29 +29,35 @@ def price_rule(stops: StoppingPoints, weights: Floats, band: Band, price: float)
     return solve_stopping(stops, weights, band, np.array([0.5]), np.array([price / 2])).rule(stops, 0)
 
 
-def calibrate(
-    stops: StoppingPoints, weights: Floats, band: Band, cells: CountTable, evidence: float
-) -> PricedRule:
+def calibrate(stops: StoppingPoints, prior: PriorFit, band: Band, cells: CountTable) -> PricedRule:
     """The highest price at which these prompts, from where they stand, are placed as well as by fixed K.
 
-    Both sides are expectations under a fitted prior. To allow for its error the rule must win by
-    2% + 0.5 / sqrt(m + 1), where m is the number that K would misplace of `evidence` prompts.
+    Both sides are expectations under the fitted prior. Its models can disagree on their ratio r, so the rule
+    must have r + margin(r) <= 1. A rule that wins only if there is no pile beside the band is thus
+    passed over for a deeper one, whose rollouts then show whether there is.
 
     Two kinds of pool need more. If the band is nearly empty, keeping nothing would pass, so the rule
-    must also find 80% of what K finds, unless that takes over K / 2 rollouts each. If nearly all is in
+    must also find most of what K finds, unless that takes over K / 2 rollouts each. If nearly all is in
     the band, a smooth prior overstates K's errors, so the rule may miss no more than K does at its best.
     """
     prompts, matched = cells.counts.sum(), stops.matched
-    fixed = FixedBaseline.of(cells.counts @ cells.posterior(weights), band, matched)
-    margin = 0.02 + 0.5 / np.sqrt(fixed.misplaced * evidence / prompts + 1)
-    least = 0.8 * fixed.true - 1.5 - prompts / 1000
-    if fixed.in_band > 0.85 * prompts:
+    fixed, *by_model = (
+        FixedBaseline.of(cells.counts @ cells.posterior(weights), band, matched)
+        for weights in (prior.weights, *prior.models)
+    )
+    in_band, misplaced = np.array([(model.in_band, model.misplaced) for model in by_model]).T[..., None]
+    least = _LEAST_SHARE_FOUND * fixed.true - 1.5 - prompts / 1000
+    if fixed.in_band > _NEARLY_ALL * prompts:
         least = fixed.in_band * fixed_chance(band, matched).max()
     states = stops.state[cells.rollouts, cells.successes]
     prices = np.geomspace(0.003 / matched**1.5, 0.2, 10)
     for _ in range(2):
-        outlook = solve_stopping(stops, weights, band, np.full(len(prices), 0.5), prices / 2)
-        kept, true, cost = (values[:, cells.strata, states] @ cells.counts for values in outlook[:3])
+        bars = np.full(len(prices), 0.5)
+        outlook = solve_stopping(stops, prior.weights, band, bars, prices / 2, others=prior.models)
+        kept, true, cost, gains = (
+            values[..., cells.strata, states] @ cells.counts for values in (*outlook[:3], outlook.gains)
+        )
+        margin = prior.margin((in_band - gains) / misplaced)
         accurate = fixed.in_band + kept - 2 * true <= (1 - margin) * fixed.misplaced
         thorough = (true >= least) | (cost + cells.rollouts @ cells.counts > prompts * matched / 2)
         best = int(np.flatnonzero(accurate & thorough).max(initial=0))

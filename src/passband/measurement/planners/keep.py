@@ -20,12 +20,14 @@ from passband.measurement.planners.keep_rules import (
     subject_shares,
 )
 from passband.measurement.planners.steps import OPEN_STEPS, Step, Steps
-from passband.measurement.planners.stopping import FixedBaseline
 from passband.statistics.grid import in_band_share
 from passband.statistics.prior import CountTable
 
 _STEP_SHARE = 0.06
 """The most of the whole job that one step does. A judgement: larger ones fill a server, but learn later."""
+_FOLLOWED_SHARE = 0.1
+"""Of the rollouts so far, the least that lies beyond the first stop. First stops alone cannot tell prompts in the
+band from piles beside it, and the survey would run on through the pool. 0.25 did about as well."""
 
 
 def _interchangeable(cells: CountTable, choice: RuleChoice) -> Ints:
@@ -96,8 +98,8 @@ class KeepPlanner(AdaptivePlanner):
         if share < 1:
             keep = min(keep, np.ceil(max(keep * share, prompts / 50)))
             budget = min(budget, max((budget + spent) * share, prompts / 2) - spent)
-        fixed = FixedBaseline.of(cells.counts @ posterior, self.band, self.matched)
-        precision = precision_to_match(fixed, min(keep, (budget + spent) / self.matched))
+        most = min(keep, (budget + spent) / self.matched)
+        precision = precision_to_match(self.stops, self.belief.prior, self.band, cells, most)
         within = in_band_share(self.band)
         shares = subject_shares(
             cells, subjects, (self.belief.weights @ within)[cells.strata], posterior @ within
@@ -144,7 +146,7 @@ class KeepPlanner(AdaptivePlanner):
             )
             if choice.reached or self.settings.keep is None:
                 break
-        priced = calibrate(stops, weights, self.band, cells.unmeasured(), self.tally.measured)
+        priced = calibrate(stops, self.belief.prior, self.band, cells.unmeasured())
         whole = choose_all(priced, stops, weights, self.band, cells, final, goal)
         self._whole = prefers_whole(whole, choice, goal)
         return whole if self._whole else choice
@@ -153,7 +155,8 @@ class KeepPlanner(AdaptivePlanner):
         spent, ahead = self.tally.spent["rollouts"], choice.ahead
         self.expected = spent + ahead * len(self.tally) / self.belief.reach
         fresh = np.flatnonzero(self.tally.rollouts[wanted] == 0)
-        surveying = spent < ahead and len(fresh) > 0
+        followed = spent - self.stops.counts[1] * self.tally.measured
+        surveying = spent < ahead and len(fresh) > 0 and followed >= _FOLLOWED_SHARE * spent
         order = fresh if surveying else np.argsort(-choice.promise[cells], kind="stable")
         costs = np.full(len(order), self.stops.counts[1]) if surveying else choice.cost[cells[order]]
         work = max(4 * self.matched, min(_STEP_SHARE * (spent + ahead), max(spent, (spent + ahead) / 40)))

@@ -8,11 +8,15 @@ from passband._support.arrays import Flags, Floats, Ints
 from passband.measurement.planners.calibration import PricedRule
 from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints, solve_stopping
 from passband.statistics.grid import in_band_share
-from passband.statistics.prior import CountTable
+from passband.statistics.prior import CountTable, PriorFit
 from passband.types import Band
 
 QUOTA_FACTORS = (1, 1.25, np.inf)
 """The quotas are widened by these factors in turn, since the number comes before the mix. 1.25 is a judgement."""
+_MOST_DISAGREEMENT = 0.15
+"""A judgement. Without a limit, a small pool is held to a precision that it cannot reach, and budget goes unspent."""
+_LEAST_WRONG = 0.005
+"""The smallest share of wrongly kept prompts that is aimed for. A judgement: no prior is good for less."""
 
 
 class KeepGoal(NamedTuple):
@@ -45,11 +49,22 @@ class RuleChoice(NamedTuple):
         return float(self.taken @ self.cost)
 
 
-def precision_to_match(fixed: FixedBaseline, keep: float) -> float:
-    """1 - w (1 - 0.1 / sqrt(w N + 1)) for N kept, if fixed K keeps a share w wrongly. The margin covers misfit."""
-    wrong = 1 - fixed.true / fixed.kept
-    margin = 0.1 / np.sqrt(wrong * min(keep, fixed.kept) + 1)
-    return float(1 - max(wrong * (1 - margin), 0.005))
+def precision_to_match(
+    stops: StoppingPoints, prior: PriorFit, band: Band, cells: CountTable, keep: float
+) -> float:
+    """1 - w (1 - 0.1 / sqrt(w N + 1)) / (1 + d) for N kept, if fixed K keeps a share w wrongly.
+
+    The first margin covers the prior's noise. d is the margin for its models' disagreement on how the prompts
+    that look worth keeping so far, those under 2 w likely to be wrong, compare with K's.
+    """
+    posteriors = [cells.posterior(weights) for weights in (prior.weights, *prior.models)]
+    fixed = [FixedBaseline.of(cells.counts @ posterior, band, stops.matched) for posterior in posteriors]
+    wrong = np.array([max(1 - model.true / model.kept, _LEAST_WRONG) for model in fixed])
+    outside = np.array(posteriors) @ (1 - in_band_share(band))
+    ratios = outside @ (cells.counts * cells.mixed * (outside[0] < min(2 * wrong[0], 0.5))) / wrong
+    disagreement = min(float(prior.margin(ratios[1:] / ratios[0])), _MOST_DISAGREEMENT) if ratios[0] else 0
+    noise = 0.1 / np.sqrt(wrong[0] * min(keep, fixed[0].kept) + 1)
+    return float(1 - max(wrong[0] * (1 - noise) / (1 + disagreement), _LEAST_WRONG))
 
 
 def subject_shares(cells: CountTable, subjects: Ints, prior: Floats, posterior: Floats) -> Floats:

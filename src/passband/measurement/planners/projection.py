@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from passband._support.arrays import Floats
 from passband.measurement.planners.belief import Belief
 from passband.measurement.planners.calibration import calibrate
 from passband.measurement.planners.keep_rules import (
@@ -13,10 +12,10 @@ from passband.measurement.planners.keep_rules import (
     prefers_whole,
 )
 from passband.measurement.planners.steps import RolloutCounts
-from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints
+from passband.measurement.planners.stopping import StoppingPoints
 from passband.recipe import Measuring
 from passband.records.measuring import Z_90, Estimate, Projection
-from passband.statistics.prior import CountTable
+from passband.statistics.prior import CountTable, PriorFit
 from passband.types import Band
 
 _BOOTSTRAP_DRAWS = 24
@@ -27,14 +26,13 @@ will save, and what learning as it goes will cost. A judgement."""
 
 
 def _forecast(
-    stops: StoppingPoints, weights: Floats, pool: CountTable, settings: Measuring, budget: float
+    stops: StoppingPoints, prior: PriorFit, pool: CountTable, settings: Measuring, budget: float
 ) -> tuple[float, float]:
     """The rollouts and the kept prompts that the rule for this prior gives, for prompts not yet measured."""
-    band, prompts = Band(*settings.band), pool.counts.sum()
+    band, weights = Band(*settings.band), prior.weights
     keep, nobody = settings.keep or np.inf, np.zeros(len(pool.counts), bool)
-    fixed = FixedBaseline.of(pool.counts @ weights[pool.strata], band, stops.matched)
-    goal = KeepGoal(keep, budget, precision_to_match(fixed, keep), np.array([np.inf]))
-    priced = calibrate(stops, weights, band, pool, prompts)
+    goal = KeepGoal(keep, budget, precision_to_match(stops, prior, band, pool, keep), np.array([np.inf]))
+    priced = calibrate(stops, prior, band, pool)
     whole = choose_all(priced, stops, weights, band, pool, nobody, goal)
     if settings.keep or whole.ahead > budget:
         sought = choose_rule(stops, weights, band, pool, nobody.astype(int), nobody, goal)
@@ -57,10 +55,10 @@ def project(belief: Belief, tally: RolloutCounts, stops: StoppingPoints, setting
     rng, draws = np.random.default_rng(abs(settings.seed)), []
     for draw in range(_BOOTSTRAP_DRAWS + 1):
         shares = rng.exponential(size=len(measured)) if draw else np.ones(len(measured))
-        weights = belief.fit(sample._replace(counts=np.bincount(sample.of, shares).astype(float))).weights
+        prior = belief.fit(sample._replace(counts=np.bincount(sample.of, shares).astype(float)))
         length = max(float(shares @ lengths / (shares @ counts)), 1e-9)
         budget = (settings.budget or np.inf) / (length if settings.budget_unit == "tokens" else 1)
-        cost, found = _forecast(stops, weights, pool, settings, budget)
+        cost, found = _forecast(stops, prior, pool, settings, budget)
         share_measured = min(1.0, cost / prompts / (stops.matched / 4))
         cost = min(budget, cost + share_measured * prompts * np.average(confirming, weights=shares))
         draws.append([cost, cost * length, found, budget, budget * length, settings.keep or prompts])

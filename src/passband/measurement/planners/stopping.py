@@ -62,6 +62,8 @@ class RuleForecast(NamedTuple):
     """Further rollouts."""
     value: Floats
     target: Ints
+    gains: Floats
+    """Under each of the other priors, the chance that it is kept rightly less the chance that it is kept wrongly."""
 
     def rule(self, stops: StoppingPoints, candidate: int) -> Ints:
         table = np.zeros((self.target.shape[1], stops.most + 1, stops.most + 1), np.int16)
@@ -70,19 +72,27 @@ class RuleForecast(NamedTuple):
 
 
 def solve_stopping(
-    stops: StoppingPoints, weights: Floats, band: Band, bars: Floats, prices: Floats, optional: bool = False
+    stops: StoppingPoints,
+    weights: Floats,
+    band: Band,
+    bars: Floats,
+    prices: Floats,
+    optional: bool = False,
+    others: Floats | None = None,
 ) -> RuleForecast:
     """For each pair of bar and price, the rule that maximises E[kept * (in band - bar) - price * rollouts].
 
     A prompt may be kept only once it has been solved and failed. With a bar of 1/2 this minimises
     misplaced / 2 + price * rollouts. Unless `optional`, every prompt gets at least the first stop's rollouts.
-    A request may reach any of the next three stops.
+    A request may reach any of the next three stops. The rules are also assessed under the priors in `others`.
 
     Values are carried multiplied by the prior chance of one path to their state. The value of going
     on is then a sum over paths, which is the same matrix for every stratum and candidate.
     """
     chance = weights @ stops.chances.T
     in_band = (weights * in_band_share(band)) @ stops.chances.T
+    others = np.empty((0, *weights.shape)) if others is None else others
+    gain = (others[:, None] * (2 * in_band_share(band) - 1)) @ stops.chances.T
     mixed = (stops.successes > 0) & (stops.successes < stops.rollouts)
     bar, price = bars[:, None, None], prices[:, None, None]
     counts = stops.counts.tolist()
@@ -92,7 +102,7 @@ def solve_stopping(
         here = stops.states(count)
         mass, true = chance[:, here], in_band[:, here]
         keep = mixed[here] & (true > bar * mass)
-        best = np.stack([keep * mass, keep * true, np.zeros(keep.shape), keep * (true - bar * mass)])
+        best = keep * np.stack(np.broadcast_arrays(mass, true, 0.0, true - bar * mass, *gain[..., here]))
         if count == 0 and not optional:
             best[3] = -np.inf
         target[..., here] = count
@@ -104,8 +114,9 @@ def solve_stopping(
             np.copyto(best, onward, where=better)
             target[..., here][better] = higher
         solved[count] = best
-    kept, true, cost, value = np.concatenate([solved[count] for count in counts], axis=3) / chance
-    return RuleForecast(kept, true, cost, value, target)
+    totals = np.concatenate([solved[count] for count in counts], axis=3)
+    kept, true, cost, value = totals[:4] / chance
+    return RuleForecast(kept, true, cost, value, target, totals[4:] / (others[:, None] @ stops.chances.T))
 
 
 @cache
