@@ -41,7 +41,7 @@ def _wants_more(planner: AdaptivePlanner) -> Flags:
     """Under the rule that places a whole pool. A count between two of its stops is scaled down to the lower."""
     tally, belief = planner.tally, planner.belief
     cells = belief.cells(slice(belief.reach)).unmeasured()
-    rule = calibrate(planner.stops, belief.weights, planner.band, cells, tally.measured).rule
+    rule = calibrate(planner.stops, belief.prior, planner.band, cells).rule
     rollouts = planner.stops.floor(tally.rollouts)
     successes = np.rint(tally.successes * rollouts / np.maximum(tally.rollouts, 1)).astype(int)
     return np.asarray(rule[belief.strata, rollouts, successes] > tally.rollouts)
