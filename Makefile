@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 AT_LOWEST := tests/building/test_building.py tests/decontaminating tests/pools/test_formats.py tests/stored \
-	tests/curriculum/test_state.py tests/verifiers/test_rewards.py
+	tests/curriculum/test_state.py tests/verifiers/test_rewards.py tests/verifiers/test_constraints.py
 
 .PHONY: demo test test-verl test-wheel test-lowest lint bench
 

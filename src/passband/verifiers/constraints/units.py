@@ -1,8 +1,6 @@
 """What the rules count in a text: words, sentences, paragraphs and its language."""
 
 import re
-from functools import cache
-from typing import Any
 
 LANGUAGES = frozenset(
     "af ar bg bn ca cs cy da de el en es et fa fi fr gu he hi hr hu id it ja kn ko lt lv mk ml mr ne nl no pa pl pt "  # noqa: SIM905
@@ -56,13 +54,7 @@ def whole_occurrences(text: str, phrase: str) -> int:
 
 
 def is_written_in(text: str, language: str) -> bool:
-    return any(map(str.isalpha, text)) and bool(_identifier().classify(text)[0] == language)
+    import py3langid
 
-
-@cache
-def _identifier() -> Any:
-    from py3langid.langid import MODEL_FILE, LanguageIdentifier
-
-    identifier = LanguageIdentifier.from_model_file(MODEL_FILE)
-    identifier.set_languages(LANGUAGES)
-    return identifier
+    likeliest = (found for found, _ in py3langid.rank(text) if found in LANGUAGES)
+    return any(map(str.isalpha, text)) and next(likeliest) == language
