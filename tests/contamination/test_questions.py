@@ -66,6 +66,10 @@ def test_a_reworded_knowledge_question_is_found(row, item):
         ),
         ("Which of these is not a noble gas?", "Which of these is a noble gas?"),
         ("Find the order of the factor group Z_20/<4>.", "Find the order of the factor group Z_18/<6>."),
+        (
+            "Write a function to find the list of maximum length in a list of lists.",
+            "Write a python function to find the sublist whose sum of elements is the highest.",
+        ),
         ("Which invention first let weavers work their looms by steam?", STRIKE),
     ],
 )

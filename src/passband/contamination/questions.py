@@ -35,6 +35,7 @@ _CONTRASTS = [
     [{TERMS[word] for word in side.split("/")} for side in line.split()] for line in lexicon.CONTRASTS
 ]
 _FORMULA = re.compile(r"[\\=^{}`]|\$\D")
+_PROGRAMMING_TASK = re.compile(r"\b(?:write|implement) an? (?:\w+ )?(?:function|program)\b", re.IGNORECASE)
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][A-Za-z]*")
 
 
@@ -128,6 +129,8 @@ def as_questions(
     theirs, weights = item.span, corpus.weights
     if len(theirs.terms) > MAX_QUESTION_TERMS or len(row.terms) > 3 * MAX_QUESTION_TERMS or item.description:
         return None
+    if _PROGRAMMING_TASK.search(item.text):
+        return None  # To the encoder, any two tasks about the same kind of data are alike.
     gold = equal_gold(row, item.passage, corpus)
     if gold < 0 or offers_other_options(row, item):
         return None
