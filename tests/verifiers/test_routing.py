@@ -12,7 +12,6 @@ FOREIGN = [
     ("{'value': 5, 'modulus': 7}", "an object"),
     ('[{"num_words": 50, "relation": "at least"}]', "an object"),
     ('"input": {"start": 808}', "an object"),
-    ("[{'instruction_id': ['punctuation:no_comma'], 'kwargs': [None]}]", "instruction-following rules"),
     ('[{"input": "1 2", "output": "3"}]', "a program's tests"),
     ("eJxrYJnqzwABPd7R1UqZeQWlJUpWCkqGCkYxeUo6Ckr5pSVQIWOgQK2OApIiUwVzdEWGIG21sVP0ACjfGKU=", "packed data"),
     ("def add(a, b):\n    return a + b", "a program"),
@@ -64,6 +63,18 @@ def test_with_a_judge_model_all_prose_goes_to_it():
     assert "--verifier judge" in Judge().screen(cut).detail
     settings = Verifying(judge_model="grader", judge_endpoint="http://127.0.0.1:1/v1")
     assert Judge(settings).name_for(cut) == "judge"
+
+
+@pytest.mark.parametrize(
+    "gold",
+    [
+        '{"instruction_id_list": ["punctuation:no_comma"], "kwargs": [{}]}',
+        "[{'instruction_id': ['punctuation:no_comma'], 'kwargs': [None]}]",
+        '{"func_name": "validate_no_commas", "N": null}',
+    ],
+)
+def test_rules_go_to_constraints_as_they_were_published(gold):
+    assert [verify(text, gold).solved for text in ("Boats rock.", "Boats rock, gulls cry.")] == [True, False]
 
 
 def test_a_verifier_that_the_user_names_gets_any_gold():

@@ -15,11 +15,6 @@ _KINDS = [
     (re.compile(pattern, re.DOTALL), kind, remedy)
     for pattern, kind, remedy in (
         (
-            rf"(?:\[\s*[\"']?)?\{{.*{_QUOTED}(?:instruction_id\w*|func_name){_QUOTED}\s*:",
-            "instruction-following rules in a source's own spelling",
-            f"{_AS_POOL}, for the verifier `constraints`",
-        ),
-        (
             rf"(?:\[\s*[\"']?)*\{{\s*{_QUOTED}(?:inputs?|outputs?|test\w*|functional|assert_case){_QUOTED}\s*:",
             "a program's tests in a spelling that the verifier `code` does not take",
             f'{_AS_POOL}, or write them as {{"inputs": [...], "outputs": [...]}}',

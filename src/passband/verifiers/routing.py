@@ -10,13 +10,15 @@ from passband.verifiers.math.verifier import MAX_GOLD_WORDS
 from passband.verifiers.none import foreign_kind
 
 _BY_KEYS = (
-    ("constraints", {"instruction_id_list", "kwargs"}),
     ("countdown", {"target", "numbers"}),
     ("countdown", {"target", "nums"}),
     ("knights", {"solution_text_format"}),
 )
 """The verifiers whose gold is a JSON object, and the keys that mark it."""
 _KEY = re.compile(r'"(\w+)" ?:')
+_RULES = re.compile(
+    r"""[\s\["']*\{.*["'](?:instruction_id|instruction_id_list|func_name)\\?["']\s*:""", re.DOTALL
+)
 _LONGEST_CACHED = 2000
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _NOTATION = re.compile(r"[$\\=^]|####")
@@ -51,6 +53,8 @@ def _is_outside_maths(prompt: Prompt) -> bool:
 def _by_shape(gold: str) -> str:
     if looks_like_tests(gold):
         return "code"
+    if _RULES.match(gold):
+        return "constraints"
     if gold.lstrip().startswith("{"):
         keys = set(_KEY.findall(gold))
         for name, marks in _BY_KEYS:
