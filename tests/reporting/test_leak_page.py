@@ -28,7 +28,7 @@ def built(tmp_path):
     suite = write_rows(tmp_path / "exam.jsonl", rows[:1])
     pool = lab.add_pool("ferries", rows)
     with lab.server:
-        lab.again = lambda: lab.build(lab.pool, pool, eval=suite, rollouts=4, leak_threshold=1)
+        lab.again = lambda **more: lab.build(lab.pool, pool, eval=suite, rollouts=4, leak_threshold=1, **more)
         lab.again()
         yield lab
 
@@ -59,6 +59,15 @@ def test_a_record_that_quotes_items_opens_is_not_shown_and_is_rewritten(built):
     assert "fjord" not in page.html
     built.again()
     assert "provenance.json" not in quoting(built.out)
+
+
+@pytest.mark.parametrize("setting", ["system", "instruction"])
+def test_an_item_in_the_recipes_own_text_is_refused_by_its_id(built, setting):
+    with pytest.raises(
+        passband.PassbandError, match=f"--{setting} holds item .* of the eval suite exam"
+    ) as error:
+        built.again(**{setting: f"Here is a worked example. {FERRY} The answer is 2849."})
+    assert "fjord" not in str(error.value)
 
 
 def test_decontaminate_quotes_items_only_in_its_rows_and_on_the_page(tmp_path):

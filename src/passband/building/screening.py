@@ -10,6 +10,7 @@ from passband.building.components import Components
 from passband.building.framing import framed
 from passband.building.misreading import refuse_collapse, try_references
 from passband.contamination import Duplicates, Encoder, Leaks, copies_of, find_duplicates, find_leaks
+from passband.contamination.leak_pairs import quoted_item
 from passband.errors import PassbandError
 from passband.measurement.connection import Connection
 from passband.pools import Pool, screen
@@ -62,6 +63,7 @@ def overlapping(
 ) -> tuple[dict[int, Removal], dict[int, Removal], Leaks | None]:
     """The leaks, the copies among the other rows, and the scores behind the leaks. One pass finds both where it can."""
     same_gold = partial(_same_gold, components.judge)
+    _refuse_quoted_items(recipe, suites)
     if suites and recipe.examples:
         _refuse_leaked_examples(recipe, suites, components.encoder)
     # The recipe's system prompt replaces the rows' own, so those no longer tell two rows apart.
@@ -114,6 +116,15 @@ def _unusable(prompt: Prompt, judge: Judge) -> Removal | None:
 def _same_gold(judge: Judge, a: Prompt, b: Prompt) -> bool:
     # Two sets of tests for one task do not contradict each other.
     return judge.name_for(a) == "code" or same_answer(a.gold, b.gold)
+
+
+def _refuse_quoted_items(recipe: Recipe, suites: Sequence[Suite]) -> None:
+    for flag, text in [("--system", recipe.system), ("--instruction", recipe.instruction)]:
+        if text and (quoted := quoted_item(text, suites)):
+            raise PassbandError(
+                f"{flag} holds item {quoted.id} of the eval suite {quoted.source}, and would put it in every "
+                "training prompt and in the provenance. Take it out."
+            )
 
 
 def _refuse_leaked_examples(recipe: Recipe, suites: Sequence[Suite], encoder: Encoder | None) -> None:

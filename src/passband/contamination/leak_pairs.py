@@ -1,14 +1,16 @@
 """A row beside the eval item that it matches or comes close to. A pair holds eval text, so no record stores one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from typing import Literal
 
 from passband.contamination.duplicates import gold_value
+from passband.contamination.exact_matches import questions_of
 from passband.contamination.passages import Passage, passage_of
 from passband.contamination.record import Layer, NearMiss
-from passband.types import Prompt, question_of
+from passband.types import Prompt, Suite, question_of
 
 Kind = Literal["copy", "same_answer", "other_answer", "no_answer"]
 """A copy holds the whole item, but for formatting. Any other row is a variant, and is named by its gold."""
@@ -58,6 +60,13 @@ class LeakPair:
             prompt=question_of(self.row.prompt),
             item_prompt=question_of(self.item.prompt),
         )
+
+
+def quoted_item(text: str, suites: Sequence[Suite]) -> Prompt | None:
+    """The first eval item that a text holds whole."""
+    passage, items = Passage(text), [item for suite in suites for item in suite.items]
+    asked = zip(items, questions_of(items), strict=True)
+    return next((item for item, question in asked if passage.holds(Passage(question))), None)
 
 
 def _answer(passage: Passage, gold: str) -> str:
