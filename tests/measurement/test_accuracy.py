@@ -76,6 +76,15 @@ def test_a_search_among_piles_is_as_precise_as_16(settings):
     assert no_worse((~truly_in(kept)).sum(), len(kept) * chance[~truly_in(rates)].sum() / chance.sum())
 
 
+def test_an_earlier_build_does_not_hide_the_piles():
+    rates, errors = judged_noisily(np.random.default_rng(0).beta(0.5, 0.5, 3000), 0.1, 0.85), []
+    for luck in range(4):
+        first = measure(rates, luck=luck + 20)
+        earlier = EarlierMeasurements(first.successes, first.rollouts, first.bucket, first.p_hat)
+        errors.append(misplaced(measure(rates, luck=luck + 40, earlier=earlier), rates))
+    assert np.mean(errors) <= 1.05 * fixed_misplaced(rates)
+
+
 def test_a_search_does_not_survey_the_whole_pool_for_fear_of_piles():
     assert all(measure(pool(3000), luck=luck, keep=200).record.measured < 2300 for luck in (1, 2, 3))
 

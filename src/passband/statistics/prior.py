@@ -38,6 +38,9 @@ _LEAST_UNBOUNDED = 0.05
 pile. Of 0.05 to 0.25, the least that placed such pools about as well as fixed rollouts."""
 _CAUTION = 1.25
 """Standard deviations. Of 1 to 2, about the least that kept the promise on the benchmark's tuning pools."""
+_STRONG_SIGNAL, _STRONG_SIGNAL_MARGIN = 0.6, 0.1
+"""Strata this telling, as from an earlier build, let most prompts stop before they show where a pile lies, and
+all models err alike. The margin offsets the excess seen on one tuning pool. Text seldom tells as much."""
 _CONVERGED = 0.02
 """Twice the gain in log likelihood that a Newton step must promise. Far below what the data can tell."""
 
@@ -123,11 +126,12 @@ class PriorFit(NamedTuple):
     """Of those models."""
     coefficients: Floats | None = None
     """Of all four models, for the next fit to start from."""
+    least_margin: float = 0.0
 
     def margin(self, by_model: Floats) -> Floats:
-        """What to allow for the models' disagreement on a figure, which has a row for each: `_CAUTION` * its sd."""
+        """What to allow for error in a ratio near 1, given a row for each model: least margin + `_CAUTION` * sd."""
         variance = self.probabilities @ (by_model - self.probabilities @ by_model) ** 2
-        return np.asarray(_CAUTION * np.sqrt(variance))
+        return np.asarray(self.least_margin + _CAUTION * np.sqrt(variance))
 
 
 UNFITTED = PriorFit(FLAT_PRIOR, FLAT_PRIOR[None], np.ones(1))
@@ -158,7 +162,9 @@ def fit_prior(cells: CountTable, strata: int, signal: float, start: Floats | Non
             normalized(probabilities[plausible], 0),
         )
     )
-    return PriorFit((probabilities[:, None, None] * models).sum(axis=0), models, probabilities, coefficients)
+    weights = (probabilities[:, None, None] * models).sum(axis=0)
+    margin = (1 - probabilities[0]) * np.clip(signal - _STRONG_SIGNAL, 0, _STRONG_SIGNAL_MARGIN)
+    return PriorFit(weights, models, probabilities, coefficients, float(margin))
 
 
 def _gaps(bounds: Ints, coefficients: Floats) -> Floats:
