@@ -12,12 +12,13 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-LABELLED = ("hardverify", "mip_math", "omni", "gsm8k_openai", "reported")
+LABELLED = ("hardverify", "mip_math", "omni", "gsm8k_openai", "reported", "chat_styles")
 UNLABELLED = ("speed_groups", "speed_longcot")
 
 
 def load(folder, name):
-    path = next(Path(folder, "verdicts").glob(f"{name}.jsonl*"))
+    """From the data, or from beside this file."""
+    path = next(Path(folder, "verdicts").glob(f"{name}.jsonl*"), Path(__file__).with_name(f"{name}.jsonl"))
     with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
         return [json.loads(line) for line in file]
 

@@ -213,6 +213,7 @@ n \equiv 1(\bmod 4) :: n\equiv 1 \pmod 4
 She sells 9 eggs at 2 dollars each. #### 18 :: 18.0
 (-1,1) :: 1>|x|
 500 :: \text{Rs. } 500
+5 :: 5 \text{ cups Coco's way}
 Rs. 500 :: ₹500
 """
 

@@ -17,6 +17,7 @@ Evaluate $x^2+1$ when $x=3$. :: 10 :: 10.0 :: 3^2+1
 How many subsets has a set of 10 things, each in 2 states? :: 1024 :: 2^{10} :: 2^{10}+1
 Compute the number of ways to choose 3 of 10 people. :: 120 :: \binom{10}{3} :: 12000\%
 A square has side $5$. Find its height. :: 5 :: 5.0 ; \sqrt{25} :: 5+0 ; \frac{5}{1} ; -(-5)
+Find $b$ in terms of $m$. :: m :: b=m :: \frac{2(m)}{2} ; m+\pi-\pi
 Which is larger, $2^{10}$ or $10^3$? :: 1024 :: 2^{10} :: 10^3
 Factor $x^2+5x+6$. :: (x+2)(x+3) :: (3+x)(x+2) :: 6+5x+x^2 ; 1(x^2+5x+6) ; x(x+5)+6 ; x(x+5+6/x)
 Factor completely: 2x^3 - 2x :: 2x(x-1)(x+1) :: 2(x+1)(x-1)x :: 2x(x^2-1)
@@ -70,3 +71,12 @@ def test_an_answer_does_what_was_asked(question, gold, right, wrong):
     answers = [*right.split(" ; "), *wrong.split(" ; ")]
     solved = [answer for answer in answers if verify(f"\\boxed{{{answer}}}", gold, prompt=question)]
     assert solved == right.split(" ; ")
+
+
+def test_an_option_is_not_picked_by_copying_the_question():
+    question = "Compute $\\binom{8}{2}$.\nA) 16\nB) 28\nC) **"
+    assert verify("\\boxed{28}", "B", prompt=question)
+    assert verify("The answer is B, $\\binom{8}{2}$.", "B", prompt=question)
+    assert not verify("\\boxed{\\binom{8}{2}}", "B", prompt=question)
+    assert not verify("The answer is $\\binom{8}{2}+0$.", "B", prompt=question)
+    assert not verify("\\boxed{}", "C", prompt=question)

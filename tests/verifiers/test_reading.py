@@ -75,6 +75,11 @@ def test_an_echo_of_the_question_is_no_answer():
     assert verify(f"{question}\nHe still has 14.", "14", prompt=question)
 
 
+def test_a_box_in_the_question_is_no_answer():
+    question = "Find x if x + 1 = 2. Answer in a box, as in \\boxed{1}."
+    assert not verify(question, "1", prompt=question)
+
+
 def test_a_number_from_the_question_yields_to_the_new_one():
     response = "It will take 5 days to sell 750 kilograms."
     assert verify(response, "5", prompt="How long does it take to sell 750 kilograms at 150 a day?")

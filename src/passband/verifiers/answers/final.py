@@ -64,6 +64,9 @@ def read(
     """`text` is the response after its reasoning. A `verbatim` answer may be any text, so no passage is left out."""
     if is_chinese(text):
         text, prompt = between_marks(text[-_MAX_TRANSLATED_CHARACTERS:], in_english), in_english(prompt)
+    if len(text) >= len(prompt) > 20 and prompt in text:
+        before, _, after = text.rpartition(prompt)
+        text = after if after.strip() else before.replace(prompt, "")
     if not verbatim:
         text = asides.without_unmeant(asides.before_new_question(text, prompt), prompt)
     if marks := find_marks(text, answer_format):
@@ -75,8 +78,6 @@ def read(
         return later if answer_format == "any" else reading._replace(answers=both)
     if answer_format != "any":
         return FinalAnswers(why=f"no answer in the required format ({answer_format})")
-    if len(prompt) > 20 and prompt in text:
-        text = text.rpartition(prompt)[2]
     return _unmarked(text.strip(), shape, prompt)
 
 

@@ -16,6 +16,7 @@ from passband.verifiers.golds import alternatives
 from passband.verifiers.math.notation.chinese import in_english, is_chinese
 from passband.verifiers.math.notation.compare import equivalent
 from passband.verifiers.math.notation.parsing import parse
+from passband.verifiers.math.work import shortfall
 from passband.verifiers.reasoning import after_reasoning
 
 _MAX_ANSWERS = 4
@@ -64,7 +65,8 @@ def _plain(text: str) -> str:
 
 
 def _by_text(answer: str, options: Mapping[str, str]) -> set[str]:
-    wanted = _plain(answer)
+    if not (wanted := _plain(answer)):  # An option may be all markup, such as **.
+        return {letter for letter, text in options.items() if text.strip() == answer.strip() != ""}
     if named := {letter for letter, text in options.items() if _plain(text) == wanted}:
         exact = {letter for letter in named if options[letter].strip(" .") == answer.strip(" .")}
         return exact or named
@@ -136,6 +138,15 @@ def _mentioned(text: str, options: Mapping[str, str]) -> set[str]:
     return found
 
 
+def _unworked(answers: list[str], option: str, question: str) -> str | None:
+    """Why the values that pick an option fall short, as a copy of the question's formula does. A letter never does."""
+    if not answers or parse(option).kind == "text" or any(_MENTION.search(each[:1000]) for each in answers):
+        return None
+    values = {value for each in answers for value in (each, *stated_values(each[:1000], "number", "")[:3])}
+    faults = [shortfall(value, option, question) for value in sorted(values) if equivalent(value, option)]
+    return faults[0] if faults and all(faults) else None
+
+
 class ChoiceVerifier:
     def __init__(self, settings: Verifying) -> None:
         self.settings = settings
@@ -172,6 +183,8 @@ class ChoiceVerifier:
         ):
             return Verdict("wrong", ", ".join(letters), "the response picks several options")
         if right := golds.intersection(letters):
+            if fault := _unworked(answers, options.get(min(right), ""), question):
+                return Verdict("wrong", answers[0][:200], fault)
             return Verdict("solved", min(right), "the option is the gold")
         return Verdict("wrong", letters[0], f"the gold is option {min(golds, default=None)}")
 

@@ -7,8 +7,8 @@ from fractions import Fraction
 from passband.verifiers.math.notation.tree import Node, bare, symbols, walk
 
 _COMMUTATIVE = ("add", "mul", "list", "set")
-_LARGEST_ROOT_TRIED = 100
-"""A radicand is searched for the powers of numbers up to this. A bound on the work, set by judgement."""
+_LARGEST_ROOT_TRIED, _MAX_FACTORS = 100, 10
+"""How far a radicand is searched for powers, and a fraction for common factors. Bounds, set by judgement."""
 
 
 def unsigned(node: Node) -> Node:
@@ -120,7 +120,7 @@ def _steps_at(node: Node) -> int:
         if len(numbers) == len(parts):
             whole = all(number.denominator == 1 for number in numbers)
             return not whole or math.gcd(*map(int, numbers)) > 1 or (node.kind == "div" and numbers[1] == 1)
-        return all(map(is_rational, parts)) or outline(parts[0]) == outline(parts[1]) or parts[1].value == 1
+        return all(map(is_rational, parts)) or _cancels(parts[0], parts[1]) or parts[1].value == 1
     if node.kind == "pow":
         base, exponent = parts
         if exponent.kind == "num":
@@ -130,6 +130,19 @@ def _steps_at(node: Node) -> int:
         inner = bare(node.args[0])
         return inner.kind == "neg" or (inner.kind == "num" and inner.value < 0)
     return node.kind == "call" and node.value not in ("ln", "log", "lg") and all(map(is_rational, parts))
+
+
+def _cancels(top: Node, bottom: Node) -> bool:
+    above, below = (
+        [unsigned(part) for part in side.args] if side.kind == "mul" else [side] for side in (top, bottom)
+    )
+    return any(
+        math.gcd(a.value.numerator, b.value.numerator) > 1
+        if a.kind == b.kind == "num"
+        else outline(a) == outline(b)
+        for a in above[:_MAX_FACTORS]
+        for b in below[:_MAX_FACTORS]
+    )
 
 
 def _operands(node: Node) -> list[Node]:

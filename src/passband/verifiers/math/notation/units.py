@@ -109,7 +109,7 @@ def read_unit(words: Sequence[str], *, aside: bool = False) -> Unit:
         elif word == "per":
             power = -1
         elif word in UNITS and (word != "in" or not after.isalpha() or after in UNIT_WORDS):
-            if not (exponent := _POWERS_AFTER.get(after, after)).isalpha() and exponent:
+            if (exponent := _POWERS_AFTER.get(after, after)).lstrip("-").isdecimal():
                 power, position = power * int(exponent), position + 1
             if abs(power) > 9:
                 raise Unreadable
