@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 ON_THE_DATA = """
-    measuring measuring_chart serving verifying verifying_pools cheating constraints contamination contamination_elsewhere
-    contamination_scale curriculum selecting review_triage replenishing reading commands
+    measuring measuring_chart serving verifying verifying_pools cheating constraints contamination
+    contamination_elsewhere contamination_scale curriculum selecting review_triage replenishing reading commands
 """
 WITHOUT_IT = """
     review_intervals --trials 1500

@@ -181,6 +181,10 @@ No :: She needs 9 and has 7. The answer is no.
 42 :: The answer is \boxed{42}.¶¶Note: a common wrong answer is 72.
 42 :: 答案是42。验算：42+30=72。
 42 :: 还剩42个。检验：42+30=72，正确。
+180 :: 答：一百八十千米。
+180 :: 所以行驶了180千米。还需要我再出2道题吗？
+4, -3 :: Factoring gives (x − 4)(x + 3) = 0, so x = 4 or x = −3.
+144 :: I get 144. (At this rate it would be empty after 30 minutes.)
 """
 
 UNSOLVED = r"""
@@ -400,6 +404,8 @@ B¶¶Question: Which metal is the heaviest of these three?¶A) Tin¶B) Iron¶C) 
 B¶¶A is wrong because plants give it off.
 **B) Carbon dioxide** is taken in.¶¶A) Oxygen is given off.¶C) Nitrogen is inert.
 Answer: A¶¶No, that is given off.¶¶Answer: B
+The correct choice is **(B)**. Option (A) is given off.
+I'd go with option B. Happy to explain why it isn't A.
 """
 
 DOES_NOT_PICK_B = r"""

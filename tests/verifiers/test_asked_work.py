@@ -20,6 +20,8 @@ A square has side $5$. Find its height. :: 5 :: 5.0 ; \sqrt{25} :: 5+0 ; \frac{5
 Find $b$ in terms of $m$. :: m :: b=m :: \frac{2(m)}{2} ; m+\pi-\pi
 Which is larger, $2^{10}$ or $10^3$? :: 1024 :: 2^{10} :: 10^3
 Factor $x^2+5x+6$. :: (x+2)(x+3) :: (3+x)(x+2) :: 6+5x+x^2 ; 1(x^2+5x+6) ; x(x+5)+6 ; x(x+5+6/x)
+Factor $4y^2-25$. :: (2y-5)(2y+5) :: (2y+5)(2y-5) :: 4(y^2-6.25)
+How far? Give metres. :: 22 :: 22 \text{ m} :: 22 \text{ km}
 Factor completely: 2x^3 - 2x :: 2x(x-1)(x+1) :: 2(x+1)(x-1)x :: 2x(x^2-1)
 Factor $x^2+2x+1$. :: (x+1)^2 :: (x+1)(x+1) :: 1+2x+x^2
 Find the prime factorization of 360. :: 2^3 \cdot 3^2 \cdot 5 :: 2*2*2*3*3*5 :: 360 ; 36 \cdot 10

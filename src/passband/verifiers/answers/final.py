@@ -23,8 +23,9 @@ _PROSE = re.compile(r"(?:^|\s)[A-Za-z]{2,} (?:[A-Za-z]{2,}\b|\W?\d)")
 _MORE_WORK = re.compile(r"(?!\W*(?:explanation|note|check|verif|reason|this is|to (?:check|verify)))\D*\d")
 _TO_THE_READER = re.compile(
     r"(?:would|do) you|you(?:'d| would)? (?:like|want|need more|have any)"
-    r"|let me know|feel free|i can also|^(?:want|shall|should i|need|any)\b"
+    r"|let me know|feel free|i can also|happy to|^(?:want|shall|should i|need|any)\b"
 )
+_IN_BRACKETS = re.compile(r"\((?!or |maybe|perhaps|actually|wait)[a-z]+ [a-z]+ [^()]*\)\.?")
 _BOLD_VALUE = re.compile(r"\*\*(?!step|\d+[.)] )[^*\n]{0,40}\d[^*\n:]{0,30}\*\*(?!:)", re.IGNORECASE)
 _BARE_VALUE = re.compile(r"[*$\\( ]*-?\d[\d.,/]*(?:\\?%| [a-z]+){0,2}[*$\\). ]*")
 _LONG_WORD = re.compile(r"(?!many|much|what|does|have|will|that|there)\b[a-z]{4,}")
@@ -206,9 +207,15 @@ def _opens_solution(label: prose.Statement, lead: str, tail: str) -> bool:
     return is_sentence and bool(_MORE_WORK.match(tail[:600].lower()))
 
 
+def _is_postscript(lower: str) -> bool:
+    """An offer to the reader, or a sentence in brackets."""
+    return bool(_TO_THE_READER.search(lower) or _IN_BRACKETS.fullmatch(lower)) and not prose.concludes(lower)
+
+
 def _concluding_words(text: str, prompt: str) -> FinalAnswers:
     sentences = prose.last_sentences(text, 500)
     kept = [each for each in sentences if prose.may_conclude(each, prompt)]
+    kept = [each for each in kept if not _is_postscript(each.lower())] or kept
     if (
         not kept
         or prose.retracts(sentences[-1].lower())
@@ -262,7 +269,7 @@ def _concluding_value(text: str, sentences: list[str], shape: Shape, prompt: str
             sentences = prose.last_sentences(text, 700)
         if back > len(sentences) or prose.retracts(lower := (sentence := sentences[-back]).lower()):
             break
-        if back < len(sentences) and _TO_THE_READER.search(lower) and not prose.concludes(sentence):
+        if back < len(sentences) and _is_postscript(lower):
             continue
         if not prose.may_conclude(sentence, prompt):
             break

@@ -38,7 +38,8 @@ _RETRACTION_HINT = re.compile(
     "|error|thought|scratch|ignore|disregard|forget"
 )
 _STOP = re.compile(
-    r"([.?!。])(?=[\s*])(?!(?<=[\d)]!)\s[^A-Z])(?<!\b[A-Z]\.)(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\bMs\.)"
+    r"([.?!。])(?=[\s*])(?!(?<=[\d)]!)\s[^A-Z])(?:(?<!\b[A-Z]\.)|(?<=option [A-Z]\.))"
+    r"(?<!\b[DM]r\.)(?<!\bMrs\.)(?<!\bMs\.)"
     r"(?:\*\*)?\s+(?=[^a-z\s=])"
 )
 _RUNS_ON = (":", ":**", " is", " are", " or")

@@ -75,7 +75,7 @@ def find_spans(text: str, has_value: re.Pattern[str], *, formulas: bool) -> tupl
     spans: list[MathSpan] = []
     before: list[str] = []
     subordinate = doubtful = False
-    place, opener = 0, ""
+    place, opener, premises = 0, "", 0
     while place < len(pieces):
         piece = pieces[place]
         if place % 2:
@@ -87,6 +87,7 @@ def find_spans(text: str, has_value: re.Pattern[str], *, formulas: bool) -> tupl
             subordinate = subordinate and not (piece in ("is", "was") and opener in ("after", "before", "as"))
             if piece in _CONSEQUENT and not doubtful:
                 spans = [span._replace(rank=span.rank + _SUPERSEDED) for span in spans]
+                premises = len(spans)
         elif piece != " ":
             if has_value.search(piece):
                 if subordinate and not formulas and has_value.search(piece.partition(", ")[2]):
@@ -100,7 +101,7 @@ def find_spans(text: str, has_value: re.Pattern[str], *, formulas: bool) -> tupl
                 before.append(":")
             subordinate = subordinate and not piece.rstrip().endswith((",", ";"))
         place += 1
-    return spans, doubtful
+    return (spans[premises:] or spans) if doubtful else spans, doubtful
 
 
 def _pieces(text: str, formulas: bool) -> list[str]:

@@ -41,9 +41,8 @@ _CHOOSES = re.compile(
     r"\b(?:option|choice|choose|pick|select|with|is|be|it's|answer|therefore|thus|so|hence)\W+[a-z]\b"
     r"|\b[a-z]\W*(?: option)? is (?:the )?(?:correct|right|best|answer)"
 )
-_NAMED_LAST = re.compile(
-    r"(?:\b(?:right|correct|best) (?:option|choice) is|\bonly (?:option )?) ?\(?([A-Za-z])\)?(?: is correct)?\W*$"
-)
+_RIGHT_OPTION = re.compile(r"(?<=he )(?:right|correct|best) (?:option|choice)(?= is\b)")
+_ONLY_ONE = re.compile(r"\bonly (?:option )?\(?([A-Z])\)? is correct\W*$")
 _OTHER_OPTIONS = re.compile(
     r"\n\W*(?:why (?:not|the other|are the other)"
     r"|(?:the )?(?:other|remaining|incorrect|wrong) (?:option|choice|answer)s|the others)",
@@ -96,8 +95,8 @@ def _chosen(answer: str, options: Mapping[str, str], *, marked: bool) -> set[str
         if label[4].startswith("is ") and _REJECTS.match(label[4][3:]):
             return set()
         return {letter} | named | (_mentioned(label[4], options) if _MORE_LETTERS.search(label[4]) else set())
-    if (named_last := _NAMED_LAST.search(text)) and named_last[1].upper() in letters:
-        text = f"option {named_last[1].upper()}"
+    if only := _ONLY_ONE.search(text):
+        text = f"option {only[1]}"
     mentioned = _mentioned(text, options)
     clause = _EXPLANATION.split(text.lower(), 1)[0] if not text.lower().startswith("not") else text.lower()
     if mentioned:
@@ -157,6 +156,7 @@ class ChoiceVerifier:
             return UNFINISHED
         question = question_of(prompt.prompt)
         options, text = options_in(question), without_unmeant(before_new_question(text, question), question)
+        text = _RIGHT_OPTION.sub("answer", text)
         if (others := _OTHER_OPTIONS.search(text, 0, 8000)) and not _CHOOSES_LATER.search(text, others.end()):
             text = text[: others.start()]
         echoed = question if len(text) > len(question) else ""

@@ -144,7 +144,10 @@ def _missed_form(answer: Node, gold: Node, question: str) -> str | None:
         asked = {*_ASKS_FOR_NOTATION.findall(question), *["fraction"] * bool(_LOWEST_TERMS.search(question))}
         if notation in asked and forms.notation(answer) not in asked:
             return f"in {notation} form"
-    if _FACTOR.search(question) and forms.factor_count(answer) < forms.factor_count(gold):
+    if _FACTOR.search(question) and any(
+        forms.factor_count(answer, constants=each) < forms.factor_count(gold, constants=each)
+        for each in (False, True)
+    ):
         return "fully factored"
     is_collected = forms.is_expanded(answer) and forms.steps_left(answer) <= forms.steps_left(gold)
     if not is_collected and forms.is_expanded(gold) and _EXPAND.search(question):

@@ -13,6 +13,7 @@ _ENGLISH = {
     "is wrong": "是错的 是错误的 不对 不正确 有误 错误",
     "is correct": "是正确的 正确 是对的",
     "Check": "检验 验算 验证",
+    "would you": "需要我 还需要我 要不要",
     "only": "只有",
     "so": "所以 因此 故 综上 于是 从而",
     "because": "因为 由于",
@@ -47,7 +48,8 @@ _DIGITS = {numeral: value for value, numeral in enumerate("零一二三四五六
 _TENS = {"十": 10, "百": 100, "千": 1000}
 # Numerals also begin words, as in 一共 and 三角形, so they are read only where a value is stated.
 _NUMERAL = re.compile(
-    r"(?:^|(?<=[是为剩下有于共负之:：]))(?!一[个共定些样起]|十分|[百千]|.[角边面棱次])[零一二两三四五六七八九十百千]{1,9}"
+    r"(?:^|(?<=[是为剩下有于共负之:：]))(?!一[个共定些样起]|十分|[百千]|.[角边面棱次])"
+    r"(?:[零一二两三四五六七八九十百]|千(?![米克瓦卡焦])){1,9}"
 )
 
 

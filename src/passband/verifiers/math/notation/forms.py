@@ -65,16 +65,16 @@ def _is_root(node: Node) -> bool:
     return node.kind == "pow" and unsigned(node.args[1]).kind == "div" and is_rational(node.args[1])
 
 
-def factor_count(node: Node) -> int:
+def factor_count(node: Node, *, constants: bool) -> int:
     """With multiplicity. An expression that divides by a variable is one factor, as x(1 + 1/x) is no factoring."""
     node = unsigned(node)
     if any(part.kind == "div" and symbols(part.args[1]) for part in walk(node)):
         return 1
     if node.kind == "mul":
-        return sum(map(factor_count, node.args))
+        return sum(factor_count(part, constants=constants) for part in node.args)
     if node.kind == "pow" and node.args[1].kind == "num":
-        return factor_count(node.args[0]) * int(node.args[1].value)
-    return int(node.kind != "num" or abs(node.value) != 1)
+        return factor_count(node.args[0], constants=constants) * int(node.args[1].value)
+    return bool(symbols(node)) or (constants and (node.kind != "num" or abs(node.value) != 1))
 
 
 def is_expanded(node: Node) -> bool:

@@ -13,7 +13,7 @@ _WORD = re.compile("[a-z]+")
 _ASKS = re.compile(r"\b(?:how|what|find|compute|calculate|determine|convert)\b")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n")
 _UNIT_FOLLOWS = re.compile(
-    r"\b(?:(how many|the number of)(?: (?:more|fewer|less|total|whole|full|extra|additional))?|in|to|into|nearest)"
+    r"\b(?:(how many|the number of)(?: (?:more|fewer|less|total|whole|full|extra|additional))?|in|to|into|nearest|give)"
     r"(?= ((?:[a-z]+[ /]?){1,4}))"
 )
 _PLACES = {"tenth": 1, "hundredth": 2, "cent": 2, "thousandth": 3, "ten-thousandth": 4}
