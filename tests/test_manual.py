@@ -83,6 +83,8 @@ def test_the_examples_run(name, world, tmp_path):
                 ran += 1
             for words in commands(code) if language == "sh" else ():
                 if not ONLY_PARSED.search(" ".join(words)):
+                    if "--from" in words:  # The reader has trained meanwhile.
+                        (world.folder / "weights/model.safetensors").write_text(f"after {name}, {ran}")
                     main(words[1:])
                     ran += 1
     assert ran

@@ -56,5 +56,5 @@ def whole_occurrences(text: str, phrase: str) -> int:
 def is_written_in(text: str, language: str) -> bool:
     import py3langid
 
-    likeliest = (found for found, _ in py3langid.rank(text) if found in LANGUAGES)
+    likeliest = (found for found, _ in py3langid.rank(text.lower()) if found in LANGUAGES)
     return any(map(str.isalpha, text)) and next(likeliest) == language
