@@ -18,8 +18,8 @@ import pyarrow.parquet as pq
 import passband
 from passband.pools import screen
 from passband.reviewing import Desk
-from passband.reviewing.figures import missing_figure
 from passband.reviewing.top_ups import top_up_first
+from passband.triage.figures import missing_figure
 from passband.types import Prompt, Rollout, question_of
 from passband.verifiers import Judge, same_answer
 

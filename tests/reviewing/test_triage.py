@@ -3,8 +3,8 @@ import json
 import pytest
 
 from passband.records.reviews import Opinion, Reviews
-from passband.reviewing.figures import missing_figure
-from passband.reviewing.triage import doubt_of
+from passband.triage.figures import missing_figure
+from passband.triage.suspicion import doubt_of
 from testbed.server import StandIn
 from tests.reviewing.world import boxed, filler, lost, problems
 

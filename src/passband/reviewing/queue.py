@@ -12,8 +12,8 @@ from passband.records.keys import prompt_key
 from passband.records.ledger import StoredSample
 from passband.records.reviews import Flag, Opinion, Reviews, text_key
 from passband.records.rows import prompt_of
-from passband.reviewing.evidence import AnswerGroup, count, grouped
-from passband.reviewing.triage import RARE_PASS_RATE, Suspicion, Triage
+from passband.triage.evidence import AnswerGroup, count, grouped
+from passband.triage.suspicion import RARE_PASS_RATE, Suspicion, Triage
 from passband.types import BUCKETS, Bucket, Prompt, Rollout
 from passband.verifiers import Judge
 

@@ -16,8 +16,8 @@ from passband.recipe import Source
 from passband.records.reviews import FINDINGS, Finding, Review, text_key
 from passband.reviewing.desk import LONGEST_ENTRY, Desk
 from passband.reviewing.queue import Item
-from passband.reviewing.triage import majority
 from passband.reviewing.wording import OUTCOMES
+from passband.triage.suspicion import majority
 
 # Each column's width, and what the workbook tells a reviewer about it.
 _COLUMNS = {

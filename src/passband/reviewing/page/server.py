@@ -22,7 +22,7 @@ from passband.reviewing.page.guard import add_headers, guard
 from passband.reviewing.page.markup import first_words, formula, rich
 from passband.reviewing.page.state import PageState
 from passband.reviewing.queue import Item
-from passband.reviewing.triage import majority
+from passband.triage.suspicion import majority
 from passband.types import as_messages
 
 _ASSETS = {"review.css": "text/css", "review.js": "text/javascript"}

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from passband.records.reviews import Opinion
-from passband.reviewing.evidence import AnswerGroup, count
-from passband.reviewing.figures import missing_figure
+from passband.triage.evidence import AnswerGroup, count
+from passband.triage.figures import missing_figure
 from passband.types import Prompt, Rollout
 from passband.verifiers import Judge, lenient, same_answer
 

@@ -1,0 +1,1 @@
+"""What a prompt's stored rollouts suggest is wrong with it. The review and the curriculum both ask."""
