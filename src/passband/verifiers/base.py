@@ -27,7 +27,7 @@ class Verifier(Protocol):
 
 UNFINISHED = Verdict("no_answer", None, "the reasoning block is unfinished")
 _TESTS = re.compile(
-    r"^[ \t]*assert\b|^check\(\w+\)|\bself\.assert|\bpytest\.raises\(|^(?:async )?def test\w*\("
+    r"^[ \t]*assert\b|^check\(\w+\)|\w\.assert\w+\(|\bpytest\.raises\(|^(?:async )?def test\w*\("
     r"|^[ \t]*\{\s*\"(?:inputs|outputs|fn_name|checker|wrapped|interactive)\"",
     re.MULTILINE,
 )

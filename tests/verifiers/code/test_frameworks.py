@@ -18,7 +18,7 @@ CASE = (
 
 @pytest.mark.parametrize("row", REPORTED, ids=lambda row: row["id"])
 def test_reported_cases(row):
-    verdict = verify(row["response"], row["gold"], prompt=row.get("prompt"), verifier="code")
+    verdict = verify(row["response"], row["gold"], prompt=row.get("prompt"))
     assert verdict.solved == row["correct"], verdict.reason
 
 
