@@ -44,7 +44,7 @@ _CHOOSES = re.compile(
 _RIGHT_OPTION = re.compile(r"(?<=he )(?:right|correct|best) (?:option|choice)(?= is\b)")
 _ONLY_ONE = re.compile(r"\bonly (?:option )?\(?([A-Z])\)? is correct\W*$")
 _OTHER_OPTIONS = re.compile(
-    r"\n\W*(?:why (?:not|the other|are the other)"
+    r"\n[^\w\n]{0,9}(?:why (?:not|the other|are the other)"
     r"|(?:the )?(?:other|remaining|incorrect|wrong) (?:option|choice|answer)s|the others)",
     re.IGNORECASE,
 )
