@@ -121,7 +121,14 @@ class Verdict(NamedTuple):
     """The final answer that was read from the response."""
     reason: str = ""
     score: float | None = None
-    """A graded verifier's own score."""
+    """The number that the verifier gave, on its own scale."""
+    partial: float = 0.0
+    """The reward of a response that is not solved: from 0 to less than 1."""
+
+    @property
+    def reward(self) -> float:
+        """What is measured, and what a trainer gets: 1 if solved, else the partial credit."""
+        return 1.0 if self.outcome == "solved" else self.partial
 
     @property
     def solved(self) -> bool:

@@ -34,6 +34,8 @@ def check_ledger(folder: Audited) -> Iterator[str]:
                 yield f"{id}: the ledger lacks some of its samples 0 to {used - 1}"
                 continue
             yield from unequal(row, basis.counts if used else dict.fromkeys(basis.counts), id)
+            if decisions.conclusions:
+                yield from unequal(row, basis.means(bool(decisions.conclusions.measuring["graded"])), id)
             if decisions.conclusions and basis.digest != decisions.conclusions.digests[at]:
                 yield f"{id}: its rollouts or verdicts have changed since the build"
     yield from (f"{id} was placed by the build, but is in no output file for placed rows" for id in unseen)
@@ -57,7 +59,7 @@ def check_record(folder: Audited) -> Iterator[str]:
         )
         return
     yield from unequal(folder.document["measuring"]["value"], concluded.measuring, "measuring")
-    absent = {name: None for _, fields in concluded.placements for name in fields}
+    absent = {name: None for _, fields in concluded.placements for name in (*fields, *concluded.mean_names)}
     for bucket in USABLE:
         for line, (row, at) in enumerate(zip_longest(folder.rows(bucket), concluded.positions(bucket)), 1):
             where = f"{file_of(bucket)}, line {line}"

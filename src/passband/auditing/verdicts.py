@@ -39,13 +39,18 @@ def check_verdicts(folder: Audited, allowed: str | None, quick: bool) -> Iterato
         judged, flipped, cases = 0, 0, _cases(folder, judge)
         while batch := list(islice(cases, _JUDGED_AT_ONCE)):
             calls = [judge.submit(c[0], judge.judge, *c[:2]) if judge.blocks(c[0]) else None for c in batch]
-            for (prompt, rollout, sample, solved), call in zip(batch, calls, strict=True):
+            for (prompt, rollout, sample, reward), call in zip(batch, calls, strict=True):
                 verdict = call.result() if call else judge.judge(prompt, rollout)
                 if prompt.id in other_version:
                     judged += 1
-                    flipped += verdict.solved != solved
-                elif verdict.solved != solved:
-                    yield f"{prompt.id}, sample {sample}: judged {verdict.outcome}, unlike its stored verdict"
+                    flipped += verdict.reward != reward
+                elif verdict.reward != reward:
+                    now = (
+                        f"{verdict.outcome}, with a reward of {verdict.partial:g}"
+                        if verdict.partial
+                        else verdict.outcome
+                    )
+                    yield f"{prompt.id}, sample {sample}: judged {now}, unlike its stored verdict"
         if any(map(judge.is_paid, folder.measured)):
             yield Unchecked(f"the verdicts of the judge, {recipe.judge_model}, were taken from the ledger")
     if judged:
@@ -56,12 +61,12 @@ def check_verdicts(folder: Audited, allowed: str | None, quick: bool) -> Iterato
         )
 
 
-def _cases(folder: Audited, judge: Judge) -> Iterator[tuple[Prompt, Rollout, int, bool]]:
+def _cases(folder: Audited, judge: Judge) -> Iterator[tuple[Prompt, Rollout, int, float]]:
     ledger, decisions = folder.ledger, folder.decisions
     for position, used in by_position(decisions.used).items():
         prompt, key = folder.measured[position], decisions.key(position)
         if judge.is_paid(prompt):
             continue
-        outcomes = ledger.outcomes(key, decisions.judges.item(position), used)
+        rewards = ledger.rewards(key, decisions.judges.item(position), used)
         for sample, rollout in ledger.rollouts(ledger.find(key) or 0, 0, used).items():
-            yield prompt, rollout, sample, outcomes.get(sample) == "solved"
+            yield prompt, rollout, sample, rewards.get(sample, 0)

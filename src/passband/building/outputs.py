@@ -24,6 +24,8 @@ def conclusions_of(placed: Placed, recipe: Recipe, ledger: Ledger) -> Conclusion
     """All that measuring says about each row. A field that is added here is written, recorded and audited."""
     found, decisions = placed.placements, placed.decisions
     placement, digests = np.full(len(decisions.ids), -1, np.int32), np.zeros(len(decisions.ids), np.int64)
+    names = ["mean_tokens", *(("mean_reward", "reward_std") if found.record.graded else ())]
+    means = np.full((len(decisions.ids), len(names)), np.nan)
     distinct: dict[bytes, int] = {}
     for at in np.flatnonzero(decisions.dropped == 0).tolist():
         bucket, rollouts = BUCKETS[found.bucket.item(at)], found.rollouts.item(at)
@@ -38,6 +40,7 @@ def conclusions_of(placed: Placed, recipe: Recipe, ledger: Ledger) -> Conclusion
                 "truncated": basis.counts["truncated"],
                 "no_answer": basis.counts["no_answer"],
             }
+            means[at] = list(basis.means(found.record.graded).values())
         if bucket in ("always_solved", "never_solved"):
             fields["confirmed"] = rollouts >= CONFIRMED_AT
         placement[at] = distinct.setdefault(orjson.dumps([bucket, fields]), len(distinct))
@@ -47,7 +50,8 @@ def conclusions_of(placed: Placed, recipe: Recipe, ledger: Ledger) -> Conclusion
         placed.prompts.view(kept.tolist()), found.p_hat[kept].tolist(), recipe, recipe.seed
     )
     measuring = found.record.model_dump(mode="json")
-    return Conclusions(list(map(orjson.loads, distinct)), measuring, placement, digests, kept[order])
+    placements = list(map(orjson.loads, distinct))
+    return Conclusions(placements, measuring, placement, digests, kept[order], names, means)
 
 
 def placed_rows(bucket: Bucket, placed: Placed, concluded: Conclusions) -> Iterator[Row]:

@@ -43,7 +43,7 @@ class Asks(Protocol):
     @property
     def most(self) -> int: ...
     def next(self) -> Ask | None: ...
-    def tell(self, ask: Ask, solved: Sequence[bool], tokens: Sequence[int]) -> None: ...
+    def tell(self, ask: Ask, rewards: Sequence[float], tokens: Sequence[int]) -> None: ...
     def drop(self, ask: Ask) -> None: ...
 
 
@@ -66,6 +66,7 @@ class _Job:
     prompt: Prompt
     entry: int
     outcomes: list[Outcome | None]
+    rewards: list[float]
     tokens: list[int]
     waiting: int
     failed: bool = False
@@ -197,7 +198,7 @@ class Loop:
     def _take(self, ask: Ask) -> None:
         position, start, stop = ask
         entry, size = self._entry(position), stop - start
-        job = _Job(ask, self._keyed.prompts[position], entry, [None] * size, [0] * size, size)
+        job = _Job(ask, self._keyed.prompts[position], entry, [None] * size, [0.0] * size, [0] * size, size)
         if self._watch:
             self._watch.asked(position)
         if self._new[position]:
@@ -214,9 +215,9 @@ class Loop:
         if any(sample.outcome is None for sample in stored):
             rollouts = self._ledger.rollouts(entry, ask.start, stop)
             self._judge_all(job, [(s.sample, rollouts[s.sample]) for s in stored if s.outcome is None])
-        for sample, tokens, outcome, _ in stored:
+        for sample, tokens, outcome, _, reward in stored:
             if outcome:
-                self._note(job, sample, tokens, outcome)
+                self._note(job, sample, tokens, outcome, reward)
         return None
 
     def _known_refusal(self, job: _Job) -> str | None:
@@ -276,17 +277,17 @@ class Loop:
             self._fail(job, verdict)
         else:
             self._ledger.add_verdict(job.entry, self._keyed.judge(job.ask.position), sample, verdict)
-            self._note(job, sample, tokens, verdict.outcome)
+            self._note(job, sample, tokens, verdict.outcome, verdict.reward)
 
-    def _note(self, job: _Job, sample: int, tokens: int, outcome: Outcome) -> None:
-        job.outcomes[sample - job.ask.start] = outcome
-        job.tokens[sample - job.ask.start] = tokens
+    def _note(self, job: _Job, sample: int, tokens: int, outcome: Outcome, reward: float) -> None:
+        at = sample - job.ask.start
+        job.outcomes[at], job.rewards[at], job.tokens[at] = outcome, reward, tokens
         job.waiting -= 1
         if not job.waiting:
             self._answered += 1
             if self._watch:
                 self._watch.answered(job.ask.position, job.outcomes)
-            self._asks.tell(job.ask, [outcome == "solved" for outcome in job.outcomes], job.tokens)
+            self._asks.tell(job.ask, job.rewards, job.tokens)
 
     def _fail(self, job: _Job, removal: Removal) -> None:
         if job.failed:

@@ -106,15 +106,15 @@ class Schedule:
         self._out[run.positions[slot]] = run, slot
         return Ask(run.positions[slot], run.rollouts[slot], run.target(slot))
 
-    def tell(self, ask: Ask, solved: Sequence[bool], tokens: Sequence[int]) -> None:
+    def tell(self, ask: Ask, rewards: Sequence[float], tokens: Sequence[int]) -> None:
         """Answer a whole ask."""
-        if len(solved) != ask.stop - ask.start:
-            raise ValueError(f"{ask} was answered with {len(solved)} outcomes.")
+        if len(rewards) != ask.stop - ask.start:
+            raise ValueError(f"{ask} was answered with {len(rewards)} outcomes.")
         run, slot = self._out.pop(ask.position)
-        run.successes[slot] += int(sum(solved))
+        run.successes[slot] += int(sum(map(int, rewards)))
         run.rollouts[slot] = ask.stop
         run.tokens[slot] += int(sum(tokens))
-        self._told += len(solved)
+        self._told += len(rewards)
         if run.target(slot) > ask.stop:
             run.ready.append(slot)
         else:

@@ -45,6 +45,9 @@ class Conclusions:
     """A hash of the rollouts and verdicts that each placement rests on."""
     order: NDArray[np.int32]
     """The positions of the training set, in training order."""
+    mean_names: list[str]
+    means: NDArray[np.float64]
+    """By position, the fields that `mean_names` names; NaN without rollouts. Few rows share them."""
 
     def positions(self, bucket: Bucket) -> list[int]:
         """The training set in training order; the other buckets in the pool's order."""
@@ -53,7 +56,10 @@ class Conclusions:
         return list(found.tolist())
 
     def fields(self, position: int) -> dict[str, Any]:
-        return self.placements[self.placement.item(position)][1]
+        fields = self.placements[self.placement.item(position)][1]
+        if "rollouts" not in fields:
+            return fields
+        return fields | dict(zip(self.mean_names, self.means[position].tolist(), strict=True))
 
 
 @dataclass(frozen=True)

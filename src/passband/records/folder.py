@@ -18,6 +18,7 @@ from passband.records.keys import prompt_key
 from passband.records.ledger import Ledger, StoredSample
 from passband.records.provenance import Output, Provenance
 from passband.records.relocation import relocated
+from passband.records.rows import upgraded
 from passband.types import Bucket, Rollout
 
 ARCHIVE = "history"
@@ -77,11 +78,12 @@ class Folder:
         with path.open("rb") as file:
             for number, line in enumerate(file, 1):
                 try:
-                    yield orjson.loads(line)
+                    row = orjson.loads(line)
                 except orjson.JSONDecodeError:
                     raise PassbandError(
                         f"{path}, line {number}, is damaged. Run the build again to rewrite it."
                     ) from None
+                yield upgraded(row) if self.provenance.schema_version == 1 else row
 
     def intact(self, bucket: Bucket) -> bool:
         """Whether the bucket's file is the one that the provenance describes."""

@@ -1,6 +1,7 @@
 """Every rollout and verdict, in SQLite."""
 
 import hashlib
+import math
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -18,15 +19,17 @@ from passband.types import Outcome, Rollout, Verdict
 FILE = "ledger.sqlite"
 _LONGEST_ANSWER = 500
 """Characters of an answer that are kept for display. Not tuned; the rollout holds the whole of it."""
+_REWARD = "coalesce(v.reward, v.outcome = 'solved')"
 
 
 class StoredSample(NamedTuple):
-    """A stored rollout without its text. `outcome` is None until this judge has seen it."""
+    """A stored rollout without its text. `outcome` is None, and `reward` 0, until this judge has seen it."""
 
     sample: int
     tokens: int
     outcome: Outcome | None
     answer: str | None
+    reward: float
 
 
 class StoredRun(NamedTuple):
@@ -45,7 +48,19 @@ class Basis(NamedTuple):
     """By the name of the row's field."""
     tokens: int
     digest: int
-    """A hash of their stored text, lengths and outcomes. It is part of the stored format."""
+    """A hash of their stored text, lengths, outcomes and rewards. It is part of the stored format."""
+    rewards: list[float]
+
+    def means(self, graded: bool) -> dict[str, float]:
+        """The row's fields that are averages. The standard deviation divides by the number of rollouts."""
+        if not (count := len(self.rewards)):
+            return {}
+        means = {"mean_tokens": round(self.tokens / count, 1)}
+        if graded:
+            mean = math.fsum(self.rewards) / count
+            variance = math.fsum((reward - mean) ** 2 for reward in self.rewards) / count
+            means |= {"mean_reward": round(mean, 8), "reward_std": round(math.sqrt(variance), 8)}
+        return means
 
 
 class Ledger:
@@ -58,7 +73,7 @@ class Ledger:
         self._errors = _Explained(path)
         self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
         self._rollouts: list[tuple[int, int, Sequence[Rollout], int, int]] = []
-        self._verdicts: list[tuple[int, int, int, Outcome, str | None]] = []
+        self._verdicts: list[tuple[int, int, int, Outcome, str | None, float | None]] = []
         with self._errors:
             self._db = _connect(path, write)
 
@@ -145,36 +160,39 @@ class Ledger:
         self._rollouts.append((prompt, start, rollouts, run, seed))
 
     def add_verdict(self, prompt: int, judge: int, sample: int, verdict: Verdict) -> None:
-        self._verdicts.append((prompt, judge, sample, verdict.outcome, _shortened(verdict.answer)))
+        partial = None if verdict.outcome == "solved" else verdict.partial or None
+        self._verdicts.append((prompt, judge, sample, verdict.outcome, _shortened(verdict.answer), partial))
 
     def samples(self, prompt: int, judge: int, start: int, stop: int) -> list[StoredSample]:
         """The stored ones among these samples, in order."""
-        query = """
-            SELECT r.sample, r.tokens, v.outcome, v.answer FROM rollouts r
+        query = f"""
+            SELECT r.sample, r.tokens, v.outcome, v.answer, coalesce({_REWARD}, 0) FROM rollouts r
             LEFT JOIN verdicts v ON v.prompt = r.prompt AND v.judge = ? AND v.sample = r.sample
             WHERE r.prompt = ? AND r.sample >= ? AND r.sample < ? ORDER BY r.sample"""
         return list(map(StoredSample._make, self._all(query, (judge, prompt, start, stop))))
 
-    def outcomes(self, key: bytes, judge: int, stop: int) -> dict[int, Outcome]:
+    def rewards(self, key: bytes, judge: int, stop: int) -> dict[int, float]:
         """By index, those of a prompt's first samples that this judge has seen."""
-        query = """
-            SELECT sample, outcome FROM verdicts JOIN prompts ON id = prompt
+        query = f"""
+            SELECT sample, {_REWARD} FROM verdicts v JOIN prompts ON id = prompt
             WHERE key = ? AND judge = ? AND sample < ?"""
         return dict(self._all(query, (key, judge, stop)))
 
     def basis(self, key: bytes, judge: int, stop: int) -> Basis:
         """Sum up those of a prompt's first samples that this judge has seen."""
         query = """
-            SELECT v.outcome, r.tokens, r.truncated, r.text FROM prompts p
+            SELECT v.outcome, r.tokens, r.truncated, r.text, v.reward FROM prompts p
             JOIN verdicts v ON v.prompt = p.id JOIN rollouts r ON r.prompt = p.id AND r.sample = v.sample
             WHERE key = ? AND judge = ? AND v.sample < ? ORDER BY v.sample"""
         rows = self._all(query, (key, judge, stop)) if stop else []
         digest, count = hashlib.sha256(), [row[0] for row in rows].count
-        for outcome, tokens, truncated, text in rows:
-            digest.update(f"{outcome} {tokens} {truncated} {len(text)} ".encode() + text)
+        for outcome, tokens, truncated, text, partial in rows:
+            digest.update(f"{outcome}{partial or ''} {tokens} {truncated} {len(text)} ".encode() + text)
         counts = {"successes": count("solved"), "rollouts": len(rows)}
         counts |= {"truncated": count("truncated"), "no_answer": count("no_answer")}
-        return Basis(counts, sum(row[1] for row in rows), int.from_bytes(digest.digest()[:8], signed=True))
+        rewards = [row[4] or float(row[0] == "solved") for row in rows]
+        tokens = sum(row[1] for row in rows)
+        return Basis(counts, tokens, int.from_bytes(digest.digest()[:8], signed=True), rewards)
 
     def judged_by(self, judges: Sequence[int]) -> Iterator[tuple[int, Rollout, Outcome]]:
         """Every verdict under these keys, with its key and its rollout. It reads the whole table."""
@@ -235,7 +253,7 @@ class Ledger:
             for i, (text, tokens, truncated) in enumerate(rollouts, start)
         ]
         self._db.executemany("INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-        self._db.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?)", verdicts)
+        self._db.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?, ?)", verdicts)
 
 
 class _Explained:

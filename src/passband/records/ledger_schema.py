@@ -22,6 +22,9 @@ _ADDED: dict[str, dict[str, str]] = {
         "format": "INTEGER",  # The format at which the run began.
         "doubted": "INTEGER",  # How many of its last rollouts may come from a server that had gone bad.
     },
+    "verdicts": {
+        "reward": "REAL",  # Partial credit. Without it the reward is 1 if the outcome is solved, else 0.
+    },
 }
 """By table, the columns that format 2 adds, with their types. They are NULL in the rows of format 1."""
 

@@ -46,6 +46,8 @@ class MeasuringRecord(_Record):
     """`curtailed` stops a prompt as soon as the verdict of `matched` fixed rollouts is certain."""
     matched: int
     """The fixed number of rollouts that was used, or whose accuracy was matched."""
+    graded: bool = False
+    """Whether any rollout earned partial credit. Pass rates are then mean rewards."""
     stopped: Stopped
     measured: int
     rollouts: int

@@ -7,13 +7,17 @@ from typing import Any
 
 from passband.types import Prompt
 
+_ADDED = ("mean_tokens", "mean_reward", "reward_std")
+"""The fields that came with format 2. In a row of format 1, these names are the source's columns."""
 OWN_FIELDS = (
     *("id", "prompt", "gold", "pool", "subject", "verifier", "reason", "detail", "match"),
     *("successes", "rollouts", "p_hat", "interval", "truncated", "no_answer", "confirmed"),
+    *_ADDED,
 )
 # A source's column with one of these names gains a prefix. So does one that looks prefixed, to keep it reversible.
 _PREFIX = "source_"
 _clashes = lru_cache(1024)(re.compile(f"(?:{_PREFIX})*(?:{'|'.join(OWN_FIELDS)})").fullmatch)
+_clashes_now = lru_cache(1024)(re.compile(f"(?:{_PREFIX})*(?:{'|'.join(_ADDED)})").fullmatch)
 _OWN = frozenset(OWN_FIELDS)
 
 
@@ -30,6 +34,11 @@ def row_of(prompt: Prompt, **fields: Any) -> dict[str, Any]:
         elif name not in ("subject", "verifier") or row.get(name) != value:
             row[_PREFIX + name] = value
     return row
+
+
+def upgraded(row: dict[str, Any]) -> dict[str, Any]:
+    """A row of format 1, as it would be written today."""
+    return {_PREFIX + name if _clashes_now(name) else name: value for name, value in row.items()}
 
 
 def prompt_of(row: Mapping[str, Any]) -> Prompt:

@@ -146,7 +146,7 @@ class _Asks:
     def next(self) -> Ask | None:
         return Ask(self._unasked.popleft(), 0, self.most) if self._unasked else None
 
-    def tell(self, ask: Ask, solved: Sequence[bool], tokens: Sequence[int]) -> None:
+    def tell(self, ask: Ask, rewards: Sequence[float], tokens: Sequence[int]) -> None:
         self.answered.append(ask.position)
         self._open -= 1
 

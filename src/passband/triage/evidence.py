@@ -32,7 +32,7 @@ class AnswerGroup:
 def grouped(samples: Sequence[StoredSample], *, answers: bool) -> list[AnswerGroup]:
     """Largest first. Without `answers`, as for programs, only outcomes are told apart."""
     spellings: dict[tuple[Outcome, str | None], AnswerGroup] = {}
-    for sample, tokens, outcome, answer in samples:
+    for sample, tokens, outcome, answer, _ in samples:
         if outcome is not None:
             key = outcome, answer if answers and outcome in ("solved", "wrong") else None
             group = spellings.setdefault(key, AnswerGroup(*key, [], 0))
