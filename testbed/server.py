@@ -21,6 +21,7 @@ from typing import NamedTuple
 import orjson
 from aiohttp import web
 
+from passband.text.messages import parts_in
 from passband.types import Rollout, as_text
 
 CHARACTERS_PER_TOKEN = 4
@@ -55,6 +56,15 @@ def by_pass_rate(table, *, length=0):
     return respond
 
 
+def calling(name, content=None, **arguments):
+    """What a `respond` returns to call a tool."""
+    function = {"name": name, "arguments": orjson.dumps(arguments).decode()}
+    call = {"id": f"call_{name}", "type": "function", "function": function}
+    return Rollout(
+        content or "", 8, messages=[{"role": "assistant", "content": content, "tool_calls": [call]}]
+    )
+
+
 class Request(NamedTuple):
     """A request for completions, as the log and `faults` see it."""
 
@@ -83,7 +93,7 @@ class StandIn:
     """The server, on loopback in a background thread. Its options may be changed while it runs."""
 
     respond: Callable[[str, int], str | Rollout]
-    """From the prompt's text (messages joined by blank lines) and the sample's seed."""
+    """From the prompt's text (messages joined by blank lines, then each image's URL) and the sample's seed."""
     flavour: str = "vllm"
     """vllm, llama, transformers, sglang, ollama, or plain for a server that shows only its model's name."""
     model: str = "stand-in"
@@ -112,6 +122,10 @@ class StandIn:
     end_of_turn: str = ""
     """The template's token, in a base model's text. It ends a completion only if its id is sent."""
     bos: str = ""
+    vision: bool = True
+    """Whether the model sees images. If not, vLLM and llama-server refuse them, and the others drop them."""
+    tool_parser: bool = True
+    """Whether the server was started so that it takes tools."""
     port: int = 0
     keep_log: bool = True
 
@@ -243,6 +257,10 @@ class StandIn:
             asked = 1
         if flavour in ("vllm", "sglang", "plain") and room < (asked or 1):
             return error(400, f"This model's maximum context length is {self.context} tokens.")
+        if body.get("tools") and not self.tool_parser:
+            return error(400, '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser')
+        if not self.vision and flavour in ("vllm", "llama") and any(parts_in(body.get("messages", ""))):
+            return error(400 if flavour == "vllm" else 500, "image input is not supported")
         if self.queue is not None and self.in_flight + n > self.slots + self.queue:
             return error(503, "The server is overloaded.")
         return None
@@ -250,6 +268,11 @@ class StandIn:
     async def _complete(self, http, body):
         chat = "messages" in body
         prompt = as_text(body["messages"]) if chat else body["prompt"]
+        images = (
+            [part["image_url"]["url"] for part in parts_in(body["messages"])] if chat and self.vision else []
+        )
+        prompt_tokens = count_tokens(prompt) + 16 * (len(images) + len(body.get("tools", ())))
+        prompt = "\n\n".join([prompt, *images])
         n = 1 if self.flavour in ("transformers", "ollama") else body.get("n", 1)
         first = body.get("seed", 0)
         request = Request(self.requests, prompt, range(first, first + n), body)
@@ -259,7 +282,6 @@ class StandIn:
         fault = self.faults(request) if self.faults else None
         if fault not in (None, "abort"):
             return await self._fail(http, fault)
-        prompt_tokens = count_tokens(prompt)
         room = self.context - prompt_tokens
         if (refusal := self._refusal(body, n, room)) is not None:
             return refusal
@@ -312,7 +334,9 @@ class StandIn:
         name = body.get("model", "")
         adapter = name.partition(":")[2] if self.flavour == "sglang" else name
         drawn = self.adapters.get(adapter, self.respond)(prompt, seed)
-        text, tokens, truncated = Rollout(drawn) if isinstance(drawn, str) else drawn
+        text, tokens, truncated, messages = Rollout(drawn) if isinstance(drawn, str) else drawn
+        if messages and body.get("tools") and tokens <= limit:
+            return drawn
         keeps = body.get({"vllm": "include_stop_str_in_output", "sglang": "no_stop_trim"}.get(self.flavour))
         ends = [text.index(stop) + len(stop) * bool(keeps) for stop in body.get("stop", ()) if stop in text]
         if SPECIAL_IDS["end_of_turn"] in body.get("stop_token_ids", ()) and self.end_of_turn in text:
@@ -334,6 +358,8 @@ class StandIn:
         choice = {"index": index, "finish_reason": fault or ("length" if rollout.truncated else "stop")}
         if not chat:
             return choice | {"text": rollout.text}
+        if rollout.messages:
+            return choice | {"finish_reason": fault or "tool_calls", "message": rollout.messages[-1]}
         message = {"role": "assistant", "content": rollout.text}
         if self.split_reasoning and rollout.text.startswith("<think>"):
             reasoning, _, content = rollout.text.removeprefix("<think>").partition("</think>")

@@ -25,6 +25,21 @@ class PromptTooLong(Exception):
 class PromptFailed(Exception):
     """The policy keeps failing on this prompt while it answers others."""
 
+    reason = "policy_error"
+    """What its row is set aside as."""
+
+
+class PromptUnsupported(PromptFailed):
+    """The policy cannot take all of this prompt, and it is never sent a part."""
+
+
+class NeedsImage(PromptUnsupported):
+    reason = "needs_image"
+
+
+class NeedsTools(PromptUnsupported):
+    reason = "needs_tools"
+
 
 class VerifierFailed(PassbandError):
     """The verifier crashed or hung. That is a missing observation, never a wrong answer."""

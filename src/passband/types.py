@@ -4,8 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-Message: TypeAlias = dict[str, str]
-"""A chat message: `role` and `content`."""
+Message: TypeAlias = dict[str, Any]
+"""A chat message in OpenAI's form. `content` is text, a list of parts, or None beside `tool_calls`."""
+
+Tool: TypeAlias = dict[str, Any]
+"""A tool's description in OpenAI's form: `{"type": "function", "function": {"name": ...}}`."""
 
 Content: TypeAlias = str | list[Message]
 """What a policy is asked: plain text, or chat messages."""
@@ -22,6 +25,38 @@ CONFIRMED_AT = 16
 """Rollouts from which "always solved" and "never solved" count as confirmed."""
 
 
+@dataclass(frozen=True, slots=True)
+class Chat:
+    """Messages, with the tools that the policy may call in its reply."""
+
+    messages: list[Message]
+    tools: Sequence[Tool]
+
+
+PolicyInput: TypeAlias = Content | Chat
+"""All that a policy is sent."""
+
+
+def content_of(sent: PolicyInput) -> Content:
+    return sent.messages if isinstance(sent, Chat) else sent
+
+
+def with_tools(content: Content, tools: Sequence[Tool] | None) -> PolicyInput:
+    return Chat(as_messages(content), tools) if tools else content
+
+
+def text_of(message: Message) -> str:
+    """A message's words: its text parts and its tool calls, one to a line."""
+    content = message.get("content")
+    if type(content) is str and "tool_calls" not in message:
+        return content
+    parts = content if isinstance(content, list) else [content]
+    texts = [part.get("text") if isinstance(part, dict) else part for part in parts]
+    functions = [call.get("function") or call for call in message.get("tool_calls") or ()]
+    calls = [f"{function.get('name')}({function.get('arguments')})" for function in functions]
+    return "\n".join(map(str, filter(None, [*texts, *calls])))
+
+
 def as_messages(content: Content) -> list[Message]:
     """A string is one user message."""
     return [{"role": "user", "content": content}] if isinstance(content, str) else content
@@ -29,14 +64,14 @@ def as_messages(content: Content) -> list[Message]:
 
 def as_text(content: Content) -> str:
     """Every message's text, with a blank line between messages."""
-    return content if isinstance(content, str) else "\n\n".join(message["content"] for message in content)
+    return content if isinstance(content, str) else "\n\n".join(map(text_of, content))
 
 
 def question_of(content: Content) -> str:
     """The last thing that the user says: the problem without a system prompt or worked examples."""
     if isinstance(content, str):
         return content
-    return next((m for m in reversed(content) if m["role"] == "user"), content[-1])["content"]
+    return text_of(next((m for m in reversed(content) if m["role"] == "user"), content[-1]))
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +89,8 @@ class Prompt:
     """The verifier that this row asks for, or that its shape implies."""
     columns: Mapping[str, Any] = field(default_factory=dict)
     """The source's other columns, as JSON values."""
+    tools: Sequence[Tool] | None = None
+    """The tools that the row offers the policy."""
 
     @property
     def text(self) -> str:
@@ -105,9 +142,12 @@ class Rollout(NamedTuple):
     """One completion of a prompt."""
 
     text: str
-    """As a trainer would see it. Reasoning stands in `<think>` tags, left open if it was cut off."""
+    """As a trainer would see it. Reasoning stands in `<think>` tags, left open if it was cut off, and each
+    tool call in `<tool_call>` tags."""
     tokens: int = 0
     truncated: bool = False
+    messages: list[Message] | None = None
+    """The turns that the policy and its environment added. None for a reply that is only text."""
 
 
 Outcome: TypeAlias = Literal["solved", "wrong", "no_answer", "truncated"]

@@ -13,7 +13,7 @@ from passband.cluster.tasks import explained, result_of
 from passband.errors import PassbandError
 from passband.policies import Engine, Identity, make_engine
 from passband.recipe import Serving
-from passband.types import Content, Rollout
+from passband.types import PolicyInput, Rollout
 
 
 class _Host:
@@ -29,14 +29,17 @@ class _Host:
         self._engine = make_engine(self._settings)
         return await self._engine.open()
 
-    async def too_long(self, prompt: Content) -> str | None:
+    async def require_support(self, prompt: PolicyInput) -> None:
+        self._engine.require_support(prompt)
+
+    async def too_long(self, prompt: PolicyInput) -> str | None:
         return self._engine.too_long(prompt)
 
-    async def preflight(self, prompts: Sequence[Content]) -> tuple[int, int]:
+    async def preflight(self, prompts: Sequence[PolicyInput]) -> tuple[int, int]:
         await self._engine.preflight(prompts)
         return self._engine.capacity, self._engine.group
 
-    async def generate(self, prompt: Content, seeds: range) -> list[Rollout]:
+    async def generate(self, prompt: PolicyInput, seeds: range) -> list[Rollout]:
         return await self._engine.generate(prompt, seeds)
 
 
@@ -56,7 +59,7 @@ class Replicas(Engine):
         self._ready: list[_Replica] = []
         self._starting: set[asyncio.Task[None]] = set()
         self._identity: Identity | None = None
-        self._prompts: Sequence[Content] = ()
+        self._prompts: Sequence[PolicyInput] = ()
         self._losses = 0
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         gpus = int(sum(node.get("GPU", 0) for node in nodes))
@@ -77,17 +80,20 @@ class Replicas(Engine):
         assert self._identity
         return self._identity
 
-    def too_long(self, prompt: Content) -> str | None:
+    def require_support(self, prompt: PolicyInput) -> None:
+        result_of(self._ready[0].actor.require_support.remote(prompt))
+
+    def too_long(self, prompt: PolicyInput) -> str | None:
         why: str | None = result_of(self._ready[0].actor.too_long.remote(prompt))
         return why
 
-    async def preflight(self, prompts: Sequence[Content]) -> None:
+    async def preflight(self, prompts: Sequence[PolicyInput]) -> None:
         self._prompts = prompts
         with explained():
             await asyncio.gather(*map(self._load, self._ready))
         self._resize()
 
-    async def generate(self, prompt: Content, seeds: range) -> list[Rollout]:
+    async def generate(self, prompt: PolicyInput, seeds: range) -> list[Rollout]:
         while True:
             replica = await self._least_busy()
             replica.busy += len(seeds)

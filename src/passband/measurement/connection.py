@@ -16,7 +16,7 @@ from passband.policies.base import Engine, Identity, Policy
 from passband.recipe import Serving
 from passband.records.keys import policy_key
 from passband.records.ledger import FILE, Ledger
-from passband.types import Content, as_messages
+from passband.types import Content, PolicyInput, Tool, as_messages, with_tools
 
 T = TypeVar("T")
 
@@ -96,8 +96,9 @@ class Connection:
         self.require_same_weights(ledger)
         return ledger.start_run(_asked(self.settings), self.identity.model_dump_json())
 
-    def request(self, content: Content) -> Content:
-        return as_messages(content) if self.settings.api == "chat" else content
+    def request(self, content: Content, tools: Sequence[Tool] | None = None) -> PolicyInput:
+        """What the engine is sent."""
+        return with_tools(as_messages(content), tools) if self.settings.api == "chat" else content
 
     async def ready(self, prompts: Sequence[Content]) -> None:
         """Check the policy, once, just before its first rollout."""

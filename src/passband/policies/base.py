@@ -7,7 +7,7 @@ from typing import Protocol
 from pydantic import BaseModel, ConfigDict
 
 from passband.errors import PassbandError
-from passband.types import Content, Rollout
+from passband.types import Content, PolicyInput, Rollout
 
 
 class Policy(Protocol):
@@ -16,6 +16,9 @@ class Policy(Protocol):
     class Guess:
         def generate(self, prompt, seeds):
             return [Rollout(f"#### {Random(seed).randrange(10)}", tokens=2) for seed in seeds]
+
+    It is sent prompts with tools only if `generate` has a parameter `tools`, and then returns a call as
+    `Rollout("", messages=[reply])`. It is sent images only if it has the attribute `takes_images = True`.
     """
 
     def generate(self, prompt: Content, seeds: range) -> Sequence[Rollout] | Awaitable[Sequence[Rollout]]:
@@ -80,23 +83,28 @@ class Engine(ABC):
     async def open(self) -> Identity:
         """Find out what the policy is, without a rollout, and refuse one that is not what was asked for."""
 
-    def too_long(self, prompt: Content) -> str | None:
+    def require_support(self, prompt: PolicyInput) -> None:  # noqa: B027
+        """Raise `PromptUnsupported` for a prompt's tools or images, where that shows without a request."""
+
+    def too_long(self, prompt: PolicyInput) -> str | None:
         """Why this prompt cannot fit, where a tokenizer can tell without a request."""
         return None
 
-    def believes(self, refusal: str, prompt: Content, context: int | None) -> bool:
+    def believes(self, refusal: str, prompt: PolicyInput, context: int | None) -> bool:
         """Whether a stored refusal shows that the prompt is too long. 0.1.0 took other errors for that too."""
         return True
 
-    async def preflight(self, prompts: Sequence[Content]) -> None:  # noqa: B027
+    async def preflight(self, prompts: Sequence[PolicyInput]) -> None:  # noqa: B027
         """Learn the policy's limits and refuse one that would give wrong pass rates.
 
         `prompts` are about ten of those to be measured. They are sampled only if a probe settles nothing.
         """
 
     @abstractmethod
-    async def generate(self, prompt: Content, seeds: range) -> list[Rollout]:
+    async def generate(self, prompt: PolicyInput, seeds: range) -> list[Rollout]:
         """Rollouts for the first few seeds, at least one, in order. The loop asks again for the rest.
+
+        A reply with tool calls has the assistant's whole message in `messages`. Images are sent as data URLs.
 
         Raises `PromptTooLong` or `PromptFailed` for this prompt, or `PassbandError` when the policy is lost.
         `RolloutsSpoiled` means that the `doubted` rollouts are not the policy's.

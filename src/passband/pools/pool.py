@@ -79,7 +79,7 @@ class Pool(_Prompts):
         if isinstance(prompts, _Prompts):
             return cls(prompts._lines(range(len(prompts))))
         return cls(
-            encoded((p.id, p.prompt, p.gold, p.source, p.subject, p.verifier, plain(p.columns)))
+            encoded((p.id, p.prompt, p.gold, p.source, p.subject, p.verifier, plain(p.columns), p.tools))
             for p in prompts
         )
 

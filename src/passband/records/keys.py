@@ -1,11 +1,12 @@
 """What rollouts and verdicts belong to. Changing any of these would orphan every stored ledger."""
 
 import hashlib
+from collections.abc import Sequence
 
 import orjson
 
 from passband.recipe import Sampling, Serving
-from passband.types import Content, as_messages, as_text
+from passband.types import Content, Tool, as_messages, as_text
 
 _LEFT_OUT: dict[str, object] = {
     "temperature": 1.0, "top_p": 1.0, "top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0, "max_tokens": None,
@@ -43,11 +44,16 @@ def policy_key(
     return hashlib.sha256(orjson.dumps(facts, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
-def prompt_key(policy_key: str, content: Content) -> bytes:
-    """What a rollout belongs to: the policy with its sampling settings, and the messages."""
+def prompt_key(policy_key: str, content: Content, tools: Sequence[Tool] | None = None) -> bytes:
+    """What a rollout belongs to: the policy with its sampling settings, the messages and the tools.
+
+    A message names each of its images by the hash of its bytes.
+    """
     if len(content) == 1 and content == as_messages(as_text(content)):
         content = as_text(content)  # The policy sees no difference between a string and one user message.
-    encoded = orjson.dumps([policy_key, content], option=orjson.OPT_SORT_KEYS)
+    encoded = orjson.dumps(
+        [policy_key, content, tools] if tools else [policy_key, content], option=orjson.OPT_SORT_KEYS
+    )
     return hashlib.sha256(encoded).digest()[:16]
 
 

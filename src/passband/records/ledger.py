@@ -250,7 +250,7 @@ class Ledger:
         rows = [
             (prompt, i, run, seed + i, tokens, int(truncated), self._compress(text.encode(errors="replace")))
             for prompt, start, rollouts, run, seed in added
-            for i, (text, tokens, truncated) in enumerate(rollouts, start)
+            for i, (text, tokens, truncated, _) in enumerate(rollouts, start)
         ]
         self._db.executemany("INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
         self._db.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?, ?)", verdicts)

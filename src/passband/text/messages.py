@@ -1,6 +1,9 @@
-"""The text of a chat message, whose content may be a list of parts."""
+"""Chat messages whose content may be a list of parts: text and images."""
 
+from collections.abc import Callable, Iterator
 from typing import Any
+
+from passband.types import Content, Message, text_of
 
 
 def text_parts(content: Any) -> list[Any]:
@@ -11,3 +14,57 @@ def text_parts(content: Any) -> list[Any]:
 
 def flattened(content: Any, separator: str = "") -> str:
     return separator.join(part or "" for part in text_parts(content))
+
+
+def parts_in(content: Content) -> Iterator[dict[str, Any]]:
+    """The parts that are not text, in order."""
+    for message in () if isinstance(content, str) else content:
+        if isinstance(parts := message.get("content"), list):
+            yield from (part for part in parts if part.get("type") != "text")
+
+
+def image_part(url: str) -> dict[str, Any]:
+    return {"type": "image_url", "image_url": {"url": url}}
+
+
+def has_images(content: Content) -> bool:
+    for message in () if isinstance(content, str) else content:
+        if isinstance(message.get("content"), list):
+            return any(parts_in(content))
+    return False
+
+
+def has_tool_turns(content: Content) -> bool:
+    return not isinstance(content, str) and any(m["role"] == "tool" or m.get("tool_calls") for m in content)
+
+
+def with_parts(content: Content, change: Callable[[dict[str, Any]], dict[str, Any]]) -> Content:
+    """With `change` applied to each part that is not text."""
+    if isinstance(content, str) or not has_images(content):
+        return content
+    return [
+        {**m, "content": [part if part["type"] == "text" else change(part) for part in m["content"]]}
+        if isinstance(m.get("content"), list)
+        else m
+        for m in content
+    ]
+
+
+def with_question(messages: list[Message], question: str) -> list[Message]:
+    """With other words in the message that `question_of` reads. Its images stay."""
+    at = next((at for at in reversed(range(len(messages))) if messages[at]["role"] == "user"), -1)
+    changed, parts = list(messages), messages[at].get("content")
+    if not isinstance(parts, list):
+        changed[at] = {**messages[at], "content": question}
+        return changed
+    old = text_of(messages[at])
+    before, found, after = question.partition(old) if old else ("", "", "")
+    if found:
+        parts = [dict(part) for part in parts]
+        texts = [part for part in parts if part["type"] == "text"]
+        texts[0]["text"] = before + texts[0]["text"]
+        texts[-1]["text"] += after
+    else:
+        parts = [*(part for part in parts if part["type"] != "text"), {"type": "text", "text": question}]
+    changed[at] = {**messages[at], "content": parts}
+    return changed

@@ -8,7 +8,7 @@ import inspect
 import math
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, NamedTuple
@@ -30,6 +30,8 @@ class Row(NamedTuple):
     prompt: tuple[int, ...]
     seed: int
     limit: int
+    read: Callable[[Rollout, list[int]], Rollout] | None = None
+    """Adds to the finished rollout what only its tokens show."""
 
 
 @dataclass(slots=True)
@@ -89,7 +91,8 @@ class Decoder:
             for line, (sequence, token) in enumerate(zip(running, tokens.tolist(), strict=True)):
                 sequence.drawn.append(token)
                 if rollout := self._finished(sequence.drawn, sequence.row.limit):
-                    yield sequence.place, rollout
+                    read = sequence.row.read
+                    yield sequence.place, read(rollout, sequence.drawn) if read else rollout
                 elif outgrown is not None and len(sequence) > self._short_context:
                     outgrown.append(sequence)
                 else:

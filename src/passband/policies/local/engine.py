@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ import transformers
 from jinja2 import TemplateError
 
 from passband._support.logging import log
-from passband.errors import PassbandError, PromptFailed, PromptTooLong
+from passband.errors import NeedsImage, NeedsTools, PassbandError, PromptFailed, PromptTooLong
 from passband.policies import weights
 from passband.policies.background import abandonable
 from passband.policies.base import Engine, Identity, overflow, require_room
@@ -27,8 +28,11 @@ from passband.policies.local.loading import (
     prompt_prefix,
     rows_that_fit,
 )
+from passband.policies.local.tools import prepare_for_tools, with_reply
 from passband.recipe.policy import Serving
-from passband.types import Content, Rollout, as_messages
+from passband.text.messages import flattened, has_images
+from passband.text.tool_calls import for_template
+from passband.types import Chat, PolicyInput, Rollout, as_messages, content_of
 
 BATCHES_TO_SORT = 4
 """How many batches' worth of calls are collected, so that prompts of like length can run together. A judgement."""
@@ -39,6 +43,7 @@ class _Call:
     tokens: tuple[int, ...]
     seeds: range
     answer: asyncio.Future[list[Rollout]]
+    read: Callable[[Rollout, list[int]], Rollout] | None
     rollouts: dict[int, Rollout] = field(default_factory=dict)
     """By seed."""
 
@@ -97,13 +102,23 @@ class LocalEngine(Engine):
             device=f"{self._device}, {str(self._dtype).removeprefix('torch.')}",
         )
 
-    def too_long(self, prompt: Content) -> str | None:
+    def require_support(self, prompt: PolicyInput) -> None:
+        if has_images(content_of(prompt)):
+            raise NeedsImage("a model in this process is sent only text. Serve it, and give --endpoint")
+        if isinstance(prompt, Chat) and self._lacks_tools:
+            raise NeedsTools(self._lacks_tools)
+
+    @cached_property
+    def _lacks_tools(self) -> str | None:
+        return prepare_for_tools(self._tokenizer)
+
+    def too_long(self, prompt: PolicyInput) -> str | None:
         try:
             return overflow(len(self._encode(prompt)), self._settings.max_tokens, self._context)
         except PromptFailed:
             return None  # `generate` reports it, under its own reason.
 
-    async def preflight(self, prompts: Sequence[Content]) -> None:
+    async def preflight(self, prompts: Sequence[PolicyInput]) -> None:
         with self._loading():
             model = await asyncio.get_running_loop().run_in_executor(
                 self._thread, load_model, self._folders, self._device, self._dtype
@@ -112,11 +127,14 @@ class LocalEngine(Engine):
         longest = self._settings.max_tokens or self._context or 0
         self._resize(self._settings.concurrency or rows_that_fit(model, longest))
 
-    async def generate(self, prompt: Content, seeds: range) -> list[Rollout]:
+    async def generate(self, prompt: PolicyInput, seeds: range) -> list[Rollout]:
         tokens = self._encode(prompt)
         if why := overflow(len(tokens), self._settings.max_tokens, self._context):
             raise PromptTooLong(why)
-        call = _Call(tokens, seeds, asyncio.get_running_loop().create_future())
+        read = (
+            partial(with_reply, self._tokenizer, tokens, prompt.tools) if isinstance(prompt, Chat) else None
+        )
+        call = _Call(tokens, seeds, asyncio.get_running_loop().create_future(), read)
         self._calls.append(call)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
@@ -146,15 +164,20 @@ class LocalEngine(Engine):
                 "folder, or serve the model and give --endpoint."
             ) from error
 
-    def _encode(self, prompt: Content) -> tuple[int, ...]:
+    def _encode(self, prompt: PolicyInput) -> tuple[int, ...]:
+        self.require_support(prompt)
         chat = self._settings.api == "chat"
         if chat:
+            tools = {"tools": list(prompt.tools)} if isinstance(prompt, Chat) else {}
+            messages = [
+                {**m, "content": flattened(m.get("content"), "\n")} for m in as_messages(content_of(prompt))
+            ]
             try:
                 prompt = self._tokenizer.apply_chat_template(
-                    as_messages(prompt),
+                    for_template(messages),
                     tokenize=False,
                     add_generation_prompt=True,
-                    **self._settings.chat_template_kwargs,
+                    **self._settings.chat_template_kwargs | tools,
                 )
             except TemplateError as error:
                 raise PromptFailed(f"the chat template refuses it: {error}") from None
@@ -194,7 +217,9 @@ class LocalEngine(Engine):
         loop, decoder = asyncio.get_running_loop(), self._decoder
         assert decoder, "preflight() comes first"
         limit, context = self._settings.max_tokens, self._context or 0
-        rows = [Row(call.tokens, seed, limit or context - len(call.tokens)) for call, seed in batch]
+        rows = [
+            Row(call.tokens, seed, limit or context - len(call.tokens), call.read) for call, seed in batch
+        ]
 
         def deliver(place: int, rollout: Rollout) -> None:
             call, seed = batch[place]

@@ -5,6 +5,8 @@ import re
 import time
 from typing import Any, NamedTuple
 
+import orjson
+
 from passband._support.logging import log
 from passband.errors import PassbandError, PromptTooLong
 from passband.policies.base import overflow
@@ -13,7 +15,7 @@ from passband.policies.server.http import Client, Fault, printable
 from passband.policies.server.throttle import Patience, Throttle
 from passband.policies.server.wire import Answer, Dialect, cut_off_answer, read_answer, shows_too_long
 from passband.recipe.policy import Serving
-from passband.types import Content, Rollout, as_text
+from passband.types import PolicyInput, Rollout
 
 # When, and how many, choices share a request. These four are judgements.
 LARGEST_GROUP = 16
@@ -42,7 +44,7 @@ class Changed(PassbandError):
 class Probe(NamedTuple):
     """A request for a short completion that is not kept."""
 
-    prompt: Content
+    prompt: PolicyInput
     limit: int
     fields: dict[str, Any]
 
@@ -61,7 +63,7 @@ class Endpoint:
         """The largest `n` that the server is believed to honour."""
         self.in_flight = self.probes = 0
         self.answered_at = time.monotonic()
-        self.canary: Content | None = None
+        self.canary: PolicyInput | None = None
         """A prompt that the server is known to answer."""
         self.varied = False
         """Whether `sampler` gave different samples."""
@@ -87,7 +89,7 @@ class Endpoint:
         rate = capacity / max(self._mean_seconds, 1e-6)
         return max(1, min(self.most_choices, capacity // 4, int(rate / REQUESTS_PER_SECOND)))
 
-    async def generate(self, prompt: Content, seeds: range, hangs: int = 0) -> list[Rollout]:
+    async def generate(self, prompt: PolicyInput, seeds: range, hangs: int = 0) -> list[Rollout]:
         """One attempt. `hangs` is how often this request has been given up on: it then gets longer."""
         limit, count = self.settings.max_tokens, len(seeds)
         self.in_flight += count
@@ -115,7 +117,7 @@ class Endpoint:
                 self._explain_cut(rollout.tokens, answer.prompt_tokens, count, limit)
         return rollouts
 
-    async def probe(self, prompt: Content, count: int, limit: int | None, **fields: Any) -> Answer:
+    async def probe(self, prompt: PolicyInput, count: int, limit: int | None, **fields: Any) -> Answer:
         """One attempt at completions that are not kept. `fields` replace those of the usual request."""
         seeds = range(self._probe_seed, self._probe_seed + count)
         self._probe_seed += count
@@ -129,7 +131,7 @@ class Endpoint:
         self._patience.observe(self.answered_at - sent, answer.rollouts[0].tokens, probe=True)
         return answer
 
-    async def redraw(self, prompt: Content, seed: int) -> Rollout:
+    async def redraw(self, prompt: PolicyInput, seed: int) -> Rollout:
         """One attempt at a rollout that was drawn before, for comparison."""
         (rollout,) = await self.generate(prompt, range(seed, seed + 1))
         self.probes += 1
@@ -152,7 +154,7 @@ class Endpoint:
 
     async def _post(
         self,
-        prompt: Content,
+        prompt: PolicyInput,
         seeds: range,
         limit: int | None,
         hangs: int = 0,
@@ -216,14 +218,14 @@ class Endpoint:
                 f"{self.url} answers as {printable(name)}, not {model}. Correct --model or --endpoint."
             )
 
-    async def _room_after(self, prompt: Content) -> int:
+    async def _room_after(self, prompt: PolicyInput) -> int:
         """What the context leaves for a completion. The server counts the prompt, for one token."""
-        context, key = self.require_context(), hash(as_text(prompt))
+        context, key = self.require_context(), hash(orjson.dumps(prompt))
         if key not in self._prompt_tokens:
             self.probes += 1
             self._probe_seed += 1
             answer = await self._post(prompt, range(self._probe_seed - 1, self._probe_seed), 1)
-            self._prompt_tokens[key] = answer.prompt_tokens or len(as_text(prompt).encode())
+            self._prompt_tokens[key] = answer.prompt_tokens or len(orjson.dumps(prompt))
         # SGLang wants the sum to stay below the context.
         room = context - self._prompt_tokens[key] - 1
         if room < 1:

@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Sequence
 from passband._support.logging import log
 from passband.errors import PassbandError, PolicyUnreachable, RolloutsSpoiled
 from passband.policies.base import Engine, Identity
+from passband.policies.server.abilities import Abilities, needs_of
 from passband.policies.server.description import ServerDescription
 from passband.policies.server.endpoint import Changed, Endpoint
 from passband.policies.server.health import Health
@@ -17,7 +18,7 @@ from passband.policies.server.retry import Retry
 from passband.policies.server.supervisor import Supervisor
 from passband.policies.server.wire import shows_too_long
 from passband.recipe.policy import Serving
-from passband.types import Content, Rollout
+from passband.types import PolicyInput, Rollout
 
 _MOST_UNSOUND_REPLIES = 32
 """To one call, from servers that pass their checks in between. Chance gives that less than once in a billion."""
@@ -34,6 +35,7 @@ class ServerEngine(Engine):
         self._reference: ServerDescription | None = None
         self._reported: set[str] = set()
         self._delivered = self._settled = 0
+        self._abilities = Abilities()
 
     async def open(self) -> Identity:
         _allow_many_sockets()
@@ -72,18 +74,18 @@ class ServerEngine(Engine):
             )
         return identity
 
-    def believes(self, refusal: str, prompt: Content, context: int | None) -> bool:
+    def believes(self, refusal: str, prompt: PolicyInput, context: int | None) -> bool:
         return shows_too_long(refusal, prompt, self._settings.max_tokens, context)
 
-    async def preflight(self, prompts: Sequence[Content]) -> None:
+    async def preflight(self, prompts: Sequence[PolicyInput]) -> None:
         assert self._reference, "open() comes first"
         await _all(*(supervisor.start(self._reference, prompts) for supervisor in self._supervisors))
         self._raise_if_all_lost()
         self._on_change()
 
-    async def generate(self, prompt: Content, seeds: range) -> list[Rollout]:
+    async def generate(self, prompt: PolicyInput, seeds: range) -> list[Rollout]:
         retry: Retry | None = None
-        unsound = 0
+        unsound, needs = 0, needs_of(prompt)
         while True:
             while not (free := self._emptiest()):
                 self._raise_if_all_lost()
@@ -98,6 +100,9 @@ class ServerEngine(Engine):
                 count = min(count, retry.choices)
             ticket = supervisor.health.ticket()
             try:
+                if needs and (unknown := [n for n in needs if not self._abilities.known(endpoint, n)]):
+                    await self._abilities.ask(endpoint, unknown[0])
+                    continue
                 rollouts = await endpoint.generate(prompt, seeds[:count], retry.hangs if retry else 0)
                 if check := supervisor.health.screen(endpoint, ticket, prompt, seeds, rollouts):
                     await check

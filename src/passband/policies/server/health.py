@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from itertools import cycle, groupby, islice
 
+import orjson
+
 from passband.errors import PromptTooLong
 from passband.policies.server.endpoint import Endpoint
 from passband.policies.server.http import Fault, backoff
 from passband.policies.server.signs import Sign, Suspect, is_garbled
-from passband.types import Content, Rollout
+from passband.types import PolicyInput, Rollout
 
 GARBLED, GREEDY = "its completions are empty or garbled", "it gives one text whatever the seed"
 # All of these are judgements.
@@ -69,7 +71,7 @@ class Health:
         return self._requests, self._delivered()
 
     def screen(
-        self, endpoint: Endpoint, ticket: Ticket, prompt: Content, seeds: range, rollouts: list[Rollout]
+        self, endpoint: Endpoint, ticket: Ticket, prompt: PolicyInput, seeds: range, rollouts: list[Rollout]
     ) -> Awaitable[None] | None:
         """None if these rollouts may be delivered at once, else a check to wait for. Either may raise a `Fault`."""
         limit, hidden = endpoint.settings.max_tokens, endpoint.hides_reasoning
@@ -128,10 +130,10 @@ class Health:
         unproven = endpoint.varied and self._rollouts - self._proven_rollouts > _UNPROVEN_ROLLOUTS
         return bool(unproven or self._garbled.alarmed or self._twins.alarmed) and not self.illness
 
-    def _compare(self, ticket: Ticket, prompt: Content, seeds: range, rollouts: list[Rollout]) -> None:
+    def _compare(self, ticket: Ticket, prompt: PolicyInput, seeds: range, rollouts: list[Rollout]) -> None:
         """One comparison a reply: between its first two choices, or else with the prompt's last reply."""
         seed, text, sent, number = seeds[0], rollouts[0].text, ticket[1], self._rollouts
-        key, twin = hash(prompt if isinstance(prompt, str) else prompt[-1]["content"]), None
+        key, twin = _outline_of(prompt), None
         latest, outline = self._latest.get(key), (len(text), text[:_ENDS], text[-_ENDS:])
         if len(rollouts) > 1:
             twin, seed = text == rollouts[1].text, seeds[1]
@@ -190,7 +192,7 @@ class Health:
         seen, sound = set(), False
         for drawn in range(1, _EQUAL_PROBES + 1):
             rollout = await _probe(endpoint)
-            seen.add(rollout)
+            seen.add(rollout[:3])
             sound = sound or not is_garbled(rollout, endpoint.sampler.limit, endpoint.hides_reasoning)
             if sound and (len(seen) > 1 or not endpoint.varied):
                 self._alert = False
@@ -233,13 +235,23 @@ class Health:
             self._seed_trials += (
                 1  # A fault may fall on these probes too, so one trial does not show that none do.
             )
-            seeds: dict[Rollout, int] = {}
+            seeds: dict[str, int] = {}
             for seed in range(2**31 - _EQUAL_PROBES, 2**31):
-                seeds.setdefault(await _probe(endpoint, seed), seed)
+                seeds.setdefault((await _probe(endpoint, seed)).text, seed)
                 if len(seeds) > 1:
-                    self._repeats_seeds = [await _probe(endpoint, s) for s in seeds.values()] == list(seeds)
+                    again = [(await _probe(endpoint, s)).text for s in seeds.values()]
+                    self._repeats_seeds = again == list(seeds)
                     break
         return self._repeats_seeds
+
+
+def _outline_of(prompt: PolicyInput) -> int:
+    """Two prompts must not share it, or their different replies would pass for proof that the server samples."""
+    if isinstance(prompt, str):
+        return hash(prompt)
+    if isinstance(prompt, list) and len(prompt) <= 2 and type(last := prompt[-1]["content"]) is str:
+        return hash(last)
+    return hash(orjson.dumps(prompt))
 
 
 def _earliest(signs: list[Sign], *others: int | None) -> int | None:

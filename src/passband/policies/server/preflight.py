@@ -12,7 +12,7 @@ from passband.policies.server.description import describe, key_refused
 from passband.policies.server.endpoint import LARGEST_GROUP, Endpoint, Probe
 from passband.policies.server.http import Fault, backoff, longest_wait, rate_limited
 from passband.policies.server.wire import Answer
-from passband.types import Content, Rollout
+from passband.types import PolicyInput, Rollout
 
 OPEN_ENDED = "Invent five unusual names for a boat:"
 # The sizes of the probes are judgements: small enough to be quick, and large enough for samples to differ.
@@ -24,7 +24,7 @@ HIGHEST_TEMPERATURE = 2.0
 """The highest temperature that every server takes."""
 
 
-async def preflight(endpoint: Endpoint, prompts: Sequence[Content]) -> None:
+async def preflight(endpoint: Endpoint, prompts: Sequence[PolicyInput]) -> None:
     real = list(prompts[:POOL_PROMPTS_PROBED])
     canary = await _find_request(endpoint, [OPEN_ENDED, *real])
     found, settings = endpoint.description, endpoint.settings
@@ -38,8 +38,8 @@ async def preflight(endpoint: Endpoint, prompts: Sequence[Content]) -> None:
     endpoint.canary = canary
 
 
-async def _insist(
-    endpoint: Endpoint, prompt: Content, count: int, limit: int | None, **fields: Any
+async def insist(
+    endpoint: Endpoint, prompt: PolicyInput, count: int, limit: int | None, **fields: Any
 ) -> Answer:
     """A probe that outlasts passing trouble."""
     settings, failures, started = endpoint.settings, 0, time.monotonic()
@@ -56,7 +56,7 @@ async def _insist(
             failures += 1
 
 
-async def _find_request(endpoint: Endpoint, candidates: list[Content]) -> Content:
+async def _find_request(endpoint: Endpoint, candidates: list[PolicyInput]) -> PolicyInput:
     """Reword the request until the server takes it at full length. Returns the prompt that it answered."""
     settings, dialect = endpoint.settings, endpoint.dialect
     brief, started = {"stop": [" ", "\n"]}, time.monotonic()
@@ -64,7 +64,7 @@ async def _find_request(endpoint: Endpoint, candidates: list[Content]) -> Conten
         prompt = candidates[0]
         limit = settings.max_tokens or (1 if dialect.needs_limit else None)
         try:
-            await _insist(endpoint, prompt, 1, limit, **brief)
+            await insist(endpoint, prompt, 1, limit, **brief)
             return prompt
         except PromptTooLong as error:
             if dialect.open_limit:  # Older releases of vLLM refuse it.
@@ -110,7 +110,7 @@ async def _find_request(endpoint: Endpoint, candidates: list[Content]) -> Conten
                 ) from None
 
 
-async def _check_sampling(endpoint: Endpoint, prompts: list[Content]) -> int:
+async def _check_sampling(endpoint: Endpoint, prompts: list[PolicyInput]) -> int:
     """Refuse a greedy server, and return the largest `n` to use.
 
     A narrow model may have one answer to the open-ended probe, and any model to an easy prompt, so a server
@@ -128,7 +128,7 @@ async def _check_sampling(endpoint: Endpoint, prompts: list[Content]) -> int:
         most = PROBE_TOKENS if prompts[place] is OPEN_ENDED else POOL_PROBE_TOKENS
         limit = min(most, settings.max_tokens or (found.context or 4 * most) // 4)
         try:
-            answer = await _insist(endpoint, prompts[place], count, limit, **fields)
+            answer = await insist(endpoint, prompts[place], count, limit, **fields)
         except (Fault, PromptTooLong):
             return []
         texts[place].update(rollout.text for rollout in answer.rollouts)

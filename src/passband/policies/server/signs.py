@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from passband.types import Content, Rollout
+from passband.types import PolicyInput, Rollout
 
 _REPEATED_UNIT = re.compile(r"(.{1,16}?)\1\1\1", re.DOTALL)
 _OVERFLOW = "!" * 32
@@ -19,7 +19,7 @@ _MISSED = 0.3
 
 def is_garbled(rollout: Rollout, limit: int | None, hides_reasoning: bool) -> bool:
     """Blank, one short piece over and over, or cut off at once. A policy may do any of these itself."""
-    text, tokens, truncated = rollout
+    text, tokens, truncated, _ = rollout
     if not truncated and len(text) > 24 and text[4:7] not in text[5:24]:  # The usual case, decided quickly.
         return False
     head = text[:256].strip()
@@ -35,7 +35,7 @@ def is_garbled(rollout: Rollout, limit: int | None, hides_reasoning: bool) -> bo
 class Suspect:
     """A reply that shows a sign."""
 
-    prompt: Content
+    prompt: PolicyInput
     seed: int
     text: str
     since: int | None = None

@@ -20,7 +20,7 @@ from passband.policies.server.health import Health
 from passband.policies.server.http import Client, Fault, backoff, longest_wait, rate_limited
 from passband.policies.server.preflight import preflight
 from passband.recipe.policy import Serving
-from passband.types import Content
+from passband.types import PolicyInput
 
 LONGEST_IDLE_SECONDS = 1.0
 """Seconds with no request in flight after which a server may have been restarted unnoticed. A judgement."""
@@ -37,7 +37,7 @@ class Supervisor:
         self.serving = False
         self.lost: PassbandError | None = None
         self._reference: ServerDescription | None = None
-        self._prompts: Sequence[Content] = ()
+        self._prompts: Sequence[PolicyInput] = ()
         self._verdict: asyncio.Future[bool] | None = None
         self._wants_completion = False
         self._checked_at = 0.0
@@ -62,7 +62,7 @@ class Supervisor:
                 await asyncio.sleep(backoff(self._settings, failures, fault))
                 failures += 1
 
-    async def start(self, reference: ServerDescription, prompts: Sequence[Content]) -> None:
+    async def start(self, reference: ServerDescription, prompts: Sequence[PolicyInput]) -> None:
         """Run the preflight and begin to serve. An endpoint that is down joins when it comes up."""
         self._reference, self._prompts = reference, prompts
         self._tasks.add(asyncio.create_task(self._end_overdue_requests()))

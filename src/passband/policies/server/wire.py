@@ -9,7 +9,9 @@ from passband.errors import PassbandError
 from passband.policies.server.description import ServerDescription
 from passband.policies.server.http import Fault, printable
 from passband.recipe.policy import Sampling
-from passband.types import Content, Rollout, as_messages, as_text
+from passband.text.messages import has_images
+from passband.text.tool_calls import tool_call, with_calls
+from passband.types import Chat, Message, PolicyInput, Rollout, as_messages, as_text
 
 CHARACTERS_PER_TOKEN = 4
 """For a server that reports no usage. The usual rule of thumb for English."""
@@ -80,9 +82,11 @@ class Dialect:
         if server == "ollama":
             self._speak_ollama()
 
-    def body(self, prompt: Content, seeds: range, limit: int | None) -> dict[str, Any]:
+    def body(self, prompt: PolicyInput, seeds: range, limit: int | None) -> dict[str, Any]:
         body = self.fields.copy()
-        if self._chat:
+        if isinstance(prompt, Chat):
+            body["messages"], body["tools"] = prompt.messages, list(prompt.tools)
+        elif self._chat:
             body["messages"] = as_messages(prompt)
         else:
             body["prompt"] = prompt
@@ -103,7 +107,8 @@ class Dialect:
         rollouts = []
         for rollout in answer.rollouts:
             text = rollout.text
-            if end := min((text.index(s) + len(s) for s in self._own_stops if s in text), default=0):
+            end = min((text.index(s) + len(s) for s in self._own_stops if s in text), default=0)
+            if end and not (rollout.messages and end > text.rfind("<tool_call>")):
                 rollout = Rollout(text[:end], -(-rollout.tokens * end // len(text)))
             rollouts.append(rollout)
         return answer._replace(rollouts=rollouts)
@@ -171,8 +176,10 @@ class Dialect:
         self.needs_limit = True
 
 
-def shows_too_long(complaint: str, prompt: Content, max_tokens: int | None, context: int | None) -> bool:
+def shows_too_long(complaint: str, prompt: PolicyInput, max_tokens: int | None, context: int | None) -> bool:
     """Whether a complaint is about the prompt's length, and can be true: a token is at least one byte."""
+    if isinstance(prompt, Chat) or has_images(prompt):  # These take tokens that the text does not show.
+        return bool(_TOO_LONG.search(complaint))
     longest = len(as_text(prompt).encode()) + _LONGEST_TEMPLATE + (max_tokens or 1)
     return bool(_TOO_LONG.search(complaint)) and longest > (context or 0)
 
@@ -191,14 +198,16 @@ def read_answer(reply: Any, asked: int, limit: int | None) -> Answer:
         choices = sorted(reply["choices"], key=lambda choice: choice.get("index") or 0)[:asked]
         usage = reply.get("usage") or {}
         total, prompt_tokens = int(usage.get("completion_tokens") or 0), int(usage.get("prompt_tokens") or 0)
-        texts, cut = [], []
+        texts, cut, replies = [], [], []
         for place, choice in enumerate(choices):
             ending = choice.get("finish_reason")
-            if "finish_reason" not in choice and _text_of(choice, False):
+            if "finish_reason" not in choice and (_text_of(choice, False) or _calling(choice)):
                 ending = "length" if limit and total >= limit * len(choices) else "stop"
             if ending not in _FINISHED or (choice.get("index") or place) != place:
                 break
-            texts.append(_text_of(choice, ending == "length"))
+            text, calling = _text_of(choice, ending == "length"), _calling(choice)
+            texts.append(with_calls(text, calling["tool_calls"]) if calling else text)
+            replies.append([calling] if calling else None)
             cut.append(ending == "length")
         if not texts:
             raise Fault("failed", printable(f"the completion ended with {choices[0].get('finish_reason')!r}"))
@@ -206,7 +215,17 @@ def read_answer(reply: Any, asked: int, limit: int | None) -> Answer:
     except (LookupError, TypeError, AttributeError, ValueError):
         raise Fault("failed", "the answer holds no completion") from None
     tokens = _apportion(total if len(texts) == len(choices) else 0, texts, cut, limit)
-    return Answer(list(map(Rollout, texts, tokens, cut)), model, prompt_tokens)
+    return Answer(list(map(Rollout, texts, tokens, cut, replies)), model, prompt_tokens)
+
+
+def _calling(choice: dict[str, Any]) -> Message | None:
+    """The assistant's message, if it calls tools."""
+    message = choice.get("message")
+    if not (message and message.get("tool_calls")):
+        return None
+    calls = [tool_call(call, f"call_{at}") for at, call in enumerate(message["tool_calls"])]
+    reasoning = {name: message[name] for name in ("reasoning", "reasoning_content") if message.get(name)}
+    return {"role": "assistant", "content": message.get("content"), **reasoning, "tool_calls": calls}
 
 
 def _text_of(choice: dict[str, Any], truncated: bool) -> str:
