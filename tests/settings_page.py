@@ -10,6 +10,7 @@ GROUPS = {
     "The set": recipe.Building,
     "Policy": recipe.Serving,
     "Measuring": recipe.Measuring,
+    "Domains": recipe.Mixing,
     "Prompt template": recipe.Framing,
     "Verifying": recipe.Verifying,
     "Overlap and order": recipe.Matching,

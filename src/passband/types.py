@@ -91,6 +91,10 @@ class Prompt:
     """The source's other columns, as JSON values."""
     tools: Sequence[Tool] | None = None
     """The tools that the row offers the policy."""
+    domain: str = ""
+    """What a mix counts the row as: its pool, unless the recipe says otherwise."""
+    max_tokens: int | None = None
+    """Its pool's own token limit, where 0 is no limit. None where the recipe's applies."""
 
     @property
     def text(self) -> str:

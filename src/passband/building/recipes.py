@@ -57,6 +57,10 @@ def load_recipe(
     batches = _anchored(Recipe.of(pools=list(filter(is_stored, added))), Path.cwd()).pools
     if new := tuple(batch for batch in batches if batch not in recipe.pools):
         recipe = recipe.model_copy(update={"pools": recipe.pools + new})
+    if own_verifier and recipe.verifies_by_pool:
+        raise PassbandError(
+            "A verifier object judges every row, but a pool names its own. Give yours as module:function."
+        )
     if recipe.out:
         _check_out(Path(recipe.out).resolve(), recipe)
     return recipe

@@ -15,6 +15,7 @@ def build(
     eval: Annotated[tuple[str, ...], SUITES] = (),
     config: Path | None = None,
     add: tuple[str, ...] = (),
+    mix: Annotated[tuple[str, ...], Parameter(group="Measuring", negative=())] = (),
     building: Annotated[Building | None, Parameter(name="*", group="The set")] = None,
     serving: Annotated[Serving | None, Parameter(name="*", group="Policy")] = None,
     measuring: Annotated[Measuring | None, Parameter(name="*", group="Measuring")] = None,
@@ -35,11 +36,15 @@ def build(
         A TOML recipe, or a build folder whose recipe to use again. Flags override it.
     add
         A new batch of prompts, after the recipe's pools. Repeat for several.
+    mix
+        A domain's share of the set, as in `math=0.6`. Repeat it for each domain.
     """
     from passband.building import build as run
 
     groups = building, serving, measuring, framing, verifying, matching, reading
     settings = {name: value for group in groups for name, value in given(group).items()}
+    if mix:
+        settings["mix"] = mix
     if options := settings.get("chat_template_kwargs"):
         settings["chat_template_kwargs"] = {name: _typed(value) for name, value in options.items()}
     print(run(*pools, eval=eval, config=config, add=add, **settings))

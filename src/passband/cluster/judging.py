@@ -21,7 +21,7 @@ class ClusterJudge(Judge):
         # Twice the cores, so that a worker's next response is already waiting.
         self.workers = 2 * cpus
         self._remote = task(_judge)
-        self._setup = settings.model_dump_json(include=set(Verifying.model_fields)), str(Path.cwd())
+        self._setup = self.settings.model_dump_json(include=set(Verifying.model_fields)), str(Path.cwd())
 
     def judge(self, prompt: Prompt, rollout: Rollout) -> Verdict:
         if rollout.truncated or not self.blocks(prompt) or self.waits(prompt):

@@ -74,7 +74,8 @@ def export(
 
 def _prompts(build: Folder, bucket: Bucket) -> Iterator[Prompt]:
     """Each prompt, naming the verifier that measured it."""
-    judge, for_all = Judge(), build.provenance.verifier_object or build.provenance.recipe.verifier
+    record = build.provenance
+    judge, for_all = Judge(), record.verifier_object or record.recipe.for_judging().verifier
     for prompt in map(prompt_of, build.rows(bucket)):
         yield replace(prompt, verifier=for_all or judge.name_for(prompt))
 

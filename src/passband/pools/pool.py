@@ -18,6 +18,11 @@ _BLOCK_BYTES = 2**18
 _READ_AHEAD = 2**13
 
 
+def _line(p: Prompt) -> bytes:
+    row = p.id, p.prompt, p.gold, p.source, p.subject, p.verifier, plain(p.columns), p.tools
+    return encoded((*row, p.domain, p.max_tokens))
+
+
 class _Prompts(Sequence[Prompt]):
     def _at(self, position: int) -> Prompt:
         raise NotImplementedError
@@ -78,10 +83,7 @@ class Pool(_Prompts):
     def of(cls, prompts: Iterable[Prompt]) -> Self:
         if isinstance(prompts, _Prompts):
             return cls(prompts._lines(range(len(prompts))))
-        return cls(
-            encoded((p.id, p.prompt, p.gold, p.source, p.subject, p.verifier, plain(p.columns), p.tools))
-            for p in prompts
-        )
+        return cls(map(_line, prompts))
 
     def __len__(self) -> int:
         return len(self._offsets) - 1

@@ -10,6 +10,7 @@ import orjson
 
 from passband.errors import PassbandError
 from passband.pools import formats
+from passband.pools.domains import with_domains
 from passband.pools.ids import UniqueNames, hashed_id
 from passband.pools.mapping import Role, RowMapper
 from passband.pools.pool import Pool
@@ -89,18 +90,22 @@ class _Reader:
             rows, origin = rows_in_memory(value, source, self.role), Origin(self.role, None, 0, "", {})
         name = self._name(source, origin)
         mapper = RowMapper(source, self.role, self.need_gold)
+        rows, domains = with_domains(rows, source, name)
         digest, count = hashlib.sha256(), 0
         try:
             for own_id, prompt, gold, subject, verifier, columns in mapper.parts(rows):
                 if not stored:
                     digest.update(encoded((own_id, prompt, gold, subject, verifier, columns)))
                 row_id = ids.claim(own_id or hashed_id(prompt))
-                yield encoded((row_id, prompt, gold, name, subject, verifier, columns))
+                row = row_id, prompt, gold, name, subject, source.verifier or verifier, columns, None
+                yield encoded((*row, next(domains), source.max_tokens))
                 count += 1
         except BadRow as error:
             raise PassbandError(f"{source.path}, row {count + 1}: {error}") from None
         if not count:
             raise PassbandError(f"The {self.role} {source.path} is empty: it has no rows. Check the file.")
+        if source.domain_column:
+            mapper.mapping["domain"] = source.domain_column
         sha256 = origin.sha256 or digest.hexdigest()
         self.origins.append(replace(origin, name=name, rows=count, sha256=sha256, mapping=mapper.mapping))
 

@@ -57,6 +57,8 @@ def recognise(sample: RowSample, source: Source) -> Layout:
     used |= {column.key for column in replaced if column and column.key}
     used |= {column.key for column in (own_id, subject) if column and column.key in ("id", "subject")}
     used |= set(choices.keys if choices else ()) | (_WRITTEN if ours else set())
+    if ours and all(row.get("domain") == row.get("pool") for row in sample.rows):
+        used.add("domain")
     return Layout(
         prompt=prompt,
         gold=gold,

@@ -5,6 +5,7 @@ from passband.recipe.building import Building, Recipe
 from passband.recipe.framing import Example, Framing
 from passband.recipe.matching import Matching
 from passband.recipe.measuring import Measuring
+from passband.recipe.mixing import Mixing
 from passband.recipe.policy import Sampling, Serving
 from passband.recipe.reading import Reading, Source
 from passband.recipe.verifying import Verifying
@@ -15,6 +16,7 @@ __all__ = [
     "Framing",
     "Matching",
     "Measuring",
+    "Mixing",
     "Reading",
     "Recipe",
     "Sampling",

@@ -1,14 +1,17 @@
 """The recipe of a build: every group of settings in one flat schema."""
 
-from pydantic import ConfigDict, Field
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
 
 from passband.recipe.base import Location, Settings, Several
 from passband.recipe.framing import Framing
 from passband.recipe.matching import Matching
 from passband.recipe.measuring import Measuring
+from passband.recipe.mixing import Mixing
 from passband.recipe.policy import Serving
-from passband.recipe.reading import Reading, Source
-from passband.recipe.verifying import Verifying
+from passband.recipe.reading import OVERRIDES, Reading, Source
+from passband.recipe.verifying import BUILT_IN, Verifying
 
 # These change how or where a build runs, and never what it selects.
 OPERATIONAL = frozenset(
@@ -49,11 +52,45 @@ class Building(Settings):
     """A Ray cluster's HOST:PORT, or `auto`, to run decontamination, verification and an in-process policy on."""
 
 
-class Recipe(Matching, Verifying, Framing, Reading, Measuring, Serving, Building):
+class Recipe(Matching, Verifying, Framing, Reading, Mixing, Measuring, Serving, Building):
     """Everything that decides a build."""
 
     pools: Several[Source] = ()
     eval: Several[Source] = ()
+
+    @model_validator(mode="after")
+    def _check_sources(self) -> Self:
+        for suite in self.eval:
+            for name in (*OVERRIDES, "domain", "domain_column"):
+                if getattr(suite, name) is not None:
+                    raise ValueError(f"{suite.path} is an eval suite, and only a pool takes {name}.")
+        if not self.judge_model and any(pool.verifier == "judge" for pool in self.pools):
+            raise ValueError("The judge needs both --judge-model and --judge-endpoint.")
+        return self
+
+    @property
+    def verifies_by_pool(self) -> bool:
+        return any(pool.verifier is not None for pool in self.pools)
+
+    def applied_to(self, source: Source, role: Literal["pool", "suite"]) -> Source:
+        """Where any pool has its own verifier, the recipe's goes to the rows of the others."""
+        if role == "pool" and source.verifier is None and self.verifies_by_pool:
+            source = source.model_copy(update={"verifier": self.verifier})
+        return super().applied_to(source, role)
+
+    def for_judging(self) -> Self:
+        """Where any pool has its own verifier, rows name theirs, and may name the functions in the recipe."""
+        if not self.verifies_by_pool:
+            return self
+        named = (*self.row_verifiers, self.verifier, *(pool.verifier for pool in self.pools))
+        allowed = tuple(dict.fromkeys(name for name in named if name and name not in BUILT_IN))
+        return self.model_copy(update={"verifier": None, "row_verifiers": allowed})
+
+    def framed_as(self, source: Source) -> Self:
+        """The recipe as it frames the rows of one of its pools."""
+        own = {name: value for name in Framing.model_fields if (value := getattr(source, name)) is not None}
+        unset = {name: Framing.model_fields[name].default for name, value in own.items() if not value}
+        return self.model_copy(update=own | unset)
 
     def changes_from(self, earlier: "Recipe") -> list[str]:
         """A line for each setting that differs and can matter."""

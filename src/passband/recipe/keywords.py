@@ -17,6 +17,7 @@ class InspectKeywords(TypedDict, total=False):
     gold_column: str | int | None
     id_column: str | int | None
     subject_column: str | int | None
+    domain_column: str | int | None
     choices_column: str | int | None
     split: str | int | None
     eval_prompt_column: str | int | None
@@ -85,6 +86,7 @@ class BuildKeywords(VerifyKeywords, DecontaminateKeywords, total=False):
     confirm: int | None
     prior_column: str | None
     seed: int
+    mix: Mapping[str, float] | None
     system: str | None
     instruction: str | None
     examples: Sequence[Settings | Mapping[str, Any]]

@@ -24,6 +24,11 @@ BUILT_IN = (
 AnswerFormat = Literal["any", "boxed", "tags", "hashes"]
 
 
+def check_verifier(name: str) -> None:
+    if name not in BUILT_IN and not re.fullmatch(r".+:[^\W\d][\w.]*", name):
+        raise ValueError(f"{name!r} is not one of {', '.join(BUILT_IN)}, or module:function")
+
+
 class Verifying(Settings):
     """What "solved" means."""
 
@@ -73,6 +78,9 @@ class Verifying(Settings):
     @classmethod
     def _known(cls, value: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
         for name in (value,) if isinstance(value, str) else value or ():
-            if name not in BUILT_IN and not re.fullmatch(r".+:[^\W\d][\w.]*", name):
-                raise ValueError(f"{name!r} is not one of {', '.join(BUILT_IN)}, or module:function")
+            check_verifier(name)
         return value
+
+    def for_judging(self) -> Self:
+        """The settings that a `Judge` works by."""
+        return self

@@ -180,10 +180,12 @@ class Provenance(Record):
     def own_verifiers(self) -> list[str]:
         """The verifiers that were the builder's own code. Those passed as objects are not in the recipe."""
         used = (self.verifier.value or {}).get("names", ())
-        return sorted({*used, self.recipe.verifier or "math", *self.recipe.row_verifiers} - set(BUILT_IN))
+        settings = self.recipe.for_judging()
+        return sorted({*used, settings.verifier or "math", *settings.row_verifiers} - set(BUILT_IN))
 
     @property
     def verifier_object(self) -> str | None:
         """The name of a verifier that was passed from Python as an object, and judged every row."""
-        named = (self.recipe.verifier, *self.recipe.row_verifiers)
+        settings = self.recipe.for_judging()
+        named = (settings.verifier, *settings.row_verifiers)
         return next((name for name in self.own_verifiers if name not in named), None)

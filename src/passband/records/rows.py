@@ -7,7 +7,7 @@ from typing import Any
 
 from passband.types import Prompt
 
-_ADDED = ("mean_tokens", "mean_reward", "reward_std")
+_ADDED = ("mean_tokens", "mean_reward", "reward_std", "domain", "max_tokens")
 """The fields that came with format 2. In a row of format 1, these names are the source's columns."""
 OWN_FIELDS = (
     *("id", "prompt", "gold", "pool", "subject", "verifier", "reason", "detail", "match"),
@@ -23,9 +23,10 @@ _OWN = frozenset(OWN_FIELDS)
 
 def row_of(prompt: Prompt, **fields: Any) -> dict[str, Any]:
     """The prompt, then those of `fields` that have a value, then the source's other columns."""
-    own = {"pool": prompt.source or None, "subject": prompt.subject, "verifier": prompt.verifier, **fields}
+    own = {"pool": prompt.source or None, "domain": prompt.domain or None, "subject": prompt.subject}
+    fields = {**own, "verifier": prompt.verifier, "max_tokens": prompt.max_tokens, **fields}
     row: dict[str, Any] = {"id": prompt.id, "prompt": prompt.prompt, "gold": prompt.gold}
-    for name, value in own.items():
+    for name, value in fields.items():
         if value is not None:
             row[name] = value
     for name, value in prompt.columns.items():
@@ -55,4 +56,6 @@ def prompt_of(row: Mapping[str, Any]) -> Prompt:
         row.get("subject"),
         row.get("verifier"),
         columns,
+        domain=row.get("domain") or row.get("pool", ""),
+        max_tokens=row.get("max_tokens"),
     )

@@ -20,7 +20,8 @@ from passband.types import Bucket
 
 FILE, PROMPTS, RANKING = SELECTION, file_of("prompts"), "ranking.jsonl"
 OUTPUTS = (PROMPTS, RANKING)
-VERSION = 1
+VERSION = 2
+"""The same as that of the rows' format."""
 
 
 class LogFacts(Record):
@@ -116,7 +117,8 @@ class _SelectedBuild(Folder):
     def __init__(self, folder: Path, record: SelectionRecord) -> None:
         super().__init__(_build_of(folder, record.source))
         self.path = folder
-        self.provenance = self.provenance.model_copy(update={"outputs": {PROMPTS: record.outputs[PROMPTS]}})
+        own = {"outputs": {PROMPTS: record.outputs[PROMPTS]}, "schema_version": record.version}
+        self.provenance = self.provenance.model_copy(update=own)
 
     def intact(self, bucket: Bucket) -> bool:
         return bucket != "prompts" or super().intact(bucket)

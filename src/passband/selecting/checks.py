@@ -8,6 +8,7 @@ from passband._support.files import sha256_of
 from passband.errors import PassbandError
 from passband.pools import read_rows
 from passband.records.folder import changed_outputs
+from passband.records.rows import upgraded
 from passband.records.selection import OUTPUTS, PROMPTS, RANKING, log_files, record_of, source_of
 from passband.selecting.ranking import select
 from passband.selecting.settings import Selecting
@@ -41,6 +42,13 @@ def _replayed(folder: Path) -> Iterator[str]:
         again = select(list(files), pool=pool, **settings.model_dump())
     if again.pool and again.pool.facts["sha256"] != source.sha256:
         yield f"the pool {source.location} has changed"
-    for name, rows in ((RANKING, again), (PROMPTS, again.rows())):
-        if list(rows) != list(read_rows(folder / name)):
+    chosen, written = list(again.rows()), list(read_rows(folder / PROMPTS))
+    if record.version == 1:  # Its rows had no domain.
+        chosen = [{name: value for name, value in row.items() if name != "domain"} for row in chosen]
+        written = list(map(upgraded, written))
+    for name, same in (
+        (RANKING, list(again) == list(read_rows(folder / RANKING))),
+        (PROMPTS, chosen == written),
+    ):
+        if not same:
             yield f"{name} is not what the recorded settings select"

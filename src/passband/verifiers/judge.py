@@ -44,7 +44,7 @@ class Judge:
     def __init__(
         self, settings: Verifying | None = None, verifier: Verifier | Callable[..., Any] | None = None
     ) -> None:
-        self.settings = settings or Verifying()
+        self.settings = (settings or Verifying()).for_judging()
         self.workers = (
             len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         )
