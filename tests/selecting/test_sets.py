@@ -55,7 +55,7 @@ def test_a_selection_is_written_with_the_builds_rows_and_its_provenance(lab, tmp
     by_id = {row["id"]: row for row in measured(lab)}
     record = json.loads((out / "selection.json").read_text())
     assert read_rows(out / "prompts.jsonl") == [by_id[id] for id in selection.ids]
-    assert (record["version"], record["method"]["epochs"], list(record["log"]["files"])) == (1, 3, [str(log)])
+    assert (record["version"], record["method"]["epochs"], list(record["log"]["files"])) == (2, 3, [str(log)])
     assert list(open_set(out).rows("prompts")) == read_rows(out / "prompts.jsonl")
     assert open_set(out).provenance.recipe.instruction == "Box the answer."
     assert not differences(out)
@@ -150,7 +150,7 @@ def test_a_command_that_needs_rollouts_says_that_a_selection_has_none(lab, tmp_p
 
 
 def test_a_newer_selection_is_refused(tmp_path):
-    (tmp_path / "selection.json").write_text('{"version": 2}')
+    (tmp_path / "selection.json").write_text('{"version": 3}')
     with pytest.raises(PassbandError, match="newer passband"):
         open_set(tmp_path)
 

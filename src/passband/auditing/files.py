@@ -9,7 +9,6 @@ from passband.building.screening import COPIES
 from passband.contamination.record import LAYERS
 from passband.records.folder import Folder, changed_outputs, file_of
 from passband.records.gate import is_placeholder
-from passband.records.keys import policy_key
 from passband.types import BUCKETS
 
 
@@ -38,20 +37,8 @@ def check_provenance(folder: Folder) -> Iterator[str]:
         fact["value"] = {name: stored[name] for name in fact["value"] if name in stored}
     yield from unequal(dumped["policy"], declared, "against its recipe")
     yield from unequal(stored, (record.verifier.value or {})["settings"], "against its verifier's settings")
-    weights = (
-        (policy.checkpoint.value or "").removeprefix("sha256:")
-        if policy.checkpoint.status == "observed"
-        else None
-    )
-    stated = weights is not None or policy.checkpoint.value == recipe.checkpoint
-    if not stated or policy.key != policy_key(
-        recipe,
-        weights,
-        policy.revision.value,
-        policy.chat_template.value,
-        policy.context.value,
-        bool(policy.redrawn),
-    ):
+    stated = policy.checkpoint.status == "observed" or policy.checkpoint.value == recipe.checkpoint
+    if not stated or policy.key != record.derived_key():
         yield "the checkpoint, template or sampling settings are not those that the rollouts were drawn with"
 
 

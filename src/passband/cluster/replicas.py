@@ -32,15 +32,17 @@ class _Host:
     async def require_support(self, prompt: PolicyInput) -> None:
         self._engine.require_support(prompt)
 
-    async def too_long(self, prompt: PolicyInput) -> str | None:
-        return self._engine.too_long(prompt)
+    async def too_long(self, prompt: PolicyInput, max_tokens: int | None = None) -> str | None:
+        return self._engine.too_long(prompt, max_tokens)
 
     async def preflight(self, prompts: Sequence[PolicyInput]) -> tuple[int, int]:
         await self._engine.preflight(prompts)
         return self._engine.capacity, self._engine.group
 
-    async def generate(self, prompt: PolicyInput, seeds: range) -> list[Rollout]:
-        return await self._engine.generate(prompt, seeds)
+    async def generate(
+        self, prompt: PolicyInput, seeds: range, max_tokens: int | None = None
+    ) -> list[Rollout]:
+        return await self._engine.generate(prompt, seeds, max_tokens)
 
 
 @dataclass(eq=False)
@@ -83,8 +85,8 @@ class Replicas(Engine):
     def require_support(self, prompt: PolicyInput) -> None:
         result_of(self._ready[0].actor.require_support.remote(prompt))
 
-    def too_long(self, prompt: PolicyInput) -> str | None:
-        why: str | None = result_of(self._ready[0].actor.too_long.remote(prompt))
+    def too_long(self, prompt: PolicyInput, max_tokens: int | None = None) -> str | None:
+        why: str | None = result_of(self._ready[0].actor.too_long.remote(prompt, max_tokens))
         return why
 
     async def preflight(self, prompts: Sequence[PolicyInput]) -> None:
@@ -93,13 +95,15 @@ class Replicas(Engine):
             await asyncio.gather(*map(self._load, self._ready))
         self._resize()
 
-    async def generate(self, prompt: PolicyInput, seeds: range) -> list[Rollout]:
+    async def generate(
+        self, prompt: PolicyInput, seeds: range, max_tokens: int | None = None
+    ) -> list[Rollout]:
         while True:
             replica = await self._least_busy()
             replica.busy += len(seeds)
             with explained():
                 try:
-                    rollouts: list[Rollout] = await replica.actor.generate.remote(prompt, seeds)
+                    rollouts: list[Rollout] = await replica.actor.generate.remote(prompt, seeds, max_tokens)
                     return rollouts
                 except RayActorError:
                     self._lose(replica)

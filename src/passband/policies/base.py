@@ -19,6 +19,7 @@ class Policy(Protocol):
 
     It is sent prompts with tools only if `generate` has a parameter `tools`, and then returns a call as
     `Rollout("", messages=[reply])`. It is sent images only if it has the attribute `takes_images = True`.
+    A pool's own token limit is passed as `max_tokens` if there is such a parameter, and longer rollouts are cut off.
     """
 
     def generate(self, prompt: Content, seeds: range) -> Sequence[Rollout] | Awaitable[Sequence[Rollout]]:
@@ -61,11 +62,11 @@ def overflow(prompt_tokens: int, max_tokens: int | None, context: int | None) ->
     return f"{prompt_tokens} tokens and {max_tokens or 1} more to generate exceed the context of {context}"
 
 
-def require_room(max_tokens: int | None, context: int | None) -> None:
+def require_room(max_tokens: int | None, context: int | None, option: str = "--max-tokens") -> None:
     if overflow(1, max_tokens, context):
         raise PassbandError(
-            f"--max-tokens {max_tokens} leaves no room for a prompt in the policy's context of {context} "
-            "tokens. Lower --max-tokens, or serve the model with a longer context."
+            f"{option} {max_tokens} leaves no room for a prompt in the policy's context of {context} "
+            f"tokens. Lower {option}, or serve the model with a longer context."
         )
 
 
@@ -86,11 +87,13 @@ class Engine(ABC):
     def require_support(self, prompt: PolicyInput) -> None:  # noqa: B027
         """Raise `PromptUnsupported` for a prompt's tools or images, where that shows without a request."""
 
-    def too_long(self, prompt: PolicyInput) -> str | None:
+    def too_long(self, prompt: PolicyInput, max_tokens: int | None = None) -> str | None:
         """Why this prompt cannot fit, where a tokenizer can tell without a request."""
         return None
 
-    def believes(self, refusal: str, prompt: PolicyInput, context: int | None) -> bool:
+    def believes(
+        self, refusal: str, prompt: PolicyInput, context: int | None, max_tokens: int | None = None
+    ) -> bool:
         """Whether a stored refusal shows that the prompt is too long. 0.1.0 took other errors for that too."""
         return True
 
@@ -101,10 +104,13 @@ class Engine(ABC):
         """
 
     @abstractmethod
-    async def generate(self, prompt: PolicyInput, seeds: range) -> list[Rollout]:
+    async def generate(
+        self, prompt: PolicyInput, seeds: range, max_tokens: int | None = None
+    ) -> list[Rollout]:
         """Rollouts for the first few seeds, at least one, in order. The loop asks again for the rest.
 
         A reply with tool calls has the assistant's whole message in `messages`. Images are sent as data URLs.
+        `max_tokens` is the prompt's own limit, as `Prompt.max_tokens` holds it.
 
         Raises `PromptTooLong` or `PromptFailed` for this prompt, or `PassbandError` when the policy is lost.
         `RolloutsSpoiled` means that the `doubted` rollouts are not the policy's.

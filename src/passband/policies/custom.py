@@ -37,11 +37,13 @@ class CustomEngine(Engine):
         if has_images(content_of(prompt)) and not getattr(self._policy, "takes_images", False):
             raise NeedsImage("the policy does not set `takes_images = True`")
 
-    async def generate(self, prompt: PolicyInput, seeds: range) -> list[Rollout]:
+    async def generate(
+        self, prompt: PolicyInput, seeds: range, max_tokens: int | None = None
+    ) -> list[Rollout]:
         name = f"{type(self._policy).__name__}.generate"
         self.require_support(prompt)
         try:
-            drawn = await self._call(prompt, seeds)
+            drawn = await self._call(prompt, seeds, max_tokens)
         except (PromptTooLong, PromptFailed, PassbandError):
             raise
         except Exception as error:
@@ -52,6 +54,10 @@ class CustomEngine(Engine):
             and all(isinstance(rollout, Rollout) and isinstance(rollout.text, str) for rollout in drawn)
         ):
             raise PassbandError(f"{name} must return a list with one Rollout per seed, not {drawn!r:.200}")
+        if max_tokens:
+            drawn = [
+                r._replace(tokens=max_tokens, truncated=True) if r.tokens > max_tokens else r for r in drawn
+            ]
         try:
             return [_with_reply(rollout, prompt) if rollout.messages else rollout for rollout in drawn]
         except (LookupError, TypeError, AttributeError):
@@ -59,10 +65,12 @@ class CustomEngine(Engine):
                 f"{name} must give `messages` as a list of messages in OpenAI's form, not {drawn!r:.200}"
             ) from None
 
-    async def _call(self, prompt: PolicyInput, seeds: range) -> Any:
+    async def _call(self, prompt: PolicyInput, seeds: range, max_tokens: int | None) -> Any:
         generate: Any = self._policy.generate
         if isinstance(prompt, Chat):
             generate, prompt = partial(generate, tools=prompt.tools), prompt.messages
+        if max_tokens is not None and "max_tokens" in inspect.signature(self._policy.generate).parameters:
+            generate = partial(generate, max_tokens=max_tokens or None)
         if self._is_async:
             drawn = generate(prompt, seeds)
         else:

@@ -1,7 +1,7 @@
 """Settings for the policy and its sampling."""
 
 from ipaddress import ip_address
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
@@ -51,6 +51,13 @@ class Sampling(Settings):
         if "" in stops:
             raise ValueError("an empty text would end every completion at once")
         return stops
+
+    def token_limit(self, own: int | None) -> int | None:
+        """The limit of a prompt whose pool has `own`, where 0 is no limit and None leaves it to these settings."""
+        return self.max_tokens if own is None else own or None
+
+    def limited_to(self, own: int | None) -> Self:
+        return self if own is None else self.model_copy(update={"max_tokens": self.token_limit(own)})
 
 
 class Serving(Sampling):

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from passband.contamination.record import LeakRecord
 from passband.recipe import Recipe
 from passband.recipe.verifying import BUILT_IN
+from passband.records.keys import policy_key
 from passband.records.measuring import MeasuringRecord
 from passband.types import Bucket
 
@@ -175,6 +176,17 @@ class Provenance(Record):
     decisions_sha256: str
     """Of the ledger's record of what was measured and decided."""
     recipe: Recipe
+
+    def policy_key(self, max_tokens: int | None) -> str:
+        """The policy's key for a row with this `max_tokens` of its own: the one that the recipe would give with it."""
+        return self.policy.key if max_tokens is None else self.derived_key(max_tokens)
+
+    def derived_key(self, max_tokens: int | None = None) -> str:
+        policy = self.policy
+        observed = policy.checkpoint.status == "observed"
+        weights = (policy.checkpoint.value or "").removeprefix("sha256:") if observed else None
+        facts = weights, policy.revision.value, policy.chat_template.value, policy.context.value
+        return policy_key(self.recipe.limited_to(max_tokens), *facts, bool(policy.redrawn))
 
     @property
     def own_verifiers(self) -> list[str]:

@@ -42,6 +42,7 @@ BATCHES_TO_SORT = 4
 class _Call:
     tokens: tuple[int, ...]
     seeds: range
+    limit: int
     answer: asyncio.Future[list[Rollout]]
     read: Callable[[Rollout, list[int]], Rollout] | None
     rollouts: dict[int, Rollout] = field(default_factory=dict)
@@ -112,9 +113,9 @@ class LocalEngine(Engine):
     def _lacks_tools(self) -> str | None:
         return prepare_for_tools(self._tokenizer)
 
-    def too_long(self, prompt: PolicyInput) -> str | None:
+    def too_long(self, prompt: PolicyInput, max_tokens: int | None = None) -> str | None:
         try:
-            return overflow(len(self._encode(prompt)), self._settings.max_tokens, self._context)
+            return overflow(len(self._encode(prompt)), self._settings.token_limit(max_tokens), self._context)
         except PromptFailed:
             return None  # `generate` reports it, under its own reason.
 
@@ -127,14 +128,20 @@ class LocalEngine(Engine):
         longest = self._settings.max_tokens or self._context or 0
         self._resize(self._settings.concurrency or rows_that_fit(model, longest))
 
-    async def generate(self, prompt: PolicyInput, seeds: range) -> list[Rollout]:
-        tokens = self._encode(prompt)
-        if why := overflow(len(tokens), self._settings.max_tokens, self._context):
+    async def generate(
+        self, prompt: PolicyInput, seeds: range, max_tokens: int | None = None
+    ) -> list[Rollout]:
+        tokens, limit = self._encode(prompt), self._settings.token_limit(max_tokens)
+        if why := overflow(len(tokens), limit, self._context):
             raise PromptTooLong(why)
+        if not (limit := limit or (self._context and self._context - len(tokens))):
+            raise PassbandError(
+                f"{self._name} does not say how long its context is. Give every pool a token limit."
+            )
         read = (
             partial(with_reply, self._tokenizer, tokens, prompt.tools) if isinstance(prompt, Chat) else None
         )
-        call = _Call(tokens, seeds, asyncio.get_running_loop().create_future(), read)
+        call = _Call(tokens, seeds, limit, asyncio.get_running_loop().create_future(), read)
         self._calls.append(call)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
@@ -216,10 +223,7 @@ class LocalEngine(Engine):
     async def _run(self, batch: list[tuple[_Call, int]]) -> None:
         loop, decoder = asyncio.get_running_loop(), self._decoder
         assert decoder, "preflight() comes first"
-        limit, context = self._settings.max_tokens, self._context or 0
-        rows = [
-            Row(call.tokens, seed, limit or context - len(call.tokens), call.read) for call, seed in batch
-        ]
+        rows = [Row(call.tokens, seed, call.limit, call.read) for call, seed in batch]
 
         def deliver(place: int, rollout: Rollout) -> None:
             call, seed = batch[place]

@@ -89,12 +89,19 @@ class Endpoint:
         rate = capacity / max(self._mean_seconds, 1e-6)
         return max(1, min(self.most_choices, capacity // 4, int(rate / REQUESTS_PER_SECOND)))
 
-    async def generate(self, prompt: PolicyInput, seeds: range, hangs: int = 0) -> list[Rollout]:
+    async def generate(
+        self, prompt: PolicyInput, seeds: range, hangs: int = 0, max_tokens: int | None = None
+    ) -> list[Rollout]:
         """One attempt. `hangs` is how often this request has been given up on: it then gets longer."""
-        limit, count = self.settings.max_tokens, len(seeds)
+        limit, count = self.settings.token_limit(max_tokens), len(seeds)
         self.in_flight += count
         try:
-            if limit is None and self.dialect.needs_limit and self.description.context:
+            # The preflight learns how a server takes no limit only where the recipe has none.
+            if (
+                limit is None
+                and (self.dialect.needs_limit or self.settings.max_tokens)
+                and self.description.context
+            ):
                 limit = await self._room_after(prompt)
             ticket, sent = self.throttle.ticket(self.in_flight), time.monotonic()
             answer = await self._post(prompt, seeds, limit, hangs=hangs)
@@ -110,7 +117,7 @@ class Endpoint:
         # Many servers shorten the completion, or the prompt, where others refuse.
         if why := overflow(answer.prompt_tokens, limit, self.description.context):
             if count > 1 and self.description.server == UNKNOWN_SERVER:  # It may count the prompt per choice.
-                return await self.generate(prompt, seeds[:1], hangs)
+                return await self.generate(prompt, seeds[:1], hangs, max_tokens)
             raise PromptTooLong(why)
         for rollout in rollouts:
             if rollout.truncated and rollout.tokens != limit:
@@ -131,9 +138,9 @@ class Endpoint:
         self._patience.observe(self.answered_at - sent, answer.rollouts[0].tokens, probe=True)
         return answer
 
-    async def redraw(self, prompt: PolicyInput, seed: int) -> Rollout:
+    async def redraw(self, prompt: PolicyInput, seed: int, max_tokens: int | None) -> Rollout:
         """One attempt at a rollout that was drawn before, for comparison."""
-        (rollout,) = await self.generate(prompt, range(seed, seed + 1))
+        (rollout,) = await self.generate(prompt, range(seed, seed + 1), max_tokens=max_tokens)
         self.probes += 1
         return rollout
 

@@ -74,8 +74,10 @@ class ServerEngine(Engine):
             )
         return identity
 
-    def believes(self, refusal: str, prompt: PolicyInput, context: int | None) -> bool:
-        return shows_too_long(refusal, prompt, self._settings.max_tokens, context)
+    def believes(
+        self, refusal: str, prompt: PolicyInput, context: int | None, max_tokens: int | None = None
+    ) -> bool:
+        return shows_too_long(refusal, prompt, self._settings.token_limit(max_tokens), context)
 
     async def preflight(self, prompts: Sequence[PolicyInput]) -> None:
         assert self._reference, "open() comes first"
@@ -83,7 +85,9 @@ class ServerEngine(Engine):
         self._raise_if_all_lost()
         self._on_change()
 
-    async def generate(self, prompt: PolicyInput, seeds: range) -> list[Rollout]:
+    async def generate(
+        self, prompt: PolicyInput, seeds: range, max_tokens: int | None = None
+    ) -> list[Rollout]:
         retry: Retry | None = None
         unsound, needs = 0, needs_of(prompt)
         while True:
@@ -103,8 +107,10 @@ class ServerEngine(Engine):
                 if needs and (unknown := [n for n in needs if not self._abilities.known(endpoint, n)]):
                     await self._abilities.ask(endpoint, unknown[0])
                     continue
-                rollouts = await endpoint.generate(prompt, seeds[:count], retry.hangs if retry else 0)
-                if check := supervisor.health.screen(endpoint, ticket, prompt, seeds, rollouts):
+                rollouts = await endpoint.generate(
+                    prompt, seeds[:count], retry.hangs if retry else 0, max_tokens
+                )
+                if check := supervisor.health.screen(endpoint, ticket, prompt, seeds, rollouts, max_tokens):
                     await check
             except Changed as error:
                 supervisor.changed(error)

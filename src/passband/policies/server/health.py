@@ -71,21 +71,22 @@ class Health:
         return self._requests, self._delivered()
 
     def screen(
-        self, endpoint: Endpoint, ticket: Ticket, prompt: PolicyInput, seeds: range, rollouts: list[Rollout]
-    ) -> Awaitable[None] | None:
+        self, endpoint: Endpoint, ticket: Ticket, prompt: PolicyInput, seeds: range, rollouts: list[Rollout],
+        max_tokens: int | None,
+    ) -> Awaitable[None] | None:  # fmt: skip
         """None if these rollouts may be delivered at once, else a check to wait for. Either may raise a `Fault`."""
-        limit, hidden = endpoint.settings.max_tokens, endpoint.hides_reasoning
+        limit, hidden = endpoint.settings.token_limit(max_tokens), endpoint.hides_reasoning
         garbled = [at for at, rollout in enumerate(rollouts) if is_garbled(rollout, limit, hidden)]
         self._require_valid(ticket, bool(garbled))
         suspects = []
         if garbled:
             for at, rollout in enumerate(rollouts):
-                suspects += [Suspect(prompt, seeds[at], rollout.text)] * (at in garbled)
+                suspects += [Suspect(prompt, max_tokens, seeds[at], rollout.text)] * (at in garbled)
                 self._garbled.add(suspects[-1] if at in garbled else None)
         else:
             self._garbled.add_sound(len(rollouts))
             if endpoint.varied and rollouts[0].text:
-                self._compare(ticket, prompt, seeds, rollouts)
+                self._compare(ticket, prompt, max_tokens, seeds, rollouts)
         self._rollouts += len(rollouts)
         if suspects or self._alert or (self._due(endpoint) and not self._checking.locked()):
             return self._wait_for_check(endpoint, ticket, suspects)
@@ -130,7 +131,14 @@ class Health:
         unproven = endpoint.varied and self._rollouts - self._proven_rollouts > _UNPROVEN_ROLLOUTS
         return bool(unproven or self._garbled.alarmed or self._twins.alarmed) and not self.illness
 
-    def _compare(self, ticket: Ticket, prompt: PolicyInput, seeds: range, rollouts: list[Rollout]) -> None:
+    def _compare(
+        self,
+        ticket: Ticket,
+        prompt: PolicyInput,
+        max_tokens: int | None,
+        seeds: range,
+        rollouts: list[Rollout],
+    ) -> None:
         """One comparison a reply: between its first two choices, or else with the prompt's last reply."""
         seed, text, sent, number = seeds[0], rollouts[0].text, ticket[1], self._rollouts
         key, twin = _outline_of(prompt), None
@@ -143,7 +151,7 @@ class Health:
             self._proven = max(self._proven, sent)
             self._proven_rollouts = max(self._proven_rollouts, number)
         if twin is not None and not (latest and latest[2]):  # A prompt with one answer counts once.
-            self._twins.add(Suspect(prompt, seed, text, self._proven) if twin else None)
+            self._twins.add(Suspect(prompt, max_tokens, seed, text, self._proven) if twin else None)
         if len(self._latest) >= _PROMPTS_REMEMBERED:
             self._latest.clear()
         self._latest[key] = (seeds[0], outline, bool(twin), self._rollouts, ticket[1])
@@ -206,10 +214,14 @@ class Health:
         """Whether the server, which is well now, shows the sign again on the suspects among the first replies."""
 
         async def shows_again(suspect: Suspect) -> bool:
-            again = await _insist(endpoint, lambda: endpoint.redraw(suspect.prompt, suspect.seed))
+            again = await _insist(
+                endpoint, lambda: endpoint.redraw(suspect.prompt, suspect.seed, suspect.max_tokens)
+            )
             if sign is self._twins:
                 return again.text == suspect.text
-            return is_garbled(again, endpoint.settings.max_tokens, endpoint.hides_reasoning)
+            return is_garbled(
+                again, endpoint.settings.token_limit(suspect.max_tokens), endpoint.hides_reasoning
+            )
 
         suspects = list(filter(None, sign.replies[:count]))
         if await self._seeds_repeat(endpoint):

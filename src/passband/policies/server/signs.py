@@ -36,6 +36,7 @@ class Suspect:
     """A reply that shows a sign."""
 
     prompt: PolicyInput
+    max_tokens: int | None
     seed: int
     text: str
     since: int | None = None
