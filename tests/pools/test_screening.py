@@ -2,7 +2,6 @@ import pytest
 
 from passband.pools import screen
 from passband.types import Prompt
-from tests.pools.reading import read
 
 
 @pytest.mark.parametrize(
@@ -46,24 +45,3 @@ def test_only_the_last_question_counts_and_a_users_verifier_may_check_proofs():
     shots = [{"role": "user", "content": "Prove that 1 = 1."}, {"role": "assistant", "content": "Done."}]
     assert screen(Prompt("a", [*shots, {"role": "user", "content": "2 + 2 ="}], "4")) is None
     assert screen(Prompt("a", "Prove that 1 = 1.", "rfl", verifier="lean:check")) is None
-
-
-def test_a_prompt_with_an_image_is_set_aside():
-    parts = [{"type": "image_url", "image_url": {"url": "cat.png"}}, {"type": "text", "text": "How many?"}]
-    [prompt] = read([{"messages": [{"role": "user", "content": parts}], "answer": "1"}])
-    assert screen(prompt).reason == "needs_image"
-
-
-@pytest.mark.parametrize(
-    ("columns", "needed"),
-    [
-        ({"Picture": "fig_3.png"}, True),
-        ({"image": {"bytes": "data:application/octet-stream;base64,/w==", "path": None}}, True),
-        ({"images": ["https://example.org/1"]}, True),
-        ({"Picture": "NONE"}, False),
-        ({"image": {"bytes": None, "path": None}}, False),
-        ({"image": "python:3.12"}, False),
-    ],
-)
-def test_a_picture_in_a_column_needs_no_tag_in_the_text(columns, needed):
-    assert bool(screen(Prompt("a", "How large is the shaded part?", "3", columns=columns))) == needed

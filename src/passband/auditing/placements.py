@@ -25,8 +25,11 @@ def check_ledger(folder: Audited) -> Iterator[str]:
             if (at := unseen.pop(id := row["id"], None)) is None:
                 yield f"{file_of(bucket)}: {id} is not a prompt that the build placed, or is there twice"
                 continue
-            if prompt_key(record.policy.key, row["prompt"]) != decisions.key(at):
+            if prompt_key(record.policy.key, row["prompt"], row.get("tools")) != decisions.key(at):
                 yield f"{id}: its text is not the one that was measured"
+            yield from (
+                f"{id}: {name} is missing or has changed" for name in folder.images.damaged(row["prompt"])
+            )
             used = decisions.used.item(at)
             basis = ledger.basis(decisions.key(at), decisions.judges.item(at), used)
             tokens += basis.tokens

@@ -18,6 +18,7 @@ from passband.building.misreading import refuse_collapse, try_references
 from passband.building.recipes import Config, load_recipe, merged
 from passband.building.screening import Screening, overlapping, screened
 from passband.building.summary import Built, EmptySet
+from passband.building.tools import warn_of_tools
 from passband.building.writing import previous_build, write
 from passband.errors import PassbandError
 from passband.measurement.prompts import KeyedPrompts
@@ -82,7 +83,8 @@ def _build(
 ) -> Built:
     policy, judge = components.policy, components.judge
     started = datetime.now(UTC)
-    pool, suites = stack.enter_context(read_pools(pools, recipe)), read_suites(eval, recipe)
+    pool = stack.enter_context(read_pools(pools, recipe, images_in=Path(recipe.out) if recipe.out else None))
+    suites = read_suites(eval, recipe)
     check_columns(pool, recipe)
     origins = [suite.origin for suite in suites]
     check_facts(recipe, pool.origins, origins, policy)
@@ -105,6 +107,7 @@ def _build(
     left["deduplicated"] = screening.remove(leaks | copies)
     try_references(pool, screening.removed, judge, recipe.columns)
 
+    warn_of_tools(screening.left)
     log.info("Measuring %s prompts.", f"{left['deduplicated']:,}")
     prompts = stack.enter_context(Pool.of(as_trained(prompt, recipe) for prompt in screening.left))
     keyed, prior = KeyedPrompts(prompts, policy.key, judge), rebanding.aligned(earlier, prompts)

@@ -5,8 +5,10 @@ from typing import Any
 
 from passband.errors import PassbandError
 from passband.pools import Pool
+from passband.pools.tools import agent_fields
 from passband.recipe import Framing, Recipe
 from passband.records.rows import OWN_FIELDS, prompt_of, row_of
+from passband.text.messages import with_question
 from passband.types import Content, Message, Prompt, as_messages, as_text, question_of
 
 
@@ -47,7 +49,8 @@ def with_columns(prompt: Prompt, recipe: Recipe) -> Prompt:
     if recipe.columns is None:
         return prompt
     wanted = (*recipe.columns, recipe.prior_column)
-    return replace(prompt, columns={name: value for name, value in prompt.columns.items() if name in wanted})
+    columns = {name: value for name, value in prompt.columns.items() if name in wanted}
+    return replace(prompt, columns=columns | agent_fields(prompt.columns))
 
 
 def framed(content: Content, recipe: Recipe) -> Content:
@@ -71,10 +74,8 @@ def _frame(messages: list[Message], recipe: Recipe) -> list[Message]:
         shots.append({"role": "user", "content": _instructed(example.prompt, recipe.instruction)})
         shots.append({"role": "assistant", "content": example.response})
     turns = [message for message in messages if message["role"] != "system"]
-    for i in reversed(range(len(turns))):
-        if turns[i]["role"] == "user":
-            turns[i] = {**turns[i], "content": _instructed(turns[i]["content"], recipe.instruction)}
-            break
+    if any(message["role"] == "user" for message in turns):
+        turns = with_question(turns, _instructed(question_of(turns), recipe.instruction))
     return [*system, *shots, *turns]
 
 

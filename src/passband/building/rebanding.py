@@ -21,7 +21,8 @@ from passband.records.folder import ARCHIVE, Folder, file_of, home_of
 from passband.records.keys import prompt_key
 from passband.records.provenance import Measurement, Movement
 from passband.records.publishing import archive_name
-from passband.types import BUCKETS, USABLE, Prompt, question_of
+from passband.text.messages import context_of
+from passband.types import BUCKETS, USABLE, Content, Prompt, Tool, question_of
 
 _LISTED_REGRESSIONS = 100
 _NAMES_A_STEP = re.compile(r"(step|checkpoint|ckpt|epoch|iter)[a-z]*[-_=]?\d", re.IGNORECASE)
@@ -82,13 +83,13 @@ def aligned(earlier: Folder | None, prompts: Sequence[Prompt]) -> NDArray[np.flo
         return np.empty((4, 0))
     by_question, by_id = {}, {}
     for position, prompt in enumerate(prompts):
-        by_question[_digest(question_of(prompt.prompt))] = position
+        by_question[_asked(prompt.prompt, prompt.tools)] = position
         by_id[_digest(f"{prompt.id}\n{prompt.gold}")] = position
     table = np.tile(np.array([[0.0], [0.0], [-1.0], [np.nan]]), len(prompts))
     for index, bucket in enumerate(USABLE):
         for row in earlier.rows(bucket):
             same_id = by_id.get(_digest(f"{row['id']}\n{row['gold']}"))
-            at = by_question.get(_digest(question_of(row["prompt"]))) if same_id is None else same_id
+            at = by_question.get(_asked(row["prompt"], row.get("tools"))) if same_id is None else same_id
             if at is not None:
                 table[:, at] = (
                     row.get("successes", 0),
@@ -150,6 +151,10 @@ def movement_of(placed: Placed) -> Movement | None:
             for at in worst[:_LISTED_REGRESSIONS]
         ],
     )
+
+
+def _asked(content: Content, tools: Sequence[Tool] | None) -> bytes:
+    return _digest(question_of(content) + context_of(content, tools))
 
 
 def _digest(text: str) -> bytes:

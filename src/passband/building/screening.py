@@ -11,11 +11,12 @@ from passband.building.framing import framed
 from passband.building.misreading import refuse_collapse, try_references
 from passband.contamination import Duplicates, Encoder, Leaks, copies_of, find_duplicates, find_leaks
 from passband.contamination.leak_pairs import quoted_item
-from passband.errors import PassbandError
+from passband.errors import PassbandError, PromptUnsupported
 from passband.measurement.connection import Connection
 from passband.pools import Pool, screen
 from passband.recipe import Recipe
-from passband.types import Origin, Prompt, Removal, Suite, as_messages
+from passband.text.messages import has_images, has_tool_turns
+from passband.types import Origin, Prompt, Removal, Suite, as_messages, with_tools
 from passband.verifiers import Judge, same_answer
 
 COPIES = ("duplicate", "conflicting_gold")
@@ -50,12 +51,23 @@ def screened(
     removed = copies_of(prompts, [_examples(recipe)]) if recipe.examples else {}
     removed = {position: Removal("example", "it is one of the recipe's examples") for position in removed}
     for position, prompt in enumerate(prompts):
-        removal = _unusable(prompt, judge)
-        if not removal and (why := policy.engine.too_long(policy.request(framed(prompt.prompt, recipe)))):
-            removal = Removal("too_long", why)
-        if removal:
+        if removal := _unusable(prompt, judge) or _unsendable(prompt, recipe, policy):
             removed[position] = removal
     return removed
+
+
+def _unsendable(prompt: Prompt, recipe: Recipe, policy: Connection) -> Removal | None:
+    images, tools = has_images(prompt.prompt), prompt.tools or has_tool_turns(prompt.prompt)
+    if recipe.api == "completions" and (images or tools):
+        return Removal("needs_image" if images else "needs_tools", "--api completions sends only text")
+    sent = with_tools(framed(prompt.prompt, recipe), prompt.tools)
+    try:
+        if images or tools:
+            policy.engine.require_support(sent)
+    except PromptUnsupported as error:
+        return Removal(error.reason, str(error))
+    why = policy.engine.too_long(sent)
+    return Removal("too_long", why) if why else None
 
 
 def overlapping(

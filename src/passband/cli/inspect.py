@@ -10,7 +10,7 @@ from passband._support.wording import shortened
 from passband.cli.options import FLAGS
 from passband.recipe import Reading
 from passband.recipe.verifying import Verifying
-from passband.types import Origin, Prompt, Removal, as_messages
+from passband.types import Origin, Prompt, Removal, as_messages, text_of
 
 if TYPE_CHECKING:
     from passband.pools import Pool
@@ -64,10 +64,13 @@ def inspect(
         name = judge.name_for
         if jsonl and not set_aside:
             print_jsonl(
-                {"id": p.id, "prompt": p.prompt, "gold": p.gold, "verifier": name(p)} for p in prompts
+                {"id": p.id, "prompt": p.prompt, "gold": p.gold, "verifier": name(p)}
+                | ({"tools": p.tools} if p.tools else {})
+                for p in prompts
             )
         else:
             from passband.building.screening import Forecast, forecast
+            from passband.building.tools import tool_notes
 
             removed, refusal = Forecast({}, None) if suite else forecast(prompts, judge)
             if set_aside:
@@ -85,6 +88,7 @@ def inspect(
                     raise refusal
             else:
                 lines = _sources(prompts, None if suite else judge, limit) + _causes(prompts, removed)
+                lines += [] if suite else tool_notes(prompts)
                 lines += [f"A build would stop. {refusal}"] if refusal else []
                 for at, prompt in enumerate(prompts[: max(rows, 0)]):
                     lines += ["", *_row(prompt, "" if suite else name(prompt), removed.get(at))]
@@ -131,7 +135,11 @@ def _causes(prompts: "Pool", removed: dict[int, Removal]) -> list[str]:
 
 
 def _row(prompt: Prompt, verifier: str, removal: Removal | None) -> list[str]:
-    shown = [("id", prompt.id), *((m["role"], m["content"]) for m in as_messages(prompt.prompt))]
+    from passband.pools.images import urls_in
+
+    shown = [("id", prompt.id), *((m["role"], text_of(m)) for m in as_messages(prompt.prompt))]
+    shown += [("images", "\n".join(urls_in(prompt.prompt)))]
+    shown += [("tools", ", ".join(tool["function"]["name"] for tool in prompt.tools or ()))]
     shown += [("gold", prompt.gold), ("subject", prompt.subject or ""), ("verifier", verifier)]
     shown += [("set aside", removal.detail if removal else ""), ("columns", ", ".join(prompt.columns))]
     return [f"{name:<9} {_excerpt(text)}" for name, text in shown if text or name == "gold"]

@@ -1,5 +1,6 @@
 """Prompts that a pool, or several pools, hold more than once."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -19,6 +20,7 @@ from passband.contamination.fingerprints import Fingerprints, SentenceRoles, wit
 from passband.contamination.normalization import exact_form
 from passband.contamination.passages import gold_key
 from passband.contamination.workers import ChunkMapper, mapper_for, over_rows
+from passband.text.messages import context_of
 from passband.types import Prompt, Removal
 
 T = TypeVar("T")
@@ -85,9 +87,17 @@ class Duplicates:
         members = members[~np.isin(members["row"], list(gone))]
         removed: dict[int, Removal] = {}
         for group in np.split(members, np.flatnonzero(np.diff(members["group"])) + 1):
-            if len(group) > 1:
-                removed.update(self._settle(group["row"].tolist(), group["score"].tolist(), same_gold))
+            for alike in self._by_context(group) if len(group) > 1 else ():
+                removed.update(self._settle(list(alike), list(alike.values()), same_gold))
         return dict(sorted(removed.items()))
+
+    def _by_context(self, group: NDArray[np.void]) -> list[dict[int, float]]:
+        """Rows with the same words are one prompt only with the same tools and images. Gives their scores, by row."""
+        found: dict[str, dict[int, float]] = defaultdict(dict)
+        for row, score in zip(group["row"].tolist(), group["score"].tolist(), strict=True):
+            prompt = self.prompts[row]
+            found[context_of(prompt.prompt, prompt.tools)][row] = score
+        return [alike for alike in found.values() if len(alike) > 1]
 
     def _settle(
         self, rows: list[int], scores: list[float], same_gold: SameGold | None

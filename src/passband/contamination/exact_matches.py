@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from passband.contamination.normalization import exact_form, normalized_form
 from passband.contamination.pair_scores import EXACT, NORMALIZED, Table, table_of
 from passband.contamination.workers import Row, uncollected
-from passband.types import Message, Prompt, as_text, question_of
+from passband.types import Message, Prompt, as_text, question_of, text_of
 
 _NOT_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalpha())
 
@@ -46,7 +46,7 @@ def _letters_of(text: str) -> bytes:
 
 
 def _texts_of(chat: list[Message]) -> Iterable[str]:
-    return dict.fromkeys([as_text(chat), *(m["content"] for m in chat if m["role"] == "user")])
+    return dict.fromkeys([as_text(chat), *(text_of(m) for m in chat if m["role"] == "user")])
 
 
 def questions_of(items: Sequence[Prompt]) -> list[str]:

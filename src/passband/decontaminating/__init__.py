@@ -107,6 +107,7 @@ class Decontaminated:
             replacing(folder / KEPT) as kept,
             replacing(folder / REMOVED) as removed,
         ):
+            self.pool.images.copy((prompt.prompt for prompt in self.pool), folder)
             for row, is_kept in self._rows():
                 (kept if is_kept else removed).write(json_line(row))
             options = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE

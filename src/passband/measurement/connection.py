@@ -13,9 +13,12 @@ from passband.errors import PolicyUnreachable
 from passband.measurement import earlier_runs
 from passband.policies import make_engine
 from passband.policies.base import Engine, Identity, Policy
+from passband.pools.images import Images
 from passband.recipe import Serving
+from passband.records.folder import home_of
 from passband.records.keys import policy_key
 from passband.records.ledger import FILE, Ledger
+from passband.text.messages import without_images
 from passband.types import Content, PolicyInput, Tool, as_messages, with_tools
 
 T = TypeVar("T")
@@ -33,6 +36,8 @@ class Connection:
         self.unreachable: PolicyUnreachable | None = None
         self.redrawn: str | None = None
         """Why the rollouts that 0.1.0 stored for this policy cannot be used."""
+        self.images = Images()
+        """Where the prompts' images are stored."""
         self._ready = False
         self._runner = asyncio.Runner()
         self._thread = ThreadPoolExecutor(1, "passband")
@@ -57,6 +62,8 @@ class Connection:
 
     def identify(self, folder: Path | None) -> None:
         """Observe the policy. If it is down, the one that `folder` last used still serves its stored rollouts."""
+        if folder:
+            self.images = Images(home_of(folder))
         try:
             self.identity = self.run(self.engine.open())
         except PolicyUnreachable as error:
@@ -98,14 +105,16 @@ class Connection:
 
     def request(self, content: Content, tools: Sequence[Tool] | None = None) -> PolicyInput:
         """What the engine is sent."""
-        return with_tools(as_messages(content), tools) if self.settings.api == "chat" else content
+        if self.settings.api != "chat":
+            return content
+        return with_tools(as_messages(self.images.inlined(content)), tools)
 
     async def ready(self, prompts: Sequence[Content]) -> None:
         """Check the policy, once, just before its first rollout."""
         if self.unreachable:
             raise self.unreachable
         if not self._ready:
-            await self.engine.preflight([self.request(prompt) for prompt in prompts])
+            await self.engine.preflight([self.request(without_images(prompt)) for prompt in prompts])
             self._ready = True
 
     def run(self, work: Coroutine[Any, Any, T]) -> T:

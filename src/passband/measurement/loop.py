@@ -15,7 +15,8 @@ from passband.measurement.connection import Connection
 from passband.measurement.prompts import KeyedPrompts
 from passband.measurement.truncation import TruncationWatch
 from passband.records.ledger import Ledger
-from passband.types import Ask, Outcome, Prompt, Removal, Rollout, Verdict
+from passband.text.tool_calls import ends_in_call
+from passband.types import Ask, Outcome, Prompt, Removal, Rollout, Verdict, with_tools
 from passband.verifiers import Judge
 
 # These are round numbers, set by judgement. None changes what a working policy and verifier produce.
@@ -33,6 +34,9 @@ _SECONDS_BETWEEN_TICKS = 0.25
 """How often the progress line is drawn."""
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 """The cycle collector's first threshold while measuring: well above the objects of the requests in flight."""
+
+_FAILURES = ("policy_error", "verifier_error")
+"""The other reasons to set a row aside are the row's own."""
 
 
 class Asks(Protocol):
@@ -224,18 +228,23 @@ class Loop:
         connection, context = self._connection, self._connection.identity.context
         # A server that does not tell its context may have been restarted with a longer one, so it is asked again.
         why = self._ledger.refusal(job.entry, context) if context or connection.unreachable else None
-        return why if why and connection.engine.believes(why, job.prompt.prompt, context) else None
+        return (
+            why
+            if why
+            and connection.engine.believes(why, with_tools(job.prompt.prompt, job.prompt.tools), context)
+            else None
+        )
 
     async def _draw(self, job: _Job, start: int, stop: int) -> None:
         connection, seed = self._connection, int(self._seeds[job.ask.position])
         try:
-            request = connection.request(job.prompt.prompt)
+            request = connection.request(job.prompt.prompt, job.prompt.tools)
             rollouts = await connection.engine.generate(request, range(seed + start, seed + stop))
         except PromptTooLong as error:
             self._ledger.refuse(job.entry, str(error), connection.identity.context)
             return self._fail(job, Removal("too_long", str(error)))
         except PromptFailed as error:
-            return self._fail(job, Removal("policy_error", str(error)))
+            return self._fail(job, Removal(error.reason, str(error)))
         finally:
             self._drawing -= stop - start
         self._ledger.add_rollouts(job.entry, start, rollouts, self._run, seed)
@@ -260,6 +269,8 @@ class Loop:
         self._record(job, sample, rollout.tokens, verdict)
 
     def _verdict(self, job: _Job, rollout: Rollout) -> Verdict | Removal:
+        if job.prompt.tools and ends_in_call(rollout) and not self._judge.grades_calls(job.prompt):
+            return Removal("needs_tools", "the policy called a tool, and nothing can run it")
         failure = ""
         for _ in range(_VERIFIER_TRIES):
             if job.failed:
@@ -294,7 +305,7 @@ class Loop:
             return
         job.failed = True
         self.dropped[job.ask.position] = removal
-        self._failures += removal.reason != "too_long"
+        self._failures += removal.reason in _FAILURES
         if self._watch:
             self._watch.dropped(job.ask.position)
         self._asks.drop(job.ask)
@@ -304,7 +315,7 @@ class Loop:
     def _refuse_if_failing(self, least: int) -> None:
         """A few prompts that always fail are set aside. When most do, the fault is not theirs."""
         if self._failures >= least and self._failures > self._answered:
-            last = next(r for r in reversed(self.dropped.values()) if r.reason != "too_long")
+            last = next(r for r in reversed(self.dropped.values()) if r.reason in _FAILURES)
             culprit = "verifier" if last.reason == "verifier_error" else "policy"
             raise PassbandError(
                 f"Stopped: the {culprit} fails on most prompts. The last failure: {last.detail}\n"

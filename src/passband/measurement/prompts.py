@@ -18,7 +18,7 @@ class KeyedPrompts:
         keys, judges = bytearray(), array("q")
         for prompt in prompts:
             self.ids.append(prompt.id)
-            keys += prompt_key(policy_key, prompt.prompt)
+            keys += prompt_key(policy_key, prompt.prompt, prompt.tools)
             judges.append(judge_key(judge.fingerprint(prompt)))
         self.keys, self.judges = np.frombuffer(keys, "V16"), np.frombuffer(judges, np.int64)
 

@@ -2,16 +2,19 @@
 
 import hashlib
 import unicodedata
+from collections.abc import Sequence
 
-from passband.types import Content
+from passband.text.messages import context_of
+from passband.types import Content, Tool, text_of
 
 
-def hashed_id(prompt: Content) -> str:
+def hashed_id(prompt: Content, tools: Sequence[Tool] | None = None) -> str:
     """16 hexadecimal digits. A string and the one user message that it stands for get the same."""
+    context = context_of(prompt, tools) if tools or not isinstance(prompt, str) else ""
     if not isinstance(prompt, str):
         alone = len(prompt) == 1 and prompt[0]["role"] == "user"
-        prompt = prompt[0]["content"] if alone else "\0".join(f"{m['role']}\0{m['content']}" for m in prompt)
-    text = unicodedata.normalize("NFC", prompt.strip())
+        prompt = text_of(prompt[0]) if alone else "\0".join(f"{m['role']}\0{text_of(m)}" for m in prompt)
+    text = unicodedata.normalize("NFC", prompt.strip()) + context
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
 
 

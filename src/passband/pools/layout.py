@@ -9,7 +9,8 @@ from passband.pools.choices import OptionColumns
 from passband.pools.columns import Column
 from passband.pools.published import USUAL, Published, verifier_named
 from passband.pools.values import BadRow, Row, spelling
-from passband.types import Content, Message
+from passband.text.messages import with_question
+from passband.types import Content, question_of
 
 Parts: TypeAlias = tuple[str, Content, str, str | None, str | None, Row]
 """A row's own id (or an empty one), prompt, gold, subject, verifier and other columns."""
@@ -76,7 +77,7 @@ class Layout:
         value = self.gold.get(row) if self.gold else None
         prompt = self.prompt.get(row)
         if type(prompt) is not str or prompt.startswith("["):
-            prompt, reply = self._content(prompt, columns)
+            prompt, reply = self._content(prompt)
             value = reply if self.from_reply else value
         if self.kind == "verbatim" or verifier not in (None, "math", "math-verify", "choice", "code"):
             gold = spelling(value)
@@ -97,7 +98,7 @@ class Layout:
             gold = spelling(value) if verifier == "code" else self._gold(value, columns)
             if gold.startswith(("[", "{")) and (rules := constraints.rules_in(gold)):
                 gold, verifier = rules, verifier or "constraints"
-            elif self.choices and (posed := self.choices.pose(row, _question(prompt), gold)):
+            elif self.choices and (posed := self.choices.pose(row, question_of(prompt), gold)):
                 prompt, gold = self._asking(prompt, posed[0]), posed[1]
                 verifier = verifier or (
                     None if len(gold) > 1 and _SEVERAL_LETTERS.fullmatch(gold) else "choice"
@@ -121,11 +122,9 @@ class Layout:
             columns["verifier"] = name  # for the message that sets the row aside
         return verifier
 
-    def _content(self, value: Any, columns: Row) -> tuple[Content, Any]:
+    def _content(self, value: Any) -> tuple[Content, Any]:
         if turns := chat.turns_in(value):
-            messages, reply, media = chat.conversation(turns)
-            if media:
-                columns.setdefault("images", turns)
+            messages, reply = chat.conversation(turns)
             return messages or "", reply
         if isinstance(value, list) and len(value) <= 1:
             value = value[0] if value else None
@@ -152,7 +151,7 @@ class Layout:
         return answer or ""
 
     def _code(self, row: Row, prompt: Content, value: Any) -> tuple[Content, str] | None:
-        question = _question(prompt)
+        question = question_of(prompt)
         values = [column.get(row) for column in self.tests] or [value]
         gold = code.gold_from_tests(
             values, row, question, spelling(self.prelude.get(row)) if self.prelude else ""
@@ -164,14 +163,7 @@ class Layout:
         return prompt, gold
 
     def _asking(self, prompt: Content, question: str) -> Content:
-        if isinstance(prompt, str):
-            return question
-        last: Message = {**prompt[-1], "content": question}
-        return [*prompt[:-1], last]
-
-
-def _question(prompt: Content) -> str:
-    return prompt if isinstance(prompt, str) else prompt[-1]["content"]
+        return question if isinstance(prompt, str) else with_question(prompt, question)
 
 
 def _text(value: Any) -> str:

@@ -39,7 +39,11 @@ TESTS = _names(
 CHOICES = _names("choices options answer_choices endings question.choices metadata.options")
 RULES = _names("instruction_id_list extra_info.instruction_id_list verifier_metadata.instruction_id_list")
 RULE_ARGUMENTS = _names("kwargs extra_info.kwargs verifier_metadata.kwargs")
-IMAGES = frozenset(_names("image images picture pictures figure img image_path image_url image_file image_1"))
+MEDIA = re.compile(
+    r"(?:decoded|question|input)?(?:image|img|picture|figure)s?(?:(?:path|url|file|filename)s?|bytes|b64|base64|data|\d+)?"
+    r"|(?:video|audio)s?(?:path|file)?"
+)
+RECORDING = re.compile(r"\Adata:|\.(?:mp4|webm|mov|avi|mkv|wav|mp3|flac|ogg|m4a)\Z", re.IGNORECASE)
 
 ID = _names("id unique_id task_id problem_id question_id prompt_id record_id uuid uid qid extra_info.id")
 # Under these names a whole number is the row's number, which moves when the file is edited.

@@ -11,6 +11,7 @@ from typing import Any, Self, overload
 
 import orjson
 
+from passband.pools.images import Images
 from passband.pools.values import encoded, plain
 from passband.types import Origin, Prompt
 
@@ -68,6 +69,8 @@ class Pool(_Prompts):
     def __init__(self, lines: Iterable[bytes] = ()) -> None:
         """Each line is a JSON array of `Prompt`'s fields."""
         self.origins: list[Origin] = []
+        self.images = Images()
+        """Where `read_pools` put the images that the prompts name."""
         raw = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._file = io.BufferedWriter(raw, _BLOCK_BYTES)
         # Closing the buffer would flush it, and so fail a second time on a full disk.

@@ -1,7 +1,7 @@
 """Reading pools and suites."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -12,26 +12,37 @@ from passband.errors import PassbandError
 from passband.pools import formats
 from passband.pools.domains import with_domains
 from passband.pools.ids import UniqueNames, hashed_id
+from passband.pools.image_columns import ImageReader, media_keys
+from passband.pools.images import Images, name_of
 from passband.pools.mapping import Role, RowMapper
 from passband.pools.pool import Pool
 from passband.pools.sources import SourceLike, files_at, is_stored, local_path, open_stored, rows_in_memory
+from passband.pools.tools import TOOL_KEYS, take_tools
 from passband.pools.values import BadRow, Row, encoded
 from passband.recipe import Reading, Source
+from passband.text.messages import has_images
 from passband.types import Origin, Suite
 
 
 def read_pools(
-    sources: Sequence[SourceLike], settings: Reading, *, need_gold: bool = True, hub_rows: int | None = None
+    sources: Sequence[SourceLike],
+    settings: Reading,
+    *,
+    need_gold: bool = True,
+    hub_rows: int | None = None,
+    images_in: Path | None = None,
 ) -> Pool:
     """Every row of every source, in order, with distinct ids. Rows that lack a prompt or a gold are kept.
 
-    With `hub_rows`, only so many rows of a Hub dataset are fetched.
+    With `hub_rows`, only so many rows of a Hub dataset are fetched. Images are stored in the folder `images_in`,
+    or else in a temporary one.
     """
     if not sources:
         raise PassbandError("No pool was given. Name at least one file, folder or hf:NAME.")
-    reader, ids = _Reader(settings, "pool", need_gold, hub_rows), UniqueNames()
+    images = Images(images_in)
+    reader, ids = _Reader(settings, "pool", need_gold, hub_rows, images.add), UniqueNames()
     pool = Pool(chain.from_iterable(reader.lines(source, ids) for source in sources))
-    pool.origins = reader.origins
+    pool.origins, pool.images = reader.origins, images
     return pool
 
 
@@ -39,7 +50,7 @@ def read_suites(
     sources: Sequence[SourceLike], settings: Reading, *, hub_rows: int | None = None
 ) -> list[Suite]:
     """Eval sets. They need no golds, but one without prompts would protect nothing, and is refused."""
-    reader, suites = _Reader(settings, "suite", need_gold=False, hub_rows=hub_rows), []
+    reader, suites = _Reader(settings, "suite", need_gold=False, hub_rows=hub_rows, keep_image=name_of), []
     for source in sources:
         with Pool(reader.lines(source, UniqueNames())) as pool:
             suite = Suite(reader.origins[-1], list(pool))
@@ -71,12 +82,29 @@ def read_rows(source: SourceLike) -> Iterator[Row]:
         raise PassbandError(f"{options.path}, row {count + 1}: {error}") from None
 
 
+def _image_folders(origin: Origin) -> list[Path]:
+    """Where a source's paths start. A Hub dataset names no file of this machine."""
+    if (origin.location or "").startswith("hf:"):
+        return []
+    path = Path(origin.location or Path.cwd())
+    folder = path if path.is_dir() else path.parent
+    # The earlier outputs of a build share its images.
+    return [folder, folder / "images", *([folder.parent.parent] if folder.parent.name == "history" else [])]
+
+
 class _Reader:
     """Reads sources of one role, and gives each a name of its own."""
 
-    def __init__(self, settings: Reading, role: Role, need_gold: bool, hub_rows: int | None) -> None:
+    def __init__(
+        self,
+        settings: Reading,
+        role: Role,
+        need_gold: bool,
+        hub_rows: int | None,
+        keep_image: Callable[[bytes], str],
+    ) -> None:
         self.settings, self.role, self.need_gold = settings, role, need_gold
-        self.hub_rows = hub_rows
+        self.hub_rows, self._keep_image = hub_rows, keep_image
         self.origins: list[Origin] = []
         self._names = UniqueNames()
 
@@ -91,13 +119,18 @@ class _Reader:
         name = self._name(source, origin)
         mapper = RowMapper(source, self.role, self.need_gold)
         rows, domains = with_domains(rows, source, name)
+        images = ImageReader(_image_folders(origin), self._keep_image)
         digest, count = hashlib.sha256(), 0
         try:
             for own_id, prompt, gold, subject, verifier, columns in mapper.parts(rows):
+                tools = None if TOOL_KEYS.isdisjoint(columns) else take_tools(columns)
+                if media_keys(tuple(columns)) or (type(prompt) is not str and has_images(prompt)):
+                    prompt = images.attached(prompt, columns)
                 if not stored:
-                    digest.update(encoded((own_id, prompt, gold, subject, verifier, columns)))
-                row_id = ids.claim(own_id or hashed_id(prompt))
-                row = row_id, prompt, gold, name, subject, source.verifier or verifier, columns, None
+                    parts = (own_id, prompt, gold, subject, verifier, columns)
+                    digest.update(encoded((*parts, tools) if tools else parts))
+                row_id = ids.claim(own_id or hashed_id(prompt, tools))
+                row = row_id, prompt, gold, name, subject, source.verifier or verifier, columns, tools
                 yield encoded((*row, next(domains), source.max_tokens))
                 count += 1
         except BadRow as error:

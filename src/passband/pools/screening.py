@@ -1,11 +1,9 @@
 """Rows that no verifier could use, whichever one is chosen."""
 
 import re
-from functools import lru_cache
-from typing import Any
 
-from passband.pools import names
-from passband.pools.chat import IMAGE
+from passband.pools.image_columns import MISSING
+from passband.text.messages import has_images, parts_in
 from passband.types import Prompt, Removal, question_of
 
 # What pools write where a proof has no final answer.
@@ -28,7 +26,6 @@ _ASKS = re.compile(
     r"|build|construct|or (?:prove|show|disprove))\b|求(?!证)|найдите"
 )
 _MATHS = re.compile(r"[\d$\\=]|triangle|integer|number|polygon|circle")
-_IMAGE_FILE = re.compile(r"\.(?:png|jpe?g|gif|webp|bmp|svg|tiff?)\Z", re.IGNORECASE)
 _CUES = ("prove", "show that", "demonstrate that", "verify that", "a proof", "证", "докажите")
 
 
@@ -39,13 +36,11 @@ def screen(prompt: Prompt, verifier: str | None = None) -> Removal | None:
     """
     question = question_of(prompt.prompt) if prompt.prompt else ""
     gold = prompt.gold.strip()
-    if not question or question.isspace():
+    for part in parts_in(prompt.prompt):
+        if part["type"] == MISSING:
+            return Removal("needs_image", part["detail"])
+    if (not question or question.isspace()) and not has_images(prompt.prompt):
         return Removal("empty_prompt", "the prompt is empty")
-    columns = prompt.columns
-    if any(
-        columns[key] and (IMAGE in question or _is_image(columns[key])) for key in _image_keys(tuple(columns))
-    ):
-        return Removal("needs_image", "the prompt has an image, and only text is sent to the policy")
     if (verifier or prompt.verifier) in (None, "math", "math-verify"):
         if _asks_only_for_proof(question):
             return Removal("unverifiable", "the prompt asks for a proof, which has no final answer to check")
@@ -53,21 +48,6 @@ def screen(prompt: Prompt, verifier: str | None = None) -> Removal | None:
         if _NO_ANSWER.fullmatch(gold) and (_MATHS.search(question) or not question.rstrip().endswith("?")):
             return Removal("unverifiable", f"the gold {gold!r} stands for a proof or a missing answer")
     return None if gold else Removal("unverifiable", "the gold is empty")
-
-
-@lru_cache(maxsize=256)
-def _image_keys(keys: tuple[str, ...]) -> list[str]:
-    return [key for key in keys if names.folded(key) in names.IMAGES]
-
-
-def _is_image(value: Any) -> bool:
-    """Text under such a name may also be `NONE`, a caption or a container's name."""
-    if isinstance(value, str):
-        starts = ("data:", "http://", "https://", "iVBOR", "/9j/")  # the last two are PNG and JPEG in base64
-        return value.startswith(starts) or bool(_IMAGE_FILE.search(value[-6:]))
-    if isinstance(value, dict):
-        return any(value.values())
-    return isinstance(value, list) and any(map(_is_image, value))
 
 
 def _asks_only_for_proof(question: str) -> bool:

@@ -127,8 +127,10 @@ def _frame_rows(frame: Any) -> Iterator[Row]:
 
 def _row(number: int, item: Any) -> Row:
     if isinstance(item, Prompt):
+        tools = item.tools
         parts = {"id": item.id, "prompt": item.prompt, "gold": item.gold, "subject": item.subject}
         item = {**item.columns, **parts, "verifier": item.verifier, "reason": None}
+        item |= {"tools": tools} if tools else {}
     elif isinstance(item, str):
         item = {"prompt": item}
     elif type(item) is not dict and not isinstance(item, Mapping):

@@ -2,6 +2,7 @@
 
 import ast
 import base64
+import io
 import json
 import math
 import numbers
@@ -151,6 +152,12 @@ def _plain_object(value: Any, key: str, depth: int) -> Any:
         return value.isoformat()
     if isinstance(value, set | frozenset):
         return plain(sorted(value, key=str), key, depth)
+    if hasattr(value, "getpixel"):  # PIL
+        buffer = io.BytesIO()
+        (value if value.mode in ("1", "L", "LA", "P", "RGB", "RGBA") else value.convert("RGB")).save(
+            buffer, "PNG"
+        )
+        return plain(buffer.getvalue())
     if hasattr(value, "tolist"):
         # NumPy's shortest text for a float32 is what was typed; its value as a double is not.
         is_float = isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral)

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from passband._support.files import sha256_of
 from passband.errors import PassbandError, refuse_newer
+from passband.pools.images import Images
 from passband.records import provenance
 from passband.records.decisions import Decisions
 from passband.records.keys import prompt_key
@@ -90,6 +91,10 @@ class Folder:
         return not any(changed_outputs(self.path, self.provenance.outputs, [file_of(bucket)]))
 
     @cached_property
+    def images(self) -> Images:
+        return Images(home_of(self.path))
+
+    @cached_property
     def ledger(self) -> Ledger:
         return self._open.enter_context(Ledger.open(home_of(self.path)))
 
@@ -112,7 +117,7 @@ class Folder:
         return [(s.tokens, s.outcome == "solved") for s in self.samples(row)[: row.get("rollouts", 0)]]
 
     def _find(self, row: Mapping[str, Any]) -> int | None:
-        return self.ledger.find(prompt_key(self.provenance.policy.key, row["prompt"]))
+        return self.ledger.find(prompt_key(self.provenance.policy.key, row["prompt"], row.get("tools")))
 
     @cached_property
     def _judges(self) -> dict[str, int]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from passband.types import Prompt
 
-_ADDED = ("mean_tokens", "mean_reward", "reward_std", "domain", "max_tokens")
+_ADDED = ("mean_tokens", "mean_reward", "reward_std", "domain", "max_tokens", "tools")
 """The fields that came with format 2. In a row of format 1, these names are the source's columns."""
 OWN_FIELDS = (
     *("id", "prompt", "gold", "pool", "subject", "verifier", "reason", "detail", "match"),
@@ -24,7 +24,13 @@ _OWN = frozenset(OWN_FIELDS)
 def row_of(prompt: Prompt, **fields: Any) -> dict[str, Any]:
     """The prompt, then those of `fields` that have a value, then the source's other columns."""
     own = {"pool": prompt.source or None, "domain": prompt.domain or None, "subject": prompt.subject}
-    fields = {**own, "verifier": prompt.verifier, "max_tokens": prompt.max_tokens, **fields}
+    fields = {
+        **own,
+        "verifier": prompt.verifier,
+        "max_tokens": prompt.max_tokens,
+        "tools": prompt.tools,
+        **fields,
+    }
     row: dict[str, Any] = {"id": prompt.id, "prompt": prompt.prompt, "gold": prompt.gold}
     for name, value in fields.items():
         if value is not None:
@@ -56,6 +62,7 @@ def prompt_of(row: Mapping[str, Any]) -> Prompt:
         row.get("subject"),
         row.get("verifier"),
         columns,
+        row.get("tools"),
         domain=row.get("domain") or row.get("pool", ""),
         max_tokens=row.get("max_tokens"),
     )

@@ -15,7 +15,7 @@ from passband.contamination.leak_pairs import LeakPair
 from passband.records.publishing import LEAK_PAGE
 from passband.reporting.page import MOST_ROWS, Block, Page, Pairs, Side, render
 from passband.reporting.removals import COPY_RULE, leak_counts
-from passband.types import Prompt, as_messages
+from passband.types import Prompt, as_messages, text_of
 
 _TOKEN = re.compile(r"(?:[^\W\u2e80-\u9fff]+|.)\s*", re.DOTALL)
 _BREAK = re.compile(r"\n|(?<=[.?!]) |(?<=。)")
@@ -82,7 +82,7 @@ def _row(pair: LeakPair) -> tuple[str, Side, Side]:
 
 def _readings(prompt: Prompt) -> list[str]:
     """What may have matched: all of a chat, or one of the user's messages."""
-    asked = [message["content"] for message in as_messages(prompt.prompt) if message["role"] == "user"]
+    asked = [text_of(message) for message in as_messages(prompt.prompt) if message["role"] == "user"]
     return [text.strip() for text in dict.fromkeys([prompt.text, *asked])]
 
 

@@ -30,6 +30,7 @@ def ask_model(desk: Desk, items: Sequence[Item], settings: Serving) -> None:
     log.info("Asking %s about %s. Its opinions are model-labelled.", model, counted(len(unasked), "prompt"))
     with Connection(settings) as connection:
         connection.identify(None)
+        connection.images = desk.folder.images
         connection.run(connection.ready([queue.prompt(item).prompt for item in unasked[:8]]))
         connection.run(_ask_all(desk, unasked, connection))
 
@@ -42,7 +43,7 @@ async def _ask_all(desk: Desk, items: Sequence[Item], connection: Connection) ->
             prompt, drawn = desk.queue.prompt(item), list[Rollout]()
             with suppress(PromptTooLong, PromptFailed):
                 while len(drawn) < ATTEMPTS_PER_PROMPT:
-                    request = connection.request(prompt.prompt)
+                    request = connection.request(prompt.prompt, prompt.tools)
                     drawn += await connection.engine.generate(request, range(len(drawn), ATTEMPTS_PER_PROMPT))
                 answers = [
                     verify(r.text, prompt.gold, prompt=prompt.prompt, truncated=r.truncated).answer

@@ -170,7 +170,9 @@ class Queue:
     def _samples(self, item: Item, prompt: Prompt) -> list[StoredSample]:
         """With the build's verdicts. A rollout that it did not judge, such as a top-up, is judged now, if free."""
         ledger = self.folder.ledger
-        item.entry = item.entry or ledger.find(prompt_key(self.folder.provenance.policy.key, prompt.prompt))
+        item.entry = item.entry or ledger.find(
+            prompt_key(self.folder.provenance.policy.key, prompt.prompt, prompt.tools)
+        )
         samples = ledger.samples(item.entry, item.judge or 0, 0, 2**31) if item.entry else []
         for at, sample in enumerate(samples):
             if sample.outcome is None and self._judge and not self._judge.is_paid(prompt):

@@ -14,7 +14,7 @@ from passband.curriculum.evidence import Id
 from passband.errors import PassbandError
 from passband.history.reading import History
 from passband.selecting.sources import Prompts
-from passband.types import Content, as_messages, as_text, question_of
+from passband.types import Content, as_messages, as_text, question_of, text_of
 
 # Both were set by hand, to keep matching by text quick.
 _HEAD_LENGTH = 8
@@ -137,7 +137,7 @@ def _closest(places: list[int], text: str, pool: Prompts) -> int:
     """Of the rows that ask one question, the first whose other messages fit the logged text best."""
 
     def fit(at: int) -> int:
-        parts = [_plain(message["content"]) for message in as_messages(pool.row(at)["prompt"])]
+        parts = [_plain(text_of(message)) for message in as_messages(pool.row(at)["prompt"])]
         return sum(len(part) if part in text else -len(part) for part in parts)
 
     return places[0] if len(places) == 1 else max(places, key=fit)

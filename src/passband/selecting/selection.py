@@ -87,6 +87,8 @@ def write_set(selection: Selection, folder: Path) -> None:
             raise PassbandError(f"{folder} already holds something else. Choose a new folder for --out.")
         draft.write_record(FILE, _describe(selection, draft.outputs))
         draft.move_in((*OUTPUTS, FILE))
+    if selection.pool:
+        selection.pool.images.copy((row["prompt"] for row in selection.rows()), folder)
 
 
 def _describe(selection: Selection, outputs: dict[str, Output]) -> SelectionRecord:

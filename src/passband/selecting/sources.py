@@ -28,7 +28,7 @@ class Prompts:
         self.ids: list[str] = []
         self.facts: dict[str, Any]
         if self.build:
-            self.name, self.has_ids = str(self.build.path), True
+            self.name, self.has_ids, self.images = str(self.build.path), True, self.build.images
             self.facts = {
                 "kind": "build",
                 "location": str(self.build.path.resolve()),
@@ -37,7 +37,7 @@ class Prompts:
             self._spool(_usable_rows(self.build))
         else:
             with read_pools([source], Reading(), need_gold=False) as pool:
-                origin = pool.origins[0]
+                origin, self.images = pool.origins[0], pool.images
                 self._spool(map(row_of, pool))
             self.name, self.has_ids = origin.name, origin.mapping.get("id") != "hash of the prompt"
             self.facts = {"kind": "pool", "location": origin.location, "sha256": origin.sha256}

@@ -1,9 +1,12 @@
 """Chat messages whose content may be a list of parts: text and images."""
 
-from collections.abc import Callable, Iterator
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from passband.types import Content, Message, text_of
+import orjson
+
+from passband.types import Content, Message, Tool, as_messages, text_of
 
 
 def text_parts(content: Any) -> list[Any]:
@@ -68,3 +71,21 @@ def with_question(messages: list[Message], question: str) -> list[Message]:
         parts = [*(part for part in parts if part["type"] != "text"), {"type": "text", "text": question}]
     changed[at] = {**messages[at], "content": parts}
     return changed
+
+
+def without_images(content: Content) -> Content:
+    if isinstance(content, str) or not has_images(content):
+        return content
+    return [{**m, "content": flattened(m["content"])} if has_images([m]) else m for m in content]
+
+
+def context_of(content: Content, tools: Sequence[Tool] | None) -> str:
+    """What tells apart two prompts with the same words: their tools, calls, results and images.
+
+    It is empty if they have none. The ids of calls do not count, since servers draw them at random.
+    """
+    if not (tools or has_images(content) or has_tool_turns(content)):
+        return ""
+    turns = [text_of(m) for m in as_messages(content) if has_tool_turns([m])]
+    named = sorted(orjson.dumps(tool, option=orjson.OPT_SORT_KEYS).decode() for tool in tools or ())
+    return hashlib.sha256(orjson.dumps([named, turns, list(parts_in(content))])).hexdigest()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -103,6 +104,13 @@ class Judge:
     def waits(self, prompt: Prompt) -> bool:
         """Whether judging this row needs no core while it blocks: the judge's model, or an `async` verifier."""
         return self.blocks(prompt) and getattr(self._verifier(self.name_for(prompt)), "waits", False)
+
+    def grades_calls(self, prompt: Prompt) -> bool:
+        """Whether a tool call is this row's answer: its gold names one of its tools, and the verifier is a user's."""
+        names = {tool["function"]["name"] for tool in prompt.tools or ()}
+        return not is_ours(self.name_for(prompt)) and not names.isdisjoint(
+            re.findall(r"[\w.-]+", prompt.gold)
+        )
 
     def is_paid(self, prompt: Prompt) -> bool:
         """Whether this row's verdicts cost a model's time, so that they are never made just to be compared."""

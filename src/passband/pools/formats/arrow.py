@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from passband.errors import PassbandError
-from passband.pools.values import Row, plain
+from passband.pools.values import DECODER, BadRow, Row, plain
 
+_JSON_TEXT = "arrow.json"
 _BATCH_ROWS = 1024
 _BATCH_BYTES = 2**23
 
@@ -63,7 +64,24 @@ def _values(column: Any) -> list[Any]:
         column = column.cast(pa.string())  # Python's times stop at microseconds
     if _is_json(kind):
         return list(column.to_pylist())
-    return [plain(value, depth=1) for value in column.to_pylist(maps_as_pydicts="lossy")]
+    values = column.to_pylist(maps_as_pydicts="lossy")
+    if _JSON_TEXT in str(kind):
+        values = [_decoded(value, kind) for value in values]
+    return [plain(value, depth=1) for value in values]
+
+
+def _decoded(value: Any, kind: Any) -> Any:
+    """With each part that has Arrow's JSON type parsed. Hugging Face stores objects of mixed shapes so."""
+    if isinstance(value, str) and getattr(kind, "extension_name", None) == _JSON_TEXT:
+        try:
+            return DECODER.decode(value)
+        except (ValueError, RecursionError):
+            raise BadRow(f"a column of the type JSON holds {value!r:.80}, which is not JSON.") from None
+    if isinstance(value, dict) and pa.types.is_struct(kind):
+        return {name: _decoded(item, kind.field(name).type) for name, item in value.items()}
+    if isinstance(value, list) and hasattr(kind, "value_type"):
+        return [_decoded(item, kind.value_type) for item in value]
+    return value
 
 
 def _is_json(kind: Any, depth: int = 0) -> bool:
