@@ -3,13 +3,15 @@
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
+import numpy as np
+
 from passband.measurement.order import seeded_order
 from passband.measurement.planners.adaptive import AdaptivePlanner
 from passband.measurement.planners.belief import Belief
 from passband.measurement.planners.fixed import FixedPlanner
 from passband.measurement.planners.keep import KeepPlanner
 from passband.measurement.planners.prediction import hints_of, read_column
-from passband.measurement.planners.steps import EarlierMeasurements, Planner, RolloutCounts
+from passband.measurement.planners.steps import EarlierMeasurements, Imported, Planner, RolloutCounts
 from passband.measurement.planners.stopping import most_rollouts
 from passband.measurement.planners.subjects import subjects_of
 from passband.measurement.schedule import REASONS, Placements, Schedule
@@ -22,6 +24,7 @@ from passband.types import Prompt
 __all__ = [
     "REASONS",
     "EarlierMeasurements",
+    "Imported",
     "MeasuringRecord",
     "Placements",
     "Schedule",
@@ -47,14 +50,18 @@ def make_schedule(
     earlier: EarlierMeasurements | None = None,
     floors: Mapping[int, int] = _NONE,
     settled: Mapping[int, int] = _NONE,
+    imported: Imported | None = None,
 ) -> Schedule:
     """The schedule for measuring `prompts`. Passing their `ids` saves reading them.
 
     `floors` gives positions a least number of rollouts. `settled` gives positions exactly the
-    rollouts that a finished build used for them.
+    rollouts that a finished build used for them. All that was `imported` for a measured prompt is used.
     """
     order = seeded_order(ids or (prompt.id for prompt in prompts), settings.seed)
     tally = RolloutCounts(len(order))
+    if imported:
+        sampled = np.arange(len(order)) < (settings.sample or len(order))
+        tally.imported = Imported(*(values[order] * sampled for values in imported))
     column = read_column(prompts, settings.prior_column) if settings.prior_column and prompts else None
     planner: Planner
     if settings.rollouts or not _worth_learning(settings, len(order)):

@@ -90,7 +90,7 @@ class Schedule:
         self._planner, self._tally, self._order = planner, planner.tally, order
         self._earlier = earlier
         self.most = max(planner.most, planner.settings.confirm or 0, *floors.values(), *settled.values())
-        """The most rollouts that it will ever ask of one prompt."""
+        """The most rollouts that it will ever ask of one prompt, unless more than that were imported."""
         self._steps = self._all_steps(self._in_order(settled), self._in_order(floors))
         self._runs: deque[_Run] = deque()
         self._out: dict[int, tuple[_Run, int]] = {}
@@ -153,10 +153,16 @@ class Schedule:
 
     def _all_steps(self, settled: Ints, floors: Ints) -> Steps:
         planner, tally = self._planner, self._tally
-        tally.settled[:] = settled > 0
-        yield from planner.top_up(np.flatnonzero(settled), settled[tally.settled])
+        imported = tally.imported.stop if tally.imported else np.zeros_like(settled)
+        # A prompt with the fixed number of rollouts is as accurate as was asked.
+        tally.settled[:] = (settled > 0) | (imported >= planner.matched)
+        first = np.where(tally.settled, np.maximum(settled, imported), planner.head_start(imported))
+        yield from planner.top_up(np.flatnonzero(first), first[first > 0])
         yield from tally.wait()
         yield from planner.steps()
+        yield from tally.wait()
+        measured = np.flatnonzero(tally.rollouts)
+        yield from planner.top_up(measured, imported[measured])
         yield from tally.wait()
         # Top-ups come last, so that asking for them changes no other prompt's rollouts.
         unsolved = (tally.rollouts > 0) & (tally.successes == 0)

@@ -18,7 +18,9 @@ T = TypeVar("T")
 Several = Annotated[
     tuple[T, ...],
     BeforeValidator(
-        lambda value: (value,) if isinstance(value, str | dict) else () if value is None else value
+        lambda value: (
+            (value,) if isinstance(value, str | dict | os.PathLike) else () if value is None else value
+        )
     ),
 ]
 """A list, which may be given as its only item."""

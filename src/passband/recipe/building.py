@@ -18,6 +18,7 @@ OPERATIONAL = frozenset(
     {
         "out",
         "ray",
+        "rollouts_from",  # The ledger keeps them, and the provenance lists their files.
         "endpoint",
         "concurrency",
         "max_truncated",
@@ -44,6 +45,8 @@ class Building(Settings):
     """The licence of pools that have no dataset card."""
     from_: Location | None = Field(None, alias="from")
     """An earlier build, for another policy or checkpoint, as a prior."""
+    rollouts_from: Several[Location] = ()
+    """A file or folder of this policy's rollouts, counts or batch results, made elsewhere. Repeat for several."""
     columns: Several[str] | None = None
     """The source's columns to carry into the outputs. Repeat for several. Default: all."""
     max_truncated: float = Field(0.5, ge=0, le=1)

@@ -56,6 +56,7 @@ class BuildKeywords(VerifyKeywords, DecontaminateKeywords, total=False):
     name: str | None
     license: str | None
     from_: str | PathLike[str] | None
+    rollouts_from: str | PathLike[str] | Sequence[str | PathLike[str]] | None
     columns: str | Sequence[str] | None
     max_truncated: float
     ray: str | None

@@ -41,6 +41,19 @@ class StoredRun(NamedTuple):
     format: int
 
 
+class StoredImport(NamedTuple):
+    """What one file gave one prompt: the samples that end at `stop`, or else bare counts."""
+
+    prompt: int
+    run: int
+    stop: int | None
+    rollouts: int
+    tokens: int
+    successes: int | None = None
+    judge: int | None = None
+    """For counts, which cannot be judged again: the gold and the verifier that they were said to be for."""
+
+
 class Basis(NamedTuple):
     """The judged rollouts that a placement rests on."""
 
@@ -91,6 +104,17 @@ class Ledger:
         with self._errors:
             self._flush()
             self._db.commit()
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        self.commit()
+        try:
+            yield
+            self.commit()
+        except BaseException:
+            self._rollouts, self._verdicts = [], []
+            self._db.rollback()
+            raise
 
     def hold(self) -> None:
         """Until `commit`, see the file as it is now. Reading is quicker too, since no query takes its own lock."""
@@ -222,6 +246,22 @@ class Ledger:
 
     def top_ups(self) -> dict[bytes, int]:
         return dict(self._all("SELECT key, rollouts FROM top_ups JOIN prompts ON id = prompt"))
+
+    def add_imports(self, imports: Sequence[StoredImport]) -> None:
+        with self._errors:
+            self._flush()
+            self._db.executemany("INSERT INTO imports VALUES (?, ?, ?, ?, ?, ?, ?)", imports)
+
+    def imports(self, key: bytes) -> list[StoredImport]:
+        query = "SELECT i.* FROM imports i JOIN prompts ON id = prompt WHERE key = ? ORDER BY run"
+        return list(map(StoredImport._make, self._all(query, (key,))))
+
+    def note_file(self, run: int, record: str) -> None:
+        self._all("UPDATE runs SET file = ? WHERE id = ?", (record, run))
+
+    def files(self) -> list[str]:
+        """The record of each imported file, oldest first."""
+        return [file for (file,) in self._all("SELECT file FROM runs WHERE file IS NOT NULL ORDER BY id")]
 
     def add_decisions(self, record: bytes) -> str:
         digest = hashlib.sha256(record).hexdigest()

@@ -21,12 +21,20 @@ _ADDED: dict[str, dict[str, str]] = {
     "runs": {
         "format": "INTEGER",  # The format at which the run began.
         "doubted": "INTEGER",  # How many of its last rollouts may come from a server that had gone bad.
+        "file": "TEXT",  # For a run that imported rollouts: the record of their file, as JSON.
     },
     "verdicts": {
         "reward": "REAL",  # Partial credit. Without it the reward is 1 if the outcome is solved, else 0.
     },
 }
 """By table, the columns that format 2 adds, with their types. They are NULL in the rows of format 1."""
+_NEW_TABLES = {
+    "imports": """(
+        prompt INTEGER, run INTEGER, stop INTEGER, rollouts INTEGER NOT NULL, tokens INTEGER NOT NULL,
+        successes INTEGER, judge INTEGER, PRIMARY KEY (prompt, run)
+    ) WITHOUT ROWID""",
+}
+"""The tables that format 2 adds."""
 
 
 def upgrade(db: sqlite3.Connection, version: int) -> None:
@@ -37,6 +45,7 @@ def upgrade(db: sqlite3.Connection, version: int) -> None:
         for table, names in missing.items()
         for name in names
     )
+    added += "".join(f"CREATE TABLE {table} {_NEW_TABLES[table]};" for table in _absent(db))
     if version < VERSION or added:
         tables = "" if version else _FORMAT_1
         db.executescript(f"BEGIN; {tables} {added} PRAGMA user_version = {VERSION}; COMMIT;")
@@ -48,6 +57,13 @@ def view_as_current(db: sqlite3.Connection) -> None:
     for table in _ADDED:
         if nulls := "".join(f", NULL AS {name}" for name in _missing(db, table)):
             db.execute(f"CREATE TEMP VIEW {table} AS SELECT *{nulls} FROM main.{table}")
+    for table in _absent(db):
+        db.execute(f"CREATE TEMP TABLE {table} {_NEW_TABLES[table]}")
+
+
+def _absent(db: sqlite3.Connection) -> list[str]:
+    present = {name for (name,) in db.execute("SELECT name FROM main.sqlite_master")}
+    return [table for table in _NEW_TABLES if table not in present]
 
 
 def _missing(db: sqlite3.Connection, table: str) -> list[str]:

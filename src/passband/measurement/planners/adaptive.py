@@ -48,6 +48,10 @@ class AdaptivePlanner(Planner):
         self.price: float | None = None
         self.expected = min(self.left(), min(settings.sample or len(tally), len(tally)) * self.matched / 2)
 
+    def head_start(self, imported: Ints) -> Ints:
+        """Up to a count at which the rules can stop."""
+        return self.stops.floor(imported)
+
     def steps(self) -> Steps:
         tally, belief, sample = self.tally, self.belief, self.settings.sample
         end = min(sample or len(tally), len(tally))
@@ -167,6 +171,8 @@ class AdaptivePlanner(Planner):
     def estimates(self) -> PassRateEstimates:
         """Posterior medians and intervals, which the stopping rule does not bias."""
         weights, measured = self.belief.weights, self.tally.rollouts > 0
+        if measured[self.belief.reach :].any():
+            self.belief.extend(len(measured))
         cells = self.belief.cells(slice(None))
         posterior = cells.posterior(weights)
         levels = interval_levels(cells.successes, cells.rollouts)

@@ -75,7 +75,7 @@ class Belief:
         self._refit()
 
     def _refit(self) -> None:
-        self.prior = self.fit(self.cells(np.flatnonzero(self._tally.rollouts)))
+        self.prior = self.fit(self.cells(np.flatnonzero(self._tally.rollouts[: self.reach])))
 
     def fit(self, cells: CountTable) -> PriorFit:
         return fit_prior(cells, STRATA if self._signal else 1, self._signal, self.prior.coefficients)

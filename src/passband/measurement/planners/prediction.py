@@ -47,6 +47,7 @@ def hints_of(earlier: EarlierMeasurements | None, column: Floats | None) -> dict
         hints["earlier"] = [np.where(rollouts > 0, (successes + 0.5) / (rollouts + 1), np.nan)]
         if earlier.p_hat is not None:
             hints["earlier"].append(np.asarray(earlier.p_hat, float))
+        hints["earlier"] += earlier.others
     return hints
 
 

@@ -6,7 +6,7 @@ waits for its oldest open step. So nothing that it decides can depend on when an
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -31,6 +31,22 @@ class EarlierMeasurements(NamedTuple):
     """Index into `BUCKETS`; -1 where unknown."""
     p_hat: Floats | None = None
     """NaN where unknown. It says more than the counts, since it includes that build's priors."""
+    others: Sequence[Floats] = ()
+    """Pass rates from further builds and from training logs. NaN where unknown."""
+
+
+class Imported(NamedTuple):
+    """For each prompt, what came from elsewhere and so costs nothing."""
+
+    stop: Ints
+    """The sample after the last imported one. Any others before it were drawn here."""
+    rollouts: Ints
+    tokens: Ints
+
+    def among(self, counts: Ints, members: Ints | slice = slice(None)) -> Ints:
+        """How many of the members' first `counts` samples are surely imported."""
+        rollouts = self.rollouts[members]
+        return np.asarray(np.clip(counts - self.stop[members] + rollouts, 0, rollouts))
 
 
 @dataclass(frozen=True)
@@ -62,6 +78,7 @@ class RolloutCounts:
         self.settled = np.zeros(size, bool)
         self.busy = np.zeros(size, bool)
         self.spent = {"rollouts": 0, "tokens": 0}
+        self.imported: Imported | None = None
         self.reserved: deque[int] = deque()
         """For each open step, the most rollouts that it can take."""
 
@@ -75,6 +92,24 @@ class RolloutCounts:
     @property
     def measured(self) -> int:
         return int(np.count_nonzero(self.rollouts))
+
+    @property
+    def paid(self) -> dict[str, int]:
+        """What was spent, less what was imported. A budget counts this."""
+        if self.imported is None:
+            return self.spent
+        free = self.imported.among(self.rollouts)
+        tokens = self.imported.tokens * free // np.maximum(self.imported.rollouts, 1)
+        return {
+            "rollouts": max(self.spent["rollouts"] - int(free.sum()), 0),
+            "tokens": max(self.spent["tokens"] - int(tokens.sum()), 0),
+        }
+
+    def price(self, members: Ints, limits: Ints) -> Ints:
+        """The rollouts that must be paid for to bring each member to its limit."""
+        now, imported = self.rollouts[members], self.imported
+        free = imported.among(limits, members) - imported.among(now, members) if imported else 0
+        return np.asarray(limits - now - free)
 
     def wait(self, still_open: int = 0) -> Steps:
         while len(self.reserved) > still_open:
@@ -124,11 +159,15 @@ class Planner(ABC):
     @abstractmethod
     def projection(self) -> Projection: ...
 
+    def head_start(self, imported: Ints) -> Ints:
+        """How many of each prompt's imported rollouts to take in before planning. It may ask for the rest."""
+        return np.zeros_like(imported)
+
     def left(self) -> float:
         """The rollouts that the budget is expected to buy beyond those in the tally."""
-        budget, spent = self.settings.budget, self.tally.spent
-        if budget is None:
+        if (budget := self.settings.budget) is None:
             return np.inf
+        spent = self.tally.paid
         if self.settings.budget_unit == "rollouts":
             return budget - spent["rollouts"]
         if not spent["rollouts"]:
@@ -143,17 +182,17 @@ class Planner(ABC):
         """
         left = self.left()
         if self.settings.budget and self.settings.budget_unit == "tokens" and left > self.matched:
-            left = max(self.matched, min(left / 2, 16 * self.tally.spent["rollouts"]))
+            left = max(self.matched, min(left / 2, 16 * self.tally.paid["rollouts"]))
         return left - sum(self.tally.reserved)
 
     def top_up(self, members: Ints, limits: Ints) -> Steps:
         """Bring each member to its limit in one ask, in order, as far as the budget goes."""
         short = limits > self.tally.rollouts[members]
         members, limits = members[short], limits[short]
-        cost = np.cumsum(limits - self.tally.rollouts[members])
+        cost = np.cumsum(self.tally.price(members, limits))
         start = 0
         while start < len(members):
-            reach = self.room() + (cost[start - 1] if start else 0)
+            reach = max(self.room(), 0) + (cost[start - 1] if start else 0)
             stop = min(start + 8192, int(np.searchsorted(cost, reach, side="right")))
             if stop > start:
                 yield Step(members[start:stop], limits[start:stop])
