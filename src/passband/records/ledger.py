@@ -256,6 +256,10 @@ class Ledger:
         query = "SELECT i.* FROM imports i JOIN prompts ON id = prompt WHERE key = ? ORDER BY run"
         return list(map(StoredImport._make, self._all(query, (key,))))
 
+    def add_failure(self, prompt: int, start: int, stop: int, source: str, why: str) -> None:
+        """Note that a batch job gave no rollouts for these samples. Each `source` counts once."""
+        self._all("INSERT OR IGNORE INTO failures VALUES (?, ?, ?, ?, ?)", (prompt, start, source, stop, why))
+
     def note_file(self, run: int, record: str) -> None:
         self._all("UPDATE runs SET file = ? WHERE id = ?", (record, run))
 

@@ -33,6 +33,10 @@ _NEW_TABLES = {
         prompt INTEGER, run INTEGER, stop INTEGER, rollouts INTEGER NOT NULL, tokens INTEGER NOT NULL,
         successes INTEGER, judge INTEGER, PRIMARY KEY (prompt, run)
     ) WITHOUT ROWID""",
+    "failures": """(
+        prompt INTEGER, start INTEGER, source TEXT, stop INTEGER NOT NULL, why TEXT NOT NULL,
+        PRIMARY KEY (prompt, start, source)
+    )""",
 }
 """The tables that format 2 adds."""
 
