@@ -29,6 +29,7 @@ class Run:
     """Whether a completion that closes no reasoning block earns nothing."""
     bos: str | None
     """What the policy's tokenizer put before plain text, if that is known. Only TRL adds it by itself."""
+    images: bool
 
     @property
     def max_tokens(self) -> int | None:
@@ -78,12 +79,14 @@ def _trl_settings(run: Run) -> list[str]:
     reward = "make_trl_reward" if run.reward_keywords else "trl_reward"
     allowed = f"({run.reward_arguments})" if run.reward_keywords else ""
     notes += [_NEEDS_CLOSING_TAG] * run.thinking
+    paths = run.images and loader == "json"
     return [
-        "from datasets import load_dataset",
+        f"from datasets import {'Image, List, ' * paths}load_dataset",
         "from trl import GRPOConfig",
         f"from passband.verifiers.rewards import {reward}",
         "",
         f"train_dataset = load_dataset({loader!r}, data_files={str(run.file)!r}, split='train')",
+        *["train_dataset = train_dataset.cast_column('images', List(Image()))"] * paths,
         f"reward_funcs = [{reward}{allowed}]",
         *notes,
         "args = GRPOConfig(",

@@ -1,14 +1,14 @@
 """Writing a bucket of a build for a trainer."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from passband._support.files import replacing, write_jsonl
+from passband._support.files import write_jsonl
 from passband.errors import PassbandError
+from passband.exporting.attachments import Attachments, bytes_beside_text
 from passband.exporting.trainers import TRAINERS, Run
 from passband.recipe import Recipe, Sampling, Verifying
 from passband.recipe.verifying import BUILT_IN
@@ -18,7 +18,7 @@ from passband.records.provenance import Provenance
 from passband.records.publishing import OUTPUTS
 from passband.records.rows import prompt_of
 from passband.records.selection import open_set
-from passband.types import USABLE, Bucket, Prompt, as_messages
+from passband.types import USABLE, Bucket, Prompt, as_messages, text_of
 from passband.verifiers import Judge
 
 _OWN_FILES = {*OUTPUTS, reviews.FILE}
@@ -52,7 +52,8 @@ def export(
         raise PassbandError(f"{format} reads {' or '.join(trainer.suffixes)}. End --out with that suffix.")
     count = _checked_rows(build, bucket)
     recipe = build.provenance.recipe
-    run, columns = _survey(build, bucket, path)
+    attachments = Attachments()
+    run, columns = _survey(build, bucket, path, attachments)
     settings = _only(Verifying, recipe).model_copy(update={"thinking": run.thinking})
     verifying = settings.model_dump_json(exclude={"verifier", "judge_api_key_env"}, exclude_defaults=True)
     # With the limit, a reward function can tell that a completion was cut off.
@@ -63,13 +64,19 @@ def export(
             if recipe.api == "chat":  # a trainer applies no chat template to a bare string
                 prompt = replace(prompt, prompt=as_messages(prompt.prompt))
             judging = {name: prompt.columns.get(name) for name in columns}
-            yield trainer.row(prompt, {**judging, "verifier": prompt.verifier, **shared}, position)
+            row = trainer.row(prompt, {**judging, "verifier": prompt.verifier, **shared}, position)
+            yield attachments.added(row, prompt, format, build.images, path) if attachments else row
 
     if path.suffix.lower() == ".parquet":
-        _write_parquet(path, rows, uniform=not columns)
+        from passband.exporting.parquet import write_nested_parquet, write_parquet
+
+        if attachments:
+            write_nested_parquet(path, rows, images=attachments.images)
+        else:
+            write_parquet(path, rows, uniform=not columns)
     else:
         write_jsonl(path, rows())
-    return Exported(path, count, "\n".join(trainer.settings(run)))
+    return Exported(path, count, "\n".join(trainer.settings(run) + attachments.notes(format)))
 
 
 def _prompts(build: Folder, bucket: Bucket) -> Iterator[Prompt]:
@@ -80,14 +87,15 @@ def _prompts(build: Folder, bucket: Bucket) -> Iterator[Prompt]:
         yield replace(prompt, verifier=for_all or judge.name_for(prompt))
 
 
-def _survey(build: Folder, bucket: Bucket, path: Path) -> tuple[Run, list[str]]:
+def _survey(build: Folder, bucket: Bucket, path: Path, attachments: Attachments) -> tuple[Run, list[str]]:
     """What the trainer has to reproduce, and the source's columns that a user's verifier may read."""
     longest, own_verifiers, judged = 0, set(), False
     columns: set[str] = set()
     for prompt in _prompts(build, bucket):
         # A token is at least one byte, whichever tokenizer the trainer uses.
-        sizes = (len(message["content"].encode()) + _MESSAGE_TOKENS for message in as_messages(prompt.prompt))
-        longest = max(longest, sum(sizes))
+        sizes = (len(text_of(message).encode()) + _MESSAGE_TOKENS for message in as_messages(prompt.prompt))
+        longest = max(longest, sum(sizes) + bytes_beside_text(prompt))
+        attachments.note(prompt)
         judged |= prompt.verifier == "judge"
         if prompt.verifier and prompt.verifier not in BUILT_IN:
             own_verifiers.add(prompt.verifier)
@@ -101,7 +109,7 @@ def _survey(build: Folder, bucket: Bucket, path: Path) -> tuple[Run, list[str]]:
     if judged and recipe.judge_api_key_env:
         keywords |= recipe.model_dump(include={"judge_endpoint", "judge_api_key_env"})
     waits, thinking = judged or bool(own_verifiers), recipe.thinking or bool(policy.reasons)
-    run = Run(path, sampling, context, tokens, keywords, waits, thinking, policy.bos)
+    run = Run(path, sampling, context, tokens, keywords, waits, thinking, policy.bos, attachments.images)
     return run, sorted(columns - {"id", "prompt", "gold"})
 
 
@@ -138,25 +146,3 @@ def _checked_rows(build: Folder, bucket: Bucket) -> int:
     if not output or not output.rows:
         raise PassbandError(f"{build.path} has no rows in {bucket}, so there is nothing to export.")
     return output.rows
-
-
-def _write_parquet(path: Path, rows: Callable[[], Iterator[dict[str, Any]]], *, uniform: bool) -> None:
-    """If the rows are `uniform`, the first ones give every column's type. Otherwise that takes a pass."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    def batches() -> Iterator[list[dict[str, Any]]]:
-        stream = rows()
-        return iter(lambda: list(islice(stream, 4096)), [])
-
-    try:
-        schemas = [pa.Table.from_pylist(batch).schema for batch in islice(batches(), 1 if uniform else None)]
-        schema = pa.unify_schemas(schemas, promote_options="permissive")
-        with replacing(path) as file, pq.ParquetWriter(file, schema) as writer:
-            for batch in batches():
-                writer.write_table(pa.Table.from_pylist(batch, schema))
-    except (pa.ArrowException, OverflowError) as error:
-        raise PassbandError(
-            f"One of the source's columns does not fit a Parquet type ({error}). "
-            "Build with --columns naming only those that your verifier reads."
-        ) from None

@@ -23,7 +23,7 @@ def parts_in(content: Content) -> Iterator[dict[str, Any]]:
     """The parts that are not text, in order."""
     for message in () if isinstance(content, str) else content:
         if isinstance(parts := message.get("content"), list):
-            yield from (part for part in parts if part.get("type") != "text")
+            yield from (part for part in parts if isinstance(part, dict) and part.get("type") != "text")
 
 
 def image_part(url: str) -> dict[str, Any]:

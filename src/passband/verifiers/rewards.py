@@ -15,12 +15,13 @@ from passband.errors import PassbandError, VerifierFailed
 from passband.recipe.keywords import RewardKeywords
 from passband.recipe.signatures import takes
 from passband.recipe.verifying import BUILT_IN, Verifying
+from passband.text.messages import without_images
 from passband.types import Prompt, Rollout
 from passband.verifiers.golds import as_gold
 from passband.verifiers.judge import Judge, as_response, shared_judge
 from passband.verifiers.reasoning import opens_reasoning, without_end_tokens
 
-_ROW_KEYS = ("id", "gold", "verifier", "verifying", "max_tokens")
+_ROW_KEYS = ("id", "gold", "verifier", "verifying", "max_tokens", "images", "tools")
 _CALLERS_ONLY = ("verifier", "row_verifiers", "judge_api_key_env")
 """Exported settings are data, so only the caller's own may name a function to import or a key to send."""
 
@@ -43,7 +44,7 @@ def _task(
     columns = {name: value for name, value in row.items() if name not in _ROW_KEYS}
     prompt = Prompt(
         str(row.get("id", "")),
-        question or "",
+        without_images(question or ""),
         as_gold(row["gold"]),
         verifier=row.get("verifier"),
         columns=columns,

@@ -16,6 +16,7 @@ from yarl import URL
 
 from passband.errors import PassbandError
 from passband.estimating import label
+from passband.pools.images import is_stored, urls_in
 from passband.records.reviews import FINDINGS
 from passband.reviewing import wording
 from passband.reviewing.page.guard import add_headers, guard
@@ -23,7 +24,7 @@ from passband.reviewing.page.markup import first_words, formula, rich
 from passband.reviewing.page.state import PageState
 from passband.reviewing.queue import Item
 from passband.triage.suspicion import majority
-from passband.types import as_messages
+from passband.types import as_messages, text_of
 
 _ASSETS = {"review.css": "text/css", "review.js": "text/javascript"}
 
@@ -64,8 +65,15 @@ class _Page:
             trim_blocks=True, lstrip_blocks=True,
         )  # fmt: skip
         self._templates.filters.update(
-            rich=rich, line=first_words, formula=formula, majority=majority, messages=as_messages
+            rich=rich,
+            line=first_words,
+            formula=formula,
+            majority=majority,
+            messages=as_messages,
+            words=text_of,
+            images=urls_in,
         )
+        self._templates.tests["stored"] = is_stored
         self._templates.globals.update(
             link=_link, label=label, wording=wording, findings=FINDINGS, state=state
         )
@@ -77,6 +85,7 @@ class _Page:
             "": self._show,
             "evidence": self._evidence,
             "rollouts": self._rollouts,
+            "image": self._image,
         }
         actions: dict[str, Callable[..., Any]] = {
             "verdict": self._verdict,
@@ -106,6 +115,12 @@ class _Page:
 
     async def _evidence(self, request: web.Request) -> web.Response:
         return self._render("evidence.html", item=self._item(request.query))
+
+    async def _image(self, request: web.Request) -> web.Response:
+        if not is_stored(name := request.query.get("name", "")):
+            raise web.HTTPNotFound(text="There is no such image.")
+        body = self._state.desk.folder.images.read(name)
+        return web.Response(body=body, content_type=f"image/{name.rpartition('.')[2]}")
 
     async def _rollouts(self, request: web.Request) -> web.Response:
         item, queue = self._item(request.query), self._state.desk.queue
