@@ -264,7 +264,7 @@ def test_a_dry_band_still_fills_every_batch(recipe, rate):
         (lambda: Curriculum([1]).sample(2), "Cannot draw 2"),
         (lambda: Curriculum([1]).sample(-1), "at least 0"),
         (lambda: Curriculum([1]).observe("1", MIXED), "no prompt '1'"),
-        (lambda: Curriculum([1]).observe(1, [0.3, 1]), "not a shaped reward"),
+        (lambda: Curriculum([1]).observe(1, [0.3, 1.1]), "not a shaped reward"),
         (lambda: Curriculum([1]).observe(1, True), "one for each rollout"),
         (lambda: Curriculum([1]).observe(1, np.array(True)), "one for each rollout"),
         (lambda: Curriculum([1]).observe(1, {0: True, 1: True}), "one for each rollout"),

@@ -3,8 +3,7 @@ import json
 import pytest
 
 from passband import Curriculum, PassbandError
-from passband.curriculum.feed import Feed
-from passband.curriculum.solved import Solved
+from passband.curriculum import Feed, Solved
 from passband.pools import read_rows
 
 
@@ -67,6 +66,6 @@ def test_a_moved_run_carries_on_with_its_record(tmp_path, caplog):
 
 def test_a_shaped_reward_needs_a_threshold():
     with pytest.raises(PassbandError, match="solved_at="):
-        run_step(feed_of(), 1, lambda id: [0.7, 0.1])
+        run_step(feed_of(), 1, lambda id: [1.7, 0.1])
     feed = Feed(Curriculum(range(9), group_size=2), Solved(solved_at=0.5))
     assert run_step(feed, 1, lambda id: [0.7, 0.1])[2]["solved"] == 0.5

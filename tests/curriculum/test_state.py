@@ -83,7 +83,7 @@ def test_a_state_that_cannot_be_read_changes_nothing(change, message):
     assert curriculum.state_dict() == before
 
 
-def test_a_build_gives_its_set_and_its_reserve_with_their_measurements(tmp_path):
+def test_a_build_gives_its_usable_prompts_with_their_measurements(tmp_path):
     lab = Lab(tmp_path)
     with lab.server:
         lab.build(rollouts=16, band=(0.3, 0.7))
@@ -92,7 +92,7 @@ def test_a_build_gives_its_set_and_its_reserve_with_their_measurements(tmp_path)
     )
     assert kept and reserve and never
     curriculum = Curriculum.load(lab.out)
-    assert set(curriculum.ids) == kept | reserve
+    assert set(curriculum.ids) == kept | reserve | never | {row["id"] for row in lab.bucket("always_solved")}
     assert set(curriculum.sample(4)) <= kept
     assert set(Curriculum.load(lab.out, recipe="static").sample(len(kept))) == kept
     assert set(Curriculum.load(lab.out, buckets=["prompts", "never_solved"]).ids) == kept | never

@@ -87,7 +87,7 @@ def test_shaped_rewards_are_not_taken_for_solved(tmp_path):
     path = write_rows(
         tmp_path / "log.jsonl", [*LOG, {"id": "c", "step": 3, "rewards": [0.1, 0.89999998, 1.1]}]
     )
-    with pytest.raises(ShapedRewards, match=r"row 3: a reward of 0\.1 .* --solved-at"):
+    with pytest.raises(ShapedRewards, match=r"row 3: a reward of 1\.1 .* --solved-at"):
         read_history(path)
     assert seen(path, solved_at=0.9)[-1] == ("c", 3, 2, 3)
 

@@ -108,7 +108,7 @@ def test_a_newer_record_is_refused(tmp_path):
 
 
 def test_shaped_rewards_and_another_band_are_given_as_flags(tmp_path, passband_command):
-    log = write(tmp_path / "run.jsonl", [{"id": "a", "step": 1, "rewards": [0.1, 0.1, 0.1, 0.9]}])
+    log = write(tmp_path / "run.jsonl", [{"id": "a", "step": 1, "rewards": [0.1, 0.1, 0.1, 1.1]}])
     assert "--solved-at" in passband_command("report", log).stderr
     written = passband_command("report", log, "--solved-at", 0.9, "--band", 0.3, 0.7).stdout.strip()
     assert written == str(tmp_path / "run.report.html")

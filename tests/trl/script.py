@@ -10,9 +10,9 @@ import torch
 from datasets import Dataset
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
-from trl import GRPOConfig
+from trl import GRPOConfig, RLOOConfig
 
-from passband.trl import GRPOTrainer
+from passband.trl import GRPOTrainer, RLOOTrainer
 
 GROUP, BATCH = 4, 3
 KINDS = ["mixed", "easy", "hard"]
@@ -36,9 +36,9 @@ def tokenizer():
     return made
 
 
-def model():
+def model(**sizes):
     torch.manual_seed(0)
-    sizes = {"vocab_size": 5, "n_positions": 32, "n_embd": 8, "n_layer": 1, "n_head": 1}
+    sizes = {"vocab_size": 5, "n_positions": 32, "n_embd": 8, "n_layer": 1, "n_head": 1} | sizes
     return GPT2LMHeadModel(GPT2Config(**sizes, bos_token_id=None, eos_token_id=1, pad_token_id=0))
 
 
@@ -52,7 +52,7 @@ def brevity(completion_ids, **columns):
     return [-0.125 * len(ids) for ids in completion_ids]
 
 
-class Watched(GRPOTrainer):
+class Watched:
     """Keeps every batch that reaches the loss."""
 
     def compute_loss(self, model, inputs, **options):
@@ -89,7 +89,7 @@ class Watched(GRPOTrainer):
         ]
 
 
-def make_trainer(folder, config=None, **options):
+def make_trainer(folder, config=None, rloo=False, sizes=None, **options):
     settings = {
         "max_steps": 6,
         "learning_rate": 1e-3,
@@ -97,6 +97,7 @@ def make_trainer(folder, config=None, **options):
         "per_device_train_batch_size": GROUP * BATCH,
         "num_generations": GROUP,
         "max_completion_length": 4,
+        "beta": 0.0,
         "use_cpu": True,
         "bf16": False,
         "logging_steps": 1,
@@ -109,7 +110,9 @@ def make_trainer(folder, config=None, **options):
         "train_dataset": Dataset.from_list(ROWS),
         "processing_class": tokenizer(),
     }
-    trainer = Watched(model(), args=GRPOConfig(str(folder), **settings | (config or {})), **usual | options)
+    kind, arguments = (RLOOTrainer, RLOOConfig) if rloo else (GRPOTrainer, GRPOConfig)
+    args = arguments(str(folder), **settings | (config or {}))
+    trainer = type("Watched", (Watched, kind), {})(model(**sizes or {}), args=args, **usual | options)
     trainer.trained = []
     return trainer
 

@@ -18,10 +18,12 @@ def test_the_examples_run(tmp_path, monkeypatch):
     plain = make_trainer(tmp_path / "out", {"max_steps": 1})
     plain.save_model("model")
     names = {"model": "model", "args": plain.args, "dataset": Dataset.from_list(ROWS), "correct": correct}
+    names |= {"roll_out": lambda id: (id, [0, 0.5] * 4), "update": lambda groups: None}
     for example in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL):
         exec(example, names)
     assert {group["id"] for group in logged(tmp_path / "out")} <= set(names["trainer"].curriculum.ids)
     assert names["belongs_in_loss"]
+    assert len(logged(tmp_path / "trained")) == 100 * 16
 
 
 def test_every_rule_and_recipe_is_described():

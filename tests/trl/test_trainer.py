@@ -163,7 +163,7 @@ def test_without_a_curriculum_it_is_trls_trainer(tmp_path):
     assert not (tmp_path / "passband").exists()
 
 
-def test_a_build_trains_with_its_reserve_and_its_own_verifier(tmp_path):
+def test_a_build_trains_with_its_reserve_and_its_own_verifier(tmp_path, caplog):
     lab = Lab(tmp_path)
     with lab.server:
         lab.build(rollouts=16)
@@ -178,6 +178,9 @@ def test_a_build_trains_with_its_reserve_and_its_own_verifier(tmp_path):
     assert {row["id"] for row in lab.bucket("reserve")} & {group["id"] for group in logged(tmp_path)}
     record = json.loads((tmp_path / "passband/curriculum.json").read_text())
     assert (record["source"]["location"], record["trainer"]["solved_by"]) == (str(lab.out), "trl_reward")
+    assert list(rows["id"]) == curriculum.ids
+    assert record["trainer"]["unlike_the_build"] == ["max_tokens is 4 and was not set"]
+    assert "samples otherwise" in caplog.text
 
 
 @pytest.mark.parametrize(

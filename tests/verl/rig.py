@@ -17,6 +17,7 @@ from verl.experimental.reward_loop import RewardLoopManager
 from verl.trainer.ppo.v1 import AgentLoopManagerTQ, get_trainer_cls
 
 from passband.exporting import export
+from passband.types import USABLE
 from tests.building.lab import Lab, read_rows
 from tests.verl.server import Server, kind_of
 
@@ -87,12 +88,12 @@ class Rig:
             self.lab.build(rollouts=16, max_tokens=32)
         exported = [
             export(self.lab.out, format="verl", out=folder / f"{bucket}.parquet", bucket=bucket)
-            for bucket in ("prompts", "reserve")
+            for bucket in USABLE
         ]
         self.printed = shlex.split(exported[0].settings, comments=True)
         self.kinds = {
             row["id"]: kind_of((int(row["gold"]) - 3) // 8)
-            for bucket in ("prompts", "reserve")
+            for bucket in USABLE
             for row in self.lab.bucket(bucket)
         }
         server = Server(save_model(folder / "model"))

@@ -205,6 +205,19 @@ def test_settings_that_would_defeat_the_curriculum_are_refused(rig, tmp_path, ch
         rig.trainer(tmp_path, change)
 
 
+def test_the_mix_holds_over_refills_and_other_sampling_is_recorded(rig, tmp_path):
+    files = [own_file(tmp_path, range(at, at + 18), name, domain=name) for at, name in ((0, "a"), (18, "b"))]
+    mix = (f"{SETTINGS}.mix.a=3", f"{SETTINGS}.mix.b=1", f"{SETTINGS}.recipe=dapo", "data.gen_batch_size=1")
+    trainer = rig.train(tmp_path, COLD, f"data.train_files=[{files[0]},{files[1]}]", *mix)
+    for step in trainer.trained:
+        assert Counter(info["domain"] for info, _ in step) == {"a": 3 * GROUP, "b": GROUP}
+    assert "curriculum/silent/b" in trainer.logged[0]
+    rig.train(
+        tmp_path / "cold", "actor_rollout_ref.rollout.temperature=0.3", "trainer.total_training_steps=1"
+    )
+    assert record_of(tmp_path / "cold")["trainer"]["unlike_the_build"] == ["temperature is 0.3 and was 1.0"]
+
+
 def test_files_that_are_not_the_builds_are_refused(rig, tmp_path):
     with pytest.raises(PassbandError, match="passband export run"):
         rig.trainer(tmp_path, f"data.train_files={own_file(tmp_path, range(6))}")

@@ -7,10 +7,12 @@ from passband._support.lazy import lazily
 if TYPE_CHECKING:
     from passband.curriculum.core import Curriculum
     from passband.curriculum.evidence import Id, Measured
+    from passband.curriculum.feed import Feed
     from passband.curriculum.log import Group, TrainingLog
     from passband.curriculum.rules import PRESETS, Rules
+    from passband.curriculum.solved import Solved
 
-__all__ = ["PRESETS", "Curriculum", "Group", "Id", "Measured", "Rules", "TrainingLog"]
+__all__ = ["PRESETS", "Curriculum", "Feed", "Group", "Id", "Measured", "Rules", "Solved", "TrainingLog"]
 
 # `--help` reads settings from this package, and must not wait for numpy.
 __getattr__ = lazily(
@@ -18,7 +20,9 @@ __getattr__ = lazily(
     {
         "core": ["Curriculum"],
         "evidence": ["Id", "Measured"],
+        "feed": ["Feed"],
         "log": ["Group", "TrainingLog"],
         "rules": ["PRESETS", "Rules"],
+        "solved": ["Solved"],
     },
 )

@@ -1,35 +1,59 @@
 """A build as the start of a curriculum."""
 
 import os
-from collections.abc import Sequence
-from itertools import chain
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from passband._support.files import sha256_of
+from passband._support.logging import log
 from passband.curriculum.evidence import Id, Measured
 from passband.errors import PassbandError
 from passband.pools import read_rows
-from passband.recipe import Measuring
+from passband.recipe import Measuring, Sampling
 from passband.records import provenance, selection
 from passband.records.folder import Folder, file_of
+from passband.triage.unfit import Unfit
 from passband.types import USABLE, Bucket, Content
 
-DEFAULT_BUCKETS: tuple[Bucket, ...] = ("prompts", "reserve")
-"""Never-solved prompts are not among them: until reviewed, they are where the wrong golds are."""
 
-
-class BuildPrompts(NamedTuple):
-    ids: list[Id]
-    texts: list[Content]
-    measured: dict[Id, Measured]
+@dataclass
+class BuildPrompts:
     band: tuple[float, float]
     source: dict[str, Any]
+    mix: dict[str, float] = field(default_factory=dict)
+    ids: list[Id] = field(default_factory=list)
+    texts: list[Content] = field(default_factory=list)
+    domains: dict[Id, str] = field(default_factory=dict)
+    measured: dict[Id, Measured] = field(default_factory=dict)
+    left_out: dict[Id, str] = field(default_factory=dict)
+    """The rows of its buckets that are unfit for training, and why."""
+
+    def add(self, row: dict[str, Any]) -> None:
+        self.ids.append(id := row["id"])
+        self.texts.append(row["prompt"])
+        self.domains[id] = row.get("domain") or row.get("pool", "")
+        if rollouts := row.get("rollouts"):
+            # A posterior median is never 0 or 1, which is what retries and Skywork's rule look for.
+            p_hat = None if row["reason"] in ("never_solved", "always_solved") else row.get("p_hat")
+            total = row["mean_reward"] * rollouts if "mean_reward" in row else row["successes"]
+            self.measured[id] = Measured(total, rollouts, p_hat, row.get("reward_std"))
+
+    def mix_of(self, ids: Iterable[Id]) -> dict[str, float] | None:
+        """The build's mix, over the domains that these prompts have."""
+        if not self.mix:
+            return None
+        present = dict.fromkeys(self.domains[id] for id in ids)
+        for name in sorted(name for name, share in self.mix.items() if share and name not in present):
+            log.warning("The domain %r runs short: it has no prompts, so the others take its share.", name)
+        return {name: self.mix.get(name, 0) for name in present}
 
 
 def filled_buckets(folder: Folder, buckets: Sequence[Bucket] | None) -> list[Bucket]:
     """Those of the buckets asked for that have rows."""
-    asked = DEFAULT_BUCKETS if buckets is None else buckets
+    asked = USABLE if buckets is None else buckets
     if not asked or not set(asked) <= set(USABLE):
         raise PassbandError(f"buckets must be a list of some of {', '.join(USABLE)}, not {buckets!r}.")
     sizes = {name: output.rows for name, output in folder.provenance.outputs.items()}
@@ -41,30 +65,62 @@ def filled_buckets(folder: Folder, buckets: Sequence[Bucket] | None) -> list[Buc
     return filled
 
 
+def rows_with_faults(
+    folder: Folder, buckets: Sequence[Bucket] | None
+) -> Iterator[tuple[dict[str, Any], str | None]]:
+    """Each row, and why it is unfit for training if it is. Suspicion counts only in what the user did not name."""
+    with folder:
+        unfit = Unfit(folder)
+        for bucket in filled_buckets(folder, buckets):
+            doubtful = buckets is None and bucket != "prompts"
+            if doubtful and bucket == "never_solved" and not unfit.has_rollouts:
+                log.warning(
+                    "%s has no ledger, so its unsolved prompts are not checked for wrong golds.", folder.path
+                )
+            for row in folder.rows(bucket):
+                if unfit.rejected(row):
+                    yield row, "rejected in review"
+                else:
+                    yield row, "likely wrong golds" if doubtful and unfit.suspected(row) else None
+
+
 def read_build(path: str | os.PathLike[str], buckets: Sequence[Bucket] | None) -> BuildPrompts:
     """A build, or a selection. One that was taken from a pool has no rollouts, and the usual band."""
     path, selected = Path(path), selection.is_selection(path)
-    filled: list[Bucket] = ["prompts"]
     if selected and selection.record_of(path).source.kind != "build":
         if buckets is not None and "prompts" not in buckets:
             raise PassbandError(
                 f"{path} was selected from a pool, so it has only prompts. Leave out buckets."
             )
-        name, band = path.name, Measuring().band
-        rows = read_rows(path / selection.PROMPTS)
-    else:
-        folder = selection.open_set(path)
-        name, band = folder.provenance.name.value or path.name, folder.provenance.recipe.band
-        filled = filled_buckets(folder, buckets)
-        rows = chain.from_iterable(map(folder.rows, filled))
-    digest = sha256_of(path / (selection.FILE if selected else provenance.FILE))
-    source = {"name": name, "location": str(path.resolve()), "provenance_sha256": digest, "buckets": filled}
-    start = BuildPrompts([], [], {}, band, source)
-    for row in rows:
-        start.ids.append(row["id"])
-        start.texts.append(row["prompt"])
-        if row.get("rollouts"):
-            # A posterior median is never 0 or 1, which is what retries and Skywork's rule look for.
-            p_hat = None if row["reason"] in ("never_solved", "always_solved") else row.get("p_hat")
-            start.measured[row["id"]] = Measured(row["successes"], row["rollouts"], p_hat)
+        start = BuildPrompts(Measuring().band, _source(path, path.name, ["prompts"]))
+        for row in read_rows(path / selection.PROMPTS):
+            start.add(row)
+        return start
+
+    folder = selection.open_set(path)
+    record = folder.provenance
+    source = _source(path, record.name.value or path.name, filled_buckets(folder, buckets))
+    source["sampling"] = record.recipe.model_dump(mode="json", include=set(Sampling.model_fields))
+    if record.finished.value:
+        names = (record.policy.model.value, record.policy.checkpoint.value)
+        source["measured"] = {
+            "policy": record.policy.key,
+            "model": " ".join(filter(None, names)),
+            "finished": record.finished.value.isoformat(),
+        }
+    start = BuildPrompts(record.recipe.band, source, record.recipe.mix or {})
+    for row, fault in rows_with_faults(folder, buckets):
+        if fault:
+            start.left_out[row["id"]] = fault
+        else:
+            start.add(row)
+    if start.left_out:
+        source["left_out"] = dict(Counter(start.left_out.values()))
+        told = ", ".join(f"{count:,} {fault}" for fault, count in source["left_out"].items())
+        log.info("Left out of training: %s. `passband review %s` shows them.", told, path)
     return start
+
+
+def _source(path: Path, name: str, buckets: list[Bucket]) -> dict[str, Any]:
+    digest = sha256_of(path / (selection.FILE if selection.is_selection(path) else provenance.FILE))
+    return {"name": name, "location": str(path.resolve()), "provenance_sha256": digest, "buckets": buckets}

@@ -1,16 +1,19 @@
 """Checking what a user hands to a curriculum."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from passband._support.arrays import Floats
+from passband.curriculum.earned import Earned
 from passband.curriculum.evidence import Id, Measured
 from passband.errors import PassbandError
-from passband.types import as_text
+from passband.recipe.mixing import shares_of
+from passband.types import Verdict, as_text
 
 
 def _plain(values: Any) -> list[Any]:
@@ -65,7 +68,9 @@ def read_measured(measured: Mapping[Id, Sequence[Any]], positions: Mapping[Id, i
     found = {}
     for id, given in measured.items():
         counts = _plain(given) if _is_list(given) else []
-        numbers = len(counts) in (2, 3) and all(isinstance(count, Real) for count in counts[:2])
+        numbers = 2 <= len(counts) <= 4 and all(
+            isinstance(count, Real) or (at > 1 and count is None) for at, count in enumerate(counts)
+        )
         if not numbers or not 0 <= counts[0] <= counts[1]:
             raise PassbandError(f"measured maps an id to (successes, rollouts), which {given!r} cannot be.")
         if id in positions:
@@ -107,19 +112,53 @@ def read_features(ids: Sequence[Id], texts: Any, numbers: Any) -> Floats | None:
     return np.hstack(parts)
 
 
-def counted(outcomes: Iterable[bool | float | None]) -> tuple[int, int]:
-    """A group's successes and known outcomes."""
-    if not _is_list(outcomes):
-        raise PassbandError(f"Give a group's outcomes as a list, one for each rollout, not {outcomes!r}.")
-    listed = [each.tolist() if hasattr(each, "tolist") else each for each in _plain(outcomes)]
-    # NaN, which is how a tensor says "missing", is the one value unequal to itself.
-    known = [outcome for outcome in listed if outcome is not None and outcome == outcome]
-    known = [getattr(outcome, "solved", outcome) for outcome in known]
-    successes = known.count(1)
-    if successes + known.count(0) < len(known):
-        odd = next(outcome for outcome in known if outcome not in (0, 1))
+def read_domains(domains: Any, ids: Sequence[Id]) -> list[str]:
+    """Each prompt's domain."""
+    names = [
+        name.item() if isinstance(name, np.generic) else name for name in _aligned("domains", domains, ids)
+    ]
+    if not set(map(type, names)) <= {str, int}:
+        at = next(at for at, name in enumerate(names) if type(name) not in (str, int))
+        raise PassbandError(f"A domain is a name, and that of the prompt {ids[at]!r} is {names[at]!r:.60}.")
+    return list(map(str, names))
+
+
+def read_shares(mix: Any, domains: Collection[str]) -> dict[str, float]:
+    """Each domain's share, scaled so that they sum to 1."""
+    if not isinstance(mix, Mapping):
+        raise PassbandError(f"mix must be a dict of domain: share, not {mix!r:.60}.")
+    for name, share in mix.items():
+        if str(name) not in domains:
+            raise PassbandError(
+                f"mix names {name!r}, which is not among the domains: {', '.join(domains):.200}."
+            )
+        if not isinstance(share, Real) or not 0 <= float(share) < math.inf:
+            raise PassbandError(f"The share of {name!r} must be a number of 0 or more, not {share!r:.60}.")
+    shares = {str(name): float(share) for name, share in mix.items()}
+    if unnamed := [name for name in domains if name not in shares]:
         raise PassbandError(
-            f"An outcome says whether a rollout was solved: True, False or None, not {odd!r}. "
-            "Pass the verifier's decision, not a shaped reward."
+            f"mix has nothing for the domain {unnamed[0]!r}. Give it a share, which may be 0."
         )
-    return successes, len(known)
+    if not any(shares.values()):
+        raise PassbandError("Every share in mix is 0. Give at least one domain more.")
+    return shares_of(shares)
+
+
+def listed_rewards(rewards: Any) -> list[Any]:
+    """A group's rewards as Python values, with None for each that is missing."""
+    if not _is_list(rewards):
+        raise PassbandError(f"Give a group's outcomes as a list, one for each rollout, not {rewards!r}.")
+    listed = [each.tolist() if hasattr(each, "tolist") else each for each in _plain(rewards)]
+    # NaN, which is how a tensor says "missing", is the one value unequal to itself.
+    return [each.reward if isinstance(each, Verdict) else each if each == each else None for each in listed]
+
+
+def read_outcomes(outcomes: Iterable[bool | float | None]) -> Earned:
+    rewards = listed_rewards(outcomes)
+    for reward in rewards:
+        if reward is not None and not (isinstance(reward, int | float) and 0 <= reward <= 1):
+            raise PassbandError(
+                f"An outcome is True, False or None, or a reward from 0 to 1, not {reward!r:.60}. "
+                "Pass what the verifier gave, not a shaped reward."
+            )
+    return Earned.of(rewards)

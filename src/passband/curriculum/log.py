@@ -17,10 +17,12 @@ import orjson
 from passband._support.files import json_line, replacing
 from passband._support.logging import log
 from passband.curriculum.core import Curriculum
+from passband.curriculum.earned import Earned
 from passband.curriculum.evidence import Id
 from passband.errors import PassbandError, refuse_newer
 
-LOG_VERSION = 1
+LOG_VERSION = 2
+"""Format 2 added `credit` and `domain`. A line of format 1 is a line of format 2 without them."""
 FOLDER = "passband"
 """Where the adapters keep the record, inside the trainer's output folder."""
 GROUPS, PROVENANCE, STATE = "groups.jsonl", "curriculum.json", "curriculum_state.json"
@@ -38,6 +40,9 @@ class Group(NamedTuple):
     solved: Sequence[bool | None]
     used: bool = True
     """Whether the group went into the loss."""
+    credit: Sequence[float | None] | None = None
+    """What the curriculum observed, from 0 to 1. Only where a rollout earned part of the reward."""
+    domain: str | None = None
 
 
 def from_float32(reward: float) -> float:
@@ -46,13 +51,23 @@ def from_float32(reward: float) -> float:
 
 
 def step_metrics(groups: Sequence[Group], refills: int) -> dict[str, float]:
-    """What a trainer logs about the groups generated for one step."""
-    known = [[outcome for outcome in group.solved if outcome is not None] for group in groups]
+    """What a trainer logs about the groups generated for one step, and about each domain's as `NAME/DOMAIN`."""
+    metrics = _shares(groups) | {"refills": refills}
+    by_domain: dict[str, list[Group]] = {}
+    for group in groups:
+        if group.domain is not None:
+            by_domain.setdefault(group.domain, []).append(group)
+    for domain, own in sorted(by_domain.items()):
+        metrics |= {f"{name}/{domain}": value for name, value in _shares(own).items()}
+    return metrics
+
+
+def _shares(groups: Sequence[Group]) -> dict[str, float]:
+    earned = [Earned.of(list(group.credit or group.solved)) for group in groups]
     return {
-        "silent": sum(len(set(outcomes)) < 2 for outcomes in known) / max(len(groups), 1),
-        "solved": sum(map(sum, known)) / max(sum(map(len, known)), 1),
+        "silent": sum(not each.mixed for each in earned) / max(len(groups), 1),
+        "solved": sum(each.total for each in earned) / max(sum(each.rollouts for each in earned), 1),
         "dropped": sum(not group.used for group in groups) / max(len(groups), 1),
-        "refills": refills,
     }
 
 
@@ -64,12 +79,13 @@ def read_json(path: Path) -> Any:
 
 
 class TrainingLog:
-    """Writes a run's record, from one process: `begin`, then `write`, and `save` at checkpoints."""
+    """Writes a run's record, from one process: `begin`, then `write` each step's groups."""
 
     def __init__(
         self, folder: str | os.PathLike[str], curriculum: Curriculum, trainer: Mapping[str, Any] | None = None
     ) -> None:
         self.folder, self.curriculum, self.trainer = Path(folder), curriculum, dict(trainer or {})
+        self._saved: tuple[int, ...] | None = None
 
     def begin(self, step: int = 0, earlier: str | os.PathLike[str] | None = None) -> None:
         """Start after `step`: 0 for a new run, or the step of the checkpoint that is resumed.
@@ -89,11 +105,18 @@ class TrainingLog:
         self.save()
 
     def write(self, groups: Iterable[Group]) -> None:
+        """Add groups that the curriculum has observed. The record is then current, even if the run is killed."""
+        rows = (
+            {name: value for name, value in group._asdict().items() if value is not None} for group in groups
+        )
         with (self.folder / GROUPS).open("ab") as file:
-            file.write(b"".join(json_line(group._asdict()) for group in groups))
+            file.write(b"".join(map(json_line, rows)))
+        if self._saved != self._position():
+            self.save()
 
     def save(self) -> None:
         """Bring `curriculum.json` up to date."""
+        self._saved = self._position()
         record = {
             "version": LOG_VERSION,
             "passband": version("passband"),
@@ -104,6 +127,11 @@ class TrainingLog:
         }
         with replacing(self.folder / PROVENANCE) as file:
             file.write(orjson.dumps(record, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+
+    def _position(self) -> tuple[int, ...]:
+        """Changes whenever `curriculum.json` would."""
+        schedule = self.curriculum.schedule
+        return self.curriculum.step, len(schedule), len(schedule[-1].get("ids", ())) if schedule else 0
 
     def _set_aside(self) -> None:
         places = (self.folder / _ARCHIVE / str(number) for number in itertools.count(1))

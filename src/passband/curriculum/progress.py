@@ -4,16 +4,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from passband._support.logging import log
+from passband.curriculum.domains import DomainProgress
+from passband.curriculum.earned import Earned
 from passband.curriculum.evidence import Id
 from passband.curriculum.rules import Rules
 
-# These four decide only when a warning is given and what it says. They were set by hand, and not fitted.
+# These five decide only when a warning is given and what it says. They were set by hand, and not fitted.
 LOW_BATCHES = 16
 """The band is low under this many batches once it has halved, at a tenth of its peak, or under two batches."""
 _RECENT_BATCHES = 5
 """The span of the moving averages of mixed groups."""
 _GROUPS_BEFORE_PEAK = 100
 """Earlier estimates of the supply lean high, so a fall is not measured from them."""
+_GROUPS_BEFORE_SHORT = 16
+"""A domain's supply is not judged on fewer."""
 _NARROW_SHARE = 0.75
 """A low supply that is still this share of its peak is narrow, and not running dry."""
 
@@ -77,13 +81,33 @@ class Progress:
         if self.groups >= 2 * self.batch or in_use < self.batch:
             self._watch_supply()
 
-    def observed(self, successes: int, rollouts: int) -> None:
+    def observed(self, earned: Earned) -> None:
         self.groups += 1
-        self.silent += successes in (0, rollouts)
-        self.rollouts += rollouts
+        self.silent += not earned.mixed
+        self.rollouts += earned.rollouts
         weight = 1 / max(_RECENT_BATCHES * self.batch, 100)
-        self.recent_mixed += weight * ((0 < successes < rollouts) - self.recent_mixed)
+        self.recent_mixed += weight * (earned.mixed - self.recent_mixed)
         self.recent_expected += weight * (self.expected - self.recent_expected)
+
+    def watch_domain(self, name: str, domain: DomainProgress, places: float) -> None:
+        """Warn when a domain cannot fill the `places` that its share of a batch comes to."""
+        # Until it has had two batches' worth of groups, its supply is mostly a guess.
+        known = domain.groups >= max(2 * places, _GROUPS_BEFORE_SHORT)
+        left = min(domain.supply if known else domain.in_use, domain.in_use)
+        if left < places - 1e-9 and not domain.short:
+            domain.short = True
+            self.note("short", domain=name, supply=round(min(domain.supply, left)))
+            log.warning(
+                "Step %d: the domain %r runs short. Its share of a batch is %.3g prompts. It has %d in use, and about "
+                "%d of them would give a mixed group. Add prompts to it, or lower its share of the mix.",
+                self.step,
+                name,
+                places,
+                domain.in_use,
+                round(domain.supply),
+            )
+        elif left > 2 * places:
+            domain.short = False
 
     def note(self, event: str, **details: Any) -> None:
         self.schedule.append({"step": self.step, "event": event, **details})

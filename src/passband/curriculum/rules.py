@@ -67,6 +67,9 @@ class Rules(Settings):
     prune: bool = False
     """At the end of each stage, retire the prompts that it always solved."""
 
+    def counts_to_retirement(self, mean_reward: float) -> bool:
+        return self.retire_at is not None and mean_reward >= self.retire_at
+
 
 _PLAIN: dict[str, Any] = {"order": "shuffle", "retry": 0, "retire_at": None, "retire_for": None}
 

@@ -1,10 +1,11 @@
-"""Telling solved rollouts from the rewards of a trainer or of its log."""
+"""Telling how well each rollout did from the rewards of a trainer or of its log."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from pydantic import Field
 
+from passband.curriculum.earned import Earned
 from passband.errors import PassbandError
 from passband.recipe import Settings
 
@@ -15,16 +16,16 @@ _ROUNDING = 1e-6
 
 
 class ShapedRewards(PassbandError):
-    """The log has rewards other than 1, 0 and -1, and nothing says which of them mean solved."""
+    """The log has rewards other than -1 and those from 0 to 1, and nothing says which of them mean solved."""
 
 
 class Solved(Settings):
-    """How a log says that a rollout was solved."""
+    """How a trainer's rewards, or a log's, say how well a rollout did."""
 
     solved_by: str | None = Field(None, min_length=1)
     """The reward or column that says so, where the log has several."""
     solved_at: float | None = None
-    """The least reward of a solved rollout. Needed if there are others than 1, 0 and -1."""
+    """The least reward of a solved rollout. Default: rewards from 0 to 1 count as they are, and -1 as 0."""
 
     def column(self, rewards: Sequence[str], others: Sequence[str] = ()) -> str:
         """Which of a log's rewards to read. Its `others` are read only when named."""
@@ -41,21 +42,26 @@ class Solved(Settings):
             raise PassbandError(f"{cause}. Name the reward that does with --solved-by. The log has: {names}.")
         return found[0]
 
-    def count(self, rewards: Sequence[Any]) -> tuple[int, int]:
-        """A group's successes, and its rollouts that have a reward."""
+    def credit(self, rewards: Sequence[Any]) -> list[float | None]:
+        """Each reward as a number from 0 to 1, or None where it is missing."""
+        return [self._credit(reward) if is_known(reward) else None for reward in rewards]
+
+    def count(self, rewards: Sequence[Any]) -> Earned:
         if self.solved_at is None and (ones := rewards.count(1)) + rewards.count(0) == len(rewards):
-            return ones, len(rewards)
-        known = _known(rewards)
-        for reward in known:
-            if not isinstance(reward, int | float):
-                raise PassbandError(f"a reward must be a number, not {reward!r:.40}. Correct or remove it.")
-            if self.solved_at is None and reward not in (1, 0, -1):
-                raise ShapedRewards(
-                    f"a reward of {reward:g} does not say whether its rollout was solved. Give the least reward "
-                    "of a solved rollout with --solved-at, or name a reward of 1 and 0 with --solved-by."
-                )
-        least = 1 if self.solved_at is None else self.solved_at - _ROUNDING * abs(self.solved_at)
-        return sum(reward >= least for reward in known), len(known)
+            return Earned.binary(ones, len(rewards))
+        return Earned.of(self.credit(rewards))
+
+    def _credit(self, reward: Any) -> float:
+        if not isinstance(reward, int | float):
+            raise PassbandError(f"a reward must be a number, not {reward!r:.40}. Correct or remove it.")
+        if self.solved_at is not None:
+            return float(reward >= self.solved_at - _ROUNDING * abs(self.solved_at))
+        if reward != -1 and not 0 <= reward <= 1:
+            raise ShapedRewards(
+                f"a reward of {reward:g} is not from 0 to 1, so it does not say how well its rollout did. Give the "
+                "least reward of a solved rollout with --solved-at, or name a reward from 0 to 1 with --solved-by."
+            )
+        return max(float(reward), 0.0)
 
 
 class Unjudged(Solved):
@@ -65,10 +71,33 @@ class Unjudged(Solved):
         plain = self.solved_by or sum(name in VERIFIERS for name in rewards) == 1
         return rewards[0] if rewards and not plain else super().column(rewards, others)
 
-    def count(self, rewards: Sequence[Any]) -> tuple[int, int]:
-        return 0, len(_known(rewards))
+    def count(self, rewards: Sequence[Any]) -> Earned:
+        return Earned(0, sum(map(is_known, rewards)))
+
+    def _credit(self, reward: Any) -> float:
+        return 0.0
 
 
-def _known(rewards: Sequence[Any]) -> list[Any]:
+class RewardsByDomain:
+    """Finds each group's deciding reward where a reward function gives None outside its own domain.
+
+    It is the known verifier among the functions that scored the group, or the only one that did. A function that has
+    scored beside a deciding one is shaping, and does not stand in when that one gives nothing.
+    """
+
+    def __init__(self, solved: Solved) -> None:
+        self._solved = solved
+        self._shaping: set[str] = set()
+
+    def columns(self, scored_by: Sequence[Collection[str]], others: Sequence[str] = ()) -> list[str | None]:
+        """Given the functions that scored each group of a batch, the deciding one of each, if it has one."""
+        for names in scored_by:
+            if any(name in VERIFIERS for name in names):
+                self._shaping.update(name for name in names if name not in VERIFIERS)
+        candidates = ([name for name in names if name not in self._shaping] for names in scored_by)
+        return [self._solved.column(names, others) if names else None for names in candidates]
+
+
+def is_known(reward: Any) -> bool:
     # NaN is the one value unequal to itself.
-    return [reward for reward in rewards if reward is not None and reward == reward]
+    return reward is not None and bool(reward == reward)

@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from passband.curriculum.solved import Solved
+from passband.curriculum.earned import Earned
+from passband.curriculum.solved import RewardsByDomain, Solved, is_known
 from passband.errors import PassbandError
 from passband.pools.ids import hashed_id
 from passband.pools.values import parsed
@@ -16,8 +17,8 @@ from passband.text.messages import flattened
 from passband.types import Content
 
 Rows: TypeAlias = Iterable[dict[str, Any]]
-Seen: TypeAlias = tuple[Any, int, int, int, bool]
-"""A group: its prompt's id, its step, successes, rollouts, and whether it went into the loss."""
+Seen: TypeAlias = tuple[Any, int, Earned, bool]
+"""A group: its prompt's id, its step, what it earned, and whether it went into the loss."""
 
 _TRACE_VERSION = 1
 _FINEST = 10**9
@@ -33,18 +34,19 @@ class Reader:
         self.texts: dict[Any, Content] = {}
         self.has_ids = True
         self._last_batch: list[Any] | None = None
+        self._by_domain = RewardsByDomain(solved)
 
     def passband(self, rows: Rows, path: Path | None) -> Iterator[Seen]:
         named, count, columns = self.solved.solved_by, self.solved.count, self.columns
         for row in rows:
             has_verdicts = self.solved.solved_at is None and row.get("solved") is not None
-            column = named or ("solved" if has_verdicts else "rewards")
+            column = named or ("rewards" if not has_verdicts else "credit" if row.get("credit") else "solved")
             rewards, step = row[column], row.get("step", 0)
             if type(rewards) is not list and not isinstance(rewards := parsed(rewards), list | tuple):
                 raise PassbandError(f"{column} must be a list with an item for each rollout, such as [0, 1].")
             columns.add(column)
             used = row.get("used") not in (False, "false", "False", "FALSE")
-            yield row["id"], step if type(step) is int else _whole(step), *count(rewards), used
+            yield row["id"], step if type(step) is int else _whole(step), count(rewards), used
 
     def trace(self, rows: Rows, path: Path | None) -> Iterator[Seen]:
         trace = {id: rates for row in rows for id, rates in row.items()}
@@ -56,7 +58,7 @@ class Reader:
         for id, rates in trace.items():
             for visit, rate in enumerate(rates, 1):
                 if rate in distinct:
-                    yield id, visit, round(rate * size), size, True
+                    yield id, visit, Earned.binary(round(rate * size), size), True
 
     def trl(self, rows: Rows, path: Path | None) -> Iterator[Seen]:
         # A file holds one generation batch, and TRL writes it again each time it logs before the next one.
@@ -70,12 +72,25 @@ class Reader:
                 name for name in batch[0] if name not in ("id", "step", "prompt", "completion", "advantage")
             ]
             rewards = [name for name in names if all(isinstance(row[name], float | None) for row in batch)]
-            column = self._column(rewards, names)
-            for (id, prompt), group in groupby(batch, lambda row: (row.get("id"), row["prompt"])):
-                yield self._id(id, prompt), step, *self.solved.count([row[column] for row in group]), True
+            groups = [list(group) for _, group in groupby(batch, lambda row: (row.get("id"), row["prompt"]))]
+            for group, column in zip(groups, self._trl_columns(groups, rewards, names), strict=True):
+                id = self._id(group[0].get("id"), group[0]["prompt"])
+                yield id, step, self.solved.count([row[column] for row in group] if column else []), True
+
+    def _trl_columns(
+        self, groups: list[list[Any]], rewards: list[str], names: list[str]
+    ) -> Sequence[str | None]:
+        if self.solved.solved_by or len(rewards) < 2:
+            return [self._column(rewards, names)] * len(groups)
+        scored_by = [
+            [name for name in rewards if any(is_known(row[name]) for row in group)] for group in groups
+        ]
+        columns = self._by_domain.columns(scored_by, names)
+        self.columns.update(filter(None, columns))
+        return columns
 
     def verl(self, rows: Rows, path: Path | None) -> Iterator[Seen]:
-        groups: dict[Any, tuple[Any, int, dict[Any, tuple[int, int]]]] = {}
+        groups: dict[Any, tuple[Any, int, dict[Any, float | None]]] = {}
         column = None
         for number, row in enumerate(rows):
             column = column or self._column([name for name in ("acc", "score") if name in row], _numbers(row))
@@ -87,12 +102,12 @@ class Reader:
             step = _whole(row["step"])
             if (draw, step) not in groups:
                 groups[draw, step] = self._id(row.get("id"), row["input"]), step, {}
-            groups[draw, step][2][rollout] = self.solved.count([row[column]])
+            groups[draw, step][2][rollout] = self.solved.credit([row[column]])[0]
         for id, step, rollouts in groups.values():
-            yield id, step, *_total(rollouts.values()), True
+            yield id, step, Earned.of(list(rollouts.values())), True
 
     def verifiers(self, rows: Rows, path: Path | None) -> Iterator[Seen]:
-        groups: dict[Any, list[tuple[int, int]]] = {}
+        groups: dict[Any, list[float | None]] = {}
         in_path = re.findall(r"\bstep_(\d+)", str(path))
         for episode in rows:
             work, task = (episode.get("run") or {}).get("work") or {}, episode["task"]
@@ -103,9 +118,9 @@ class Reader:
             step = _whole(work.get("step", in_path[-1] if in_path else 1))
             rewards = [self._reward(trace) for trace in episode["traces"]] if episode["ok"] else []
             group = (episode.get("group") or {}).get("id")
-            groups.setdefault((id, step, group), []).append(self.solved.count(rewards))
-        for (id, step, _), episodes in groups.items():
-            yield id, step, *_total(episodes), True
+            groups.setdefault((id, step, group), []).extend(self.solved.credit(rewards))
+        for (id, step, _), credit in groups.items():
+            yield id, step, Earned.of(credit), True
 
     def _reward(self, trace: dict[str, Any]) -> Any:
         if trace.get("version", _TRACE_VERSION) > _TRACE_VERSION:
@@ -145,11 +160,6 @@ def content_of(prompt: Any) -> Content:
 
 def _numbers(row: Mapping[str, Any]) -> list[str]:
     return [name for name, value in row.items() if isinstance(value, int | float) and name != "step"]
-
-
-def _total(counts: Iterable[tuple[int, int]]) -> tuple[int, int]:
-    successes, rollouts = map(sum, zip(*counts, strict=True))
-    return successes, rollouts
 
 
 def _whole(step: Any) -> int:

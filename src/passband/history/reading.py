@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
-from passband._support.arrays import Ints
+from passband._support.arrays import Floats, Ints
 from passband.curriculum.evidence import Id
 from passband.curriculum.log import GROUPS, read_provenance
 from passband.curriculum.solved import ShapedRewards as ShapedRewards
@@ -20,6 +21,8 @@ from passband.history.files import files_of, numbered_rows
 from passband.history.formats import FORMATS, Format, Reader
 from passband.types import Content
 
+REWARD_UNIT = 10**7
+"""Partial rewards are counted in this many parts of 1, which is as fine as a trainer's 32 bits."""
 _PLAIN = {str, int, float, bool, type(None)}
 LogLike: TypeAlias = str | os.PathLike[str] | Mapping[Any, Any] | Iterable[Any]
 """A log's file or folder, a list of them, a trace as a dict, or a log's rows."""
@@ -49,10 +52,24 @@ class History:
     step: Ints
     """In a trace, the number of the visit."""
     successes: Ints
+    """Rollouts with the full reward."""
     rollouts: Ints
     """In a trace, which has only their ratio, a denominator that all its pass rates share."""
     used: Ints
     """1 if the group went into the loss, or the log does not say."""
+    partial: Ints
+    """The sum of the rewards between 0 and 1, times `REWARD_UNIT`."""
+    mixed: Ints
+    """1 if the group's rewards differ."""
+
+    @property
+    def reward(self) -> Floats:
+        """Each group's summed reward. With only 0 and 1, that is its successes."""
+        return np.asarray(self.successes + self.partial / REWARD_UNIT)
+
+    @property
+    def silent(self) -> NDArray[np.bool_]:
+        return np.asarray(self.mixed == 0)
 
     def __repr__(self) -> str:
         return f"History({self.format}: {len(self.step):,} groups of {len(self.ids):,} prompts)"
@@ -61,7 +78,7 @@ class History:
 def read_history(log: LogLike, *, solved_by: str | None = None, solved_at: float | None = None) -> History:
     """Read passband's log, a `{id: [pass rates]}` trace, or the log of TRL, verl or verifiers.
 
-    A reward of 1 is solved, and 0 and -1 are not. Any other raises `ShapedRewards`, unless `solved_at` gives the
+    Rewards from 0 to 1 count as they are, and -1 as 0. Any other raises `ShapedRewards`, unless `solved_at` gives the
     least reward of a solved rollout. `solved_by` names the reward to read where the log has several.
     """
     return read_as(log, Solved.of(solved_by=solved_by, solved_at=solved_at))
@@ -89,7 +106,7 @@ def read_as(log: LogLike, solved: Solved) -> History:
         )
     return History(
         table.format.name, files, record or {}, table.ids, reader.has_ids, reader.texts, sorted(reader.columns),
-        table.format.leaves_out, *np.asarray(table.groups).reshape(-1, 5).T,
+        table.format.leaves_out, *np.asarray(table.groups).reshape(-1, 7).T,
     )  # fmt: skip
 
 
@@ -125,10 +142,22 @@ class _Table:
             if (first := next(stream, None)) is None:
                 return
             self.format = self.format or _format_of(first)
-            for id, step, successes, rollouts, used in self.format.read(reader, chain([first], stream), path):
+            for id, step, earned, used in self.format.read(reader, chain([first], stream), path):
+                successes, rollouts, partial, minority, _ = earned
                 if rollouts:
                     position = positions.get(id)
-                    extend((self._add(id) if position is None else position, step, successes, rollouts, used))
+                    position = self._add(id) if position is None else position
+                    extend(
+                        (
+                            position,
+                            step,
+                            successes,
+                            rollouts,
+                            used,
+                            round(partial * REWARD_UNIT),
+                            minority > 0,
+                        )
+                    )
         except (PassbandError, KeyError, TypeError, AttributeError, OverflowError) as error:
             if isinstance(error, PassbandError) and str(error).startswith(str(path)):
                 raise

@@ -26,13 +26,14 @@ _MOST_SPANS = 100
 _GROUPS_A_SPAN = 64
 _MOST_MARKS = 8
 _MOST_FILES = 10
-_NONE, _BELOW, _INSIDE, _ABOVE, _ALL = range(5)
+_NONE, _BELOW, _INSIDE, _ABOVE, _ALL, _FLAT = range(6)
 _KINDS = (
     Series("none solved", charts.RUST),
     Series("below the band", charts.SAND),
     Series("in the band", charts.TEAL),
     Series("above the band", charts.PALE_BLUE),
     Series("all solved", charts.BLUE),
+    Series("one partial reward", charts.GREY),
 )
 _ALARMS = {"narrow": "the band is narrow", "low": "the band is running dry", "dry": "the band has run dry"}
 
@@ -94,11 +95,14 @@ class _Timeline:
         )
         bands = np.array([stage["band"] for stage in self.stages] or [self.band])
         stage_of = np.searchsorted([stage["step"] for stage in self.stages[1:]], run.step, side="right")
-        (low, high), rate = bands[stage_of].T, run.successes / run.rollouts
+        (low, high), rate = bands[stage_of].T, run.reward / run.rollouts
         self.kind = np.select(
-            [rate == 0, rate == 1, rate < low, rate > high], [_NONE, _ALL, _BELOW, _ABOVE], _INSIDE
+            [rate == 0, rate == 1, run.silent, rate < low, rate > high],
+            [_NONE, _ALL, _FLAT, _BELOW, _ABOVE],
+            _INSIDE,
         )
-        self.silent = np.isin(self.kind, (_NONE, _ALL))
+        self.silent, self.graded = run.silent, bool(run.partial.any())
+        self.rate = "mean reward" if self.graded else "pass rate"
 
     @property
     def pooling(self) -> str:
@@ -132,10 +136,10 @@ def _abstract(run: History, time: _Timeline) -> str:
     if (quarter := (time.last - time.first + 1) // 4) > 0:
         early, late = run.step < time.first + quarter, run.step > time.last - quarter
         silent = [percent(time.silent[part].mean()) for part in (early, late)]
-        solved = [percent(run.successes[part].sum(), run.rollouts[part].sum()) for part in (early, late)]
+        solved = [percent(run.reward[part].sum(), run.rollouts[part].sum()) for part in (early, late)]
         text += (
             f" From the first quarter of the run to the last, the silent share went from {silent[0]} to {silent[1]}, "
-            f"and the pass rate of the drawn prompts from {solved[0]} to {solved[1]}."
+            f"and the {time.rate} of the drawn prompts from {solved[0]} to {solved[1]}."
         )
     if alarm := next((event for event in reversed(time.events) if event["event"] in _ALARMS), None):
         text += f" At step {alarm['step']:,} the curriculum warned that {_ALARMS[alarm['event']]}."
@@ -145,20 +149,21 @@ def _abstract(run: History, time: _Timeline) -> str:
 def _silence(run: History, time: _Timeline) -> Iterator[Block]:
     axes = time.axes("Share")
     time.draw(
-        axes, Series("pass rate of the drawn prompts", charts.GREY), time.share(run.successes / run.rollouts)
+        axes, Series(f"{time.rate} of the drawn prompts", charts.GREY), time.share(run.reward / run.rollouts)
     )
     if not run.used.all():
         time.draw(axes, Series("groups left out of the loss", charts.SAND), time.share(1 - run.used))
     time.draw(axes, Series("silent groups", charts.PLUM), time.share(time.silent))
     yield axes.plot(
-        "The share of generated groups that were silent: all of their rollouts were solved, or none. The pass rate is "
+        f"The share of generated groups that were silent: all of their rollouts earned the same. The {time.rate} is "
         f"that of the prompts that were drawn, so it is no measure of the policy's progress.{time.pooling}"
     )
 
 
 def _occupancy(time: _Timeline) -> Iterator[Block]:
     axes = time.axes("Share of groups")
-    axes.areas(time.edges, {series: time.share(time.kind == kind) for kind, series in enumerate(_KINDS)})
+    kinds = _KINDS if time.graded else _KINDS[:_FLAT]
+    axes.areas(time.edges, {series: time.share(time.kind == kind) for kind, series in enumerate(kinds)})
     pairs = zip(time.stages, time.stages[1:], strict=False)
     changes = [
         new for old, new in pairs if old["band"] != new["band"] and time.first < new["step"] <= time.last
@@ -167,7 +172,7 @@ def _occupancy(time: _Timeline) -> Iterator[Block]:
         axes.mark(stage["step"] - 0.5, _rates(stage["band"]) if len(changes) <= _MOST_MARKS else "")
     band = _rates(time.stages[0]["band"] if time.stages else time.band)
     yield axes.plot(
-        f"Groups by their observed pass rate, against the band {band}"
+        f"Groups by their observed {time.rate}, against the band {band}"
         + (", and from each dashed line on against the one named there" if changes else "")
         + ". A group is a small sample: a prompt whose true pass rate is in the band often gives a group outside it."
         + time.pooling
@@ -232,6 +237,11 @@ def _told(event: dict[str, Any]) -> str:
         )
     if kind in _ALARMS:
         return f"{_ALARMS[kind].capitalize()}: about {event['supply']:,.0f} prompts would still give a mixed group"
+    if kind == "short":
+        domain = shortened(event["domain"])
+        return f"The domain {domain} runs short: about {event['supply']:,} prompts would give a mixed group"
+    if kind == "measured":
+        return f"New measurements of {counted(event['prompts'], 'prompt')} are added, as of step {event['at_step']:,}"
     return f"{spoken(kind).capitalize()}: {plain({k: v for k, v in event.items() if k not in ('step', 'event')})}"
 
 

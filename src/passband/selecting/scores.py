@@ -1,7 +1,7 @@
 """Scores from a prompt's history. Higher is better, and NaN means that a prompt is not ranked.
 
-Pass rates are fractions, so each score is worked out in whole numbers and rounded once at the end. Prompts that tie
-on paper then tie here, whatever the order of their groups.
+With graded rewards, a pass rate is the mean reward. Pass rates are fractions, so each score is worked out in whole
+numbers and rounded once at the end. Prompts that tie on paper then tie here, whatever the order of their groups.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from passband._support.arrays import Ints
 from passband.curriculum.evidence import Id
-from passband.history.reading import History
+from passband.history.reading import REWARD_UNIT, History
 
 Scores: TypeAlias = NDArray[np.float64]
 Exact: TypeAlias = NDArray[Any]
@@ -28,32 +28,38 @@ def variance(history: History) -> Scores:
     """
     order = np.argsort(history.prompt, kind="stable")
     starts = _starts(history.prompt[order])
-    rate, unit = _over_one_denominator(history.successes[order], history.rollouts[order])
+    rate, unit = _over_one_denominator(
+        history.successes[order], history.partial[order], history.rollouts[order]
+    )
     visits = np.bincount(history.prompt).astype(object)
     spread = visits * np.add.reduceat(rate * rate, starts) - np.add.reduceat(rate, starts) ** 2
     return np.asarray(np.sqrt((spread / (visits * unit) ** 2).astype(float)))
 
 
-def totals(history: History) -> tuple[Ints, Ints]:
-    """Each prompt's successes and rollouts over the whole run."""
-    successes, rollouts = np.zeros((2, len(history.ids)), np.int64)
-    np.add.at(successes, history.prompt, history.successes)
-    np.add.at(rollouts, history.prompt, history.rollouts)
-    return successes, rollouts
+def _totals(history: History, of_groups: Ints) -> Ints:
+    """Each prompt's sum over the whole run."""
+    totals = np.zeros(len(history.ids), np.int64)
+    np.add.at(totals, history.prompt, of_groups)
+    return totals
 
 
 def hardest(history: History) -> Scores:
-    """1 - successes / rollouts over the whole run, for prompts that were solved at least once."""
-    successes, rollouts = totals(history)
-    return np.where(successes > 0, (rollouts - successes) / rollouts, np.nan)
+    """1 - the mean reward over the whole run.
+
+    Prompts that never earned any reward are left out, and so are those with partial rewards that never differed.
+    """
+    successes, partial, rollouts, mixed = (
+        _totals(history, counts)
+        for counts in (history.successes, history.partial, history.rollouts, history.mixed)
+    )
+    rate, unit = _rates(successes, partial, rollouts)
+    return np.where(np.where(partial > 0, mixed, successes) > 0, ((unit - rate) / unit).astype(float), np.nan)
 
 
 def never_solved(history: History) -> Scores:
-    """How often a prompt that was never solved was tried: its rollouts, or in a trace its visits."""
-    successes, rollouts = totals(history)
-    return np.where(
-        successes == 0, np.bincount(history.prompt) if history.format == "trace" else rollouts, np.nan
-    )
+    """How often a prompt that never earned any reward was tried: its rollouts, or in a trace its visits."""
+    tries = np.bincount(history.prompt) if history.format == "trace" else _totals(history, history.rollouts)
+    return np.where(_totals(history, history.successes + history.partial) == 0, tries, np.nan)
 
 
 def random(ids: Iterable[Id], seed: int) -> Scores:
@@ -132,10 +138,8 @@ def limr(history: History, epochs: Epochs) -> Scores:
     """
     order = np.lexsort((epochs.of, history.prompt))
     cells = _starts(history.prompt[order] * (epochs.of.max() + 1) + epochs.of[order])
-    successes, rollouts = (
-        np.add.reduceat(counts[order], cells) for counts in (history.successes, history.rollouts)
-    )
-    rate, unit = _over_one_denominator(successes, rollouts)
+    columns = history.successes, history.partial, history.rollouts
+    rate, unit = _over_one_denominator(*(np.add.reduceat(counts[order], cells) for counts in columns))
 
     # A prompt's pass rate in an epoch holds from `first` up to `stop`, so no table of prompts by epochs is needed.
     starts = _starts(history.prompt[order][cells])
@@ -166,7 +170,13 @@ def _starts(sorted_values: Ints) -> Ints:
     return np.flatnonzero(np.diff(sorted_values, prepend=-1))
 
 
-def _over_one_denominator(successes: Ints, rollouts: Ints) -> tuple[Exact, int]:
-    sizes, size_of = np.unique(rollouts, return_inverse=True)
-    unit = math.lcm(*sizes.tolist())
-    return successes.astype(object) * (unit // sizes.astype(object))[size_of], unit
+def _rates(successes: Ints, partial: Ints, rollouts: Ints) -> tuple[Exact, Exact]:
+    """Mean rewards, as numerators and denominators."""
+    parts = REWARD_UNIT if partial.any() else 1
+    return successes.astype(object) * parts + partial.astype(object), rollouts.astype(object) * parts
+
+
+def _over_one_denominator(successes: Ints, partial: Ints, rollouts: Ints) -> tuple[Exact, int]:
+    earned, out_of = _rates(successes, partial, rollouts)
+    unit = math.lcm(*set(out_of.tolist()))
+    return earned * (unit // out_of), unit

@@ -51,10 +51,11 @@ def mask(batch: Batch, in_loss: Sequence[bool], accelerator: Any) -> Batch:
     """Take the other rows out of the loss and of its count of tokens, as TRL does with truncated ones."""
     kept = torch.tensor(in_loss, device=batch["advantages"].device)
     tokens = batch["completion_mask"] * kept[:, None]
-    counted = tokens * batch["tool_mask"] if "tool_mask" in batch else tokens
-    return {
-        **batch,
-        "completion_mask": tokens,
-        "advantages": batch["advantages"] * kept,
-        _TOKENS: accelerator.gather(counted.sum()).sum(),
-    }
+    masked = {**batch, "completion_mask": tokens, "advantages": batch["advantages"] * kept}
+    if "old_logps" in batch:
+        # RLOO's ratio is of whole completions. With no tokens left it would overflow, and infinity times 0 is NaN.
+        masked["old_logps"] = batch["old_logps"] * kept
+    else:
+        counted = tokens * batch["tool_mask"] if "tool_mask" in batch else tokens
+        masked[_TOKENS] = accelerator.gather(counted.sum()).sum()
+    return masked

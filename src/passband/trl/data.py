@@ -13,7 +13,7 @@ from datasets import Dataset
 
 from passband._support.logging import log
 from passband.curriculum import Curriculum, Id
-from passband.curriculum.builds import filled_buckets
+from passband.curriculum.builds import filled_buckets, rows_with_faults
 from passband.errors import PassbandError
 from passband.exporting import export
 from passband.records.selection import open_set
@@ -28,7 +28,9 @@ def dataset(build: str | os.PathLike[str], *, buckets: Sequence[Bucket] | None =
         for bucket in filled_buckets(open_set(build), buckets):
             path = export(build, format="trl", out=Path(scratch, f"{bucket}.parquet"), bucket=bucket).path
             tables.append(pq.read_table(path))
-    return Dataset(pa.concat_tables(tables, promote_options="permissive"))
+    table = pa.concat_tables(tables, promote_options="permissive")
+    fit = [not fault for _, fault in rows_with_faults(open_set(build), buckets)]
+    return Dataset(table if all(fit) else table.filter(fit))
 
 
 def _column(data: Dataset, name: str) -> list[Any]:
@@ -59,9 +61,11 @@ def numbering_of(data: Dataset, rows: int) -> str | None:
 
 
 def curriculum_for(data: Dataset, recipe: str, group_size: int, seed: int) -> Curriculum:
-    """A cold start over all of a dataset's rows, with their text."""
+    """A cold start over all of a dataset's rows, with their text, and their `domain` if every row names one."""
     texts = [_text(prompt) for prompt in _column(data, "prompt")] if "prompt" in data.column_names else None
-    return Curriculum(_ids(data), group_size, seed, recipe=recipe, texts=texts)
+    named: list[Any] = _column(data, "domain") if "domain" in data.column_names else [None]
+    domains = named if all(isinstance(name, str) for name in named) else None
+    return Curriculum(_ids(data), group_size, seed, recipe=recipe, texts=texts, domains=domains)
 
 
 def rows_of(curriculum: Curriculum, data: Dataset) -> dict[Id, int]:

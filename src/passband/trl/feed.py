@@ -15,15 +15,20 @@ from passband._support.files import replacing
 from passband.curriculum import Curriculum
 from passband.curriculum.feed import Feed
 from passband.curriculum.log import from_float32
-from passband.curriculum.solved import Solved
 from passband.errors import PassbandError
 from passband.trl import batches
 from passband.trl.data import curriculum_for, numbering_of, rows_of
+from passband.trl.deciding import DecidingRewards, SolvedBy
 
 Generate: TypeAlias = Callable[[list[dict[str, Any]]], tuple[batches.Batch, torch.Tensor]]
 """Rolls out this process's rows. Gives its batch, and all processes' rewards by reward function."""
 
 _NUMBERING = "passband-rows-v1.txt"
+_SCALED_BY_BATCH = {
+    "scale_rewards": "batch",
+    "multi_objective_aggregation": "normalize_then_sum",
+    "normalize_advantages": True,
+}
 
 
 class TrlFeed(TrainerCallback):
@@ -33,7 +38,7 @@ class TrlFeed(TrainerCallback):
         self,
         trainer: Any,
         curriculum: Curriculum | str,
-        solved_by: str | Callable[..., Any] | None,
+        solved_by: SolvedBy,
         solved_at: float | None,
     ) -> None:
         if not isinstance(trainer.train_dataset, Dataset):
@@ -50,21 +55,10 @@ class TrlFeed(TrainerCallback):
         self._numbering = numbering_of(trainer.train_dataset, len(trainer.train_dataset))
         self._rows = rows_of(curriculum, trainer.train_dataset)
         self._feed = Feed(curriculum)
-        self._deciding = self._deciding_column(solved_by)
-        self._feed.solved = Solved.of(
-            solved_by=trainer.reward_func_names[self._deciding], solved_at=solved_at
-        )
+        self._deciding = DecidingRewards(trainer, self._feed, solved_by, solved_at)
+        self._feed.compare_sampling(**_sampling(trainer.args))
         self._resumed: Path | None = None
         trainer.add_callback(self)
-
-    def _deciding_column(self, solved_by: str | Callable[..., Any] | None) -> int:
-        functions: list[Any] = self._trainer.reward_funcs
-        # Two functions may have one name.
-        if functions.count(solved_by) == 1:
-            return functions.index(solved_by)
-        names: list[str] = self._trainer.reward_func_names
-        self._feed.solved = Solved.of(solved_by=solved_by and str(solved_by))
-        return names.index(self._feed.deciding_reward(names))
 
     def resume(self, checkpoint: str | Path | None) -> None:
         self._resumed = Path(checkpoint) if checkpoint else None
@@ -120,11 +114,15 @@ class TrlFeed(TrainerCallback):
         trainer, size = self._trainer, self.curriculum.group_size
         # The processes would draw alike, unless their machines round differently.
         ids = broadcast_object_list(self._feed.draw(count))
-        table = trainer.train_dataset[[self._rows[id] for id in ids]]
-        mine = self._mine([place for place in range(count) for _ in range(size)])
-        batch, rewards = generate([{name: column[place] for name, column in table.items()} for place in mine])
-        for id, group in zip(ids, rewards.cpu().reshape(count, size, -1), strict=True):
-            self._feed.observe(id, _totals(group, trainer.reward_weights), group[:, self._deciding].tolist())
+        # Each rollout gets a row of its own, since tools and environments may change it.
+        mine = self._mine([self._rows[id] for id in ids for _ in range(size)])
+        table = trainer.train_dataset[mine]
+        batch, rewards = generate(
+            [{name: column[at] for name, column in table.items()} for at in range(len(mine))]
+        )
+        groups = rewards.cpu().reshape(count, size, -1)
+        for id, group, deciding in zip(ids, groups, self._deciding.values(groups), strict=True):
+            self._feed.observe(id, _totals(group, trainer.reward_weights), deciding)
         return batch
 
     def _mine(self, rows: list[Any]) -> list[Any]:
@@ -147,6 +145,23 @@ def _totals(rewards: torch.Tensor, weights: torch.Tensor) -> list[float | None]:
     return [None if no else from_float32(s) for s, no in zip(summed.tolist(), unscored.tolist(), strict=True)]
 
 
+def _sampling(args: Any) -> dict[str, Any]:
+    """The trainer's sampling settings, under the names that a build has for them."""
+    more = args.generation_kwargs or {}
+    settings = {
+        name: more.get(name, getattr(args, name))
+        for name in ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
+    }
+    stop = more.get("stop") or more.get("stop_strings") or []
+    return settings | {
+        "top_k": max(settings["top_k"] or 0, 0),
+        "min_p": settings["min_p"] or 0,
+        "max_tokens": more.get("max_new_tokens", more.get("max_tokens", args.max_completion_length)),
+        "stop": [stop] if isinstance(stop, str) else list(stop),
+        "chat_template_kwargs": args.chat_template_kwargs or {},
+    }
+
+
 def _refuse_conflicts(trainer: Any, curriculum: Curriculum) -> None:
     args = trainer.args
     if trainer.num_generations != curriculum.group_size:
@@ -160,13 +175,12 @@ def _refuse_conflicts(trainer: Any, curriculum: Curriculum) -> None:
             f"A generation batch takes {batch} prompts, and the curriculum has {len(curriculum)}. "
             "Use a smaller batch or a larger pool."
         )
-    if curriculum.rules.refills and (
-        args.scale_rewards == "batch" or args.multi_objective_aggregation == "normalize_then_sum"
-    ):
-        raise PassbandError(
-            'With scale_rewards="batch" or multi_objective_aggregation="normalize_then_sum", each round of '
-            "refills would be scaled by its own spread. Scale by group, or use refills=0."
-        )
+    for name, value in _SCALED_BY_BATCH.items():
+        if curriculum.rules.refills and getattr(args, name, None) == value:
+            raise PassbandError(
+                f"With {name}={value!r}, each round of refills would be scaled by its own spread. "
+                "Change that, or use refills=0."
+            )
     parallel = trainer.accelerator.parallelism_config
     if parallel and parallel.non_data_parallel_size > 1:
         raise PassbandError(

@@ -1,27 +1,25 @@
-"""The trainer. It wraps TRL's generation step and swaps the prompts going in, so feedback is never late."""
+"""The trainers. They wrap TRL's generation step and swap the prompts going in, so feedback is never late."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from datasets import Dataset
 from transformers.trainer_utils import PREFIX_CHECKPOINT_DIR, get_last_checkpoint
-from trl.trainer import grpo_trainer
+from trl.trainer import grpo_trainer, rloo_trainer
 
 from passband.curriculum import Curriculum
 from passband.errors import PassbandError
+from passband.trl.deciding import SolvedBy
 from passband.trl.feed import TrlFeed
 
+if TYPE_CHECKING:
+    _Trainer: Any
+else:
+    _Trainer = object
 
-class GRPOTrainer(grpo_trainer.GRPOTrainer):
-    """`trl.GRPOTrainer`, with three more arguments.
 
-    curriculum: a `passband.Curriculum`, or the name of a recipe to start cold on `train_dataset`.
-        Without one this is TRL's trainer.
-    solved_by: the reward function, or its name, that says whether a rollout is solved. Needed if there
-        are several and none is a known verifier.
-    solved_at: the least reward from it that counts as solved. Needed if it gives more than 1, 0 and -1.
-    """
+class _WithCurriculum(_Trainer):  # type: ignore[misc]
+    """What the two trainers share. TRL gives the methods that it wraps the same names in both."""
 
     model: Any
     train_dataset: Any
@@ -30,7 +28,7 @@ class GRPOTrainer(grpo_trainer.GRPOTrainer):
         self,
         *args: Any,
         curriculum: Curriculum | str | None = None,
-        solved_by: str | Callable[..., Any] | None = None,
+        solved_by: SolvedBy = None,
         solved_at: float | None = None,
         **kwargs: Any,
     ) -> None:
@@ -53,12 +51,12 @@ class GRPOTrainer(grpo_trainer.GRPOTrainer):
 
     def get_train_dataloader(self) -> Any:
         if not self._feed:
-            return super().get_train_dataloader()  # type: ignore[no-untyped-call]
+            return super().get_train_dataloader()
         # The loader only sets the length of an epoch and the size of a batch, so it need not read real rows.
         rows: Dataset = self.train_dataset
         self.train_dataset = Dataset.from_dict({"prompt": [""] * len(rows)})
         try:
-            return super().get_train_dataloader()  # type: ignore[no-untyped-call]
+            return super().get_train_dataloader()
         finally:
             self.train_dataset = rows
 
@@ -68,7 +66,7 @@ class GRPOTrainer(grpo_trainer.GRPOTrainer):
             self._feed.save(
                 Path(self._get_output_dir(trial), f"{PREFIX_CHECKPOINT_DIR}-{self.state.global_step}")
             )
-        super()._save_checkpoint(model, trial)  # type: ignore[no-untyped-call]
+        super()._save_checkpoint(model, trial)
 
     def _calculate_rewards(self, *args: Any, **kwargs: Any) -> Any:
         self._latest_rewards = super()._calculate_rewards(*args, **kwargs)
@@ -79,3 +77,18 @@ class GRPOTrainer(grpo_trainer.GRPOTrainer):
         if not self._feed or not self.model.training:
             return generate(inputs)
         return self._feed.next_batch(len(inputs), lambda rows: (generate(rows), self._latest_rewards))
+
+
+class GRPOTrainer(_WithCurriculum, grpo_trainer.GRPOTrainer):
+    """`trl.GRPOTrainer`, with three more arguments.
+
+    curriculum: a `passband.Curriculum`, or the name of a recipe to start cold on `train_dataset`.
+        Without one this is TRL's trainer.
+    solved_by: the reward function, or its name, that says how well a rollout did, or a list with one for each domain.
+        Needed if several score one rollout and none of them is a known verifier.
+    solved_at: the least reward from it that counts as solved. Needed if it gives others than -1 and 0 to 1.
+    """
+
+
+class RLOOTrainer(_WithCurriculum, rloo_trainer.RLOOTrainer):
+    """`trl.RLOOTrainer`, with the three further arguments of `passband.trl.GRPOTrainer`."""

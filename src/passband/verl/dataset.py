@@ -28,7 +28,7 @@ class Dataset(RLHFDataset):  # type: ignore[misc]
                 content_of(prompt)
                 for prompt in self.dataframe.select_columns(self.prompt_key)[:][self.prompt_key]
             ]
-            run.start(_ids(self.dataframe, texts), texts)
+            run.start(_ids(self.dataframe, texts), texts, _domains(self.dataframe, bool(run.mix)))
 
     def __getitems__(self, indices: Sequence[int]) -> list[dict[str, Any]]:
         if self._run is None:
@@ -48,10 +48,25 @@ class Dataset(RLHFDataset):  # type: ignore[misc]
             self._run.feed.load_state_dict(state)
 
 
+def _flat(data: Any, *columns: str) -> Any:
+    """Those of these columns that the data has, with each field of a struct as `column.field`."""
+    present = [name for name in columns if name in data.column_names]
+    return data.select_columns(present).with_format("arrow")[:].flatten()
+
+
+def _domains(data: Any, needed: bool) -> list[str] | None:
+    """`extra_info.domain` or `domain`, if every row names one. Where a mix needs domains, else `data_source`."""
+    flat = _flat(data, "extra_info", "domain", "data_source")
+    for name in ("extra_info.domain", "domain", *["data_source"] * needed):
+        names: list[Any] = flat[name].to_pylist() if name in flat.column_names else [None]
+        if all(isinstance(each, str) for each in names):
+            return names
+    return None
+
+
 def _ids(data: Any, texts: Sequence[Content]) -> list[Id]:
     """`extra_info.id` or `id`; else `extra_info.index` if it tells the rows apart; else a hash of the prompt."""
-    present = [name for name in ("extra_info", "id") if name in data.column_names]
-    flat = data.select_columns(present).with_format("arrow")[:].flatten()
+    flat = _flat(data, "extra_info", "id")
     for name in ("extra_info.id", "id", "extra_info.index"):
         ids: list[Any] = flat[name].to_pylist() if name in flat.column_names else [None]
         if None in ids:
