@@ -191,6 +191,8 @@ class StandIn:
         given = http.headers.get("Authorization")
         if self.api_key and given != f"Bearer {self.api_key}":
             return error(401, f"Incorrect API key provided: {given}")
+        if http.method == "POST" and http.content_type != "application/json":
+            return error(415, "Unsupported Media Type: only 'application/json' is allowed")
         if http.path in ("/v1/chat/completions", "/v1/completions"):
             return await self._complete(http, orjson.loads(await http.content.read()))
         if http.path in ("/tokenize", "/detokenize") and self.flavour in ("vllm", "sglang", "llama"):

@@ -68,7 +68,7 @@ class Client:
         self._page_timeout = aiohttp.ClientTimeout(total=min(10.0, settings.request_timeout))
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),  # uvicorn hangs up after 5 s
-            headers={"PolicyInput-Type": "application/json"}
+            headers={"Content-Type": "application/json"}
             | ({"Authorization": f"Bearer {self._key}"} if self._key else {}),
             timeout=aiohttp.ClientTimeout(total=None),
             cookie_jar=aiohttp.DummyCookieJar(),
