@@ -82,3 +82,16 @@ def test_easy_to_hard_runs_from_high_pass_rates_to_low(rows):
 
 def test_an_empty_set_has_an_empty_order():
     assert ordered([], 8) == []
+
+
+@pytest.mark.parametrize("order", ["shuffle", "easy_to_hard"])
+def test_any_stretch_of_a_mixed_set_holds_the_shares(order):
+    domains = ["math"] * 120 + ["code"] * 60 + ["logic"] * 20
+    prompts = [Prompt(f"p{i}", f"Question {i}", domain=domain) for i, domain in enumerate(domains)]
+    p_hat = [i / 200 for i in range(200)]
+    positions = training_order(prompts, p_hat, Matching(order=order, accumulation_window=1), 0, mixed=True)
+    for start in range(0, 200, 10):
+        stretch = [domains[at] for at in positions[start : start + 10]]
+        assert [stretch.count(name) for name in ("math", "code", "logic")] == [6, 3, 1]
+    maths = [at for at in positions if at < 120]
+    assert (maths == sorted(maths, reverse=True)) == (order == "easy_to_hard")

@@ -36,6 +36,8 @@ def check_provenance(folder: Folder) -> Iterator[str]:
     for fact in (declared["sampling"], declared["prompt_template"]):
         fact["value"] = {name: stored[name] for name in fact["value"] if name in stored}
     yield from unequal(dumped["policy"], declared, "against its recipe")
+    if recipe.verifies_by_pool:
+        stored = stored | recipe.for_judging().model_dump(mode="json", include={"verifier", "row_verifiers"})
     yield from unequal(stored, (record.verifier.value or {})["settings"], "against its verifier's settings")
     stated = policy.checkpoint.status == "observed" or policy.checkpoint.value == recipe.checkpoint
     if not stated or policy.key != record.derived_key():

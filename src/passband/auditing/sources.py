@@ -7,7 +7,7 @@ from pathlib import Path
 
 from passband.auditing.findings import Unchecked
 from passband.auditing.rows import Audited
-from passband.building.framing import as_trained
+from passband.building.framing import PoolRecipes, as_trained
 from passband.contamination import copies_of
 from passband.pools import read_pools, read_suites, source_sha256
 from passband.records.provenance import SourceFacts
@@ -21,6 +21,7 @@ def check_pools(folder: Audited) -> Iterator[str]:
     rows, placed, positions = folder.contents
     unseen = bytearray([True]) * len(placed)
     golds = {fix.id: fix.corrected_gold for fix in record.corrections if fix.corrected_gold}
+    recipes = PoolRecipes(record.recipe, record.sources)
     with read_pools(record.recipe.pools, record.recipe) as pool:
         for prompt in pool:
             if prompt.id not in positions:
@@ -28,7 +29,7 @@ def check_pools(folder: Audited) -> Iterator[str]:
             elif (at := positions[prompt.id]) is not None and at < len(placed):
                 unseen[at] = False
                 mended = replace(prompt, gold=golds[prompt.id]) if prompt.id in golds else prompt
-                if as_trained(mended, record.recipe) != rows[at]:
+                if as_trained(mended, recipes[prompt.source]) != rows[at]:
                     yield f"{prompt.id} differs from its row in {prompt.source}"
     yield from (f"{rows[at].id} is in none of the pools" for at in compress(count(), unseen))
 

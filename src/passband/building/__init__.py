@@ -11,8 +11,9 @@ from passband._support.logging import log, printed_notes
 from passband.building import rebanding
 from passband.building.components import Components, open_components
 from passband.building.corrections import corrected
+from passband.building.domains import check_limits, check_mix, check_supply
 from passband.building.facts import check_facts, facts_of
-from passband.building.framing import as_trained, check_columns
+from passband.building.framing import PoolRecipes, as_trained, check_columns
 from passband.building.measuring import measure
 from passband.building.misreading import refuse_collapse, try_references
 from passband.building.recipes import Config, load_recipe, merged
@@ -86,8 +87,11 @@ def _build(
     pool = stack.enter_context(read_pools(pools, recipe, images_in=Path(recipe.out) if recipe.out else None))
     suites = read_suites(eval, recipe)
     check_columns(pool, recipe)
+    check_mix(pool, recipe)
+    recipes = PoolRecipes(recipe, pool.origins)
     origins = [suite.origin for suite in suites]
     check_facts(recipe, pool.origins, origins, policy)
+    check_limits(recipe, policy.identity.context)
 
     out = Path(recipe.out or "")
     stack.enter_context(locked(out))
@@ -100,16 +104,17 @@ def _build(
     log.info("Read %s rows. Screening, decontaminating and deduplicating.", f"{len(pool):,}")
     pool, rejected, corrections = corrected(pool, out, earlier, judge)
     screening = Screening(stack.enter_context(pool), rejected)
-    left = {"screened": screening.remove(screened(screening.left, recipe, judge, policy))}
-    leaks, copies, scored = overlapping(screening.left, suites, recipe, components)
+    left = {"screened": screening.remove(screened(screening.left, recipes, judge, policy))}
+    leaks, copies, scored = overlapping(screening.left, suites, recipes, components)
     refuse_collapse(pool, screening.left, copies, judge)
     left["decontaminated"] = left["screened"] - len(leaks)
     left["deduplicated"] = screening.remove(leaks | copies)
     try_references(pool, screening.removed, judge, recipe.columns)
+    check_supply(screening, recipe)
 
     warn_of_tools(screening.left)
     log.info("Measuring %s prompts.", f"{left['deduplicated']:,}")
-    prompts = stack.enter_context(Pool.of(as_trained(prompt, recipe) for prompt in screening.left))
+    prompts = stack.enter_context(Pool.of(as_trained(p, recipes[p.source]) for p in screening.left))
     keyed, prior = KeyedPrompts(prompts, policy.key, judge), rebanding.aligned(earlier, prompts)
     placed, spent = measure(keyed, recipe, policy, judge, ledger, earlier=prior, previous=previous, show=show)
 

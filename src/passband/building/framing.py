@@ -1,5 +1,6 @@
 """Putting the recipe's system prompt, instruction and examples around a prompt."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -7,9 +8,23 @@ from passband.errors import PassbandError
 from passband.pools import Pool
 from passband.pools.tools import agent_fields
 from passband.recipe import Framing, Recipe
+from passband.records.provenance import SourceFacts
 from passband.records.rows import OWN_FIELDS, prompt_of, row_of
 from passband.text.messages import with_question
-from passband.types import Content, Message, Prompt, as_messages, as_text, question_of
+from passband.types import Content, Message, Origin, Prompt, as_messages, as_text, question_of
+
+
+class PoolRecipes(dict[str, Recipe]):
+    """By a pool's name, the recipe as it frames that pool's rows."""
+
+    def __init__(self, recipe: Recipe, sources: Iterable[Origin | SourceFacts]) -> None:
+        stored = (source.name for source in sources if source.location)
+        super().__init__(zip(stored, map(recipe.framed_as, recipe.pools), strict=False))
+        self.recipe = recipe
+
+    def __missing__(self, name: str) -> Recipe:
+        """Rows in memory have no settings of their own."""
+        return self.recipe
 
 
 def as_trained(prompt: Prompt, recipe: Recipe) -> Prompt:

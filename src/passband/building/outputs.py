@@ -47,7 +47,11 @@ def conclusions_of(placed: Placed, recipe: Recipe, ledger: Ledger) -> Conclusion
         digests[at] = basis.digest
     kept = np.flatnonzero(found.bucket == BUCKETS.index("prompts")).astype(np.int32)
     order = training_order(
-        placed.prompts.view(kept.tolist()), found.p_hat[kept].tolist(), recipe, recipe.seed
+        placed.prompts.view(kept.tolist()),
+        found.p_hat[kept].tolist(),
+        recipe,
+        recipe.seed,
+        mixed=bool(recipe.mix),
     )
     measuring = found.record.model_dump(mode="json")
     placements = list(map(orjson.loads, distinct))

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,6 +65,7 @@ def _require_a_change(earlier: Folder, recipe: Recipe, policy: Connection) -> No
     changed = {change.partition(":")[0] for change in recipe.changes_from(then.recipe)}
     other_policy = (
         changed & {*Sampling.model_fields, *Framing.model_fields}
+        or _own_settings(recipe) != _own_settings(then.recipe)
         or (recipe.api == "chat" and now.chat_template != then.policy.chat_template.value)
         or (not recipe.max_tokens and now.context != then.policy.context.value)
     )
@@ -75,6 +77,11 @@ def _require_a_change(earlier: Folder, recipe: Recipe, policy: Connection) -> No
             "Give the new checkpoint to --model, or restart the server with it. To build again on the old one, "
             f"use --config {earlier.path}."
         )
+
+
+def _own_settings(recipe: Recipe) -> list[dict[str, Any]]:
+    names = {*Framing.model_fields, "max_tokens"}
+    return list(filter(None, (pool.model_dump(include=names, exclude_none=True) for pool in recipe.pools)))
 
 
 def aligned(earlier: Folder | None, prompts: Sequence[Prompt]) -> NDArray[np.float64]:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from passband.building.components import Components
-from passband.building.framing import framed
+from passband.building.framing import PoolRecipes, framed
 from passband.building.misreading import refuse_collapse, try_references
 from passband.contamination import Duplicates, Encoder, Leaks, copies_of, find_duplicates, find_leaks
 from passband.contamination.leak_pairs import quoted_item
@@ -45,13 +45,16 @@ class Screening:
 
 
 def screened(
-    prompts: Sequence[Prompt], recipe: Recipe, judge: Judge, policy: Connection
+    prompts: Sequence[Prompt], recipes: PoolRecipes, judge: Judge, policy: Connection
 ) -> dict[int, Removal]:
     """Rows that cannot be checked, that the policy cannot hold, or whose answer the recipe's examples show."""
-    removed = copies_of(prompts, [_examples(recipe)]) if recipe.examples else {}
+    examples = _examples(recipes.recipe)
+    removed = copies_of(prompts, [examples]) if examples.items else {}
     removed = {position: Removal("example", "it is one of the recipe's examples") for position in removed}
     for position, prompt in enumerate(prompts):
-        if removal := _unusable(prompt, judge) or _unsendable(prompt, recipe, policy):
+        if not prompt.domain:
+            removed[position] = Removal("no_domain", "the column that gives its domain is empty")
+        elif removal := _unusable(prompt, judge) or _unsendable(prompt, recipes[prompt.source], policy):
             removed[position] = removal
     return removed
 
@@ -66,20 +69,22 @@ def _unsendable(prompt: Prompt, recipe: Recipe, policy: Connection) -> Removal |
             policy.engine.require_support(sent)
     except PromptUnsupported as error:
         return Removal(error.reason, str(error))
-    why = policy.engine.too_long(sent)
+    why = policy.engine.too_long(sent, prompt.max_tokens)
     return Removal("too_long", why) if why else None
 
 
 def overlapping(
-    prompts: Sequence[Prompt], suites: Sequence[Suite], recipe: Recipe, components: Components
+    prompts: Sequence[Prompt], suites: Sequence[Suite], recipes: PoolRecipes, components: Components
 ) -> tuple[dict[int, Removal], dict[int, Removal], Leaks | None]:
     """The leaks, the copies among the other rows, and the scores behind the leaks. One pass finds both where it can."""
-    same_gold = partial(_same_gold, components.judge)
+    recipe, same_gold = recipes.recipe, partial(_same_gold, components.judge)
     _refuse_quoted_items(recipe, suites)
-    if suites and recipe.examples:
+    if suites and _examples(recipe).items:
         _refuse_leaked_examples(recipe, suites, components.encoder)
     # The recipe's system prompt replaces the rows' own, so those no longer tell two rows apart.
-    with Pool.of(map(_without_system, prompts)) if recipe.system else nullcontext(prompts) as asked:
+    shown = (_without_system(prompt) if recipes[prompt.source].system else prompt for prompt in prompts)
+    replaces = recipe.system or any(pool.system for pool in recipe.pools)
+    with Pool.of(shown) if replaces else nullcontext(prompts) as asked:
         duplicates = Duplicates(asked, components.mapper)
         if not suites:
             return {}, duplicates.removed(same_gold), None
@@ -131,7 +136,10 @@ def _same_gold(judge: Judge, a: Prompt, b: Prompt) -> bool:
 
 
 def _refuse_quoted_items(recipe: Recipe, suites: Sequence[Suite]) -> None:
-    for flag, text in [("--system", recipe.system), ("--instruction", recipe.instruction)]:
+    names = ("system", "instruction")
+    texts = [(f"--{name}", getattr(recipe, name)) for name in names]
+    texts += [(f"{pool.path}::{name}", getattr(pool, name)) for pool in recipe.pools for name in names]
+    for flag, text in texts:
         if text and (quoted := quoted_item(text, suites)):
             raise PassbandError(
                 f"{flag} holds item {quoted.id} of the eval suite {quoted.source}, and would put it in every "
@@ -155,5 +163,7 @@ def _without_system(prompt: Prompt) -> Prompt:
 
 
 def _examples(recipe: Recipe) -> Suite:
-    items = [Prompt(f"example-{number}", example.prompt) for number, example in enumerate(recipe.examples, 1)]
+    """The recipe's, then those of each pool."""
+    examples = [*recipe.examples, *(example for pool in recipe.pools for example in pool.examples or ())]
+    items = [Prompt(f"example-{number}", example.prompt) for number, example in enumerate(examples, 1)]
     return Suite(Origin("examples", None, len(items), "", {}), items)

@@ -19,23 +19,42 @@ SIMILARITIES = (0.5, 0.75, 1.0)
 
 
 def training_order(
-    prompts: Sequence[Prompt], p_hat: Sequence[float], settings: Matching, seed: int
+    prompts: Sequence[Prompt], p_hat: Sequence[float], settings: Matching, seed: int, *, mixed: bool = False
 ) -> list[int]:
     """Positions in training order, whatever order the prompts come in.
 
     The order is cut into windows of `accumulation_window` prompts. No window holds two of one family, unless the
     family has more members than there are windows. Within that, prompts stay near their shuffled or sorted place.
+    Domains are spread evenly through a shuffled set, and through a sorted one if it holds a mix.
     """
-    draws = np.fromiter((digest(f"{seed}:{prompt.id}") for prompt in prompts), np.uint64, len(prompts))
+    draws, domains = np.empty(len(prompts), np.uint64), np.empty(len(prompts), np.int32)
+    numbers: dict[str, int] = {}
+    for at, prompt in enumerate(prompts):
+        draws[at], domains[at] = (
+            digest(f"{seed}:{prompt.id}"),
+            numbers.setdefault(prompt.domain, len(numbers)),
+        )
     wanted = shuffled = draws.argsort(kind="stable")
     if settings.order == "easy_to_hard":
         wanted = shuffled[(-np.asarray(p_hat, dtype=np.float64)[shuffled]).argsort(kind="stable")]
+    if len(numbers) > 1 and (mixed or settings.order != "easy_to_hard"):
+        wanted = wanted[_interleaved(domains[wanted])]
     window = settings.accumulation_window
     if not 1 < window < len(prompts):
         return [int(position) for position in wanted]
     signatures = signatures_of(prompts, [prompts[at] for at in shuffled[:SAMPLE_ROWS].tolist()])[wanted]
     ranks = _spread(list(_teams(signatures, list(range(len(prompts))), window, len(prompts))), window)
     return [int(position) for position in wanted[ranks]]
+
+
+def _interleaved(domains: NDArray[np.int32]) -> NDArray[np.intp]:
+    """The k-th of a domain's n prompts goes (k + 1/2) / n of the way through, so any stretch holds the shares."""
+    sizes, grouped = np.bincount(domains), domains.argsort(kind="stable")
+    ranks = np.empty(len(domains))
+    ranks[grouped] = np.arange(len(domains)) - (np.cumsum(sizes) - sizes)[domains[grouped]]
+    # Domains of one size tie, and take their turns in the order of their first prompts.
+    first = np.unique(domains, return_index=True)[1]
+    return np.lexsort((first[domains], (ranks + 0.5) / sizes[domains]))
 
 
 def _teams(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from passband._support.wording import counted, one_line, shortened
-from passband.building.framing import unframed
+from passband.building.framing import PoolRecipes, unframed
 from passband.replenishing.outlook import INSIDE, Outlook, Supply
 from passband.reporting.row_statistics import RowStatistics
 
@@ -89,7 +89,8 @@ def _subject(stats: RowStatistics, outlook: Outlook, supply: Supply) -> Iterator
 def _example(stats: RowStatistics, at: int) -> Iterator[str]:
     row = stats.row(at)
     # Authors would copy the recipe's instruction, and the build would then add it a second time.
-    question = unframed(row["prompt"], stats.folder.provenance.recipe).strip()
+    record = stats.folder.provenance
+    question = unframed(row["prompt"], PoolRecipes(record.recipe, record.sources)[row["pool"]]).strip()
     yield f"Solved in {row['successes']} of {row['rollouts']} attempts:"
     gold = "Tests" if row.get("verifier") == "code" else "Answer"
     yield _fenced(

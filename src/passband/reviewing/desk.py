@@ -19,7 +19,7 @@ from passband.records.folder import Folder
 from passband.records.reviews import Draw, Finding, Review, Reviews, Undo, text_key
 from passband.reviewing.queue import Item, Queue
 from passband.reviewing.sampling import frame_of, sample_order
-from passband.types import Bucket
+from passband.types import Bucket, Prompt
 from passband.verifiers import Judge
 
 DEFAULT_SAMPLE_SIZE = 50
@@ -57,7 +57,6 @@ class Desk:
             self.queue = Queue(self.folder, self.store, self.judge, second)
             stack.callback(self.queue.close)
             self._open = stack.pop_all()
-        self._framing = framing_of(self.folder.provenance.recipe)
         self._applied = {fix.id: fix for fix in self.folder.provenance.corrections}
         self.refresh()
         return self
@@ -145,7 +144,7 @@ class Desk:
         return Review(
             id=item.id, verdict=finding, gold=self.source_gold(item),
             corrected_gold=corrected_gold or None, note=note, reviewer=reviewer or self.reviewer,
-            text=text_key(prompt.prompt), framing=self._framing, judge=item.judge,
+            text=text_key(prompt.prompt), framing=self._framing(prompt), judge=item.judge,
             conflict=item.suspicion.suspect == "conflicting_gold" or any(r.conflict for r in self.reviews_of(item)),
         )  # fmt: skip
 
@@ -205,11 +204,14 @@ class Desk:
             lapsed=[r.serial for item in reviewed for r in self.reviews[item.id] if not self._holds(r, item)],
         )  # fmt: skip
 
+    def _framing(self, prompt: Prompt) -> dict[str, Any]:
+        return framing_of(self.queue.recipes[prompt.source])
+
     def _holds(self, review: Review, item: Item) -> bool:
         prompt, applied, record = self.queue.prompt(item), self._applied.get(item.id), self.folder.provenance
         if review.gold != self.source_gold(item):
             return False
-        if review.framing == self._framing and review.text != text_key(prompt.prompt):
+        if review.framing == self._framing(prompt) and review.text != text_key(prompt.prompt):
             return False
         # The build saw the source's own text, and the verifier. If it passed over a fix, that fix has lapsed.
         is_fix = review.verdict != "hard" and review.corrected_gold != review.gold

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from passband.building.corrections import SET_ASIDE
-from passband.building.framing import as_trained, unframed
+from passband.building.framing import PoolRecipes, as_trained, unframed
 from passband.pools import Pool, screen
 from passband.records.folder import Folder
 from passband.records.keys import prompt_key
@@ -56,7 +56,7 @@ class Queue:
         self._texts: dict[str, tuple[Pool, int]] = {}
         record = folder.provenance
         self._names = judge or Judge(record.recipe)
-        self._recipe = record.recipe
+        self.recipes = PoolRecipes(record.recipe, record.sources)
         self._judges = {review.id: review.judge for review in store.standing()}
         self._judges.update(zip(folder.decisions.ids, folder.decisions.judges.tolist(), strict=True))
         self._flags = {id: flag.source for flag in store.of(Flag) for id in flag.ids}
@@ -77,7 +77,7 @@ class Queue:
 
     def question(self, prompt: Prompt) -> str:
         """The problem without what the recipe puts around it."""
-        return unframed(prompt.prompt, self._recipe)
+        return unframed(prompt.prompt, self.recipes[prompt.source])
 
     def is_code(self, prompt: Prompt) -> bool:
         return self._names.name_for(prompt) == "code"
@@ -146,7 +146,9 @@ class Queue:
             self.items[item.id], self._texts[item.id] = item, (pool, position)
 
     def _item(self, bucket: Bucket, row: Row) -> tuple[Item, Prompt]:
-        prompt = as_trained(prompt_of(row), self._recipe) if bucket == "removed" else prompt_of(row)
+        prompt = prompt_of(row)
+        if bucket == "removed":
+            prompt = as_trained(prompt, self.recipes[prompt.source])
         item = Item(prompt.id, bucket, self._judges.get(prompt.id), _mendable(row))
         self._assess(item, prompt)
         return item, prompt
