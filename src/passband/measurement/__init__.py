@@ -67,7 +67,7 @@ def make_schedule(
     if settings.rollouts or not _worth_learning(settings, len(order)):
         planner = FixedPlanner(tally, settings)
     else:
-        belief = Belief(prompts, order, hints_of(earlier, column), tally)
+        belief = Belief(prompts, order, hints_of(earlier, column), tally, settings.as_accurate_as)
         planner = (KeepPlanner if _seeks(settings, len(order)) else AdaptivePlanner)(tally, settings, belief)
     return Schedule(planner, order, earlier=earlier, floors=floors, settled=settled)
 

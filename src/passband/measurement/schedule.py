@@ -12,6 +12,8 @@ from passband.measurement.planners.steps import EarlierMeasurements, Planner, Ro
 from passband.measurement.planners.unfinished import unfinished
 from passband.records.decisions import BUCKET_OF
 from passband.records.measuring import MeasuringRecord, Stopped
+from passband.statistics.reward_shapes import STEPS
+from passband.statistics.reward_sums import UNIT, RewardSums, in_units
 from passband.types import BUCKETS, Ask
 
 REASONS = tuple(BUCKET_OF)
@@ -46,6 +48,9 @@ class _Run:
         self.positions: list[int] = order[step.members].tolist()
         self.successes: list[int] = tally.successes[step.members].tolist()
         self.rollouts: list[int] = tally.rollouts[step.members].tolist()
+        self.totals: list[int] = tally.sums.totals[step.members].tolist()
+        self.squares: list[int] = tally.sums.squares[step.members].tolist()
+        self.levels = [0] * (STEPS + 1)
         self.limits: list[int] = step.limits.tolist()
         self.strata: list[int] = [0] * len(self.limits) if step.strata is None else step.strata.tolist()
         self.tokens = [0] * len(self.limits)
@@ -59,18 +64,39 @@ class _Run:
         rule, limit = self.step.rule, self.limits[slot]
         if rule is None:
             return limit
-        return min(limit, int(rule.item(self.strata[slot], self.rollouts[slot], self.successes[slot])))
+        return min(limit, rule(self.strata[slot], self.rollouts[slot], self.totals[slot], self.squares[slot]))
+
+    def add(self, slot: int, rewards: Sequence[float]) -> None:
+        successes, failures = rewards.count(1), rewards.count(0)
+        self.rollouts[slot] += len(rewards)
+        self.successes[slot] += successes
+        self.totals[slot] += successes * UNIT
+        self.squares[slot] += successes * UNIT * UNIT
+        self.levels[0] += failures
+        self.levels[STEPS] += successes
+        if successes + failures < len(rewards):
+            for reward in rewards:
+                if 0 < reward < 1:
+                    self.totals[slot] += (units := in_units(reward))
+                    self.squares[slot] += units * units
+                    self.levels[round(reward * STEPS)] += 1
+
+    def copy_to(self, sums: RewardSums) -> None:
+        for column, values in zip(sums, (self.rollouts, self.totals, self.squares), strict=True):
+            column[self.step.members] = values
 
     def close(self, tally: RolloutCounts) -> None:
         members = self.step.members
         tally.spent["rollouts"] += sum(self.rollouts) - int(tally.rollouts[members].sum())
         tally.spent["tokens"] += sum(self.tokens)
         tally.successes[members] = self.successes
-        tally.rollouts[members] = self.rollouts
+        self.copy_to(tally.sums)
+        tally.levels += self.levels
         tally.tokens[members] += self.tokens
         dropped = members[self.dropped]
         tally.dropped[dropped] = True
-        tally.successes[dropped] = tally.rollouts[dropped] = tally.tokens[dropped] = 0
+        for column in (tally.successes, tally.tokens, *tally.sums):
+            column[dropped] = 0
         tally.busy[members] = False
         tally.reserved.popleft()
 
@@ -111,8 +137,7 @@ class Schedule:
         if len(rewards) != ask.stop - ask.start:
             raise ValueError(f"{ask} was answered with {len(rewards)} outcomes.")
         run, slot = self._out.pop(ask.position)
-        run.successes[slot] += int(sum(map(int, rewards)))
-        run.rollouts[slot] = ask.stop
+        run.add(slot, rewards)
         run.tokens[slot] += int(sum(tokens))
         self._told += len(rewards)
         if run.target(slot) > ask.stop:
@@ -136,10 +161,10 @@ class Schedule:
 
     def kept_so_far(self) -> int:
         """How many prompts the answers up to now would keep."""
-        successes, rollouts = self._tally.successes.copy(), self._tally.rollouts.copy()
+        sums = RewardSums(*(column.copy() for column in self._tally.sums))
         for run in self._runs:
-            successes[run.step.members], rollouts[run.step.members] = run.successes, run.rollouts
-        return self._planner.kept_so_far(successes, rollouts) if rollouts.any() else 0
+            run.copy_to(sums)
+        return self._planner.kept_so_far(sums) if sums.rollouts.any() else 0
 
     def result(self) -> Placements:
         if not self.finished:
@@ -165,8 +190,7 @@ class Schedule:
         yield from planner.top_up(measured, imported[measured])
         yield from tally.wait()
         # Top-ups come last, so that asking for them changes no other prompt's rollouts.
-        unsolved = (tally.rollouts > 0) & (tally.successes == 0)
-        floors = np.maximum(floors, unsolved * (planner.settings.confirm or 0))
+        floors = np.maximum(floors, tally.unsolved * (planner.settings.confirm or 0))
         floors = np.where((floors > 0) & (tally.rollouts == 0), np.maximum(floors, planner.matched), floors)
         members = np.flatnonzero((floors > tally.rollouts) & ~tally.dropped)
         planner.expected = self._told + float((floors - tally.rollouts)[members].sum())
@@ -209,8 +233,9 @@ class Schedule:
             "in_band": found.kept,
             "over_keep": found.in_band,
             "given_up": given_up,
-            "never_solved": tally.successes == 0,
+            "never_solved": tally.sums.totals == 0,
             "always_solved": tally.successes == tally.rollouts,
+            "constant_reward": ~tally.mixed,
             "too_hard": found.p_hat < planner.band.low,
             "too_easy": found.p_hat > planner.band.high,
             "uncertain": measured,
@@ -232,6 +257,7 @@ class Schedule:
         record = MeasuringRecord(
             method=planner.method,
             matched=planner.matched,
+            graded=tally.graded,
             stopped=stopped,
             measured=int(measured.sum()),
             rollouts=int(rollouts.sum()),

@@ -25,6 +25,7 @@ BUCKET_OF: dict[str, Bucket] = {
     "too_easy": "reserve",
     "uncertain": "reserve",
     "given_up": "reserve",
+    "constant_reward": "reserve",
 }
 """Each reason that measuring gives a row, and its file. Stored builds use them, so none may go."""
 PASSED_OVER = ("not_measured", "given_up", "over_keep")

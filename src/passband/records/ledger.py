@@ -1,7 +1,6 @@
 """Every rollout and verdict, in SQLite."""
 
 import hashlib
-import math
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -14,6 +13,7 @@ import zstandard
 
 from passband.errors import PassbandError, refuse_newer
 from passband.records.ledger_schema import VERSION, upgrade, view_as_current
+from passband.statistics.reward_sums import RewardSums
 from passband.types import Outcome, Rollout, Verdict
 
 FILE = "ledger.sqlite"
@@ -70,9 +70,11 @@ class Basis(NamedTuple):
             return {}
         means = {"mean_tokens": round(self.tokens / count, 1)}
         if graded:
-            mean = math.fsum(self.rewards) / count
-            variance = math.fsum((reward - mean) ** 2 for reward in self.rewards) / count
-            means |= {"mean_reward": round(mean, 8), "reward_std": round(math.sqrt(variance), 8)}
+            sums = RewardSums.of(self.rewards)
+            means |= {
+                "mean_reward": sums.means.item(),
+                "reward_std": float(f"{sums.variances.item() ** 0.5:.6g}"),
+            }
         return means
 
 

@@ -1,6 +1,6 @@
 """The distribution of pass rates in each stratum, fitted to counts that were stopped early.
 
-A prompt's rollouts are assumed to be independent draws at its pass rate, which is one of `grid.RATES`.
+A prompt's rollouts are assumed to be independent, and its pass rate, or mean reward, is one of `grid.RATES`.
 
 Real pools pile up at 0 and 1 and are smooth in between. Guessing and a verifier's false positives lift the lower
 pile to a floor, and false negatives press the upper one down to a ceiling. A smooth curve blurs such a pile
@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from passband._support.arrays import Flags, Floats, Ints
-from passband.statistics.grid import ANGLES, CELLS, RATES, log_likelihood, normalized, squeezed
+from passband.statistics.grid import ANGLES, CELLS, RATES, normalized, squeezed
+from passband.statistics.reward_models import BINARY, RewardModel
 
 FLAT_PRIOR = np.full((1, CELLS), 1 / CELLS)
 """Jeffreys' prior, which holds until something is measured."""
@@ -53,42 +54,54 @@ class CountTable(NamedTuple):
     """How many prompts are in each cell of equal stratum and outcomes, so that work does not grow with the pool."""
 
     strata: Ints
-    successes: Ints
+    codes: Ints
+    """The rewards, as `rewards` sums them up. For rewards of 0 and 1, the successes."""
     rollouts: Ints
     counts: Floats
     of: Ints
     """Each prompt's cell."""
+    rewards: RewardModel = BINARY
 
     @classmethod
-    def group(cls, strata: Ints, successes: Ints, rollouts: Ints, *apart: Ints) -> "CountTable":
-        keys = rollouts.astype(np.int64) << 17 | successes
+    def group(
+        cls, strata: Ints, codes: Ints, rollouts: Ints, *apart: Ints, rewards: RewardModel = BINARY
+    ) -> "CountTable":
+        keys = rollouts.astype(np.int64) << 17 | codes
         for labels in (strata, *apart):
             keys = keys << 7 | labels
         _, first, of, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-        return cls(strata[first], successes[first], rollouts[first], counts.astype(float), of)
+        return cls(strata[first], codes[first], rollouts[first], counts.astype(float), of, rewards)
 
     @property
     def mixed(self) -> Flags:
-        return (self.successes > 0) & (self.successes < self.rollouts)
+        return self.rewards.mixed(self.codes, self.rollouts)
+
+    @property
+    def means(self) -> Floats:
+        return self.rewards.means(self.codes, self.rollouts)
 
     def unmeasured(self) -> "CountTable":
         """The same prompts before their first rollout."""
-        return self._replace(successes=0 * self.successes, rollouts=0 * self.rollouts)
+        return self._replace(codes=0 * self.codes, rollouts=0 * self.rollouts)
 
     def log_likelihood(self) -> Floats:
-        return log_likelihood(RATES, self.successes[:, None], (self.rollouts - self.successes)[:, None])
+        return self.rewards.log_likelihood(self.codes, self.rollouts)
 
     def posterior(self, weights: Floats) -> Floats:
-        """A row for each cell: its stratum's prior `weights` times p^s (1 - p)^(n - s), normalized."""
+        """A row for each cell: its stratum's prior `weights` times its likelihood, normalized."""
         return _softmax(np.log(weights[self.strata]) + self.log_likelihood())
 
+    def varying(self, weights: Floats) -> Floats:
+        """The posterior without the chance that the reward is constant, in which case no band holds the prompt."""
+        return self.posterior(weights) * self.rewards.varying(self.codes, self.rollouts)
 
-def interval_levels(successes: Ints, rollouts: Ints) -> Floats:
-    """The levels of the median and a 90% interval, which is central unless an outcome was never seen.
 
-    With no success it is the lowest 90%, from 0; with no failure, the highest, to 1.
+def interval_levels(means: Floats) -> Floats:
+    """The levels of the median and a 90% interval, which is central unless the rewards' mean is at an end.
+
+    At 0 it is the lowest 90%, from 0; at 1, the highest, to 1.
     """
-    below = np.select([successes == 0, successes == rollouts], [0.0, 0.1], 0.05)
+    below = np.select([means == 0, means == 1], [0.0, 0.1], 0.05)
     return np.array([np.full_like(below, 0.5), below, below + 0.9])
 
 
@@ -179,31 +192,32 @@ def _fit_model(
 ) -> tuple[float, Floats, Floats]:
     """One model's log marginal likelihood, weights and coefficients c.
 
-    It maximises sum(log sum_j w[k, j] p_j^s (1 - p_j)^f) - |c|^2 / 2, where log w = piles + basis @ c[2:], and p is
-    the grid squeezed between the floor and the ceiling that c[:2] set. The steps are Newton's, with the outer
-    product of the scores as the curvature H. The marginal likelihood is Laplace's: the maximum - log det(H) / 2.
+    It maximises sum(log sum_j w[k, j] L(p_j)) - |c|^2 / 2, where L is the likelihood, log w = piles + basis @ c[2:],
+    and p is the grid squeezed between the floor and the ceiling that c[:2] set. The steps are Newton's, with the
+    outer product of the scores as the curvature H. The marginal likelihood is Laplace's: the maximum - log det(H) / 2.
     """
     # Strata share their outcomes, whose likelihood is worked out once.
-    outcomes = CountTable.group(0 * cells.strata, cells.successes, cells.rollouts)
-    successes, failures = outcomes.successes[:, None], (outcomes.rollouts - outcomes.successes)[:, None]
+    outcomes = CountTable.group(0 * cells.strata, cells.codes, cells.rollouts)
+    likelihood = cells.rewards.likelihood(outcomes.codes, outcomes.rollouts)
     by_stratum = [np.flatnonzero(cells.strata == stratum) for stratum in range(len(basis))]
     rates_by_gap, piles = np.array([1 - RATES, -RATES]), _USUAL_PILE * _PILES.sum(axis=1)
 
     def evaluate(coefficients: Floats) -> tuple[float, Floats, Floats, Floats]:
         weights = _softmax(piles + basis @ coefficients[2:])
-        rates = RATES + _gaps(bounds, coefficients) @ rates_by_gap
-        logs = log_likelihood(rates, successes, failures)
+        logs, slopes = likelihood(RATES + _gaps(bounds, coefficients) @ rates_by_gap)
         top = logs.max(axis=1)
         joint = weights[cells.strata] * np.exp(logs - top[:, None])[outcomes.of]
         evidence = joint.sum(axis=1) + 1e-300
         value = cells.counts @ (np.log(evidence) + top[outcomes.of]) - coefficients @ coefficients / 2
-        return float(value), weights, rates, joint / evidence[:, None]
+        return float(value), weights, slopes, joint / evidence[:, None]
 
-    value, weights, rates, posterior = evaluate(coefficients)
+    value, weights, slopes, posterior = evaluate(coefficients)
     scores = np.empty((len(cells.counts), len(coefficients)))
     for _ in range(40):
-        gaps, slopes = _gaps(bounds, coefficients), (successes / rates - failures / (1 - rates))[outcomes.of]
-        scores[:, :2] = (posterior * slopes) @ rates_by_gap.T * (_GAP_LOGIT_SPREAD * gaps * (1 - 2 * gaps))
+        gaps = _gaps(bounds, coefficients)
+        scores[:, :2] = (
+            (posterior * slopes[outcomes.of]) @ rates_by_gap.T * (_GAP_LOGIT_SPREAD * gaps * (1 - 2 * gaps))
+        )
         for stratum, rows in enumerate(by_stratum):
             scores[rows, 2:] = (posterior[rows] - weights[stratum]) @ basis[stratum]
         gradient = cells.counts @ scores - coefficients
@@ -214,7 +228,7 @@ def _fit_model(
         for scale in 0.4 ** np.arange(10):
             tried = evaluate(coefficients + scale * step)
             if tried[0] > value:
-                coefficients, (value, weights, rates, posterior) = coefficients + scale * step, tried
+                coefficients, (value, weights, slopes, posterior) = coefficients + scale * step, tried
                 break
         else:
             break

@@ -1,5 +1,7 @@
 """Placing a whole pool with as few rollouts as match the accuracy of a fixed number."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from passband._support.arrays import Flags, Floats, Ints
@@ -11,6 +13,7 @@ from passband.measurement.planners.steps import (
     PassRateEstimates,
     Planner,
     RolloutCounts,
+    Rule,
     Step,
     Steps,
 )
@@ -18,7 +21,8 @@ from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints
 from passband.recipe import Measuring
 from passband.records.measuring import Projection
 from passband.statistics.grid import RATES, in_band_share, quantiles
-from passband.statistics.prior import FLAT_PRIOR, UNFITTED, CountTable, interval_levels
+from passband.statistics.prior import FLAT_PRIOR, UNFITTED, interval_levels
+from passband.statistics.reward_sums import RewardSums
 
 _STEP_PROMPTS = 4096
 """Prompts in a step beyond the head. A judgement: enough to keep a large server busy."""
@@ -28,6 +32,10 @@ _SECOND_PASS_MARKUP, _SAMPLE_MARKUP = 1.25, 2
 """Factors on the price, so that the last pass, or the full build, is likely to want every rollout. Judgements."""
 _MAKE_UP_ROUNDS = 3
 """A judgement: each round leaves most of the server idle."""
+
+
+def _following(table: Ints, code: Callable[[int, int, int], int]) -> Rule:
+    return lambda stratum, count, total, squares: int(table.item(stratum, count, code(count, total, squares)))
 
 
 class AdaptivePlanner(Planner):
@@ -43,7 +51,6 @@ class AdaptivePlanner(Planner):
     def __init__(self, tally: RolloutCounts, settings: Measuring, belief: Belief) -> None:
         super().__init__(tally, settings)
         self.belief = belief
-        self.stops = StoppingPoints(self.matched)
         self.most = self.stops.most
         self.price: float | None = None
         self.expected = min(self.left(), min(settings.sample or len(tally), len(tally)) * self.matched / 2)
@@ -51,6 +58,10 @@ class AdaptivePlanner(Planner):
     def head_start(self, imported: Ints) -> Ints:
         """Up to a count at which the rules can stop."""
         return self.stops.floor(imported)
+
+    @property
+    def stops(self) -> StoppingPoints:
+        return self.belief.stops
 
     def steps(self) -> Steps:
         tally, belief, sample = self.tally, self.belief, self.settings.sample
@@ -90,8 +101,7 @@ class AdaptivePlanner(Planner):
             step = self.step(head, rule, self.most)
             if step is None:
                 return
-            first = rule[step.strata, tally.rollouts[step.members], tally.successes[step.members]]
-            yield Step(step.members, first)
+            yield Step(step.members, self._wanted(rule, step.members))
             yield from tally.wait()
             self.belief.update(1)
 
@@ -117,10 +127,16 @@ class AdaptivePlanner(Planner):
         waiting = tally.busy.copy()
         waiting[members] = True
         unscored = np.count_nonzero(~tally.settled[belief.reach : self.settings.sample])
-        states = self.stops.state[tally.rollouts[waiting], tally.successes[waiting]]
+        states = self.stops.state[tally.rollouts[waiting], self._codes(np.flatnonzero(waiting))]
         further = priced.cost[belief.strata[waiting], states].sum() + unscored * priced.cost[:, 0].mean()
         self.expected = tally.spent["rollouts"] + min(self.left(), float(further))
         return priced
+
+    def _codes(self, members: Ints) -> Ints:
+        return self.stops.rewards.codes(self.tally.sums.at(members))
+
+    def _wanted(self, rule: Ints, members: Ints) -> Ints:
+        return rule[self.belief.strata[members], self.tally.rollouts[members], self._codes(members)]
 
     def _visit(self, members: Ints, rule: Ints | None, depth: float, closing: bool = False) -> Steps:
         """One step over the members, or as many as a tight budget makes it take."""
@@ -143,7 +159,7 @@ class AdaptivePlanner(Planner):
         strata, rollouts = self.belief.strata[members], tally.rollouts[members]
         wanted = np.full(len(members), limit)
         if rule is not None:
-            wanted = np.minimum(wanted, rule[strata, rollouts, tally.successes[members]])
+            wanted = np.minimum(wanted, self._wanted(rule, members))
         going, room = np.flatnonzero(wanted > rollouts), self.room()
         limits: Ints = np.full(len(going), limit)
         if (limit - rollouts[going]).sum() > room:
@@ -152,7 +168,8 @@ class AdaptivePlanner(Planner):
             going = going[costs <= room]
             spare = max(0.0, room / 2 - costs.max(initial=0)) // max(len(going), 1)
             limits = np.minimum(self.stops.floor(wanted[going] + int(spare)), limit)
-        return Step(members[going], limits, rule, strata[going], closing) if len(going) else None
+        follow = None if rule is None else _following(rule, self.stops.rewards.code)
+        return Step(members[going], limits, follow, strata[going], closing) if len(going) else None
 
     def choose(self, chance: Floats, mixed: Flags) -> tuple[Flags, Flags]:
         """Given each prompt's chance of being in the band: those that count as in it, and those kept."""
@@ -160,29 +177,34 @@ class AdaptivePlanner(Planner):
         ranks = np.argsort(np.argsort(-chance * in_band, kind="stable"))
         return in_band, in_band & (ranks < (self.settings.keep or len(ranks)))
 
-    def kept_so_far(self, successes: Ints, rollouts: Ints) -> int:
-        cells, weights = CountTable.group(self.belief.strata, successes, rollouts), self.belief.weights
+    def kept_so_far(self, sums: RewardSums) -> int:
+        cells, weights = self.belief.cells(slice(None), sums=sums), self.belief.weights
         # Nothing is fitted during the survey, and a flat prior flatters a hard pool.
         if self.belief.prior is UNFITTED:
             weights = self.belief.fit(cells).weights
         chance = (cells.posterior(weights) @ in_band_share(self.band))[cells.of]
-        return int(self.choose(chance, cells.mixed[cells.of])[1].sum())
+        return int(self.choose(chance, sums.mixed)[1].sum())
 
     def estimates(self) -> PassRateEstimates:
         """Posterior medians and intervals, which the stopping rule does not bias."""
+        self.belief.update(np.inf)  # A top-up may have earned the first partial credit.
         weights, measured = self.belief.weights, self.tally.rollouts > 0
         if measured[self.belief.reach :].any():
             self.belief.extend(len(measured))
         cells = self.belief.cells(slice(None))
         posterior = cells.posterior(weights)
-        levels = interval_levels(cells.successes, cells.rollouts)
+        levels = interval_levels(cells.means)
         p_hat, low, high = (quantiles(posterior, level)[cells.of] for level in levels)
-        chance = (posterior @ in_band_share(self.band))[cells.of]
-        in_band, kept = self.choose(chance, self.tally.mixed)
+        varying, mixed, means = cells.varying(weights), self.tally.mixed, self.tally.sums.means
+        chance = (varying @ in_band_share(self.band))[cells.of]
+        in_band, kept = self.choose(chance, mixed)
+        p_hat = np.where(~mixed & (means % 1 > 0), means, p_hat)
         p_hat = np.where(in_band, np.clip(p_hat, *self.band), p_hat)
         found = PassRateEstimates(p_hat, np.minimum(low, p_hat), np.maximum(high, p_hat), in_band, kept)
         if measured.any():
             mass = np.bincount(cells.of, measured) @ posterior / measured.sum()
+            constant = np.bincount(cells.of, measured) @ (posterior - varying) @ in_band_share(self.band)
+            fixed = FixedBaseline.of(mass, self.band, self.stops).misplaced - constant / measured.sum()
             # Prompts beyond the belief's reach have no stratum yet. Those within it are a random sample.
             known = measured | (~self.tally.dropped & (np.arange(len(measured)) < self.belief.reach))
             pool = np.bincount(cells.of, known) @ posterior / known.sum()
@@ -190,7 +212,7 @@ class AdaptivePlanner(Planner):
             found.notes = {
                 "price": self.price and float(f"{self.price:.3g}"),
                 "misplaced": round(float(np.abs(in_band - chance)[measured].mean()), 4),
-                "misplaced_fixed": round(FixedBaseline.of(mass, self.band, self.matched).misplaced, 4),
+                "misplaced_fixed": round(float(fixed), 4),
                 "precision": round(float(chance[kept].mean()), 4) if kept.any() else None,
                 "trust": self.belief.trust,
                 "distribution": tenths.round(4).tolist(),

@@ -8,9 +8,13 @@ import numpy as np
 from passband._support.arrays import Floats, Ints
 from passband.measurement.planners.prediction import DifficultyRegression
 from passband.measurement.planners.steps import RolloutCounts
+from passband.measurement.planners.stopping import StoppingPoints, stop_counts
 from passband.measurement.planners.subjects import subjects_of
+from passband.statistics.graded_rewards import GradedRewards
 from passband.statistics.grid import RATES
 from passband.statistics.prior import UNFITTED, CountTable, PriorFit, fit_prior
+from passband.statistics.reward_models import BINARY
+from passband.statistics.reward_sums import RewardSums
 from passband.types import Prompt
 
 HEAD = 16_384
@@ -35,12 +39,15 @@ class Belief:
         order: Ints,
         hints: dict[str, list[Floats]],
         tally: RolloutCounts,
+        matched: int,
     ) -> None:
         self._prompts, self._order, self._hints, self._tally = prompts, order, hints, tally
         self.head = self.reach = min(HEAD, len(order))
         """Prompts before `reach` have their stratum."""
         self.strata: Ints = np.zeros(len(order), np.int8)
         self.prior = UNFITTED
+        self.stops = StoppingPoints(matched)
+        """With the model of the rewards, which is binary until a rollout earns partial credit."""
         self.trust: dict[str, float] = {}
         self._signal = 0.0
         self._cuts: Floats = np.empty(0)
@@ -54,18 +61,26 @@ class Belief:
     def _regression(self) -> DifficultyRegression:
         return DifficultyRegression(self._prompts, self._order, self._hints, self.head)
 
-    def cells(self, members: Ints | slice) -> CountTable:
+    def cells(self, members: Ints | slice, *apart: Ints, sums: RewardSums | None = None) -> CountTable:
+        """From the tally, unless other `sums` are given."""
+        own, rewards = (sums or self._tally.sums).at(members), self.stops.rewards
         return CountTable.group(
-            self.strata[members], self._tally.successes[members], self._tally.rollouts[members]
+            self.strata[members], rewards.codes(own), own.rollouts, *apart, rewards=rewards
         )
 
     def update(self, growth: float = 1.1) -> None:
         """Fit again if the rollouts have grown by this factor; the scores, which cost more, less often."""
         tally = self._tally
         spent = tally.spent["rollouts"]
-        if spent <= growth * self._fitted_on:
+        newly_graded = self.stops.rewards is BINARY and tally.graded
+        if spent <= growth * max(self._fitted_on, 1e-9) and not newly_graded:
             return
         self._fitted_on = spent
+        if newly_graded:
+            self._fit_rewards()
+            self._refit()
+        if self.stops.rewards is not BINARY:
+            self._fit_rewards()
         measured = tally.measured
         if self.reach == self.head and measured >= 50 and spent > 1.25 * self._scored_on:
             if not self._scored_on:
@@ -73,6 +88,16 @@ class Belief:
             self._scored_on = spent
             self._rescore(measured)
         self._refit()
+
+    def _fit_rewards(self) -> None:
+        """The shapes of the rewards and the prior of their means are fitted in turn, each under the other."""
+        tally, matched = self._tally, self.stops.matched
+        rewards, measured = GradedRewards(tally.levels, stop_counts(matched), matched), tally.rollouts > 0
+        sums = tally.sums.at(np.flatnonzero(measured))
+        cells = CountTable.group(0 * sums.rollouts, rewards.codes(sums), sums.rollouts)
+        weights = np.bincount(self.strata[measured], minlength=len(self.weights)) @ self.weights
+        rewards.fit(cells.codes, cells.rollouts, cells.counts, weights)
+        self.stops = StoppingPoints(matched, rewards)
 
     def _refit(self) -> None:
         self.prior = self.fit(self.cells(np.flatnonzero(self._tally.rollouts[: self.reach])))

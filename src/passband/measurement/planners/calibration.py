@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passband._support.arrays import Floats, Ints
-from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints, fixed_chance, solve_stopping
+from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints, solve_stopping
 from passband.statistics.prior import CountTable, PriorFit
 from passband.types import Band
 
@@ -42,14 +42,14 @@ def calibrate(stops: StoppingPoints, prior: PriorFit, band: Band, cells: CountTa
     """
     prompts, matched = cells.counts.sum(), stops.matched
     fixed, *by_model = (
-        FixedBaseline.of(cells.counts @ cells.posterior(weights), band, matched)
+        FixedBaseline.of(stops.mass(cells, weights), band, stops)
         for weights in (prior.weights, *prior.models)
     )
     in_band, misplaced = np.array([(model.in_band, model.misplaced) for model in by_model]).T[..., None]
     least = _LEAST_SHARE_FOUND * fixed.true - 1.5 - prompts / 1000
     if fixed.in_band > _NEARLY_ALL * prompts:
-        least = fixed.in_band * fixed_chance(band, matched).max()
-    states = stops.state[cells.rollouts, cells.successes]
+        least = fixed.in_band * stops.fixed_chance(band).max()
+    states = stops.state[cells.rollouts, cells.codes]
     prices = np.geomspace(0.003 / matched**1.5, 0.2, 10)
     for _ in range(2):
         bars = np.full(len(prices), 0.5)

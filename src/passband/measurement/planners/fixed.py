@@ -1,5 +1,8 @@
 """One rule for every prompt, in random order: K rollouts, or as few as make their verdict certain."""
 
+from functools import lru_cache
+from math import ceil
+
 import numpy as np
 
 from passband._support.arrays import Flags, Floats, Ints
@@ -8,40 +11,55 @@ from passband.measurement.planners.steps import (
     PassRateEstimates,
     Planner,
     RolloutCounts,
+    Rule,
     Step,
     Steps,
 )
 from passband.recipe import Measuring
 from passband.records.measuring import Z_90, Estimate, Projection
 from passband.statistics.prior import interval_levels
+from passband.statistics.reward_sums import UNIT, RewardSums
 from passband.types import Band
 
 
-def curtailed_rule(band: Band, size: int) -> Ints:
-    """Stop once no outcome of the remaining rollouts could change the verdict of `size` of them.
+def curtailed_rule(band: Band, size: int) -> Rule:
+    """Stop once no rewards of the remaining rollouts could change the verdict of `size` of them.
 
-    The verdict is "in" with at least `a` successes and `b` failures, and "out" with more than
-    size - a failures or size - b successes. Each ask is the fewest rollouts that could settle it,
-    but at least two, which halves the number of rounds.
+    The verdict is "in" if the rewards differ and their total ends from `least` to `most`. Each ask is the fewest
+    0s and 1s that could settle it, but at least two, which halves the number of rounds.
     """
-    accepted = np.flatnonzero(band.holds(np.arange(1, size) / size)) + 1
-    a, b = accepted[0], size - accepted[-1]
-    n, s = np.indices((size + 1, size + 1))
-    to_in = np.maximum(a - s, 0) + np.maximum(b - (n - s), 0)
-    to_out = np.minimum(size - a + 1 - (n - s), size - b + 1 - s)
-    needed = np.minimum(to_in, to_out)
-    rule: Ints = np.where(needed > 0, np.minimum(n + np.maximum(needed, 2), size), n)
-    return rule[None]
+    least, most = np.ceil(band.low * size * UNIT - 1e-3), np.floor(band.high * size * UNIT + 1e-3)
+    least, most = max(least, 1), min(most, size * UNIT - 1)
+
+    @lru_cache(2**14)
+    def rule(stratum: int, count: int, total: int, squares: int) -> int:
+        highest = total + (size - count) * UNIT
+        rises, falls = max(least - total, 0), max(highest - most, 0)
+        to_in = max(ceil(rises / UNIT) + ceil(falls / UNIT), int(count * squares == total * total))
+        to_out = min(highest - least, most - total) // UNIT + 1
+        needed = int(min(to_in, to_out))
+        return min(count + max(needed, 2), size) if needed > 0 else count
+
+    return rule
 
 
-def jeffreys(successes: Ints, rollouts: Ints) -> tuple[Floats, Floats, Floats]:
+def jeffreys(successes: Ints | Floats, rollouts: Ints | Floats) -> tuple[Floats, Floats, Floats]:
     """Median and 90% interval of Beta(successes + 1/2, failures + 1/2), for independent rollouts."""
     from scipy.special import betaincinv
 
-    cells, index = np.unique(rollouts.astype(np.int64) << 32 | successes, return_inverse=True)
-    n, s = cells >> 32, cells & 0xFFFFFFFF
-    median, low, high = betaincinv(s + 0.5, n - s + 0.5, interval_levels(s, n))
+    cells, index = np.unique(rollouts + 1j * successes, return_inverse=True)
+    n, s = cells.real, cells.imag
+    median, low, high = betaincinv(s + 0.5, n - s + 0.5, interval_levels(s / np.maximum(n, 1)))
     return median[index], low[index], high[index]
+
+
+def _as_binary(sums: RewardSums) -> tuple[Floats, Floats]:
+    """The successes and rollouts of 0 or 1 that would tell the mean as precisely: the sums over the dispersion.
+
+    The dispersion is estimated as if one more rollout had been all or nothing, which allows for rewards not yet seen.
+    """
+    dispersions = (sums.rollouts * sums.dispersions + 1) / (sums.rollouts + 1)
+    return sums.totals / UNIT / dispersions, sums.rollouts / dispersions
 
 
 class FixedPlanner(Planner):
@@ -80,29 +98,30 @@ class FixedPlanner(Planner):
         tally, keep = self.tally, self.settings.keep
         if keep is None:
             return len(tally)
-        kept, measured = int(self._in_band(tally.successes, tally.rollouts).sum()), tally.measured
+        kept, measured = int(self._in_band(tally.sums).sum()), tally.measured
         rate = min(1.0, (kept + 1 + 2 * np.sqrt(kept + 1)) / (measured + 1))
         missing = (keep - kept) / rate - tally.busy.sum()
         return int(np.ceil(missing / 2 if missing > 16 else max(missing, 0)))
 
-    def _in_band(self, successes: Ints, rollouts: Ints) -> Flags:
-        holds: Flags = self.band.holds(successes / np.maximum(rollouts, 1))
-        return holds & (rollouts > 0 if self.rule is None else (successes > 0) & (successes < rollouts))
+    def _in_band(self, sums: RewardSums) -> Flags:
+        """Equal rewards are kept only from a fixed number of 0s or 1s, under a band that reaches that far."""
+        holds: Flags = self.band.holds(sums.means)
+        return holds & (sums.rollouts > 0 if self.rule is None and not self.tally.graded else sums.mixed)
 
-    def kept_so_far(self, successes: Ints, rollouts: Ints) -> int:
-        kept = self._in_band(successes, rollouts)
+    def kept_so_far(self, sums: RewardSums) -> int:
+        kept = np.flatnonzero(self._in_band(sums))
         if self.rule is not None:
-            kept &= (
-                self.rule[0, rollouts.clip(max=self.matched), successes.clip(max=self.matched)] <= rollouts
-            )
-        return min(int(kept.sum()), self.settings.keep or len(kept))
+            states, prompts = np.unique(np.array(sums.at(kept)), axis=1, return_counts=True)
+            settled = [self.rule(0, *state) <= state[0] for state in states.T.tolist()]
+            return min(int(prompts @ settled), self.settings.keep or len(kept))
+        return min(len(kept), self.settings.keep or len(kept))
 
     def estimates(self) -> PassRateEstimates:
         tally = self.tally
-        in_band = self._in_band(tally.successes, tally.rollouts)
-        p_hat, low, high = jeffreys(tally.successes, tally.rollouts)
-        if self.rule is None:
-            p_hat = tally.successes / np.maximum(tally.rollouts, 1)
+        in_band = self._in_band(tally.sums)
+        p_hat, low, high = jeffreys(*_as_binary(tally.sums))
+        means = tally.sums.means
+        p_hat = np.where((self.rule is None) | (~tally.mixed & (means % 1 > 0)), means, p_hat)
         p_hat = np.where(in_band, np.clip(p_hat, *self.band), p_hat)
         kept = in_band & (np.cumsum(in_band) <= (self.settings.keep or len(tally)))
         return PassRateEstimates(p_hat, low, high, in_band, kept)
@@ -112,7 +131,7 @@ class FixedPlanner(Planner):
         tally = self.tally
         measured = tally.rollouts > 0
         sampled, prompts = int(measured.sum()), int((~tally.dropped).sum())
-        found = self._in_band(tally.successes, tally.rollouts)[measured]
+        found = self._in_band(tally.sums)[measured]
         rate, least, most = (x[0] for x in jeffreys(np.array([found.sum()]), np.array([sampled])))
         rates = np.array([rate, most, max(least, 1e-9)])
         keep = self.settings.keep or prompts

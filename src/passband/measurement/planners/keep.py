@@ -112,8 +112,7 @@ class KeepPlanner(AdaptivePlanner):
         if not len(members):
             self._goal = None
             return None
-        known = (belief.strata, tally.successes, tally.rollouts, self._subjects, tally.settled)
-        cells = CountTable.group(*(values[members] for values in known))
+        cells = belief.cells(members, self._subjects[members], tally.settled[members])
         examples = np.empty(len(cells.counts), np.int64)
         examples[cells.of] = members
         posterior = cells.posterior(belief.weights)

@@ -58,7 +58,7 @@ def precision_to_match(
     that look worth keeping so far, those under 2 w likely to be wrong, compare with K's.
     """
     posteriors = [cells.posterior(weights) for weights in (prior.weights, *prior.models)]
-    fixed = [FixedBaseline.of(cells.counts @ posterior, band, stops.matched) for posterior in posteriors]
+    fixed = [FixedBaseline.of(cells.counts @ posterior, band, stops) for posterior in posteriors]
     wrong = np.array([max(1 - model.true / model.kept, _LEAST_WRONG) for model in fixed])
     outside = np.array(posteriors) @ (1 - in_band_share(band))
     ratios = outside @ (cells.counts * cells.mixed * (outside[0] < min(2 * wrong[0], 0.5))) / wrong
@@ -125,13 +125,14 @@ def choose_rule(
     # Before the pool is said to fall short, or a budget left unspent, every prompt gets its chance.
     optional = bool(np.isfinite(goal.quotas).all())
     outlook = solve_stopping(stops, weights, band, bars, prices, optional)
-    states = stops.state[cells.rollouts * ~final, cells.successes * ~final]
+    states = stops.state[cells.rollouts * ~final, cells.codes * ~final]
     kept, true, cost, value = (values[:, cells.strata, states] for values in outlook[:4])
 
-    chance = (cells.posterior(weights) @ in_band_share(band))[final]
-    kept[:, final] = cells.mixed[final] & (chance > bars[:, None])
-    true[:, final], cost[:, final] = kept[:, final] * chance, 0
-    value[:, final] = kept[:, final] * (chance - bars[:, None])
+    # A prompt that has stopped is judged on its code, which may say more than its state.
+    chance, stopped = cells.posterior(weights) @ in_band_share(band), final | (cost == 0)
+    clears = cells.mixed & (chance > bars[:, None])
+    kept, true = np.where(stopped, clears, kept), np.where(stopped, clears * chance, true)
+    cost, value = cost * ~stopped, np.where(stopped, clears * (chance - bars[:, None]), value)
 
     promise = value / np.maximum(kept, 1e-12)
     taken = cells.counts * _take(promise, kept * cells.counts, cost * cells.counts, subjects, goal)
@@ -156,9 +157,9 @@ def choose_all(
     goal: KeepGoal,
 ) -> RuleChoice:
     """Every prompt, under the rule that places a whole pool. The least measured come first."""
-    at = cells.strata, stops.state[cells.rollouts * ~final, cells.successes * ~final]
+    at = cells.strata, stops.state[cells.rollouts * ~final, cells.codes * ~final]
     in_band = cells.mixed & (cells.posterior(weights) @ in_band_share(band) > 0.5)
-    kept = float(cells.counts @ np.where(final, in_band, priced.kept[at]))
+    kept = float(cells.counts @ np.where(final | (priced.cost[at] == 0), in_band, priced.kept[at]))
     cost = np.where(final, 0, priced.cost[at])
     promise = -cells.rollouts.astype(float)
     return RuleChoice(

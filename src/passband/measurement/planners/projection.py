@@ -51,7 +51,7 @@ def project(belief: Belief, tally: RolloutCounts, stops: StoppingPoints, setting
     sample, pool = belief.cells(measured), belief.cells(slice(belief.head)).unmeasured()
     pool = pool._replace(counts=pool.counts * prompts / belief.head)
     counts, lengths = tally.rollouts[measured], tally.tokens[measured]
-    confirming = np.maximum((settings.confirm or 0) - stops.matched / 4, 0) * (tally.successes[measured] == 0)
+    confirming = np.maximum((settings.confirm or 0) - stops.matched / 4, 0) * tally.unsolved[measured]
     rng, draws = np.random.default_rng(abs(settings.seed)), []
     for draw in range(_BOOTSTRAP_DRAWS + 1):
         shares = rng.exponential(size=len(measured)) if draw else np.ones(len(measured))

@@ -6,7 +6,7 @@ waits for its oldest open step. So nothing that it decides can depend on when an
 
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,6 +15,8 @@ import numpy as np
 from passband._support.arrays import Flags, Floats, Ints
 from passband.recipe import Measuring
 from passband.records.measuring import Method, Projection
+from passband.statistics.reward_shapes import STEPS
+from passband.statistics.reward_sums import UNIT, RewardSums
 from passband.types import Band
 
 OPEN_STEPS = 3
@@ -24,7 +26,8 @@ OPEN_STEPS = 3
 class EarlierMeasurements(NamedTuple):
     """An earlier build's measurements, aligned with the prompts."""
 
-    successes: Ints
+    successes: Ints | Floats
+    """With partial credit, the sum of the rewards."""
     rollouts: Ints
     """0 where unknown."""
     bucket: Ints
@@ -49,6 +52,10 @@ class Imported(NamedTuple):
         return np.asarray(np.clip(counts - self.stop[members] + rollouts, 0, rollouts))
 
 
+Rule: TypeAlias = Callable[[int, int, int, int], int]
+"""From a prompt's stratum and its `RewardSums`, the count of rollouts to go on to."""
+
+
 @dataclass(frozen=True)
 class Step:
     """Some prompts, each followed until its rule or its limit stops it."""
@@ -56,8 +63,8 @@ class Step:
     members: Ints
     limits: Ints
     """The most rollouts that each member may have at the end of this step."""
-    rule: Ints | None = None
-    """`rule[stratum, rollouts, successes]` is the count to go on to. Without one, go to the limit."""
+    rule: Rule | None = None
+    """Without one, go to the limit."""
     strata: Ints | None = None
     closing: bool = False
     """No later step waits for this one, so it need not finish before those that follow it."""
@@ -73,6 +80,9 @@ class RolloutCounts:
     def __init__(self, size: int) -> None:
         self.successes = np.zeros(size, np.int32)
         self.rollouts = np.zeros(size, np.int32)
+        self.sums = RewardSums(self.rollouts, np.zeros(size, np.int64), np.zeros(size, np.int64))
+        self.levels = np.zeros(STEPS + 1, np.int64)
+        """How many rollouts earned about 0, 1 / STEPS, ..., 1."""
         self.tokens = np.zeros(size, np.int64)
         self.dropped = np.zeros(size, bool)
         self.settled = np.zeros(size, bool)
@@ -87,7 +97,17 @@ class RolloutCounts:
 
     @property
     def mixed(self) -> Flags:
-        return (self.successes > 0) & (self.successes < self.rollouts)
+        return self.sums.mixed
+
+    @property
+    def graded(self) -> bool:
+        """Whether any rollout earned partial credit."""
+        return int(self.sums.totals.sum()) != UNIT * int(self.successes.sum())
+
+    @property
+    def unsolved(self) -> Flags:
+        """The prompts whose rewards have all been equal and less than 1."""
+        return np.asarray((self.rollouts > 0) & (self.successes == 0) & ~self.mixed)
 
     @property
     def measured(self) -> int:
@@ -150,7 +170,7 @@ class Planner(ABC):
     def steps(self) -> Steps: ...
 
     @abstractmethod
-    def kept_so_far(self, successes: Ints, rollouts: Ints) -> int:
+    def kept_so_far(self, sums: RewardSums) -> int:
         """For the progress line, from counts that include the open steps. It must change nothing."""
 
     @abstractmethod

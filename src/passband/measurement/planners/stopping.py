@@ -1,13 +1,13 @@
-"""The best stopping rules under a prior, by backward induction over (successes, rollouts)."""
+"""The best stopping rules under a prior, by backward induction over a prompt's states."""
 
-from functools import cache
-from math import comb
 from typing import NamedTuple
 
 import numpy as np
 
 from passband._support.arrays import Floats, Ints
-from passband.statistics.grid import RATES, in_band_share, log_likelihood
+from passband.statistics.grid import in_band_share, normalized
+from passband.statistics.prior import CountTable
+from passband.statistics.reward_models import BINARY, RewardModel
 from passband.types import Band
 
 _REQUEST_COST = 0.4
@@ -19,37 +19,37 @@ def most_rollouts(matched: int) -> int:
     return 5 * matched // 2
 
 
-class StoppingPoints:
+def stop_counts(matched: int) -> list[int]:
     """The counts at which a prompt may stop. They grow by about a third, which bounds its rounds."""
+    most, counts = most_rollouts(matched), [0, max(2, matched // 16)]
+    while counts[-1] < most:
+        counts.append(min(most, counts[-1] + max(1 if counts[-1] < 4 else 2, round(counts[-1] / 3))))
+    return counts
 
-    def __init__(self, matched: int) -> None:
-        self.matched, most = matched, most_rollouts(matched)
-        counts = [0, max(2, matched // 16)]
-        while counts[-1] < most:
-            counts.append(min(most, counts[-1] + max(1 if counts[-1] < 4 else 2, round(counts[-1] / 3))))
-        self.counts = np.array(counts)
-        self.most = counts[-1]
-        self.rollouts = np.repeat(self.counts, self.counts + 1)
-        self.successes = np.concatenate([np.arange(count + 1) for count in counts])
-        self.state = np.zeros((self.most + 1, self.most + 1), np.int32)
-        """By rollouts and successes, the index into the arrays above."""
-        self.state[self.rollouts, self.successes] = np.arange(len(self.rollouts))
-        failures = self.rollouts - self.successes
-        self.chances = np.exp(log_likelihood(RATES, self.successes[:, None], failures[:, None]))
+
+class StoppingPoints:
+    """The states in which a prompt may stop, with the fields of a `StateChain`."""
+
+    def __init__(self, matched: int, rewards: RewardModel = BINARY) -> None:
+        counts = stop_counts(matched)
+        self.matched, self.rewards, self.counts, self.most = matched, rewards, np.array(counts), counts[-1]
+        self.rollouts, self.mixed, self.state, self.chances, self.paths = rewards.chain(counts)
 
     def states(self, count: int) -> slice:
-        return slice(self.state[count, 0], self.state[count, count] + 1)
+        return slice(*np.searchsorted(self.rollouts, [count, count + 1]))
+
+    def mass(self, cells: CountTable, weights: Floats) -> Floats:
+        """The expected number of the prompts in each grid cell, knowing only their states, as a rule does."""
+        joint = weights[cells.strata] * self.chances[self.state[cells.rollouts, cells.codes]]
+        return np.asarray(cells.counts @ normalized(joint, 1))
+
+    def fixed_chance(self, band: Band) -> Floats:
+        """On the grid, the chance that the fixed number of rollouts keeps a prompt."""
+        return self.rewards.fixed_chance(band, self.matched)
 
     def floor(self, wanted: Ints | float) -> Ints:
         """The highest stop that is no more than each number wanted."""
         return np.asarray(self.counts[np.searchsorted(self.counts, wanted, side="right") - 1])
-
-
-@cache
-def _paths(start: int, stop: int) -> Floats:
-    """[t, s]: the number of orders of outcomes that lead from s of `start` to t of `stop`."""
-    ways = [float(comb(stop - start, gained)) for gained in range(stop - start + 1)]
-    return np.column_stack([np.pad(ways, (s, start - s)) for s in range(start + 1)])
 
 
 class RuleForecast(NamedTuple):
@@ -66,9 +66,8 @@ class RuleForecast(NamedTuple):
     """Under each of the other priors, the chance that it is kept rightly less the chance that it is kept wrongly."""
 
     def rule(self, stops: StoppingPoints, candidate: int) -> Ints:
-        table = np.zeros((self.target.shape[1], stops.most + 1, stops.most + 1), np.int16)
-        table[:, stops.rollouts, stops.successes] = self.target[candidate]
-        return table
+        """By stratum, rollouts and code, the count to go on to."""
+        return np.asarray(self.target[candidate][:, stops.state])
 
 
 def solve_stopping(
@@ -82,7 +81,7 @@ def solve_stopping(
 ) -> RuleForecast:
     """For each pair of bar and price, the rule that maximises E[kept * (in band - bar) - price * rollouts].
 
-    A prompt may be kept only once it has been solved and failed. With a bar of 1/2 this minimises
+    A prompt may be kept only once its rewards have differed. With a bar of 1/2 this minimises
     misplaced / 2 + price * rollouts. Unless `optional`, every prompt gets at least the first stop's rollouts.
     A request may reach any of the next three stops. The rules are also assessed under the priors in `others`.
 
@@ -93,7 +92,6 @@ def solve_stopping(
     in_band = (weights * in_band_share(band)) @ stops.chances.T
     others = np.empty((0, *weights.shape)) if others is None else others
     gain = (others[:, None] * (2 * in_band_share(band) - 1)) @ stops.chances.T
-    mixed = (stops.successes > 0) & (stops.successes < stops.rollouts)
     bar, price = bars[:, None, None], prices[:, None, None]
     counts = stops.counts.tolist()
     solved: dict[int, Floats] = {}
@@ -101,13 +99,13 @@ def solve_stopping(
     for index, count in reversed(list(enumerate(counts))):
         here = stops.states(count)
         mass, true = chance[:, here], in_band[:, here]
-        keep = mixed[here] & (true > bar * mass)
+        keep = stops.mixed[here] & (true > bar * mass)
         best = keep * np.stack(np.broadcast_arrays(mass, true, 0.0, true - bar * mass, *gain[..., here]))
         if count == 0 and not optional:
             best[3] = -np.inf
         target[..., here] = count
         for higher in counts[index + 1 : index + 4]:
-            onward = solved[higher] @ _paths(count, higher)
+            onward = solved[higher] @ stops.paths(count, higher)
             onward[2] += (higher - count) * mass
             onward[3] -= price * (higher - count + _REQUEST_COST) * mass
             better = onward[3] > best[3]
@@ -119,13 +117,6 @@ def solve_stopping(
     return RuleForecast(kept, true, cost, value, target, totals[4:] / (others[:, None] @ stops.chances.T))
 
 
-@cache
-def fixed_chance(band: Band, size: int) -> Floats:
-    """On the grid, sum of C(K, k) p^k (1 - p)^(K - k) over the mixed counts k in the band, for K = `size`."""
-    counts = [count for count in range(1, size) if band.holds(count / size)]
-    return np.asarray(sum(float(comb(size, k)) * RATES**k * (1 - RATES) ** (size - k) for k in counts))
-
-
 class FixedBaseline(NamedTuple):
     """What a fixed number of rollouts each is expected to make of some prompts, in numbers of prompts."""
 
@@ -134,9 +125,9 @@ class FixedBaseline(NamedTuple):
     true: float
 
     @classmethod
-    def of(cls, mass: Floats, band: Band, size: int) -> "FixedBaseline":
+    def of(cls, mass: Floats, band: Band, stops: StoppingPoints) -> "FixedBaseline":
         """`mass` is the expected number of the prompts in each grid cell."""
-        keeps, in_band = fixed_chance(band, size), mass * in_band_share(band)
+        keeps, in_band = stops.fixed_chance(band), mass * in_band_share(band)
         return cls(float(in_band.sum()), float((mass * keeps).sum()), float((in_band * keeps).sum()))
 
     @property

@@ -13,6 +13,7 @@ from passband.measurement.planners.steps import PassRateEstimates, Planner
 from passband.records.measuring import Z_90, Estimate, PoolShares
 from passband.statistics.grid import RATES, in_band_share
 from passband.statistics.pool_means import pool_mean
+from passband.statistics.reward_sums import RewardSums
 
 
 class Unfinished(NamedTuple):
@@ -43,8 +44,9 @@ def _wants_more(planner: AdaptivePlanner) -> Flags:
     cells = belief.cells(slice(belief.reach)).unmeasured()
     rule = calibrate(planner.stops, belief.prior, planner.band, cells).rule
     rollouts = planner.stops.floor(tally.rollouts)
-    successes = np.rint(tally.successes * rollouts / np.maximum(tally.rollouts, 1)).astype(int)
-    return np.asarray(rule[belief.strata, rollouts, successes] > tally.rollouts)
+    scaled = RewardSums.of_moments(rollouts, tally.sums.means, np.sqrt(tally.sums.variances))
+    sums = RewardSums(*np.where(rollouts == tally.rollouts, tally.sums, scaled))
+    return np.asarray(rule[belief.strata, rollouts, planner.stops.rewards.codes(sums)] > tally.rollouts)
 
 
 def _fitted_shares(planner: AdaptivePlanner) -> PoolShares:

@@ -1,0 +1,185 @@
+"""The model of rewards with partial credit.
+
+Each prompt has a mean reward p and one of the shapes in `reward_shapes`. Its code holds the mean of its rewards and
+how widely they are spread. The likelihood of p is the sum over the shapes d of
+
+    share(d | p) * r(d, code) * q(p | d, mean of the rewards),
+
+where q is the shape's likelihood, normalized over the grid, and r is how often simulated prompts of the shape had
+such a code. The shares are fitted to the pool. So rewards that lie close together settle a prompt sooner, as far as
+the pool's other prompts show that a narrow spread can be trusted.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache, reduce
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from passband._support.arrays import Flags, Floats, Ints
+from passband.statistics.grid import ANGLES, CELLS, RATES, normalized
+from passband.statistics.reward_models import Likelihood, RewardModel, StateChain
+from passband.statistics.reward_shapes import RewardShape, shape_of, shape_weights
+from passband.statistics.reward_sums import RewardSums
+from passband.types import Band
+
+_DISPERSIONS = (0.06, 0.2, 0.5, 1)
+"""The ends of the classes of spread. Equal rewards have a class below these, and rewards of 0 and 1 one above."""
+_SPREADS = len(_DISPERSIONS) + 2
+_MEAN_STEPS, _STATE_STEPS = 150, 30
+"""A code has the mean in 150ths, and a state of a stopping rule in 30ths. The rule's cost is quadratic in its steps."""
+_STATES = (_STATE_STEPS + 1) * _SPREADS
+_CODES = np.arange((_MEAN_STEPS + 1) * _SPREADS)
+_STATE_OF = (
+    np.rint(_CODES // _SPREADS * _STATE_STEPS / _MEAN_STEPS).astype(int) * _SPREADS + _CODES % _SPREADS
+)
+_CODE_OF = (
+    np.arange(_STATES) // _SPREADS * (_MEAN_STEPS // _STATE_STEPS) * _SPREADS + np.arange(_STATES) % _SPREADS
+)
+_STATE_DISTANCE = np.subtract.outer(np.arange(_STATES), np.arange(_STATES)) / _SPREADS
+_NEIGHBOURS = normalized(np.exp(-0.5 * (_STATE_DISTANCE / 1.5) ** 2) * (_STATE_DISTANCE % 1 == 0), 0)
+"""Blurs a state into those with the same spread and nearly the same mean."""
+_UNSEEN = 1e-4
+"""The weight of what the simulation did not show, so that no code is impossible. About its resolution."""
+_SHARE_SMOOTHING = np.exp(-0.5 * (np.subtract.outer(ANGLES, ANGLES) / 0.08) ** 2)
+"""The shares of the shapes change slowly with the mean. The width is a judgement."""
+_FITTING_ROUNDS = 30
+
+
+def _codes(sums: RewardSums) -> Ints:
+    spreads = sums.mixed * (1 + np.searchsorted(_DISPERSIONS, sums.dispersions, side="right"))
+    return np.asarray(np.rint(sums.means * _MEAN_STEPS).astype(np.int32) * _SPREADS + spreads)
+
+
+class _Simulated(NamedTuple):
+    shape: RewardShape
+    states: Ints
+    """By count of rollouts, grid cell and made-up prompt."""
+    frequencies: Floats
+    """By count and state: the chance of the state, summed over the grid."""
+    means: Floats
+    """By grid cell and made-up prompt, after the fixed number of rollouts. NaN where the rewards are equal."""
+
+
+@lru_cache(32)
+def _simulated(weights: tuple[float, ...], counts: tuple[int, ...], matched: int) -> _Simulated:
+    shape, every = shape_of(weights), tuple(sorted({*counts, matched}))
+    sums = shape.simulate(every)
+    states = _STATE_OF[_codes(sums)][[every.index(count) for count in counts]].astype(np.int16)
+    frequencies = [np.bincount(at[shape.possible].ravel(), minlength=_STATES) for at in states]
+    fixed = sums.at(np.array(every.index(matched)))
+    return _Simulated(
+        shape, states, np.array(frequencies) / states.shape[2], np.where(fixed.mixed, fixed.means, np.nan)
+    )
+
+
+class GradedRewards(RewardModel):
+    def __init__(self, seen: Ints, counts: Sequence[int], matched: int) -> None:
+        """`seen` counts the pool's rewards by level. It is simulated at `counts` and at `matched` rollouts."""
+        self._counts, self._matched = np.array([count for count in counts if count]), matched
+        self._shapes = [
+            _simulated(weights, tuple(self._counts.tolist()), matched) for weights in shape_weights(seen)
+        ]
+        self._possible = np.array([each.shape.possible for each in self._shapes])
+        self.shares = normalized(self._possible.astype(float), 0)
+        """By shape and grid cell. The first shape is the constant reward."""
+        self._known: dict[int, Floats] = {}
+
+    def fit(self, codes: Ints, rollouts: Ints, prompts: Floats, weights: Floats) -> None:
+        """Fit the shares by EM, to so many `prompts` with each code, under the prior `weights` of the mean.
+
+        Each round's expected prompts are smoothed over the grid, and one prompt is added, split among the shapes.
+        """
+        by_shape = self._by_shape(codes, rollouts).reshape(len(codes), -1)
+        for _ in range(_FITTING_ROUNDS):
+            prior = (self.shares * weights).ravel()
+            expected = (prior * (prompts / (by_shape @ prior) @ by_shape)).reshape(self.shares.shape)
+            self.shares = normalized((expected @ _SHARE_SMOOTHING + 1 / len(expected)) * self._possible, 0)
+        # Single precision hides the last digits, which differ from one machine to another.
+        self.shares, self._known = self.shares.astype(np.float32).astype(float), {}
+
+    def _by_shape(self, codes: Ints, rollouts: Ints) -> Floats:
+        """r q, by prompt, shape and grid cell. Between two counts, r is that of the lower, blurred."""
+        at = np.maximum(np.searchsorted(self._counts, rollouts, side="right") - 1, 0)
+        blur, means = np.where(self._counts[at] == rollouts, _UNSEEN, 1), self.means(codes, rollouts)
+        chances = np.empty((len(codes), len(self._shapes), CELLS))
+        for index, (shape, _, frequencies, _) in enumerate(self._shapes):
+            exact, near = (table[at, _STATE_OF[codes]] for table in (frequencies, frequencies @ _NEIGHBOURS))
+            logs = shape.log_likelihood(means, rollouts)
+            likelihood = normalized(np.exp(logs - logs.max(axis=1, keepdims=True)), 1)
+            chances[:, index] = ((1 - blur) * exact + blur * near + _UNSEEN**2)[:, None] * likelihood
+        chances[rollouts == 0] = 1
+        return chances
+
+    def codes(self, sums: RewardSums) -> Ints:
+        return _codes(sums)
+
+    def code(self, rollouts: int, total: int, squares: int) -> int:
+        return int(_codes(RewardSums(*np.array([rollouts, total, squares]))))
+
+    def means(self, codes: Ints, rollouts: Ints) -> Floats:
+        return np.asarray(codes // _SPREADS / _MEAN_STEPS)
+
+    def mixed(self, codes: Ints, rollouts: Ints) -> Flags:
+        return np.asarray(codes % _SPREADS > 0)
+
+    def _chances(self, codes: Ints, rollouts: Ints) -> Floats:
+        """By prompt: the likelihood on the grid, and the constant shape's part of it. Each is worked out once."""
+        keys, of = np.unique(rollouts.astype(np.int64) * len(_CODES) + codes, return_inverse=True)
+        if new := [key for key in keys.tolist() if key not in self._known]:
+            parts = self._by_shape(*np.divmod(new, len(_CODES))[::-1]) * self.shares
+            self._known.update(zip(new, np.stack([parts.sum(axis=1) + 1e-100, parts[:, 0]], 1), strict=True))
+        return np.asarray(np.reshape([self._known[key] for key in keys.tolist()], (-1, 2, CELLS))[of])
+
+    def log_likelihood(self, codes: Ints, rollouts: Ints) -> Floats:
+        return np.asarray(np.log(self._chances(codes, rollouts)[:, 0]))
+
+    def varying(self, codes: Ints, rollouts: Ints) -> Floats:
+        chances = self._chances(codes, rollouts)
+        return np.asarray(1 - chances[:, 1] / chances[:, 0])
+
+    def likelihood(self, codes: Ints, rollouts: Ints) -> Likelihood:
+        """The log likelihood is taken as linear between the grid's cells."""
+        logs = self.log_likelihood(codes, rollouts)
+        slopes = np.diff(logs) / np.diff(RATES)
+
+        def at(rates: Floats) -> tuple[Floats, Floats]:
+            cell = np.clip(np.searchsorted(RATES, rates) - 1, 0, CELLS - 2)
+            return logs[:, cell] + slopes[:, cell] * (rates - RATES[cell]), slopes[:, cell]
+
+        return at
+
+    def chain(self, counts: Sequence[int]) -> StateChain:
+        """A path's weight is the chance of the earlier state given the later, in the simulated prompts.
+
+        That is taken not to depend on the mean reward, which is exact for a single shape and finer states.
+        """
+        if list(counts) != [0, *self._counts.tolist()]:
+            raise ValueError(f"The model was not simulated at {counts}.")
+        states = np.array([each.states for each in self._shapes]).swapaxes(0, 1)
+        weights = np.broadcast_to(self.shares[:, :, None], states.shape[1:]).ravel()
+        steps: list[Floats] = [np.ones((_STATES, 1))]
+        for earlier, later in pairwise(states):
+            pairs = np.bincount((later.astype(np.int32) * _STATES + earlier).ravel(), weights, _STATES**2)
+            steps.append(normalized(pairs.reshape(_STATES, _STATES) + _UNSEEN * np.eye(_STATES), 1))
+        chances = [normalized(self._chances(_CODE_OF, np.full(_STATES, counts[-1]))[:, 0], 0)]
+        for step in reversed(steps):
+            chances.insert(0, step.T @ chances[0] + 1e-100)
+        state = np.zeros((counts[-1] + 1, len(_CODES)), np.int32)
+        state[self._counts] = 1 + _STATES * np.arange(len(self._counts))[:, None] + _STATE_OF
+        rollouts = np.concatenate([[0], np.repeat(self._counts, _STATES)])
+        mixed = self.mixed(np.concatenate([[0], np.tile(_CODE_OF, len(self._counts))]), rollouts)
+
+        @lru_cache(None)
+        def paths(start: int, stop: int) -> Floats:
+            return reduce(np.matmul, steps[counts.index(start) : counts.index(stop)][::-1])
+
+        return StateChain(rollouts, mixed, state, np.concatenate(chances), paths)
+
+    def fixed_chance(self, band: Band, size: int) -> Floats:
+        if size != self._matched:
+            raise ValueError(f"The model was not simulated at {size} rollouts.")
+        return np.asarray(
+            (self.shares * [band.holds(each.means).mean(axis=1) for each in self._shapes]).sum(0)
+        )
