@@ -1,7 +1,9 @@
 """Rows with tools, tool history and images, from the pool to the policy and the trainer."""
 
 import base64
+import re
 import shutil
+import urllib.request
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -15,8 +17,11 @@ from passband.building import EmptySet
 from passband.errors import PassbandError
 from passband.pools import read_pools
 from passband.recipe import Reading
+from passband.reviewing import Desk
+from passband.reviewing.page import PageState, serving
 from passband.text.tool_calls import for_template
 from passband.types import Rollout
+from passband.verifiers.rewards import trl_reward
 from testbed.server import calling
 from tests.building.lab import problems, read_rows, write_rows
 from tests.pools.test_tools_and_images import TOOL, data_url, png
@@ -194,3 +199,23 @@ def test_a_policy_that_cannot_take_them_gets_neither(lab, build, policy):
         lab.build(REPORTED / "trl_vlm.parquet", REPORTED / "tools.jsonl", **settings.get(policy, {}))
     reasons = sorted(row["reason"] for row in lab.bucket("removed"))
     assert reasons == ["needs_image"] * 3 + ["needs_tools"] * 10 and not sent(lab)
+
+
+def test_the_review_page_shows_the_image_and_the_tools(lab, build):
+    call = calling("lookup", item="apple").messages[0]
+    turns = [{"role": "user", "content": "Count."}, call, {"role": "tool", "content": "10"}]
+    rows = [{"prompt": turns, "image": data_url(), "tools": [TOOL], "answer": "1", "id": "a"}]
+    with pytest.raises(EmptySet):
+        lab.build(write_rows(lab.folder / "one.jsonl", rows))
+    with Desk(lab.out) as desk, PageState(desk, top_up=False) as state, serving(state) as address:
+        fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+        page = fetch(f"{address}?id=a").read().decode()
+        assert "Tools: lookup" in page and "lookup({" in page
+        assert fetch(address + re.search(r'<img class="figure" src="([^"]+)"', page)[1]).read() == png()
+        with pytest.raises(OSError, match="404"):
+            fetch(f"{address}image?name=provenance.json")
+
+
+def test_trls_reward_takes_a_prompt_with_images():
+    prompt = prepare_multimodal_messages([{"role": "user", "content": "Count."}], images=[object()])
+    assert trl_reward(["\\boxed{3}"], ["3"], prompts=[prompt], images=[[object()]]) == [1.0]

@@ -2,8 +2,11 @@ import pytest
 
 import passband
 from passband._support.files import sha256_of
-from passband.errors import PassbandError, PromptTooLong
+from passband.errors import NeedsImage, PassbandError, PromptTooLong
+from passband.types import Chat
+from testbed.server import calling
 from tests.policies.driving import in_event_loop, ready
+from tests.policies.test_tools_and_images import ASKED, PICTURED, TOOLS
 
 EXAMPLES = [
     {
@@ -59,3 +62,13 @@ async def test_llama_server_applies_the_sampling_that_it_is_sent(llama):
     async with ready(llama, api="completions", max_tokens=1, temperature=5, outage_timeout=30) as engine:
         words = {(await engine.generate("The", range(seed, seed + 1)))[0].text for seed in range(64)}
     assert len(words) > 40, "its own top_k is 40"
+
+
+@in_event_loop
+async def test_tool_history_is_taken_and_an_image_is_refused_by_a_text_model(llama):
+    call = calling("lookup", item="apple").messages[0]
+    turns = [*ASKED, call, {"role": "tool", "tool_call_id": "call_lookup", "content": "10"}]
+    async with ready(llama, max_tokens=4) as engine:
+        assert (await engine.generate(Chat(turns, TOOLS), range(1)))[0].tokens
+        with pytest.raises(NeedsImage, match="refuses images"):
+            await engine.generate(PICTURED, range(1))
