@@ -109,7 +109,12 @@ def _as_judged_then(keyed: KeyedPrompts, last: Decisions, record: Provenance, ju
     """The prompts' judge keys under the last build's release, so that upgrading passband unsettles nothing."""
     keys: list[int] = keyed.judges.tolist()
     then, now = record.verifier.value or {}, judge.describe()
-    same_settings = then["settings"].items() <= now["settings"].items()
+    # 0.1.0 stored its default `solved_at` of 1, which has no bearing on verifiers that give no scores.
+    scores = any(name == "constraints" or not is_ours(name) for name in then["code"])
+    same_settings = all(
+        now["settings"].get(name) == value or (name == "solved_at" and not scores)
+        for name, value in then["settings"].items()
+    )
     same_own_code = all(is_ours(name) or now["code"].get(name) == code for name, code in then["code"].items())
     if same_settings and same_own_code and then != now:
         known, recorded = set(last.judges.tolist()), RecordedVerifiers(then)

@@ -43,7 +43,8 @@ def verify(
         for number, (row, verdict) in enumerate(scored, 1):
             line: dict[str, Any] = {"row": number} | ({"id": row["id"]} if "id" in row else {})
             if isinstance(verdict, Verdict):
-                line |= {"solved": verdict.solved, **verdict._asdict()}
+                line |= {"solved": verdict.solved, **verdict._asdict(), "reward": verdict.reward}
+                del line["partial"]
             else:
                 line |= {
                     "solved": None,
@@ -51,6 +52,7 @@ def verify(
                     "answer": None,
                     "reason": str(verdict),
                     "score": None,
+                    "reward": None,
                 }
             outcomes[line["outcome"]] += 1
             sys.stdout.buffer.write(json_line(line))

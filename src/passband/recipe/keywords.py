@@ -37,7 +37,7 @@ class VerifyKeywords(TypedDict, total=False):
     row_verifiers: Sequence[str]
     answer_format: Literal["any", "boxed", "tags", "hashes"]
     thinking: bool
-    solved_at: float
+    solved_at: float | None
     verifier_timeout: float
     code_memory: int
     verifier_concurrency: int

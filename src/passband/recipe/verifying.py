@@ -42,8 +42,8 @@ class Verifying(Settings):
     thinking: bool = False
     """The policy always reasons first, so a response without `</think>` has no answer. A build sees this by itself
     and tells the trainer."""
-    solved_at: float = 1.0
-    """The score from which the result of `constraints` or of your own verifier counts as solved."""
+    solved_at: Annotated[float | None, Field(allow_inf_nan=False)] = None
+    """Count a reward of at least this as 1, and any other as 0. Default: rewards from 0 to 1 are used as they are."""
     verifier_timeout: Annotated[float, Field(gt=0, le=3600)] = 10.0
     """Processor seconds for one run of a response's code, or seconds for one call of your verifier."""
     code_memory: Annotated[int, Field(ge=64, le=1_000_000)] = 1024

@@ -80,7 +80,8 @@ def shape_of(weights: tuple[float, ...]) -> RewardShape:
     if not weights:
         logs = _CONSTANT_AS_CHECKS * np.array([np.log(RATES), np.log1p(-RATES)])
         levels = np.broadcast_to(np.rint(RATES * UNIT).astype(np.int64)[:, None], (CELLS, _QUANTILES))
-        return RewardShape(np.ones(CELLS, bool), logs[0] - logs[1], -logs[1], levels)
+        # Every shape explains rewards that are all 0 or all 1. Left to this one, they would seem conclusive.
+        return RewardShape(abs(RATES - 0.5) < 0.5 - 1 / STEPS, logs[0] - logs[1], -logs[1], levels)
     used = np.flatnonzero(weights)
     rewards, base = _LEVELS[used], np.log(np.array(weights)[used])
     tilts = np.zeros(CELLS)

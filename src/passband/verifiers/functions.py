@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from passband.errors import PassbandError, VerifierFailed
 from passband.types import Prompt, Verdict, as_messages
-from passband.verifiers.base import Verifier
+from passband.verifiers.base import Verifier, scored
 
 
 class Call(NamedTuple):
@@ -83,13 +83,14 @@ def _is_async(function: Any) -> bool:
     return any(map(inspect.iscoroutinefunction, forms))
 
 
-def verdict_of(result: Any, solved_at: float) -> Verdict:
+def verdict_of(result: Any, solved_at: float | None) -> Verdict:
     """Takes a verdict, a truth value, a score, a batch of one score, or a mapping such as verl's."""
     if isinstance(result, Verdict):
         return result
     value = result
     if isinstance(value, Mapping):
-        # Where verl's functions give `acc` as well, `score` is the shaped reward.
+        # Where verl's functions give `acc` as well, `score` is the shaped reward, and `acc` is a yes or a no.
+        solved_at = 1 if solved_at is None and "acc" in value else solved_at
         value = next(
             (value[key] for key in ("acc", "score", "scores", "rewards", "reward") if key in value), None
         )
@@ -103,6 +104,4 @@ def verdict_of(result: Any, solved_at: float) -> Verdict:
         raise VerifierFailed(
             f"The verifier returned {result!r:.200}, which is neither a score nor True or False."
         )
-    reached = value >= solved_at
-    reason = f"the score {value:g} {'reaches' if reached else 'is below'} {solved_at:g}"
-    return Verdict("solved" if reached else "wrong", None, reason, float(value))
+    return scored(value, solved_at)

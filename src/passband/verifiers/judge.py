@@ -15,7 +15,7 @@ from passband.recipe.signatures import takes
 from passband.recipe.verifying import BUILT_IN, Verifying
 from passband.text.messages import flattened
 from passband.types import Content, Prompt, Removal, Rollout, Verdict
-from passband.verifiers.base import UNFINISHED, Verifier
+from passband.verifiers.base import UNFINISHED, Verifier, in_range
 from passband.verifiers.choice.verifier import ChoiceVerifier
 from passband.verifiers.countdown import CountdownVerifier
 from passband.verifiers.exact import ExactVerifier
@@ -95,7 +95,7 @@ class Judge:
             raise
         except Exception as error:
             raise VerifierFailed(f"The verifier {name} failed: {type(error).__name__}: {error}") from error
-        return verdict
+        return in_range(verdict, f"The verifier {name}") if verdict.partial else verdict
 
     def blocks(self, prompt: Prompt) -> bool:
         """Whether judging this row waits on another process or on a network."""

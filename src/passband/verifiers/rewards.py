@@ -1,6 +1,6 @@
 """Reward functions for trainers, by the build's own definition.
 
-Each gives 1 for solved and 0 otherwise. For `constraints` it gives the share of rules met.
+Each gives the reward that a build measures: 1 for solved, else the verifier's partial credit or 0.
 """
 
 import asyncio
@@ -64,10 +64,7 @@ def _task(
 
 def _reward(task: tuple[Judge, Prompt, Rollout]) -> float:
     judge, prompt, rollout = task
-    verdict = judge.judge(prompt, rollout)
-    if verdict.score is not None and judge.name_for(prompt) == "constraints":
-        return verdict.score
-    return float(verdict.solved)
+    return judge.judge(prompt, rollout).reward
 
 
 def _reward_or_none(task: tuple[Judge, Prompt, Rollout]) -> float | None:

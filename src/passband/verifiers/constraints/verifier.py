@@ -1,9 +1,9 @@
-"""The `constraints` verifier: the score is the share of a row's rules that the response meets."""
+"""The `constraints` verifier: the reward is the share of a row's rules that the response meets."""
 
 from passband.errors import VerifierFailed
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict
-from passband.verifiers.base import UNFINISHED
+from passband.verifiers.base import UNFINISHED, scored
 from passband.verifiers.constraints.golds import UnusableRules, read_constraints
 from passband.verifiers.reasoning import after_reasoning
 
@@ -34,6 +34,4 @@ class ConstraintsVerifier:
         broken = [name for name, is_met in constraints if not is_met(text)]
         met, total = len(constraints) - len(broken), len(constraints)
         reason = f"{met} of {total} rules met" + (f"; broken: {', '.join(broken)}" if broken else "")
-        return Verdict(
-            "solved" if met / total >= self.settings.solved_at else "wrong", None, reason, met / total
-        )
+        return scored(met / total, self.settings.solved_at, reason)
