@@ -111,6 +111,12 @@ def speed(texts, size=1_000_000, batch=512, steps=120):
             range(size), measured=measured(), texts=[texts[id % len(texts)] for id in range(size)]
         ),
         "passband, `replay` recipe": lambda: Curriculum(range(size), recipe="replay"),
+        "passband, graded, five domains, with text": lambda: Curriculum(
+            range(size),
+            measured={id: (count * 0.75, GROUP, None, 0.1) for id, count in enumerate(successes)},
+            texts=[texts[id % len(texts)] for id in range(size)],
+            domains=[str(id % 5) for id in range(size)],
+        ),
         "MoPPS": lambda: MoPPS(size),
     }
     print(f"\n| {size:,} prompts | Start | Draw and observe {batch}: median | Slowest |\n|---|---|---|---|")

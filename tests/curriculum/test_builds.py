@@ -66,6 +66,30 @@ def test_a_builds_pools_are_its_domains(lab):
     assert Curriculum.load(lab.out, domains=None).mix is None
 
 
+def test_a_builds_mix_is_the_curriculums(lab):
+    lab.build(lab.pool, lab.add_pool("more", problems(20, 100)), rollouts=4, mix={"pool": 0.25, "more": 0.75})
+    curriculum = Curriculum.load(lab.out)
+    assert Counter(map(curriculum.domain_of, curriculum.sample(8))) == {"pool": 2, "more": 6}
+
+
+def partial_credit(response, gold):
+    """Never the full reward. It is 0.5 throughout unless 3 divides the gold."""
+    return 0.5 if int(gold) % 3 else int(response.split()[1].strip(".")) % 4 / 4
+
+
+def test_a_graded_build_hands_over_its_means_and_spreads(lab):
+    lab.build(rollouts=16, verifier=partial_credit)
+    varied = {row["id"] for rows in lab.files().values() for row in rows if row["reward_std"]}
+    curriculum = Curriculum.load(lab.out)
+    assert (len(curriculum), len(varied)) == (40, 14)
+    assert set(curriculum.sample(14)) == varied
+    assert all(
+        rate == pytest.approx(0.5, abs=0.02)
+        for id, rate in curriculum.pass_rates().items()
+        if id not in varied
+    )
+
+
 def test_a_re_band_is_merged_once_and_a_rebuild_is_not(lab, tmp_path):
     lab.build(rollouts=16)
     never, old = ids(lab, "never_solved"), Curriculum.load(lab.out)

@@ -109,11 +109,15 @@ def read_build(path: str | os.PathLike[str], buckets: Sequence[Bucket] | None) -
             "finished": record.finished.value.isoformat(),
         }
     start = BuildPrompts(record.recipe.band, source, record.recipe.mix or {})
+    limits = set()
     for row, fault in rows_with_faults(folder, buckets):
         if fault:
             start.left_out[row["id"]] = fault
         else:
             start.add(row)
+            limits.add(record.recipe.token_limit(row.get("max_tokens")))
+    # A trainer has one limit, which must be the longest of the pools' own.
+    source["sampling"]["max_tokens"] = None if None in limits else max(filter(None, limits), default=None)
     if start.left_out:
         source["left_out"] = dict(Counter(start.left_out.values()))
         told = ", ".join(f"{count:,} {fault}" for fault, count in source["left_out"].items())

@@ -40,12 +40,9 @@ class Unfit:
 
     def suspected(self, row: Mapping[str, Any]) -> bool:
         """Whether an unreviewed, rarely solved row would head the review's queue as a likely wrong gold."""
-        rollouts = row.get("rollouts", 0)
-        if (
-            not self.has_rollouts
-            or rollouts < _LEAST_AGREEING
-            or row["successes"] > RARE_PASS_RATE * rollouts
-        ):
+        if not self.has_rollouts or row.get("rollouts", 0) < _LEAST_AGREEING:
+            return False
+        if row.get("mean_reward", row["successes"] / row["rollouts"]) > RARE_PASS_RATE:
             return False
         prompt = prompt_of(row)
         verifier = self._judge.name_for(prompt)
