@@ -178,6 +178,18 @@ def test_a_mixed_set_is_trained_on_as_it_was_measured(lab, build):
         assert [(prompt.prompt, prompt.tools) for prompt in read_pools([source], Reading())] == measured
 
 
+def test_trls_dataset_joins_buckets_with_different_tools_and_images(lab, build):
+    other = {"type": "function", "function": {"name": "add", "description": "Adds."}}
+    rows = [
+        {"question": "What does it cost?", "answer": "1", "tools": [TOOL]},
+        {"question": "Count the dots.", "answer": "2", "tools": [other], "image": data_url()},
+    ]
+    build(rows, verifier=lambda response, gold: gold == "2" or half_right(response, gold))
+    first, second = passband.trl.dataset(lab.out, buckets=["prompts", "always_solved"])
+    assert (first["tools"], first["images"]) == ([TOOL], [])
+    assert (second["tools"], second["images"][0].size) == ([other], (2, 2))
+
+
 def test_decontaminate_and_select_take_the_images_along(lab, build):
     passband.decontaminate(REPORTED / "trl_vlm.parquet", no_eval=True, out=lab.folder / "clean")
     build(lab.folder / "clean" / "kept.jsonl")
