@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 
 from passband import selecting
-from passband.auditing import files, placements, sources, verdicts
+from passband.auditing import files, imports, placements, sources, verdicts
 from passband.auditing.findings import Unchecked
 from passband.auditing.rows import Audited
 from passband.errors import PassbandError
@@ -55,6 +55,7 @@ def audit(path: str | os.PathLike[str], *, verifier: str | None = None, quick: b
             "placements and order are those that were recorded": partial(placements.check_record, folder),
             "the golds are those that were judged": partial(verdicts.check_golds, folder),
             "stored rollouts earn their verdicts": partial(verdicts.check_verdicts, folder, verifier, quick),
+            **imports.checks_of(folder),
             "the rows are those of the pools": partial(sources.check_pools, folder),
             "no eval item is among the prompts": partial(sources.check_suites, folder),
         }

@@ -20,6 +20,7 @@ def check_ledger(folder: Audited) -> Iterator[str]:
     ledger.hold()
     yield from (f"ledger: {complaint}" for complaint in ledger.check())
     unseen, tokens = {id: at for at, id in enumerate(decisions.ids) if not decisions.dropped[at]}, 0
+    rollouts = decisions.rollouts
     for bucket in USABLE:
         for row in folder.rows(bucket):
             if (at := unseen.pop(id := row["id"], None)) is None:
@@ -30,8 +31,7 @@ def check_ledger(folder: Audited) -> Iterator[str]:
             yield from (
                 f"{id}: {name} is missing or has changed" for name in folder.images.damaged(row["prompt"])
             )
-            used = decisions.used.item(at)
-            basis = ledger.basis(decisions.key(at), decisions.judges.item(at), used)
+            used, basis = rollouts.item(at), decisions.basis(at, ledger)
             tokens += basis.tokens
             if basis.counts["rollouts"] < used:
                 yield f"{id}: the ledger lacks some of its samples 0 to {used - 1}"
@@ -43,8 +43,8 @@ def check_ledger(folder: Audited) -> Iterator[str]:
                 yield f"{id}: its rollouts or verdicts have changed since the build"
     yield from (f"{id} was placed by the build, but is in no output file for placed rows" for id in unseen)
     totals = {
-        "measured": np.count_nonzero(decisions.used),
-        "rollouts": decisions.used.sum(),
+        "measured": np.count_nonzero(rollouts),
+        "rollouts": rollouts.sum(),
         "tokens": tokens,
     }
     totals = {name: int(total) for name, total in totals.items()}
@@ -83,8 +83,9 @@ def check_rules(folder: Audited) -> Iterator[str]:
     if recipe.keep and kept > recipe.keep:
         yield f"{kept:,} prompts were kept, but --keep is {recipe.keep:,}"
     # A budget in tokens may be passed, since a rollout's length is unknown until it is paid for.
-    if recipe.budget and recipe.budget_unit == "rollouts" and record.counts.rollouts > recipe.budget:
-        yield f"the set rests on {record.counts.rollouts:,} rollouts, but --budget is {recipe.budget:,}"
+    drawn = record.counts.rollouts - record.counts.imported
+    if recipe.budget and recipe.budget_unit == "rollouts" and drawn > recipe.budget:
+        yield f"the set rests on {drawn:,} rollouts, but --budget is {recipe.budget:,}"
     if record.counts.reasons["reserve"].get("over_keep") and kept != recipe.keep:
         yield f"some prompts are over_keep, but {kept:,} were kept and --keep is {recipe.keep}"
 

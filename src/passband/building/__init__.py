@@ -14,6 +14,7 @@ from passband.building.corrections import corrected
 from passband.building.domains import check_limits, check_mix, check_supply
 from passband.building.facts import check_facts, facts_of
 from passband.building.framing import PoolRecipes, as_trained, check_columns
+from passband.building.importing import files_to_import, import_files
 from passband.building.measuring import measure
 from passband.building.misreading import refuse_collapse, try_references
 from passband.building.recipes import Config, load_recipe, merged
@@ -29,6 +30,7 @@ from passband.pools.sources import is_stored
 from passband.recipe import Recipe
 from passband.recipe.keywords import BuildKeywords
 from passband.recipe.signatures import takes
+from passband.records.imports import imported_files
 from passband.records.ledger import Ledger
 from passband.records.provenance import Cost, observed
 from passband.records.publishing import locked
@@ -100,6 +102,7 @@ def _build(
     earlier = rebanding.earlier_build(recipe, policy)
     ledger = stack.enter_context(Ledger.open(out, write=True))
     policy.require_same_weights(ledger)
+    files = files_to_import(recipe, policy, ledger)
 
     log.info("Read %s rows. Screening, decontaminating and deduplicating.", f"{len(pool):,}")
     pool, rejected, corrections = corrected(pool, out, earlier, judge)
@@ -116,6 +119,8 @@ def _build(
     log.info("Measuring %s prompts.", f"{left['deduplicated']:,}")
     prompts = stack.enter_context(Pool.of(as_trained(p, recipes[p.source]) for p in screening.left))
     keyed, prior = KeyedPrompts(prompts, policy.key, judge), rebanding.aligned(earlier, prompts)
+    removed = screening.pool.view(sorted(screening.removed))
+    import_files(files, keyed, removed, pool.origins, recipes, policy, judge, ledger)
     placed, spent = measure(keyed, recipe, policy, judge, ledger, earlier=prior, previous=previous, show=show)
 
     cost = Cost(
@@ -124,10 +129,11 @@ def _build(
     facts = facts_of(recipe, pool.origins, origins, policy, judge, started) | {
         "decontamination": observed(scored and scored.record),
         "measuring": observed(placed.placements.record),
-        "counts": left,
+        "counts": left | {"imported": placed.decisions.imported_used},
         "corrections": corrections,
         "chain": rebanding.chain_of(earlier, out),
         "movement": rebanding.movement_of(placed),
+        "imports": imported_files(ledger, policy.key),
         "cost": cost,
     }
     sources = Sources(judge)

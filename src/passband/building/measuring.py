@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from passband.measurement import EarlierMeasurements, Placements, Schedule, make_schedule
+from passband.building.importing import imported_by_prompt
+from passband.measurement import EarlierMeasurements, Imported, Placements, Schedule, make_schedule
 from passband.measurement.connection import Connection
+from passband.measurement.counted import CountsFirst
 from passband.measurement.loop import Loop, Spent
 from passband.measurement.progress import progress
 from passband.measurement.prompts import KeyedPrompts
@@ -17,6 +19,7 @@ from passband.pools import Pool
 from passband.recipe import Measuring, Recipe
 from passband.records.decisions import Decisions, by_position
 from passband.records.folder import Folder
+from passband.records.imports import imported_files
 from passband.records.keys import judge_key
 from passband.records.ledger import Ledger
 from passband.records.provenance import Provenance
@@ -40,13 +43,19 @@ def schedule_of(recipe: Recipe, given: Decisions, prompts: Sequence[Prompt] = ()
     if given.earlier.size:
         successes, rollouts, bucket = given.earlier[:3].astype(np.int32)
         earlier = EarlierMeasurements(successes, rollouts, bucket, given.earlier[3])
+    imported, floors = None, given.floors
+    if given.imported.size:
+        # To a schedule, a prompt's bare counts are its first samples.
+        stop, stored, tokens, _, bare = given.imported
+        imported, floors = Imported(bare + stop, bare + stored, tokens), np.where(floors, floors + bare, 0)
     return make_schedule(
         prompts,
         recipe,
         ids=given.ids,
         earlier=earlier,
-        floors=by_position(given.floors),
+        floors=by_position(floors),
         settled=by_position(given.settled),
+        imported=imported,
     )
 
 
@@ -57,23 +66,33 @@ def measure(
     zeros = np.zeros(len(keyed), np.int32)
     top_ups = ledger.top_ups()
     floors = np.array([top_ups.get(key, 0) for key in keyed.keys.tolist()], np.int32) if top_ups else zeros
-    settled = _settled(keyed, recipe, policy.key, judge, previous, ledger)
+    imported = imported_by_prompt(keyed, judge, ledger)
+    settled = _settled(keyed, recipe, policy.key, judge, previous, ledger, imported)
     given = Decisions(keyed.ids, keyed.keys, keyed.judges, zeros, zeros, floors, settled, earlier)
+    files = [file.sha256.value or "" for file in imported_files(ledger, policy.key)]
+    given = replace(given, imported=imported, files=files)
 
-    def attempt(spent: Spent) -> tuple[Schedule, Loop]:
+    def attempt(spent: Spent) -> tuple[Schedule, Loop, CountsFirst | None]:
         schedule = schedule_of(recipe, given, keyed.prompts)
         watch = TruncationWatch(
             min(len(keyed), recipe.sample or len(keyed)), recipe.max_truncated, recipe.max_tokens
         )
-        loop = Loop(keyed, schedule, policy, judge, ledger, seed=recipe.seed, watch=watch, spent=spent)
+        counts = CountsFirst(schedule, *imported[3:]) if imported[4].any() else None
+        loop = Loop(
+            keyed, counts or schedule, policy, judge, ledger, seed=recipe.seed, watch=watch, spent=spent
+        )
         with progress(schedule, show) as tick:
             policy.run(loop.run(tick))
-        return schedule, loop
+        return schedule, loop, counts
 
-    schedule, loop = until_sound(attempt)
+    schedule, loop, counts = until_sound(attempt)
     placements, dropped = schedule.result(), zeros.copy()
     dropped[list(loop.dropped)] = 1
     decisions = replace(given, used=placements.rollouts.astype(np.int32), dropped=dropped)
+    if counts:
+        decisions = replace(
+            decisions, used=decisions.used - counts.used[1].astype(np.int32), counted=counts.used
+        )
     return Placed(keyed.prompts, placements, loop.dropped, decisions), loop.spent
 
 
@@ -84,8 +103,9 @@ def _settled(
     judge: Judge,
     previous: Folder | None,
     ledger: Ledger,
+    imported: NDArray[np.int64],
 ) -> NDArray[np.int32]:
-    """When only the pool or a gold changed, what the folder's last build measured stands, and costs nothing more."""
+    """When only the pool, a gold or the imports changed, what the folder's last build measured stands."""
     nothing = np.zeros(len(keyed), np.int32)
     if previous is None or recipe.rollouts or recipe.sample or previous.provenance.policy.key != policy_key:
         return nothing
@@ -96,10 +116,11 @@ def _settled(
         return nothing
     last = Decisions.load(ledger, previous.provenance.decisions_sha256)
     judges = _as_judged_then(keyed, last, previous.provenance, judge)
-    if np.array_equal(last.keys, keyed.keys) and last.judges.tolist() == judges:
+    same_prompts = np.array_equal(last.keys, keyed.keys) and last.judges.tolist() == judges
+    if same_prompts and np.array_equal(last.imported, imported):
         return last.settled
     used = dict(
-        zip(zip(last.keys.tolist(), last.judges.tolist(), strict=True), last.used.tolist(), strict=True)
+        zip(zip(last.keys.tolist(), last.judges.tolist(), strict=True), last.rollouts.tolist(), strict=True)
     )
     pairs = zip(keyed.keys.tolist(), judges, strict=True)
     return np.array([used.get(pair, 0) for pair in pairs], np.int32)

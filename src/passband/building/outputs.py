@@ -29,7 +29,7 @@ def conclusions_of(placed: Placed, recipe: Recipe, ledger: Ledger) -> Conclusion
     distinct: dict[bytes, int] = {}
     for at in np.flatnonzero(decisions.dropped == 0).tolist():
         bucket, rollouts = BUCKETS[found.bucket.item(at)], found.rollouts.item(at)
-        basis = ledger.basis(decisions.key(at), decisions.judges.item(at), rollouts)
+        basis = decisions.basis(at, ledger)
         fields: Row = {"reason": found.reason(at)}
         if rollouts:
             fields |= {
@@ -40,6 +40,8 @@ def conclusions_of(placed: Placed, recipe: Recipe, ledger: Ledger) -> Conclusion
                 "truncated": basis.counts["truncated"],
                 "no_answer": basis.counts["no_answer"],
             }
+            if "counted" in basis.counts:
+                fields["counted"] = basis.counts["counted"]
             means[at] = list(basis.means(found.record.graded).values())
         if bucket in ("always_solved", "never_solved"):
             fields["confirmed"] = rollouts >= CONFIRMED_AT

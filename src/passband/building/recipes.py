@@ -8,7 +8,7 @@ from typing import Any
 
 from passband.errors import PassbandError
 from passband.pools.sources import SourceLike, is_stored
-from passband.recipe import Recipe
+from passband.recipe import Framing, Recipe, Serving
 from passband.recipe.api_keys import judge_key_variable, key_variable
 from passband.records.folder import Folder
 from passband.records.publishing import OUTPUTS
@@ -53,6 +53,13 @@ def load_recipe(
         recipe = recipe.model_copy(
             update={"api_key_env": key_variable(Folder(folder).provenance.recipe, named)}
         )
+    if folder and "rollouts_from" not in stated:
+        # The user's word was about that build's policy.
+        changed = {
+            change.partition(":")[0] for change in recipe.changes_from(Folder(folder).provenance.recipe)
+        }
+        if changed & {*Serving.model_fields, *Framing.model_fields, "from"}:
+            recipe = recipe.model_copy(update={"rollouts_from": ()})
     # A batch that is in the recipe already was added by an earlier run of the same command.
     batches = _anchored(Recipe.of(pools=list(filter(is_stored, added))), Path.cwd()).pools
     if new := tuple(batch for batch in batches if batch not in recipe.pools):
@@ -129,6 +136,8 @@ def _anchored(recipe: Recipe, base: Path) -> Recipe:
         return path if path.startswith("hf:") else os.path.normpath(base / Path(path).expanduser())
 
     update: dict[str, Any] = {key: anchor(path) for key in ("out", "from_") if (path := getattr(recipe, key))}
+    if recipe.rollouts_from:
+        update["rollouts_from"] = tuple(map(anchor, recipe.rollouts_from))
     for key in ("pools", "eval"):
         if sources := getattr(recipe, key):
             update[key] = tuple(source.model_copy(update={"path": anchor(source.path)}) for source in sources)

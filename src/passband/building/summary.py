@@ -11,6 +11,7 @@ from passband.contamination.record import LAYERS
 from passband.errors import PassbandError
 from passband.records.decisions import PASSED_OVER
 from passband.records.folder import Folder, file_of
+from passband.records.imports import sentence
 from passband.records.measuring import Estimate, Projection
 from passband.records.provenance import Cost, Counts, Movement, Provenance
 from passband.reporting.interpretation import fixed_cost, interpretation
@@ -58,6 +59,8 @@ class Built:
         record, kept = self.provenance, self.counts.buckets["prompts"]
         lines = [*_funnel(self.counts), "", *text_table(HEAD, self.sources.lines(), left=(0,)), ""]
         lines += [*_spending(record, self.cost), *interpretation(record, self.sources)]
+        if record.imports:
+            lines.append(sentence(record.imports))
         if record.movement:
             lines += _moves(record.movement)
         if self.projection:

@@ -1,7 +1,8 @@
 """What a build measured and decided, so that it can be checked without the code that decided it."""
 
 import io
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import zstandard
 from numpy.typing import NDArray
 
 from passband.errors import PassbandError, refuse_newer
-from passband.records.ledger import FILE, Ledger
+from passband.records.ledger import FILE, Basis, Ledger
 from passband.types import Bucket
 
 VERSION = 2
@@ -60,7 +61,8 @@ class Conclusions:
         fields = self.placements[self.placement.item(position)][1]
         if "rollouts" not in fields:
             return fields
-        return fields | dict(zip(self.mean_names, self.means[position].tolist(), strict=True))
+        means = zip(self.mean_names, self.means[position].tolist(), strict=True)
+        return fields | {name: None if math.isnan(mean) else mean for name, mean in means}
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ class Decisions:
     judges: NDArray[np.int64]
     """The key of each prompt's verdicts."""
     used: NDArray[np.int32]
-    """How many rollouts each placement rests on."""
+    """How many of the ledger's rollouts each placement rests on."""
     dropped: NDArray[np.int32]
     """Not 0 for a prompt that turned out not to be measurable."""
     floors: NDArray[np.int32]
@@ -84,6 +86,30 @@ class Decisions:
     """Four rows: an earlier build's successes, rollouts, bucket and p_hat. Empty without `--from`."""
     conclusions: Conclusions | None = None
     """Format 1 has none."""
+    imported: NDArray[np.int64] = field(default_factory=lambda: np.zeros((5, 0), np.int64))
+    """Five rows, or empty: the sample after the last imported rollout, their number and their tokens; and the
+    successes and rollouts that came as bare counts."""
+    counted: NDArray[np.int64] = field(default_factory=lambda: np.zeros((2, 0), np.int64))
+    """Two rows, or empty: the successes and rollouts of bare counts that each placement rests on."""
+    files: list[str] = field(default_factory=list)
+    """The hashes of the files that had been imported."""
+
+    @property
+    def rollouts(self) -> NDArray[np.int32]:
+        """How many each placement rests on in all."""
+        return (self.used + self.counted[1]).astype(np.int32) if self.counted.size else self.used
+
+    @property
+    def imported_used(self) -> int:
+        """How many of all the placements' rollouts were made elsewhere."""
+        if not self.imported.size:
+            return 0
+        stop, rollouts = self.imported[:2]
+        return int(np.clip(self.used - stop + rollouts, 0, rollouts).sum() + self.counted[1].sum())
+
+    def basis(self, position: int, ledger: Ledger) -> Basis:
+        stored = ledger.basis(self.key(position), self.judges.item(position), self.used.item(position))
+        return stored.with_counts(*self.counted[:, position].tolist()) if self.counted.size else stored
 
     def key(self, position: int) -> bytes:
         return self.keys[position : position + 1].tobytes()

@@ -64,11 +64,21 @@ class Basis(NamedTuple):
     """A hash of their stored text, lengths, outcomes and rewards. It is part of the stored format."""
     rewards: list[float]
 
-    def means(self, graded: bool) -> dict[str, float]:
+    def with_counts(self, successes: int, rollouts: int) -> "Basis":
+        """With rollouts of which only the counts are known."""
+        if not rollouts:
+            return self
+        added = {"successes": successes, "rollouts": rollouts}
+        counts = {name: count + added.get(name, 0) for name, count in self.counts.items()}
+        rewards = self.rewards + [1.0] * successes + [0.0] * (rollouts - successes)
+        return self._replace(counts=counts | {"counted": rollouts}, rewards=rewards)
+
+    def means(self, graded: bool) -> dict[str, float | None]:
         """The row's fields that are averages. The standard deviation divides by the number of rollouts."""
         if not (count := len(self.rewards)):
             return {}
-        means = {"mean_tokens": round(self.tokens / count, 1)}
+        stored = count - self.counts.get("counted", 0)
+        means = {"mean_tokens": round(self.tokens / stored, 1) if stored else None}
         if graded:
             sums = RewardSums.of(self.rewards)
             means |= {

@@ -92,6 +92,8 @@ class Counts(Record):
     rollouts: int
     tokens: int
     outcomes: dict[str, int]
+    imported: int = 0
+    """Those of the rollouts that were made elsewhere, and not at this build's request."""
 
 
 class Cost(Record):
@@ -121,6 +123,33 @@ class Measurement(Record):
     finished: datetime
     buckets: dict[Bucket, int]
     rollouts: int
+
+
+class ImportedFile(Record):
+    """A file of `--rollouts-from`. It is listed for as long as the ledger holds its rollouts."""
+
+    location: str
+    sha256: Fact[str]
+    layout: str
+    model: Fact[str]
+    """That the rollouts are this policy's is the user's word."""
+    checkpoint: str | None
+    weights_sha256: str | None
+    policy_key: str
+    pool_sha256: str
+    """Of the prompts that it was joined to. With others, it is read again."""
+    rows: int
+    rollouts: int
+    """Those that the ledger lacked."""
+    counted: int
+    """Those of them that are bare counts."""
+    failed: int
+    """Rollouts that the file reports as errors."""
+    removed: int
+    """Rows about prompts that the build removed."""
+    unmatched: int
+    examples: list[str]
+    """The first unmatched rows."""
 
 
 class Movement(Record):
@@ -167,6 +196,7 @@ class Provenance(Record):
     chain: list[Measurement] = Field(default_factory=list)
     """Earlier measurements, oldest first."""
     movement: Movement | None = None
+    imports: list[ImportedFile] = Field(default_factory=list)
     cost: Cost
     started: Fact[datetime]
     finished: Fact[datetime]

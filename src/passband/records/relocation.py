@@ -35,6 +35,7 @@ def relocated(record: Provenance, home: Path) -> Provenance:
         for key in ("sources", "suites", "chain")
     }
     recipe = recipe.model_copy(update={**settings, "from_": moved(recipe.from_)})
+    recipe = recipe.model_copy(update={"rollouts_from": tuple(map(moved, recipe.rollouts_from))})
     return record.model_copy(update={**facts, "recipe": recipe})
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from passband.types import Prompt
 
-_ADDED = ("mean_tokens", "mean_reward", "reward_std", "domain", "max_tokens", "tools")
+_ADDED = ("mean_tokens", "mean_reward", "reward_std", "counted", "domain", "max_tokens", "tools")
 """The fields that came with format 2. In a row of format 1, these names are the source's columns."""
 OWN_FIELDS = (
     *("id", "prompt", "gold", "pool", "subject", "verifier", "reason", "detail", "match"),

@@ -1,0 +1,232 @@
+"""Taking in one file: its rows are checked, joined and spooled, and only then stored."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+
+from passband._support.files import sha256_of
+from passband._support.wording import counted, one_line
+from passband.building.framing import PoolRecipes
+from passband.building.importing.claims import PRIOR, Claims, check_limit
+from passband.building.importing.joining import REMOVED, UNMATCHED, Joiner
+from passband.building.importing.layouts import Generated, batch_body, is_batch_result, reader
+from passband.building.importing.replies import SeveralTurns
+from passband.building.importing.spool import Spool
+from passband.building.importing.storing import Storer
+from passband.errors import PassbandError
+from passband.measurement.connection import Connection
+from passband.measurement.offline.request_ids import RequestId, build_tag
+from passband.measurement.prompts import KeyedPrompts
+from passband.policies.server.description import ServerDescription
+from passband.policies.server.http import Fault, printable
+from passband.policies.server.wire import CHARACTERS_PER_TOKEN, Answer, Dialect, read_answer
+from passband.pools import formats
+from passband.pools.values import BadRow, Row
+from passband.recipe import Source
+from passband.records.imports import imported_files, sentence
+from passband.records.ledger import Ledger
+from passband.records.provenance import ImportedFile, declared, observed
+from passband.types import Origin, Prompt, Rollout
+from passband.verifiers import Judge
+
+_SHOWN = 5
+"""Unmatched rows that are named."""
+_OWN = "results of this build's requests"
+
+
+class _Progress:
+    """What has been made of a file's rows so far."""
+
+    def __init__(self, path: Path, digest: str, run: Callable[[], int]) -> None:
+        self.path, self.digest, self.run = path, digest, run
+        self.counts = Counter[str]()
+        self.layouts: dict[str, None] = {}
+        self.unmatched: list[str] = []
+
+    def miss(self, id: str | None) -> None:
+        self.counts["unmatched"] += 1
+        if len(self.unmatched) < _SHOWN:
+            self.unmatched.append(f"row {self.counts['rows']}" + (f" (id {one_line(id, 70)})" if id else ""))
+
+
+class Importer:
+    def __init__(
+        self, keyed: KeyedPrompts, removed: Sequence[Prompt], origins: Sequence[Origin], recipes: PoolRecipes,
+        policy: Connection, judge: Judge, ledger: Ledger,
+    ) -> None:  # fmt: skip
+        recipe = recipes.recipe
+        self._keyed, self._recipe, self._policy = keyed, recipe, policy
+        self._judge, self._ledger = judge, ledger
+        self._joiner, self._claims = Joiner(keyed, removed, recipes), Claims(recipe, policy)
+        self._read = reader(origin.mapping.get("id", "id") for origin in origins)
+        self._dialect = Dialect(recipe, ServerDescription(recipe.model or ""))
+        self._pool = hashlib.sha256(keyed.keys.tobytes() + "\0".join(keyed.ids).encode()).hexdigest()
+        self._tag, self._known = build_tag(policy.key, recipe.seed), imported_files(ledger)
+        self._limits_vary = any(pool.max_tokens is not None for pool in recipe.pools)
+        self._in_episodes = bool(len(keyed)) and judge.name_for(keyed.prompts[0]) == "environment"
+
+    def take(self, path: Path) -> Iterator[str]:
+        """Store what is new in the file, and say what became of it."""
+        digest, ledger = sha256_of(path), self._ledger
+        before = self._imports_of(path, digest)
+        # A new job may fail in the very same words, and that is a new failure.
+        if any(f.pool_sha256 == self._pool and not (f.failed and _OWN in f.layout) for f in before):
+            yield f"{path} was imported before."
+            return
+        seen = _Progress(path, digest, cache(lambda: self._policy.start_run(ledger)))
+        with Spool(len(self._keyed)) as spool:
+            self._read_rows(seen, spool)
+            counts, storer = seen.counts, Storer(spool, self._keyed, self._judge, ledger)
+            self._require_a_match(seen)
+            if counts["spooled"]:
+                self._judge.ready()
+                storer.require_a_sample(str(path))
+                storer.store(seen.run)
+        added = counts["results"] + storer.added + storer.counted
+        if not added and (before or counts["spooled"] or not counts["rows"]):
+            yield f"{path} holds nothing that the ledger lacks."
+            return
+        record = ImportedFile(
+            location=str(path),
+            sha256=observed(digest),
+            layout=", ".join(seen.layouts),
+            model=declared(self._recipe.model),
+            checkpoint=self._recipe.checkpoint,
+            weights_sha256=self._policy.identity.weights_sha256,
+            policy_key=self._policy.key,
+            pool_sha256=self._pool,
+            rollouts=added,
+            counted=storer.counted,
+            examples=seen.unmatched,
+            **{name: counts[name] for name in ("rows", "unmatched", "removed", "failed")},
+        )
+        ledger.note_file(seen.run(), record.model_dump_json())
+        self._known.append(record)
+        yield sentence([record])
+
+    def _imports_of(self, path: Path, digest: str) -> list[ImportedFile]:
+        """This policy's earlier imports of the file. One for other weights shows that the user's word is stale."""
+        same = [file for file in self._known if file.sha256.value == digest]
+        now = self._recipe.checkpoint, self._policy.identity.weights_sha256
+        for file in same:
+            if any(
+                a and b and a != b for a, b in zip(now, (file.checkpoint, file.weights_sha256), strict=True)
+            ):
+                raise PassbandError(
+                    f"{path} was imported here as rollouts of {file.checkpoint or file.model.value}, and this "
+                    f"build measures other weights. Leave it out of --rollouts-from. {PRIOR}"
+                )
+        return [file for file in same if file.policy_key == self._policy.key]
+
+    def _read_rows(self, seen: _Progress, spool: Spool) -> None:
+        counts = seen.counts
+        for row in formats.rows_of(seen.path, Source(path=str(seen.path))):
+            counts["rows"] += 1
+            try:
+                if is_batch_result(row) and (request := RequestId.parse(str(row["custom_id"]))):
+                    self._store_result(row, request, seen)
+                else:
+                    self._spool(self._read(row), seen, spool)
+            except (BadRow, LookupError, TypeError, AttributeError, ValueError) as error:
+                cause = (
+                    error if isinstance(error, BadRow) else f"it is not in a known layout ({error!r:.100})."
+                )
+                raise PassbandError(
+                    f"{seen.path}, row {counts['rows']}: {cause} Nothing was imported."
+                ) from None
+
+    def _spool(self, row: Generated, seen: _Progress, spool: Spool) -> None:
+        seen.layouts[row.layout] = None
+        made = [rollout for rollout in row.rollouts if rollout is not None]
+        rollouts = [rollout for rollout in made if isinstance(rollout, Rollout)]
+        self._claims.check(row.model, row.sampling)
+        at = self._joiner.position(row.ids, row.prompt)
+        if at == UNMATCHED:
+            return seen.miss(row.ids[0][1] if row.ids else None)
+        if at == REMOVED:
+            seen.counts["removed"] += 1
+            return None
+        successes, bare = row.successes, row.counted
+        if len(made) < len(row.rollouts):
+            seen.counts["failed"] += len(row.rollouts) - len(made)
+            successes = None
+        if self._in_episodes and made:
+            # Only the environment could judge an episode again, so what it gave then is all that can be taken.
+            if successes is None:
+                raise BadRow("an environment's episodes are imported by their rewards, which must be 0 or 1.")
+            rollouts, bare = [], len(made)
+        elif any(isinstance(rollout, SeveralTurns) for rollout in made):
+            raise BadRow("it is an episode of several turns, and this build measures single replies.")
+        limit = self._limit(at)
+        if row.sampling and any(rollout.truncated for rollout in rollouts):
+            check_limit(row.sampling, limit)
+        if rollouts or bare:
+            spool.add(at, self._as_measured(rollouts, limit), successes, bare)
+            seen.counts["spooled"] += 1
+        return None
+
+    def _limit(self, position: int) -> int | None:
+        own = self._keyed.prompts[position].max_tokens if self._limits_vary else None
+        return self._recipe.max_tokens if own is None else own or None
+
+    def _as_measured(self, rollouts: list[Rollout], limit: int | None) -> list[Rollout]:
+        """Ended at the build's stop strings and limit. A length that the file does not give is estimated."""
+        if self._recipe.stop:
+            rollouts = self._dialect.stopped(Answer(rollouts, None, 0)).rollouts
+        measured = []
+        for rollout in rollouts:
+            text, tokens = rollout.text, rollout.tokens
+            if not tokens:
+                tokens = -(-len(text) // CHARACTERS_PER_TOKEN)
+                rollout = Rollout(text, min(tokens, limit or tokens), *rollout[2:])
+            elif limit and tokens > limit:
+                rollout = Rollout(text[: len(text) * limit // tokens], limit, True)
+            measured.append(rollout)
+        return measured
+
+    def _store_result(self, row: Row, request: RequestId, seen: _Progress) -> None:
+        """It is what a server would have answered, so it takes the very samples that were asked for."""
+        seen.layouts[_OWN] = None
+        if request.build != self._tag:
+            raise BadRow(
+                "it answers the request of another build. Use the model, checkpoint, sampling and seed of the "
+                "command that wrote the requests."
+            )
+        if (at := self._keys.get(request.key)) is None:
+            return seen.miss(str(request))
+        ledger, (body, error), start = self._ledger, batch_body(row), request.start
+        entry, rollouts = ledger.enter(request.key) or ledger.find(request.key) or 0, []
+        try:
+            if not error:
+                answer = read_answer(body, request.stop - start, self._limit(at))
+                rollouts = self._dialect.stopped(answer).rollouts
+        except Fault as fault:
+            error = str(fault)
+        if error:
+            source = f"{seen.digest} {seen.path.stat().st_mtime_ns}"
+            ledger.add_failure(entry, start, request.stop, source, printable(error))
+            seen.counts["failed"] += request.stop - start
+        stored = {held.sample for held in ledger.samples(entry, 0, start, request.stop)}
+        for sample, rollout in enumerate(rollouts, start):
+            if sample not in stored:
+                ledger.add_rollouts(entry, sample, [rollout], seen.run(), request.seed)
+                seen.counts["results"] += 1
+        return None
+
+    @cached_property
+    def _keys(self) -> dict[bytes, int]:
+        return {key: at for at, key in enumerate(self._keyed.keys.tolist())}
+
+    def _require_a_match(self, seen: _Progress) -> None:
+        rows = seen.counts["rows"]
+        if not rows and not getattr(self._recipe, "offline", False):
+            raise PassbandError(f"{seen.path} is empty: it has no rows. Check the file.")
+        if rows and seen.counts["unmatched"] == rows:
+            ids = f", whose ids look like {self._keyed.ids[0]!r:.60}" if len(self._keyed) else ""
+            raise PassbandError(
+                f"{seen.path} has {counted(rows, 'row')}, such as {seen.unmatched[0]}, and none is about a prompt "
+                f"of the pools{ids}. Rows are joined by id, else by the prompt's text. If their prompts have an "
+                "instruction around the question, give the same one with --instruction."
+            )
