@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from passband.recipe import Sampling
 from passband.types import Prompt, as_messages, question_of
+from passband.verifiers.rewards import MEASURED
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Run:
     bos: str | None
     """What the policy's tokenizer put before plain text, if that is known. Only TRL adds it by itself."""
     images: bool
+    shorter_limits: Sequence[int] = ()
+    """The token limits of some pools, below the one in `sampling`."""
 
     @property
     def max_tokens(self) -> int | None:
@@ -39,6 +42,11 @@ class Run:
     @property
     def reward_arguments(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in self.reward_keywords.items())
+
+    def on_shorter_limits(self, consequence: str) -> list[str]:
+        limits = " or ".join(map(str, self.shorter_limits))
+        lead = f"# Some rows were measured with a limit of {limits} tokens, but a trainer has one, so this is the longest."
+        return [f"{lead} {consequence}"] if limits else []
 
     def unmatched(self, trainer: str, *names: str) -> list[str]:
         """A warning for each of these settings that the build used, since the trainer lacks them."""
@@ -59,6 +67,7 @@ _NEEDS_CLOSING_TAG = (
     "# The policy reasons first, so a completion must close its reasoning to be rewarded. If its tokenizer drops "
     "that tag as a special token, give the reward function thinking=False."
 )
+_NO_LENGTHS = "gives a reward function no lengths, so their pass rates may be higher in training. To match, build with one limit."
 
 
 def _trl_row(prompt: Prompt, judging: dict[str, Any], position: int) -> dict[str, Any]:
@@ -79,6 +88,9 @@ def _trl_settings(run: Run) -> list[str]:
     reward = "make_trl_reward" if run.reward_keywords else "trl_reward"
     allowed = f"({run.reward_arguments})" if run.reward_keywords else ""
     notes += [_NEEDS_CLOSING_TAG] * run.thinking
+    notes += run.on_shorter_limits(
+        "The reward is 0 for a completion that is longer than its row's `max_tokens`."
+    )
     paths = run.images and loader == "json"
     return [
         f"from datasets import {'Image, List, ' * paths}load_dataset",
@@ -129,6 +141,7 @@ def _verl_settings(run: Run) -> list[str]:
     if sampling.api == "completions" and run.bos is None:
         lines.append("# If the model's tokenizer puts no BOS token before plain text, take bos_token out.")
     lines += [_NEEDS_CLOSING_TAG] * run.thinking
+    lines += run.on_shorter_limits(f"verl {_NO_LENGTHS}")
     lines += run.unmatched("verl", "min_p", "repetition_penalty", "stop")
     return lines if run.max_tokens else [*lines, _NO_LIMIT]
 
@@ -137,7 +150,7 @@ def _openrlhf_row(prompt: Prompt, judging: dict[str, Any], position: int) -> dic
     # OpenRLHF hands a reward function one column, so that column holds all that a verdict needs.
     task = json.dumps({"id": prompt.id, "gold": prompt.gold, **judging}, ensure_ascii=False)
     row = {"id": prompt.id, "prompt": prompt.prompt, "label": prompt.gold, "reward_label": task}
-    return row | {name: judging[name] for name in ("verifier", "verifying")}
+    return row | {name: judging[name] for name in ("verifier", "verifying", *MEASURED)}
 
 
 def _openrlhf_settings(run: Run) -> list[str]:
@@ -161,6 +174,7 @@ def _openrlhf_settings(run: Run) -> list[str]:
         lines.append(
             "# If the model's tokenizer puts a BOS token before plain text, add it: --data.input_template '<s>{}'"
         )
+    lines += run.on_shorter_limits(f"OpenRLHF {_NO_LENGTHS}")
     lines += run.unmatched("OpenRLHF", "top_k", "min_p", "repetition_penalty", "stop", "chat_template_kwargs")
     if run.reward_keywords:
         lines.append(

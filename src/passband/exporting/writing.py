@@ -20,6 +20,7 @@ from passband.records.rows import prompt_of
 from passband.records.selection import open_set
 from passband.types import USABLE, Bucket, Prompt, as_messages, text_of
 from passband.verifiers import Judge
+from passband.verifiers.rewards import MEASURED
 
 _OWN_FILES = {*OUTPUTS, reviews.FILE}
 # A chat template's own text: a default system prompt, and the markers around each message.
@@ -56,15 +57,21 @@ def export(
     run, columns = _survey(build, bucket, path, attachments)
     settings = _only(Verifying, recipe).model_copy(update={"thinking": run.thinking})
     verifying = settings.model_dump_json(exclude={"verifier", "judge_api_key_env"}, exclude_defaults=True)
-    # With the limit, a reward function can tell that a completion was cut off.
-    shared = {"verifying": verifying, **({"max_tokens": run.max_tokens} if run.max_tokens else {})}
+
+    def limit_of(prompt: Prompt) -> dict[str, Any]:
+        """With the limit, a reward function can tell that a completion was cut off."""
+        limit = recipe.token_limit(prompt.max_tokens) or run.max_tokens or 0
+        if run.shorter_limits:
+            return {"max_tokens": limit, "own_limit": limit != (run.max_tokens or 0)}
+        return {"max_tokens": limit} if limit else {}
 
     def rows() -> Iterator[dict[str, Any]]:
-        for position, prompt in enumerate(_prompts(build, bucket)):
+        for position, (prompt, measured) in enumerate(_prompts(build, bucket)):
             if recipe.api == "chat":  # a trainer applies no chat template to a bare string
                 prompt = replace(prompt, prompt=as_messages(prompt.prompt))
-            judging = {name: prompt.columns.get(name) for name in columns}
-            row = trainer.row(prompt, {**judging, "verifier": prompt.verifier, **shared}, position)
+            judging = {f"source_{c}" if c in MEASURED else c: prompt.columns.get(c) for c in columns}
+            judging |= {"verifier": prompt.verifier, "verifying": verifying, **limit_of(prompt), **measured}
+            row = trainer.row(prompt, judging, position)
             yield attachments.added(row, prompt, format, build.images, path) if attachments else row
 
     if path.suffix.lower() == ".parquet":
@@ -73,25 +80,29 @@ def export(
         if attachments:
             write_nested_parquet(path, rows, images=attachments.images)
         else:
-            write_parquet(path, rows, uniform=not columns)
+            write_parquet(path, rows, uniform=not columns and bucket != "reserve")
     else:
         write_jsonl(path, rows())
     return Exported(path, count, "\n".join(trainer.settings(run) + attachments.notes(format)))
 
 
-def _prompts(build: Folder, bucket: Bucket) -> Iterator[Prompt]:
-    """Each prompt, naming the verifier that measured it."""
+def _prompts(build: Folder, bucket: Bucket) -> Iterator[tuple[Prompt, dict[str, Any]]]:
+    """Each prompt, naming the verifier that measured it, with its domain, pass rate and mean length."""
     record = build.provenance
     judge, for_all = Judge(), record.verifier_object or record.recipe.for_judging().verifier
-    for prompt in map(prompt_of, build.rows(bucket)):
-        yield replace(prompt, verifier=for_all or judge.name_for(prompt))
+    for row in build.rows(bucket):
+        prompt = prompt_of(row)
+        measured = {name: row.get(name) for name in MEASURED} | {"domain": prompt.domain}
+        yield replace(prompt, verifier=for_all or judge.name_for(prompt)), measured
 
 
 def _survey(build: Folder, bucket: Bucket, path: Path, attachments: Attachments) -> tuple[Run, list[str]]:
     """What the trainer has to reproduce, and the source's columns that a user's verifier may read."""
     longest, own_verifiers, judged = 0, set(), False
     columns: set[str] = set()
-    for prompt in _prompts(build, bucket):
+    limits: set[int | None] = set()
+    for prompt, _ in _prompts(build, bucket):
+        limits.add(build.provenance.recipe.token_limit(prompt.max_tokens))
         # A token is at least one byte, whichever tokenizer the trainer uses.
         sizes = (len(text_of(message).encode()) + _MESSAGE_TOKENS for message in as_messages(prompt.prompt))
         longest = max(longest, sum(sizes) + bytes_beside_text(prompt))
@@ -101,15 +112,18 @@ def _survey(build: Folder, bucket: Bucket, path: Path, attachments: Attachments)
             own_verifiers.add(prompt.verifier)
             columns.update(prompt.columns)
     context, sampling = build.provenance.policy.context.value, _only(Sampling, build.provenance.recipe)
+    finite = sorted(filter(None, limits))
+    sampling = sampling.limited_to(0 if None in limits else finite[-1])
     tokens = longest + _TEMPLATE_TOKENS
     if context:
-        tokens = min(tokens, max(context - (sampling.max_tokens or context // 2), 1))
+        tokens = min(tokens, max(context - min(limit or context // 2 for limit in limits), 1))
     recipe, policy = build.provenance.recipe, build.provenance.policy
     keywords: dict[str, Any] = {"row_verifiers": sorted(own_verifiers)} if own_verifiers else {}
     if judged and recipe.judge_api_key_env:
         keywords |= recipe.model_dump(include={"judge_endpoint", "judge_api_key_env"})
     waits, thinking = judged or bool(own_verifiers), recipe.thinking or bool(policy.reasons)
     run = Run(path, sampling, context, tokens, keywords, waits, thinking, policy.bos, attachments.images)
+    run = replace(run, shorter_limits=[limit for limit in finite if limit != sampling.max_tokens])
     return run, sorted(columns - {"id", "prompt", "gold"})
 
 

@@ -13,7 +13,18 @@ from passband.recipe import Source
 
 # What a build measured belongs to that build's policy, not to the prompt.
 _MEASURED = ("pool", "reason", "detail", "match", "successes", "rollouts", "p_hat", "interval", "confirmed")
-_WRITTEN = frozenset((*_MEASURED, "truncated", "no_answer", "verifying", "max_tokens", "reward_label"))
+_WRITTEN = frozenset(
+    (
+        *_MEASURED,
+        "mean_tokens",
+        "truncated",
+        "no_answer",
+        "verifying",
+        "max_tokens",
+        "own_limit",
+        "reward_label",
+    )
+)
 
 
 class UnclearColumn(Exception):

@@ -21,7 +21,9 @@ from passband.verifiers.golds import as_gold
 from passband.verifiers.judge import Judge, as_response, shared_judge
 from passband.verifiers.reasoning import opens_reasoning, without_end_tokens
 
-_ROW_KEYS = ("id", "gold", "verifier", "verifying", "max_tokens", "images", "tools")
+MEASURED = ("domain", "p_hat", "mean_tokens")
+"""What an export keeps of a build's row. A source's column of such a name is exported with `source_` before it."""
+_ROW_KEYS = ("id", "gold", "verifier", "verifying", "max_tokens", "own_limit", "images", "tools")
 _CALLERS_ONLY = ("verifier", "row_verifiers", "judge_api_key_env")
 """Exported settings are data, so only the caller's own may name a function to import or a key to send."""
 
@@ -42,6 +44,8 @@ def _task(
 ) -> tuple[Judge, Prompt, Rollout]:
     judge = _judge_for(as_gold(row.get("verifying") or "{}"), json.dumps(settings))
     columns = {name: value for name, value in row.items() if name not in _ROW_KEYS}
+    if "verifying" in row:
+        columns |= {name: columns.pop(f"source_{name}") for name in MEASURED if f"source_{name}" in columns}
     prompt = Prompt(
         str(row.get("id", "")),
         without_images(question or ""),
@@ -122,6 +126,10 @@ class _TrlReward:
         return _each(_reward_or_none, tasks)
 
     def _is_cut_off(self, tokens: Sequence[int], row: Mapping[str, Any]) -> bool:
+        if (
+            row.get("own_limit") and len(tokens) > row["max_tokens"]
+        ):  # The trainer's one limit is a longer one.
+            return True
         if self.endings:
             return len(tokens) > 0 and tokens[-1] not in self.endings
         most = self.max_tokens or row.get("max_tokens")
