@@ -45,7 +45,7 @@ class Run:
 
     def on_shorter_limits(self, consequence: str) -> list[str]:
         limits = " or ".join(map(str, self.shorter_limits))
-        lead = f"# Some rows were measured with a limit of {limits} tokens, but a trainer has one, so this is the longest."
+        lead = f"# Some rows were measured with a limit of {limits} tokens. A trainer has one limit: the longest."
         return [f"{lead} {consequence}"] if limits else []
 
     def unmatched(self, trainer: str, *names: str) -> list[str]:
@@ -67,7 +67,7 @@ _NEEDS_CLOSING_TAG = (
     "# The policy reasons first, so a completion must close its reasoning to be rewarded. If its tokenizer drops "
     "that tag as a special token, give the reward function thinking=False."
 )
-_NO_LENGTHS = "gives a reward function no lengths, so their pass rates may be higher in training. To match, build with one limit."
+_NO_LENGTHS = "gives a reward function no lengths, so those rows may pass more often. Build with one limit to match."
 
 
 def _trl_row(prompt: Prompt, judging: dict[str, Any], position: int) -> dict[str, Any]:
