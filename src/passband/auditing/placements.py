@@ -1,5 +1,6 @@
 """Checks of each measured row: against the ledger, the build's record, and the rules that any planner obeys."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from passband.auditing.findings import Unchecked, unequal
 from passband.auditing.rows import Audited
 from passband.recipe import Recipe
+from passband.recipe.mixing import shares_of
 from passband.records.decisions import BUCKET_OF
 from passband.records.folder import file_of
 from passband.records.keys import prompt_key
@@ -88,6 +90,15 @@ def check_rules(folder: Audited) -> Iterator[str]:
         yield f"the set rests on {drawn:,} rollouts, but --budget is {recipe.budget:,}"
     if record.counts.reasons["reserve"].get("over_keep") and kept != recipe.keep:
         yield f"some prompts are over_keep, but {kept:,} were kept and --keep is {recipe.keep}"
+    if recipe.mix:
+        held = Counter(row["domain"] for row in folder.rows("prompts"))
+        for domain in sorted(held.keys() | recipe.mix.keys()):
+            # A count is rounded from a size that was itself rounded down.
+            if (
+                abs(held[domain] - (due := kept * shares_of(recipe.mix).get(domain, 0)))
+                >= 2 * (due > 0) + 1e-9
+            ):
+                yield f"the set has {held[domain]:,} prompts of {domain}, but the mix gives it {due:,.0f}"
 
 
 def _broken_rule(row: Mapping[str, Any], bucket: Bucket, recipe: Recipe) -> str | None:
@@ -107,12 +118,13 @@ def _broken_rule(row: Mapping[str, Any], bucket: Bucket, recipe: Recipe) -> str 
     holds = {
         "in_band": inside,
         "over_keep": inside,
+        "over_mix": inside and bool(recipe.mix),
         "never_solved": successes == 0 and outside,
         "always_solved": successes == rollouts and outside,
         "too_hard": mixed and p_hat < band.low,
         "too_easy": mixed and p_hat > band.high,
         "uncertain": mixed and not fixed,
-        "given_up": not fixed and bool(recipe.keep or recipe.budget),
+        "given_up": not fixed and bool(recipe.keep or recipe.budget or recipe.mix),
     }
     return (
         None

@@ -56,6 +56,7 @@ def schedule_of(recipe: Recipe, given: Decisions, prompts: Sequence[Prompt] = ()
         floors=by_position(floors),
         settled=by_position(given.settled),
         imported=imported,
+        mix=recipe.mix,
     )
 
 
@@ -110,7 +111,7 @@ def _settled(
     if previous is None or recipe.rollouts or recipe.sample or previous.provenance.policy.key != policy_key:
         return nothing
     # --confirm only adds rollouts at the end, so it has no bearing on what is settled.
-    settings = {*Measuring.model_fields, "from_"} - {"confirm"}
+    settings = {*Measuring.model_fields, "from_", "mix"} - {"confirm"}
     same = recipe.model_dump(include=settings) == previous.provenance.recipe.model_dump(include=settings)
     if not same or ledger.decisions(previous.provenance.decisions_sha256) is None:
         return nothing

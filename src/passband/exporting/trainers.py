@@ -67,7 +67,9 @@ _NEEDS_CLOSING_TAG = (
     "# The policy reasons first, so a completion must close its reasoning to be rewarded. If its tokenizer drops "
     "that tag as a special token, give the reward function thinking=False."
 )
-_NO_LENGTHS = "gives a reward function no lengths, so those rows may pass more often. Build with one limit to match."
+_NO_LENGTHS = (
+    "gives a reward function no lengths, so those rows may pass more often. Build with one limit to match."
+)
 
 
 def _trl_row(prompt: Prompt, judging: dict[str, Any], position: int) -> dict[str, Any]:

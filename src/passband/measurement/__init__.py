@@ -5,16 +5,19 @@ from types import MappingProxyType
 
 import numpy as np
 
-from passband.measurement.order import seeded_order
+from passband._support.arrays import Floats, Ints
+from passband.measurement.order import by_domain, seeded_order
 from passband.measurement.planners.adaptive import AdaptivePlanner
 from passband.measurement.planners.belief import Belief
 from passband.measurement.planners.fixed import FixedPlanner
 from passband.measurement.planners.keep import KeepPlanner
+from passband.measurement.planners.mix import MixPlanner, sample_of
 from passband.measurement.planners.prediction import hints_of, read_column
 from passband.measurement.planners.steps import EarlierMeasurements, Imported, Planner, RolloutCounts
 from passband.measurement.planners.stopping import most_rollouts
 from passband.measurement.planners.subjects import subjects_of
 from passband.measurement.schedule import REASONS, Placements, Schedule
+from passband.pools import Pool
 from passband.recipe import Measuring
 from passband.records.measuring import MeasuringRecord
 from passband.statistics.silent_groups import silent_chance, silent_share
@@ -51,6 +54,7 @@ def make_schedule(
     floors: Mapping[int, int] = _NONE,
     settled: Mapping[int, int] = _NONE,
     imported: Imported | None = None,
+    mix: Mapping[str, float] | None = None,
 ) -> Schedule:
     """The schedule for measuring `prompts`. Passing their `ids` saves reading them.
 
@@ -58,18 +62,39 @@ def make_schedule(
     rollouts that a finished build used for them. All that was `imported` for a measured prompt is used.
     """
     order = seeded_order(ids or (prompt.id for prompt in prompts), settings.seed)
-    tally = RolloutCounts(len(order))
-    if imported:
-        sampled = np.arange(len(order)) < (settings.sample or len(order))
-        tally.imported = Imported(*(values[order] * sampled for values in imported))
     column = read_column(prompts, settings.prior_column) if settings.prior_column and prompts else None
-    planner: Planner
-    if settings.rollouts or not _worth_learning(settings, len(order)):
-        planner = FixedPlanner(tally, settings)
-    else:
-        belief = Belief(prompts, order, hints_of(earlier, column), tally, settings.as_accurate_as)
-        planner = (KeepPlanner if _seeks(settings, len(order)) else AdaptivePlanner)(tally, settings, belief)
+    hints, tally = hints_of(earlier, column), RolloutCounts(len(order))
+    sampled = np.arange(len(order)) < (settings.sample or len(order))
+    if mix := mix if prompts else None:
+        order, sizes = by_domain(order, [prompt.domain for prompt in prompts])
+        if sample := settings.sample:
+            sampled = np.concatenate(
+                [np.arange(n) < sample_of(mix, sample, name) for name, n in sizes.items()]
+            )
+    if imported:
+        tally.imported = Imported(*(values[order] * sampled for values in imported))
+
+    def for_domain(span: slice, part: RolloutCounts, own: Measuring) -> Planner:
+        at = order[span]
+        members = prompts.view(at.tolist()) if isinstance(prompts, Pool) else [prompts[i] for i in at]
+        known = {source: [values[at] for values in columns] for source, columns in hints.items()}
+        return _planner(members, np.arange(len(at)), known, part, own, seeks=not own.sample)
+
+    # Seeds depend on the most rollouts that a prompt may get, so a mix takes that from the pool as a whole.
+    planner = _planner(prompts, order, hints, tally, settings, seeks=_seeks(settings, len(order)))
+    if mix:
+        planner = MixPlanner(tally, settings, mix, sizes, for_domain, planner.most)
     return Schedule(planner, order, earlier=earlier, floors=floors, settled=settled)
+
+
+def _planner(
+    prompts: Sequence[Prompt], order: Ints, hints: dict[str, list[Floats]], tally: RolloutCounts,
+    settings: Measuring, *, seeks: bool,
+) -> Planner:  # fmt: skip
+    if settings.rollouts or not _worth_learning(settings, len(order)):
+        return FixedPlanner(tally, settings)
+    belief = Belief(prompts, order, hints, tally, settings.as_accurate_as)
+    return (KeepPlanner if seeks else AdaptivePlanner)(tally, settings, belief)
 
 
 def _worth_learning(settings: Measuring, prompts: int) -> bool:

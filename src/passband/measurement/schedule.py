@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from passband._support.arrays import Flags, Floats, Ints
+from passband.measurement.planners.mix import MixPlanner
 from passband.measurement.planners.steps import EarlierMeasurements, Planner, RolloutCounts, Step, Steps
 from passband.measurement.planners.unfinished import unfinished
 from passband.records.decisions import BUCKET_OF
@@ -225,13 +226,15 @@ class Schedule:
     @cached_property
     def _result(self) -> Placements:
         planner, tally, settings = self._planner, self._tally, self._planner.settings
-        found = planner.estimates()
-        measured = tally.rollouts > 0
-        given_up, shares = unfinished(planner, found)
+        if isinstance(planner, MixPlanner):
+            found, (given_up, shares) = planner.conclusions()
+        else:
+            given_up, shares = unfinished(planner, found := planner.estimates())
+        measured, kept = tally.rollouts > 0, int(found.kept.sum())
         first_that_holds = {
             "not_measured": ~measured,
             "in_band": found.kept,
-            "over_keep": found.in_band,
+            "over_keep" if kept == settings.keep else "over_mix": found.in_band,
             "given_up": given_up,
             "never_solved": tally.sums.totals == 0,
             "always_solved": tally.successes == tally.rollouts,
@@ -250,7 +253,6 @@ class Schedule:
         if self._earlier is not None:
             archived = np.asarray(self._earlier.bucket) == BUCKETS.index("always_solved")
             regressed = archived & (successes < rollouts) & (p_hat <= planner.band.high) & ~given_up[rank]
-        kept = int(found.kept.sum())
         stopped: Stopped = "budget" if planner.out_of_budget else "done"
         if settings.sample or kept == settings.keep:
             stopped = "sample" if settings.sample else "keep"

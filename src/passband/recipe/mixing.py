@@ -75,7 +75,8 @@ def check_domains(mix: Mapping[str, float], domains: Collection[str]) -> None:
             )
     if unnamed:
         raise PassbandError(
-            f"The mix gives no share to {_listed(unnamed)}. Give every domain one; a share of 0 leaves it out."
+            f"The mix gives no share to {_listed(unnamed)}. Give every domain one; a share of 0 leaves it out. "
+            "To count a pool as one of the others, write POOL::domain=NAME."
         )
 
 

@@ -27,9 +27,10 @@ BUCKET_OF: dict[str, Bucket] = {
     "uncertain": "reserve",
     "given_up": "reserve",
     "constant_reward": "reserve",
+    "over_mix": "reserve",
 }
 """Each reason that measuring gives a row, and its file. Stored builds use them, so none may go."""
-PASSED_OVER = ("not_measured", "given_up", "over_keep")
+PASSED_OVER = ("not_measured", "given_up", "over_keep", "over_mix")
 """The reasons that say where a build stopped, and not that a prompt is outside the band."""
 
 

@@ -41,6 +41,23 @@ class Projection(_Record):
     kept: Estimate
 
 
+class DomainRecord(_Record):
+    """One domain of a mix."""
+
+    share: float
+    prompts: int
+    """Those that could be measured."""
+    measured: int
+    rollouts: int
+    in_band: int
+    kept: int
+    short: int
+    """If it ran out: how many more in-band prompts it needs for its share of `keep`, or to match the other domains."""
+    in_band_share: Estimate | None
+    """Of its prompts, measured or not."""
+    precision: float | None
+
+
 class MeasuringRecord(_Record):
     method: Method
     """`curtailed` stops a prompt as soon as the verdict of `matched` fixed rollouts is certain."""
@@ -69,3 +86,5 @@ class MeasuringRecord(_Record):
     shares: PoolShares | None = None
     """Estimated where some prompts were not measured, or were given up on."""
     projection: Projection | None = None
+    domains: dict[str, DomainRecord] = {}
+    """Under a mix."""

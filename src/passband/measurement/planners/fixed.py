@@ -74,7 +74,7 @@ class FixedPlanner(Planner):
 
     def steps(self) -> Steps:
         tally, settings = self.tally, self.settings
-        todo = np.flatnonzero(~tally.settled[: settings.sample])
+        todo = np.flatnonzero(((tally.rollouts == 0) & ~tally.settled & ~tally.dropped)[: settings.sample])
         while len(todo):
             yield from tally.wait(OPEN_STEPS)
             wanted = min(len(todo), self._wanted())

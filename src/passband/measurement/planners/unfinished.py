@@ -35,7 +35,7 @@ def unfinished(planner: Planner, found: PassRateEstimates) -> Unfinished:
     if isinstance(planner, AdaptivePlanner):
         return Unfinished(given_up, _fitted_shares(planner))
     # Prompts that stand from the folder's last build are no random sample of a pool that has grown since.
-    return Unfinished(given_up, None if tally.settled.any() else _sampled_shares(planner, found))
+    return Unfinished(given_up, None if tally.settled.any() else sampled_shares(planner, found))
 
 
 def _wants_more(planner: AdaptivePlanner) -> Flags:
@@ -74,7 +74,7 @@ def _fitted_shares(planner: AdaptivePlanner) -> PoolShares:
     return PoolShares(**shares)
 
 
-def _sampled_shares(planner: Planner, found: PassRateEstimates) -> PoolShares:
+def sampled_shares(planner: Planner, found: PassRateEstimates) -> PoolShares:
     """A random sample was placed in full. The rest is counted at the sample's shares, with Jeffreys' interval."""
     tally, band = planner.tally, planner.band
     measured, lower = tally.rollouts > 0, found.p_hat < (band.low + band.high) / 2
