@@ -153,7 +153,7 @@ class _Stock:
 
         # By row: the chance of each grade, and then the next stage's gain.
         self._outcomes = np.eye(_GRADES, _GRADES + 1)[self.grades]
-        if adaptive and (recipe.keep or recipe.budget):
+        if adaptive and (recipe.keep or recipe.budget or recipe.mix):
             # Such a build gives up on a prompt after a rollout or two, while it may well be in the band.
             cuts = [rates.below(rate) for rate in (0, *_cuts(band), 1)]
             self._outcomes[:, :_GRADES] = np.diff(cuts, axis=0).T

@@ -7,7 +7,7 @@ from pathlib import Path
 from passband._support.wording import counted, moment, percent, shortened
 from passband.records.folder import Folder
 from passband.records.provenance import Provenance
-from passband.reporting import charts, facts, measurements, removals, reviews
+from passband.reporting import charts, domains, facts, measurements, removals, reviews
 from passband.reporting.charts import stacked
 from passband.reporting.interpretation import fixed_cost, interpretation
 from passband.reporting.page import Bars, Block, Page, Series
@@ -36,6 +36,7 @@ def build_page(path: Path) -> Page:
         " ".join(interpretation(record, sources)),
         {
             "From raw to kept": chain(_funnel(stats, record), removals.reasons(removed, record)),
+            "Domains": domains.section(record),
             "Pass rates": measurements.pass_rates(stats, record),
             "Rollouts spent and saved": measurements.spending(stats, record),
             "Silent groups": measurements.silent_groups(stats, record),

@@ -19,6 +19,7 @@ _BUCKET_SERIES = {
     "reserve": Series("reserve", charts.GREY),
     "always_solved": Series("always solved", charts.BLUE),
     "over_keep": Series("in the band, not needed", charts.PALE_TEAL),
+    "over_mix": Series("in the band, beyond its domain's share", charts.PALE_BLUE),
     "given_up": Series("given up on", charts.PLUM),
     "not_measured": Series("not measured", charts.PALE_GREY),
 }

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from passband._support.wording import counted
 from passband.records.measuring import Estimate, PoolShares
 from passband.records.provenance import Provenance
+from passband.reporting import domains
 from passband.reporting.sources import Sources
 
 HEALTHY_SHARE = 0.3
@@ -47,7 +48,9 @@ def _shares(record: Provenance) -> tuple[str, PoolShares | None]:
             f"This build stopped short of the whole pool, and cannot tell how much of it is in {band}.",
             None,
         )
-    in_band = (counts.buckets["prompts"] + reserve.get("over_keep", 0)) / counts.measured
+    in_band = (
+        counts.buckets["prompts"] + reserve.get("over_keep", 0) + reserve.get("over_mix", 0)
+    ) / counts.measured
     easy = (counts.buckets["always_solved"] + reserve.get("too_easy", 0)) / counts.measured
     hard = (counts.buckets["never_solved"] + reserve.get("too_hard", 0)) / counts.measured
     exact = {"below": hard, "inside": in_band, "above": easy}
@@ -95,10 +98,10 @@ def _advice(shares: PoolShares | None) -> str:
 def fixed_cost(record: Provenance) -> tuple[int, int] | None:
     """The fixed K whose accuracy was matched and its rollouts in all, where the build took fewer.
 
-    `--keep`, `--budget` and `--sample` give up on some prompts early, so their counts do not compare with it.
+    `--keep`, `--budget`, `--mix` and `--sample` give up on some prompts early, so their counts do not compare with it.
     """
     counts, measuring, recipe = record.counts, record.measuring.value, record.recipe
-    if not measuring or recipe.keep or recipe.budget or recipe.sample:
+    if not measuring or recipe.keep or recipe.budget or recipe.sample or recipe.mix:
         return None
     fixed = measuring.matched * counts.measured
     return (measuring.matched, fixed) if counts.rollouts < fixed else None
@@ -107,7 +110,9 @@ def fixed_cost(record: Provenance) -> tuple[int, int] | None:
 def _caveats(record: Provenance) -> Iterator[str]:
     """What a reader must know before relying on the set."""
     measuring, removed = record.measuring.value, record.counts.reasons["removed"]
-    if measuring and measuring.shortfall:
+    short = list(domains.shortfalls(record))
+    yield from short
+    if measuring and measuring.shortfall and not short:
         cause = "The budget ran out" if measuring.stopped == "budget" else "The pool ran out"
         kept = record.counts.buckets["prompts"]
         yield f"{cause}: {counted(kept, 'prompt')} kept, {measuring.shortfall:,} short of --keep {record.recipe.keep}."

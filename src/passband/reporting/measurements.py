@@ -122,7 +122,7 @@ def spending(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
         f"Rollouts per prompt, by where the prompt was placed. Saved is what {measuring.matched} rollouts for each of "
         "the same prompts would have taken, less what was spent; it is negative where more were spent."
         + " This build gave up early on unpromising prompts, so not all of that is at equal accuracy."
-        * bool(record.recipe.keep or record.recipe.budget),
+        * bool(record.recipe.keep or record.recipe.budget or record.recipe.mix),
         ("Placed as", "", "Per prompt", "Spent", "Saved"),
         rows,
         legend,

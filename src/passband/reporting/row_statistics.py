@@ -82,6 +82,7 @@ class RowStatistics:
     def _read(self, number: int, path: Path, labels: "array[int]", numbers: "array[float]") -> None:
         pools, subjects, offset = self._pools, self._subjects, 0
         places = {reason: place for place, reason in enumerate(PLACES)}
+        places["over_mix"] = SPARE
         with path.open("rb") as file:
             for line in file:
                 row = orjson.loads(line)

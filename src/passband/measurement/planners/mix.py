@@ -235,14 +235,7 @@ class MixPlanner(Planner):
 
     def _results(self) -> list[DomainResult]:
         return [
-            DomainResult(
-                d.name,
-                d.share,
-                d.planner,
-                d.planner.estimates(),
-                d.exhausted,
-                self._goal(d) if d.share else 0,
-            )
+            DomainResult(d.name, d.share, d.planner, d.planner.estimates(), d.exhausted, self._goal(d))
             for d in self._domains
         ]
 
