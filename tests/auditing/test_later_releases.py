@@ -43,7 +43,7 @@ def edit_ledger(folder, statement, *values):
 def test_another_planner_and_order_leave_an_audit_whole(lab, monkeypatch):
     first = lab.build().prompts
     monkeypatch.setattr(fixed, "curtailed_rule", lambda band, size: None)
-    monkeypatch.setattr(outputs, "training_order", lambda prompts, *_: list(range(len(prompts))))
+    monkeypatch.setattr(outputs, "training_order", lambda prompts, *_, **__: list(range(len(prompts))))
     monkeypatch.setattr(outputs, "CONFIRMED_AT", 2)
     result = passband.audit(lab.out)
     assert result, result
