@@ -145,7 +145,7 @@ def test_a_budget_in_rollouts_is_a_hard_cap_and_is_used(other, budget):
 
 
 @pytest.mark.parametrize("rollouts", [None, 8])
-@pytest.mark.parametrize("budget", [20_000, 250_000])
+@pytest.mark.parametrize("budget", [20_000, 150_000])
 def test_a_budget_in_tokens_overshoots_by_no_more_than_one_prompt(rollouts, budget):
     _, outcomes = run({"budget": budget, "budget_unit": "tokens", "rollouts": rollouts}, capacity=500)
     assert 0.85 * budget <= outcomes.tokens <= budget + 16 * 300

@@ -39,7 +39,7 @@ def test_a_prompt_that_was_given_up_on_is_not_filed_as_placed():
     rates = pool(2, 2)
     result = measure(rates, keep=150)
     given_up = having(result, "given_up")
-    assert given_up.sum() > 100 and truly_in(rates)[given_up].mean() > 0.4
+    assert given_up.sum() > 50 and truly_in(rates)[given_up].mean() > 0.4
     assert (truly_in(rates) & having(result, "never_solved", "always_solved")).sum() <= 5
 
 

@@ -110,8 +110,8 @@ def _settled(
     nothing = np.zeros(len(keyed), np.int32)
     if previous is None or recipe.rollouts or recipe.sample or previous.provenance.policy.key != policy_key:
         return nothing
-    # --confirm only adds rollouts at the end, so it has no bearing on what is settled.
-    settings = {*Measuring.model_fields, "from_", "mix"} - {"confirm"}
+    # --confirm only adds rollouts at the end, and --offline is as accurate, so neither unsettles anything.
+    settings = {*Measuring.model_fields, "from_", "mix"} - {"confirm", "offline"}
     same = recipe.model_dump(include=settings) == previous.provenance.recipe.model_dump(include=settings)
     if not same or ledger.decisions(previous.provenance.decisions_sha256) is None:
         return nothing

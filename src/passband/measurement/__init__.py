@@ -13,6 +13,7 @@ from passband.measurement.planners.fixed import FixedPlanner
 from passband.measurement.planners.keep import KeepPlanner
 from passband.measurement.planners.mix import MixPlanner, sample_of
 from passband.measurement.planners.prediction import hints_of, read_column
+from passband.measurement.planners.rounds import FixedRoundsPlanner, RoundsPlanner
 from passband.measurement.planners.steps import EarlierMeasurements, Imported, Planner, RolloutCounts
 from passband.measurement.planners.stopping import most_rollouts
 from passband.measurement.planners.subjects import subjects_of
@@ -92,9 +93,10 @@ def _planner(
     settings: Measuring, *, seeks: bool,
 ) -> Planner:  # fmt: skip
     if settings.rollouts or not _worth_learning(settings, len(order)):
-        return FixedPlanner(tally, settings)
+        return (FixedRoundsPlanner if settings.offline else FixedPlanner)(tally, settings)
     belief = Belief(prompts, order, hints, tally, settings.as_accurate_as)
-    return (KeepPlanner if seeks else AdaptivePlanner)(tally, settings, belief)
+    whole = RoundsPlanner if settings.offline else AdaptivePlanner
+    return (KeepPlanner if seeks else whole)(tally, settings, belief)
 
 
 def _worth_learning(settings: Measuring, prompts: int) -> bool:

@@ -86,6 +86,7 @@ class BuildKeywords(VerifyKeywords, DecontaminateKeywords, total=False):
     sample: int | None
     confirm: int | None
     prior_column: str | None
+    offline: bool
     seed: int
     mix: Mapping[str, float] | None
     system: str | None

@@ -28,6 +28,8 @@ class Measuring(Settings):
     """Give every so far unsolved prompt this many rollouts in all."""
     prior_column: str | None = None
     """A numeric column that hints at difficulty, such as another model's pass rate."""
+    offline: bool = False
+    """Call no policy. Write the requests to OUT/requests as batch files, and plan for few rounds of them."""
     seed: int = 0
     """Seeds the sampling, the order of measuring and the order of the set."""
 

@@ -28,7 +28,7 @@ _STEP_PROMPTS = 4096
 """Prompts in a step beyond the head. A judgement: enough to keep a large server busy."""
 _PILOT_SHARE, _PILOT_PROMPTS = 0.03, (48, 256)
 """The share of the pool, and its limits, that goes deeper in the first pass. Twice as many did no better."""
-_SECOND_PASS_MARKUP, _SAMPLE_MARKUP = 1.25, 2
+_SECOND_PASS_MARKUP, SAMPLE_MARKUP = 1.25, 2
 """Factors on the price, so that the last pass, or the full build, is likely to want every rollout. Judgements."""
 _MAKE_UP_ROUNDS = 3
 """A judgement: each round leaves most of the server idle."""
@@ -53,6 +53,7 @@ class AdaptivePlanner(Planner):
         self.belief = belief
         self.most = self.stops.most
         self.price: float | None = None
+        self.pilot = int(np.ceil(np.clip(_PILOT_SHARE * len(tally), *_PILOT_PROMPTS)))
         self.expected = min(self.left(), min(settings.sample or len(tally), len(tally)) * self.matched / 2)
 
     def head_start(self, imported: Ints) -> Ints:
@@ -71,14 +72,14 @@ class AdaptivePlanner(Planner):
         parts = np.array_split(head, OPEN_STEPS) if len(head) else []
         for part in parts:
             yield from tally.wait(0 if sample and part is parts[0] else OPEN_STEPS)
-            price = (_SAMPLE_MARKUP if sample else _SECOND_PASS_MARKUP) * self._calibrated(head).price
+            price = (SAMPLE_MARKUP if sample else _SECOND_PASS_MARKUP) * self._calibrated(head).price
             rule = price_rule(self.stops, belief.weights, self.band, price)
             yield from self._visit(part, rule, self.matched / 2)
         for part in parts:
             yield from tally.wait(OPEN_STEPS - 1)
             price, rule, *_ = self._calibrated(head)
             if sample:
-                rule = price_rule(self.stops, belief.weights, self.band, _SAMPLE_MARKUP * price)
+                rule = price_rule(self.stops, belief.weights, self.band, SAMPLE_MARKUP * price)
             yield from self._visit(part, rule, self.most, closing=belief.reach >= end)
         while belief.reach < end:
             yield from tally.wait(OPEN_STEPS)
@@ -98,19 +99,17 @@ class AdaptivePlanner(Planner):
         for _ in range(_MAKE_UP_ROUNDS):
             price, rule = self.price, self._calibrated(head).rule
             self.price = price  # The recorded price is the last pass's.
-            step = self.step(head, rule, self.most)
-            if step is None:
+            if not (step := self.one_ask(head, rule)):
                 return
-            yield Step(step.members, self._wanted(rule, step.members))
+            yield step
             yield from tally.wait()
             self.belief.update(1)
 
     def _survey(self, head: Ints) -> Steps:
         """The first stop for everyone. A few go deeper under a flat prior, to show the pool's shape."""
-        pilot = np.clip(_PILOT_SHARE * len(self.tally), *_PILOT_PROMPTS)
         rule = price_rule(self.stops, FLAT_PRIOR, self.band, 0.5 / self.matched**1.5)
-        yield from self._visit(head[head < pilot], rule.repeat(STRATA, axis=0), self.matched / 2)
-        for part in np.array_split(head[head >= pilot], OPEN_STEPS + 1):
+        yield from self._visit(head[head < self.pilot], rule.repeat(STRATA, axis=0), self.matched / 2)
+        for part in np.array_split(head[head >= self.pilot], OPEN_STEPS + 1):
             yield from self._visit(part, None, self.stops.counts[1])
 
     def _calibrated(self, members: Ints) -> PricedRule:
@@ -170,6 +169,11 @@ class AdaptivePlanner(Planner):
             limits = np.minimum(self.stops.floor(wanted[going] + int(spare)), limit)
         follow = None if rule is None else _following(rule, self.stops.rewards.code)
         return Step(members[going], limits, follow, strata[going], closing) if len(going) else None
+
+    def one_ask(self, members: Ints, rule: Ints) -> Step | None:
+        """A step that makes only the rule's next request of each member."""
+        step = self.step(members, rule, self.most) if len(members) else None
+        return step and Step(step.members, self._wanted(rule, step.members))
 
     def choose(self, chance: Floats, mixed: Flags) -> tuple[Flags, Flags]:
         """Given each prompt's chance of being in the band: those that count as in it, and those kept."""

@@ -138,6 +138,8 @@ class Belief:
     def extend(self, count: int) -> None:
         """Give more prompts their stratum. From then on the scores stay as they are."""
         start, self.reach = self.reach, min(self.reach + count, len(self._order))
+        if start == self.reach:
+            return
         self._sort(start, self.reach, lambda: self._regression.score(start, self.reach))
 
     def subjects(self, seed: int) -> Ints:

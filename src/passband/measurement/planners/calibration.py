@@ -29,11 +29,13 @@ def price_rule(stops: StoppingPoints, weights: Floats, band: Band, price: float)
     return solve_stopping(stops, weights, band, np.array([0.5]), np.array([price / 2])).rule(stops, 0)
 
 
-def calibrate(stops: StoppingPoints, prior: PriorFit, band: Band, cells: CountTable) -> PricedRule:
+def calibrate(
+    stops: StoppingPoints, prior: PriorFit, band: Band, cells: CountTable, spare: float = 0.0
+) -> PricedRule:
     """The highest price at which these prompts, from where they stand, are placed as well as by fixed K.
 
     Both sides are expectations under the fitted prior. Its models can disagree on their ratio r, so the rule
-    must have r + margin(r) <= 1. A rule that wins only if there is no pile beside the band is thus
+    must have r + margin(r) <= 1 - `spare`. A rule that wins only if there is no pile beside the band is thus
     passed over for a deeper one, whose rollouts then show whether there is.
 
     Two kinds of pool need more. If the band is nearly empty, keeping nothing would pass, so the rule
@@ -58,7 +60,7 @@ def calibrate(stops: StoppingPoints, prior: PriorFit, band: Band, cells: CountTa
             values[..., cells.strata, states] @ cells.counts for values in (*outlook[:3], outlook.gains)
         )
         margin = prior.margin((in_band - gains) / misplaced)
-        accurate = fixed.in_band + kept - 2 * true <= (1 - margin) * fixed.misplaced
+        accurate = fixed.in_band + kept - 2 * true <= (1 - spare - margin) * fixed.misplaced
         thorough = (true >= least) | (cost + cells.rollouts @ cells.counts > prompts * matched / 2)
         best = int(np.flatnonzero(accurate & thorough).max(initial=0))
         price = prices[best]

@@ -79,7 +79,7 @@ class FixedPlanner(Planner):
             yield from tally.wait(OPEN_STEPS)
             wanted = min(len(todo), self._wanted())
             self._expect(min(len(todo), OPEN_STEPS * wanted) if settings.keep else len(todo))
-            size = int(min(wanted, 8192, self.room() / self.matched))
+            size = int(min(wanted, self.step_prompts, self.room() / self.matched))
             if size > 0:
                 yield Step(todo[:size], np.full(size, self.matched), self.rule)
                 todo = todo[size:]

@@ -1,6 +1,8 @@
 """Measuring under `keep` or a budget: the promising prompts first, and no more of them than it takes."""
 
 from functools import cached_property
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,14 +22,30 @@ from passband.measurement.planners.keep_rules import (
     subject_shares,
 )
 from passband.measurement.planners.steps import OPEN_STEPS, Step, Steps
+from passband.measurement.planners.stopping import StoppingPoints
 from passband.statistics.grid import in_band_share
 from passband.statistics.prior import CountTable
 
-_STEP_SHARE = 0.06
-"""The most of the whole job that one step does. A judgement: larger ones fill a server, but learn later."""
-_FOLLOWED_SHARE = 0.1
-"""Of the rollouts so far, the least that lies beyond the first stop. First stops alone cannot tell prompts in the
-band from piles beside it, and the survey would run on through the pool. 0.25 did about as well."""
+
+class _Pace(NamedTuple):
+    """How a search is cut into rounds. docs/benchmarks.md names the pools that both were tuned on."""
+
+    survey: float
+    """Random prompts that are taken to their first stop, for each one that is to be kept."""
+    aims: tuple[float, ...]
+    """For each round after the survey, the share of the goal that it plans for. The first knows least."""
+    lanes: int
+    """Equal parts of the pool that take turns, so that a server has work while one part's slowest rollouts end."""
+    extra: float
+    """The most rounds that may follow the planned ones, if those fall short."""
+
+
+_LIVE = _Pace(survey=1.5, aims=(0.75, 1, 1, 1), lanes=OPEN_STEPS, extra=np.inf)
+_OFFLINE = _Pace(survey=3, aims=(1, 1, 1), lanes=1, extra=4)
+_OVERSHOOT = 1.0
+"""The last round aims above `keep` by this times the root of what is missing: about two standard deviations."""
+_NEGLIGIBLE_SHARE = 0.01
+"""Of the rollouts so far, the least that is worth another round where a budget limits the set. A judgement."""
 
 
 def _interchangeable(cells: CountTable, choice: RuleChoice) -> Ints:
@@ -45,17 +63,17 @@ def _interchangeable(cells: CountTable, choice: RuleChoice) -> Ints:
 
 
 class KeepPlanner(AdaptivePlanner):
-    """Plans the rest of the job afresh before each step, and does a small part of that plan.
+    """Surveys some random prompts, then reaches the goal in a few rounds, each of which asks a prompt once.
 
-    Until half the work is done, a step takes random prompts of the plan to their first stop, which
-    teaches the prior at no extra cost. After that it follows the most promising to their end.
+    Before every step it plans the rest of the job afresh, for the rounds that are left. Long chains of requests
+    would leave most of a server idle at the end, so the rules make up for having few with larger ones.
     """
 
     _goal: KeepGoal | None = None
     """The last step's."""
     _whole = False
     """Whether the last step's plan was to place the whole pool as usual."""
-    _met = False
+    _met = _reached = False
     unsteered: Ints | None = None
     """Once predicted difficulty chooses the prompts: those that were taken before, at random."""
 
@@ -65,31 +83,71 @@ class KeepPlanner(AdaptivePlanner):
 
     def steps(self) -> Steps:
         tally, belief = self.tally, self.belief
-        while True:
-            yield from tally.wait(OPEN_STEPS - 1)
+        pace = _OFFLINE if self.settings.offline else _LIVE
+        yield from self._survey_for(pace)
+        if self.settings.offline:
+            yield from tally.wait()
             belief.update()
-            if self.unsteered is None and len(belief.weights) > 1:
-                self.unsteered = np.flatnonzero((tally.rollouts > 0) | tally.busy)
-            self._met = self._whole = self.out_of_budget = False
-            if step := self._next_step():
-                yield step
-            elif belief.reach < len(tally) and not self._met and self.room() >= self.matched:
-                belief.extend(2 * HEAD)
-            elif tally.reserved:
-                yield None
-            else:
-                self.out_of_budget |= self._goal is not None and not self._whole and self._budget_binds()
+            belief.extend(len(tally))
+        while True:
+            yield from self._rounds(pace)
+            if belief.reach == len(tally) or self._met or self.room() < self.matched:
+                break
+            belief.extend(2 * HEAD)
+        self.out_of_budget |= self._goal is not None and not self._whole and self._budget_binds()
+
+    def _survey_for(self, pace: _Pace) -> Steps:
+        """Teach the prior, unless the rollouts that are already there do."""
+        tally, settings = self.tally, self.settings
+        first = int(self.stops.counts[1])
+        if settings.budget_unit == "tokens" and settings.budget and not tally.paid["rollouts"]:
+            # What the budget buys is unknown until some rollouts are in.
+            yield from self.top_up(np.arange(self.matched // first), np.full(self.matched // first, first))
+            yield from tally.wait()
+        wanted = min(settings.keep or np.inf, self.left() / (1.5 * self.matched))
+        size = int(min(self.belief.head, np.ceil(pace.survey * wanted))) - tally.measured
+        members = np.flatnonzero((tally.rollouts == 0) & ~tally.dropped)[: max(size, 0)]
+        if tally.measured and not len(self._plan(1, 1)[0]):
+            return
+        for lane in range(pace.lanes):
+            own = members[members % pace.lanes == lane]
+            yield from self.top_up(own, np.full(len(own), first))
+
+    def _rounds(self, pace: _Pace) -> Steps:
+        tally = self.tally
+        for done, aim in enumerate(pace.aims):
+            for lane in range(pace.lanes):
+                while tally.busy[lane :: pace.lanes].any():
+                    yield None
+                members, rule = self._plan(len(pace.aims) - done, aim)
+                if step := self.one_ask(members[members % pace.lanes == lane], rule):
+                    yield step
+        for done in count():
+            yield from tally.wait()
+            step = self._further(1) or (None if self._reached else self._further(len(pace.aims)))
+            if not step or done >= pace.extra:
                 return
+            yield step
+
+    def _further(self, rounds: int) -> Step | None:
+        """The first step of a plan for so many more rounds, if it is worth waiting for."""
+        step = self.one_ask(*self._plan(rounds, 1))
+        if not step or self._reached:
+            return step
+        if self.settings.keep and rounds == 1:
+            return None
+        size = (step.limits - self.tally.rollouts[step.members]).sum()
+        return (
+            None if self.settings.budget and size < _NEGLIGIBLE_SHARE * self.tally.paid["rollouts"] else step
+        )
 
     def _budget_binds(self) -> bool:
         """A search that has tried every prompt, and leaves much of its budget, ran out of promising prompts."""
-        tally, settings = self.tally, self.settings
-        if settings.budget is None:
+        tally = self.tally
+        if self.settings.budget is None:
             return False
         untried = ((tally.rollouts == 0) & ~tally.dropped).any()
-        return self.left() < max(self.most, tally.spent["rollouts"] / 10) or bool(
-            untried and not settings.keep
-        )
+        return self.left() < max(self.most, tally.spent["rollouts"] / 10) or bool(untried and not self._met)
 
     def _set_goal(self, cells: CountTable, subjects: Ints, posterior: Floats) -> KeepGoal:
         """A pool beyond the head is taken in parts, and each part that joins brings its share of the goal."""
@@ -106,12 +164,19 @@ class KeepPlanner(AdaptivePlanner):
         )
         return KeepGoal(keep, max(budget, 0), precision, keep * shares + 0.5)
 
-    def _next_step(self) -> Step | None:
+    def _plan(self, rounds: int, aim: float) -> tuple[Ints, Ints]:
+        """The idle prompts that are needed for this share of the goal in so many rounds, best first, and the rule."""
         tally, belief = self.tally, self.belief
+        belief.update()
+        if self.unsteered is None and len(belief.weights) > 1:
+            self.unsteered = np.flatnonzero((tally.rollouts > 0) | tally.busy)
+        self._met = self._whole = self.out_of_budget = False
+        self._reached = True
         members = np.flatnonzero(~tally.dropped[: belief.reach])
+        nothing = members[:0], np.zeros((1, 1, 1), np.int16)
         if not len(members):
             self._goal = None
-            return None
+            return nothing
         cells = belief.cells(members, self._subjects[members], tally.settled[members])
         examples = np.empty(len(cells.counts), np.int64)
         examples[cells.of] = members
@@ -123,8 +188,14 @@ class KeepPlanner(AdaptivePlanner):
         by_subject = np.bincount(self._subjects[kept], minlength=len(goal.quotas))
         if len(kept) == goal.keep and (by_subject <= goal.quotas + 1).all():
             self._met = goal.keep == self.settings.keep
-            return None
-        choice = self._choose(cells, self._subjects[examples], tally.settled[examples], goal)
+            return nothing
+        factor = aim
+        if rounds == 1 and np.isfinite(goal.keep):
+            factor += _OVERSHOOT * np.sqrt(goal.keep - len(kept)) / goal.keep
+        aimed = goal._replace(keep=goal.keep * factor, quotas=goal.quotas * factor, budget=goal.budget * aim)
+        stops = self.stops.within(rounds)
+        choice = self._choose(stops, cells, self._subjects[examples], tally.settled[examples], aimed)
+        self.expected = tally.spent["rollouts"] + choice.ahead / aim * len(tally) / belief.reach
         self.price = choice.price
         merged = _interchangeable(cells, choice)
         counts, taken = (np.bincount(merged, values) for values in (cells.counts, choice.taken))
@@ -134,33 +205,25 @@ class KeepPlanner(AdaptivePlanner):
         rank = np.arange(len(members)) - (np.cumsum(counts) - counts)[cell]
         idle = ~tally.busy[members[ranked]]
         wanted = np.sort(ranked[(rank < taken[cell]) & (choice.cost[cell] > 0) & idle])
-        self._met = choice.reached and goal.keep == self.settings.keep
-        return self._part_of(choice, members[wanted], cells.of[wanted])
+        self._reached = bool(choice.reached)
+        self._met = self._reached and goal.keep == self.settings.keep
+        best_first = np.argsort(-choice.promise[cells.of[wanted]], kind="stable")
+        return members[wanted[best_first]], choice.rule
 
-    def _choose(self, cells: CountTable, subjects: Ints, final: Flags, goal: KeepGoal) -> RuleChoice:
-        stops, weights = self.stops, self.belief.weights
+    def _choose(
+        self, stops: StoppingPoints, cells: CountTable, subjects: Ints, final: Flags, goal: KeepGoal
+    ) -> RuleChoice:
+        weights = self.belief.weights
         for slack in QUOTA_FACTORS:
             choice = choose_rule(
                 stops, weights, self.band, cells, subjects, final, goal._replace(quotas=goal.quotas * slack)
             )
             if choice.reached or self.settings.keep is None:
                 break
-        priced = calibrate(stops, self.belief.prior, self.band, cells.unmeasured())
+        priced = calibrate(stops, self.belief.prior, self.band, cells.unmeasured() if final.any() else cells)
         whole = choose_all(priced, stops, weights, self.band, cells, final, goal)
-        self._whole = prefers_whole(whole, choice, goal)
+        self._whole = bool(prefers_whole(whole, choice, goal))
         return whole if self._whole else choice
-
-    def _part_of(self, choice: RuleChoice, wanted: Ints, cells: Ints) -> Step | None:
-        spent, ahead = self.tally.spent["rollouts"], choice.ahead
-        self.expected = spent + ahead * len(self.tally) / self.belief.reach
-        fresh = np.flatnonzero(self.tally.rollouts[wanted] == 0)
-        followed = spent - self.stops.counts[1] * self.tally.measured
-        surveying = spent < ahead and len(fresh) > 0 and followed >= _FOLLOWED_SHARE * spent
-        order = fresh if surveying else np.argsort(-choice.promise[cells], kind="stable")
-        costs = np.full(len(order), self.stops.counts[1]) if surveying else choice.cost[cells[order]]
-        work = max(4 * self.matched, min(_STEP_SHARE * (spent + ahead), max(spent, (spent + ahead) / 40)))
-        size = int(np.searchsorted(np.cumsum(costs), work)) + 1
-        return self.step(wanted[order[:size]], choice.rule, self.stops.counts[1] if surveying else self.most)
 
     def choose(self, chance: Floats, mixed: Flags) -> tuple[Flags, Flags]:
         in_band, kept = super().choose(chance, mixed)

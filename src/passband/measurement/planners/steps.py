@@ -21,6 +21,8 @@ from passband.types import Band
 
 OPEN_STEPS = 3
 """Steps that run at once. A slow rollout holds nothing up until the two steps after its own run dry."""
+_STEP_PROMPTS = 8192
+"""A judgement: enough to keep a large server busy, in little memory."""
 
 
 class EarlierMeasurements(NamedTuple):
@@ -165,6 +167,8 @@ class Planner(ABC):
         self.expected = 0.0
         """Rollouts expected in all, for the progress line."""
         self.out_of_budget = False
+        self.step_prompts = len(tally) if settings.offline else _STEP_PROMPTS
+        """The most prompts in a step of plain asks. Offline, a step that had to wait would cost a round."""
 
     @abstractmethod
     def steps(self) -> Steps: ...
@@ -213,7 +217,7 @@ class Planner(ABC):
         start = 0
         while start < len(members):
             reach = max(self.room(), 0) + (cost[start - 1] if start else 0)
-            stop = min(start + 8192, int(np.searchsorted(cost, reach, side="right")))
+            stop = min(start + self.step_prompts, int(np.searchsorted(cost, reach, side="right")))
             if stop > start:
                 yield Step(members[start:stop], limits[start:stop])
                 yield from self.tally.wait(OPEN_STEPS)

@@ -1,5 +1,7 @@
 """The best stopping rules under a prior, by backward induction over a prompt's states."""
 
+from copy import copy
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -30,10 +32,19 @@ def stop_counts(matched: int) -> list[int]:
 class StoppingPoints:
     """The states in which a prompt may stop, with the fields of a `StateChain`."""
 
+    rounds: int | None = None
+    """The most requests that a prompt has left."""
+
     def __init__(self, matched: int, rewards: RewardModel = BINARY) -> None:
         counts = stop_counts(matched)
         self.matched, self.rewards, self.counts, self.most = matched, rewards, np.array(counts), counts[-1]
         self.rollouts, self.mixed, self.state, self.chances, self.paths = rewards.chain(counts)
+
+    def within(self, rounds: int) -> "StoppingPoints":
+        """The same stops, for a prompt that may be asked only so many more times."""
+        limited = copy(self)
+        limited.rounds = rounds
+        return limited
 
     def states(self, count: int) -> slice:
         return slice(*np.searchsorted(self.rollouts, [count, count + 1]))
@@ -83,7 +94,9 @@ def solve_stopping(
 
     A prompt may be kept only once its rewards have differed. With a bar of 1/2 this minimises
     misplaced / 2 + price * rollouts. Unless `optional`, every prompt gets at least the first stop's rollouts.
-    A request may reach any of the next three stops. The rules are also assessed under the priors in `others`.
+    A request may reach any of the next three stops. Where `stops.rounds` limits the requests, they cost nothing
+    and may reach any stop, and the rule gives the first of them. The rules are also assessed under the priors
+    in `others`.
 
     Values are carried multiplied by the prior chance of one path to their state. The value of going
     on is then a sum over paths, which is the same matrix for every stratum and candidate.
@@ -94,24 +107,35 @@ def solve_stopping(
     gain = (others[:, None] * (2 * in_band_share(band) - 1)) @ stops.chances.T
     bar, price = bars[:, None, None], prices[:, None, None]
     counts = stops.counts.tolist()
-    solved: dict[int, Floats] = {}
     target = np.empty((len(bars), *chance.shape), np.int16)
-    for index, count in reversed(list(enumerate(counts))):
+    stopped: dict[int, Floats] = {}
+    for count in counts:
         here = stops.states(count)
         mass, true = chance[:, here], in_band[:, here]
         keep = stops.mixed[here] & (true > bar * mass)
-        best = keep * np.stack(np.broadcast_arrays(mass, true, 0.0, true - bar * mass, *gain[..., here]))
-        if count == 0 and not optional:
-            best[3] = -np.inf
-        target[..., here] = count
-        for higher in counts[index + 1 : index + 4]:
-            onward = solved[higher] @ stops.paths(count, higher)
-            onward[2] += (higher - count) * mass
-            onward[3] -= price * (higher - count + _REQUEST_COST) * mass
-            better = onward[3] > best[3]
-            np.copyto(best, onward, where=better)
-            target[..., here][better] = higher
-        solved[count] = best
+        stopped[count] = keep * np.stack(
+            np.broadcast_arrays(mass, true, 0.0, true - bar * mass, *gain[..., here])
+        )
+    if not optional:
+        stopped[0][3] = -np.inf
+    reach, request = (len(counts), 0.0) if stops.rounds else (3, _REQUEST_COST)
+    solved, paths = stopped, cache(stops.paths)
+    for _ in range(stops.rounds or 1):
+        # A request leads to the rule with one round fewer, or without a limit to the rule that is being solved.
+        fewer, solved = solved, {}
+        later = fewer if stops.rounds else solved
+        for index, count in reversed(list(enumerate(counts))):
+            here = stops.states(count)
+            mass, best = chance[:, here], stopped[count].copy()
+            target[..., here] = count
+            for higher in counts[index + 1 : index + 1 + reach]:
+                onward = later[higher] @ paths(count, higher)
+                onward[2] += (higher - count) * mass
+                onward[3] -= price * (higher - count + request) * mass
+                better = onward[3] > best[3]
+                np.copyto(best, onward, where=better)
+                target[..., here][better] = higher
+            solved[count] = best
     totals = np.concatenate([solved[count] for count in counts], axis=3)
     kept, true, cost, value = totals[:4] / chance
     return RuleForecast(kept, true, cost, value, target, totals[4:] / (others[:, None] @ stops.chances.T))

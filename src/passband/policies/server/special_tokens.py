@@ -29,7 +29,7 @@ async def end_of_turn(post: Post, checkpoints: list[Path]) -> Token | None:
     """
     tokens = await _tokens(post, {"messages": _CHAT, "add_generation_prompt": False})
     if tokens is None:
-        return next(filter(None, map(_end_of_turn_in_files, checkpoints)), None)
+        return next(filter(None, map(end_of_turn_in_files, checkpoints)), None)
     following = None
     for token in reversed(tokens[-_LONGEST_ENDING:]):
         text = (await _text(post, [token]) or "").strip()
@@ -69,7 +69,7 @@ async def _text(post: Post, tokens: list[int]) -> str | None:
     return None
 
 
-def _end_of_turn_in_files(folder: Path) -> Token | None:
+def end_of_turn_in_files(folder: Path) -> Token | None:
     """For a server that does not tokenize chats."""
     from jinja2 import TemplateError
     from jinja2.sandbox import ImmutableSandboxedEnvironment
