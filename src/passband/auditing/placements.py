@@ -14,6 +14,7 @@ from passband.recipe.mixing import shares_of
 from passband.records.decisions import BUCKET_OF
 from passband.records.folder import file_of
 from passband.records.keys import prompt_key
+from passband.records.rows import mean_reward
 from passband.types import USABLE, Band, Bucket
 
 
@@ -109,25 +110,26 @@ def _broken_rule(row: Mapping[str, Any], bucket: Bucket, recipe: Recipe) -> str 
     if reason == "not_measured" or not rollouts:
         return None if reason == "not_measured" and not rollouts else f"it has {rollouts} rollouts"
     band, successes, p_hat = Band(*recipe.band), row["successes"], row["p_hat"]
-    mixed, fixed = 0 < successes < rollouts, recipe.rollouts
-    if fixed and (rollouts < fixed or p_hat != successes / rollouts):
+    mean, graded, fixed = mean_reward(row), "reward_std" in row, recipe.rollouts
+    mixed = row["reward_std"] > 0 if graded else 0 < successes < rollouts
+    if fixed and (rollouts < fixed or p_hat != mean):
         return f"p_hat {p_hat} on {rollouts} rollouts is not what --rollouts {fixed} gives"
-    outside = not (fixed and band.holds(p_hat))
-    # Only a fixed number of rollouts keeps an unmixed prompt, and only if the band reaches 0 or 1.
-    inside = band.holds(p_hat) and (mixed or bool(fixed))
+    # Only a fixed number of 0s and 1s keeps an unmixed prompt, and only if the band reaches 0 or 1.
+    inside = band.holds(p_hat) and (mixed or (bool(fixed) and mean in (0, 1)))
     holds = {
         "in_band": inside,
         "over_keep": inside,
         "over_mix": inside and bool(recipe.mix),
-        "never_solved": successes == 0 and outside,
-        "always_solved": successes == rollouts and outside,
+        "never_solved": mean == 0 and (graded or not inside),
+        "always_solved": mean == 1 and (graded or not inside),
+        "constant_reward": 0 < mean < 1 and not mixed,
         "too_hard": mixed and p_hat < band.low,
         "too_easy": mixed and p_hat > band.high,
         "uncertain": mixed and not fixed,
         "given_up": not fixed and bool(recipe.keep or recipe.budget or recipe.mix),
     }
-    return (
-        None
-        if holds.get(reason, True)
-        else f"it was solved {successes} of {rollouts} times, with p_hat {p_hat}"
-    )
+    if holds.get(reason, True):
+        return None
+    if graded:
+        return f"its {rollouts} rewards have the mean {mean:g} and the spread {row['reward_std']:g}, with p_hat {p_hat}"
+    return f"it was solved {successes} of {rollouts} times, with p_hat {p_hat}"

@@ -41,8 +41,8 @@ def schedule_of(recipe: Recipe, given: Decisions, prompts: Sequence[Prompt] = ()
     """Without `prompts`, it can say only how many rollouts it might ask of one."""
     earlier = None
     if given.earlier.size:
-        successes, rollouts, bucket = given.earlier[:3].astype(np.int32)
-        earlier = EarlierMeasurements(successes, rollouts, bucket, given.earlier[3])
+        rollouts, bucket = given.earlier[1:3].astype(np.int32)
+        earlier = EarlierMeasurements(given.earlier[0], rollouts, bucket, given.earlier[3])
     imported, floors = None, given.floors
     if given.imported.size:
         # To a schedule, a prompt's bare counts are its first samples.

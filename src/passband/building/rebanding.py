@@ -22,6 +22,7 @@ from passband.records.folder import ARCHIVE, Folder, file_of, home_of
 from passband.records.keys import prompt_key
 from passband.records.provenance import Measurement, Movement
 from passband.records.publishing import archive_name
+from passband.records.rows import total_reward
 from passband.text.messages import context_of
 from passband.types import BUCKETS, USABLE, Content, Prompt, Tool, question_of
 
@@ -85,7 +86,7 @@ def _own_settings(recipe: Recipe) -> list[dict[str, Any]]:
 
 
 def aligned(earlier: Folder | None, prompts: Sequence[Prompt]) -> NDArray[np.float64]:
-    """The earlier successes, rollouts, bucket and p_hat of each prompt: by id and gold, else by question."""
+    """The earlier total reward, rollouts, bucket and p_hat of each prompt: by id and gold, else by question."""
     if earlier is None:
         return np.empty((4, 0))
     by_question, by_id = {}, {}
@@ -99,7 +100,7 @@ def aligned(earlier: Folder | None, prompts: Sequence[Prompt]) -> NDArray[np.flo
             at = by_question.get(_asked(row["prompt"], row.get("tools"))) if same_id is None else same_id
             if at is not None:
                 table[:, at] = (
-                    row.get("successes", 0),
+                    total_reward(row),
                     row.get("rollouts", 0),
                     index,
                     row.get("p_hat", np.nan),

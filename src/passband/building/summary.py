@@ -16,7 +16,7 @@ from passband.records.measuring import Estimate, Projection
 from passband.records.provenance import Cost, Counts, Movement, Provenance
 from passband.reporting import domains
 from passband.reporting.interpretation import fixed_cost, interpretation
-from passband.reporting.sources import HEAD, Sources
+from passband.reporting.sources import Sources
 from passband.types import Bucket
 
 _LABELS = {
@@ -58,7 +58,12 @@ class Built:
 
     def __repr__(self) -> str:
         record, kept = self.provenance, self.counts.buckets["prompts"]
-        lines = [*_funnel(self.counts), "", *text_table(HEAD, self.sources.lines(), left=(0,)), ""]
+        lines = [
+            *_funnel(self.counts),
+            "",
+            *text_table(self.sources.head, self.sources.lines(), left=(0,)),
+            "",
+        ]
         if mixed := domains.lines(record):
             lines += [*text_table(domains.HEAD, mixed, left=(0,)), ""]
         lines += [*_spending(record, self.cost), *interpretation(record, self.sources)]

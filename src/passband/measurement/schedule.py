@@ -260,6 +260,7 @@ class Schedule:
             method=planner.method,
             matched=planner.matched,
             graded=tally.graded,
+            reward_levels=tally.levels.tolist() if tally.graded else [],
             stopped=stopped,
             measured=int(measured.sum()),
             rollouts=int(rollouts.sum()),

@@ -15,6 +15,8 @@ from passband.recipe.keywords import PlanKeywords
 from passband.recipe.signatures import takes
 from passband.recipe.training import Training
 from passband.records import Folder
+from passband.statistics.graded_groups import GradedGroups
+from passband.statistics.reward_sums import RewardSums
 from passband.types import USABLE, Band
 
 _GROUP_SIZES_SHOWN = (4, 8, 16, 32)
@@ -120,23 +122,34 @@ def _arithmetic(training: Training, prompts: int, measured: "_Measured | None") 
 
 
 class _Measured:
-    """A build's measured prompts, and the length and outcome of each rollout that placed them."""
+    """A build's measured prompts, and the length and reward of each rollout that placed them."""
 
     def __init__(self, folder: Folder) -> None:
         self.band = Band(*folder.provenance.recipe.band)
         self.fixed = folder.provenance.recipe.rollouts is not None
         self.ids: list[str] = []
         rows, rollouts = array("d"), array("i")
+        rewards = array("d")
         for bucket in USABLE:
             for row in folder.rows(bucket):
                 if row.get("rollouts"):
-                    for tokens, solved in folder.lengths(row):
-                        rollouts.extend((len(self.ids), tokens, solved))
+                    for tokens, reward in folder.lengths(row):
+                        rollouts.extend((len(self.ids), tokens))
+                        rewards.append(reward)
                     self.ids.append(row["id"])
                     rows.extend((bucket == "prompts", row["p_hat"], *row["interval"]))
         kept, self.p_hat, self.low, self.high = np.array(rows).reshape(-1, 4).T
         self.kept = kept > 0
-        self.owner, self.tokens, self.solved = np.array(rollouts).reshape(-1, 3).T
+        self.owner, self.tokens = np.array(rollouts).reshape(-1, 2).T
+        self.rewards, measuring = np.array(rewards), folder.provenance.measuring.value
+        self._graded = None
+        if measuring and measuring.graded:
+            self._graded = GradedGroups(self._reward_sums(self.rewards), np.array(measuring.reward_levels))
+
+    def _reward_sums(self, rewards: Any) -> RewardSums:
+        means = self._sum(rewards) / (counts := np.maximum(self._sum(), 1))
+        variances = self._sum((rewards - means[self.owner]) ** 2) / counts
+        return RewardSums.of_moments(counts, means, np.sqrt(variances).round(9))
 
     def _sum(self, values: Any = None) -> Any:
         return np.bincount(self.owner, values, len(self.ids))
@@ -147,7 +160,9 @@ class _Measured:
     def silent(self, group_size: int) -> dict[str, float]:
         sets = {"the set": self.kept, "all measured": np.ones_like(self.kept)}
         return {
-            name: silent_share(self.p_hat[rows], self.low[rows], self.high[rows], group_size)
+            name: self._graded.silent_share(rows, group_size)
+            if self._graded
+            else silent_share(self.p_hat[rows], self.low[rows], self.high[rows], group_size)
             for name, rows in sets.items()
             if rows.any()
         }
@@ -164,17 +179,19 @@ class _Measured:
         )
 
     def under(self, limit: int) -> Limit:
-        """A longer rollout would be truncated, and so unsolved.
+        """A longer rollout would be truncated, and so earn nothing.
 
-        A prompt's pass rate falls by the share of its successes that are cut. That is exact for a fixed
+        A prompt's pass rate falls by the share of its reward that is cut. That is exact for a fixed
         number of rollouts. An adaptive build would also have stopped elsewhere, so there it is an estimate.
         """
         excess = np.maximum(self.tokens.astype(np.int64) - limit, 0)
-        successes, left = self._sum(self.solved), self._sum(self.solved * (excess == 0))
+        remaining = self.rewards * (excess == 0)
+        earned, left = self._sum(self.rewards), self._sum(remaining)
         rate = (
-            left / np.maximum(self._sum(), 1) if self.fixed else self.p_hat * left / np.maximum(successes, 1)
+            left / np.maximum(self._sum(), 1) if self.fixed else self.p_hat * left / np.maximum(earned, 1e-12)
         )
-        inside, changed = self.band.holds(rate) & (self.fixed | (left > 0)), left < successes
+        differ = self._reward_sums(remaining).mixed if self._graded else self.fixed | (left > 0)
+        inside, changed = self.band.holds(rate.round(12)) & differ, left < earned
         in_set = self.mean_lengths()[self.kept].sum()
         saved_in_set = (self._sum(excess) / np.maximum(self._sum(), 1))[self.kept].sum()
         return Limit(

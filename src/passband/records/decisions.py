@@ -84,7 +84,7 @@ class Decisions:
     settled: NDArray[np.int32]
     """The rollouts that stood from the folder's last build."""
     earlier: NDArray[np.float64]
-    """Four rows: an earlier build's successes, rollouts, bucket and p_hat. Empty without `--from`."""
+    """Four rows: an earlier build's total reward, rollouts, bucket and p_hat. Empty without `--from`."""
     conclusions: Conclusions | None = None
     """Format 1 has none."""
     imported: NDArray[np.int64] = field(default_factory=lambda: np.zeros((5, 0), np.int64))

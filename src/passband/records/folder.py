@@ -84,7 +84,11 @@ class Folder:
                     raise PassbandError(
                         f"{path}, line {number}, is damaged. Run the build again to rewrite it."
                     ) from None
-                yield upgraded(row) if self.provenance.schema_version == 1 else row
+                yield self.as_current(row)
+
+    def as_current(self, row: dict[str, Any]) -> dict[str, Any]:
+        """One of this build's rows, in today's format."""
+        return upgraded(row) if self.provenance.schema_version == 1 else row
 
     def intact(self, bucket: Bucket) -> bool:
         """Whether the bucket's file is the one that the provenance describes."""
@@ -112,9 +116,9 @@ class Folder:
         prompt, judge = self._find(row), self._judges.get(row["id"])
         return [] if prompt is None or judge is None else self.ledger.samples(prompt, judge, 0, 2**31)
 
-    def lengths(self, row: Mapping[str, Any]) -> list[tuple[int, bool]]:
-        """Tokens and whether solved, for each rollout that a row's placement rests on."""
-        return [(s.tokens, s.outcome == "solved") for s in self.samples(row)[: row.get("rollouts", 0)]]
+    def lengths(self, row: Mapping[str, Any]) -> list[tuple[int, float]]:
+        """Tokens and reward, for each rollout that a row's placement rests on."""
+        return [(s.tokens, s.reward) for s in self.samples(row)[: row.get("rollouts", 0)]]
 
     def _find(self, row: Mapping[str, Any]) -> int | None:
         return self.ledger.find(prompt_key(self.provenance.policy.key, row["prompt"], row.get("tools")))

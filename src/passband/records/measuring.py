@@ -65,6 +65,8 @@ class MeasuringRecord(_Record):
     """The fixed number of rollouts that was used, or whose accuracy was matched."""
     graded: bool = False
     """Whether any rollout earned partial credit. Pass rates are then mean rewards."""
+    reward_levels: list[int] = []
+    """If so, how many rollouts earned about 0, 1/60, ..., 1."""
     stopped: Stopped
     measured: int
     rollouts: int

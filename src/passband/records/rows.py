@@ -43,6 +43,16 @@ def row_of(prompt: Prompt, **fields: Any) -> dict[str, Any]:
     return row
 
 
+def mean_reward(row: Mapping[str, Any]) -> float:
+    """Of a measured row's rollouts. Early stopping biases it, so `p_hat` is the better estimate."""
+    return float(row.get("mean_reward", row["successes"] / row["rollouts"]))
+
+
+def total_reward(row: Mapping[str, Any]) -> float:
+    """The successes, with any partial credit. 0 for a row that was not measured."""
+    return float(row["mean_reward"] * row["rollouts"] if "mean_reward" in row else row.get("successes", 0))
+
+
 def upgraded(row: dict[str, Any]) -> dict[str, Any]:
     """A row of format 1, as it would be written today."""
     return {_PREFIX + name if _clashes_now(name) else name: value for name, value in row.items()}

@@ -8,7 +8,7 @@ import numpy as np
 from passband._support.wording import counted, one_line, shortened
 from passband.building.framing import PoolRecipes, unframed
 from passband.replenishing.outlook import INSIDE, Outlook, Supply
-from passband.reporting.row_statistics import RowStatistics
+from passband.reporting.row_statistics import CONSTANT, RowStatistics
 
 _EXAMPLES_SHOWN = 3
 _CHARACTERS_SHOWN = 3000
@@ -60,9 +60,9 @@ def _subject(stats: RowStatistics, outlook: Outlook, supply: Supply) -> Iterator
     )
     # A prompt that failed by running out of tokens or by giving no answer is no example of a hard one.
     heard = 2 * (stats.truncated + stats.no_answer)[rows] <= (stats.rollouts - stats.successes)[rows]
-    rows = rows[heard]
+    rows = rows[heard & (stats.place[rows] != CONSTANT)]
     rows = rows[np.argsort(stats.p_hat[rows], kind="stable")]
-    grades, solved = outlook.grades[rows], stats.successes[rows] > 0
+    grades, solved = outlook.grades[rows], stats.mean_reward[rows] > 0
     # Never-solved prompts come last, since that is where the wrong golds are.
     above_reach, inside = rows[(grades < INSIDE) & solved][::-1][:_EXAMPLES_SHOWN], rows[grades == INSIDE]
     easy, unsolved = rows[grades > INSIDE], rows[~solved][::-1]

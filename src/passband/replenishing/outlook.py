@@ -13,7 +13,7 @@ from passband.records.measuring import PoolShares
 from passband.replenishing.forecast import Rates, gain, odds_behind, scaled
 from passband.replenishing.settings import Replenishing
 from passband.reporting.interpretation import HEALTHY_SHARE
-from passband.reporting.row_statistics import GIVEN_UP, KEPT, SPARE, Groups, RowStatistics
+from passband.reporting.row_statistics import CONSTANT, GIVEN_UP, KEPT, SPARE, Groups, RowStatistics
 from passband.types import BUCKETS, Band
 
 # Every figure in this module is a judgement.
@@ -136,7 +136,7 @@ class _Stock:
         self._band = band = Band(*recipe.band)
         self._rates = rates = (
             Rates.of(stats.p_hat, stats.low, stats.high)
-            if adaptive
+            if adaptive or (measuring and measuring.graded)
             else Rates.fitted(stats.successes.astype(np.int64), stats.rollouts.astype(np.int64))
         )
         # A prompt that was given up on has not left the band unless its estimate has.
@@ -157,7 +157,7 @@ class _Stock:
             # Such a build gives up on a prompt after a rollout or two, while it may well be in the band.
             cuts = [rates.below(rate) for rate in (0, *_cuts(band), 1)]
             self._outcomes[:, :_GRADES] = np.diff(cuts, axis=0).T
-        self._outcomes[:, -1] = gain(rates, band, self.odds)
+        self._outcomes[:, -1] = gain(rates, band, self.odds) * (stats.place != CONSTANT)
         unmoved = np.eye(_GRADES, _GRADES + 1)
         self._by_grade = _by_grade(self._earlier[pairs], self._outcomes[pairs], equal, unmoved, 1e-6)
         self._tilt: Floats = np.ones(_GRADES)

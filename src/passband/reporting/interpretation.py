@@ -27,7 +27,25 @@ def interpretation(record: Provenance, sources: Sources) -> list[str]:
     advice = _unheard(record)
     if not advice and 2 * sum(test.prompts for test in guessed.values()) > record.counts.measured:
         advice = "That says little about the pool: most of it is solved no more often than by guessing."
-    return [lead, advice or _advice(shares), *sources.warnings(guessed), *_caveats(record)]
+    constant = record.counts.reasons["reserve"].get("constant_reward", 0)
+    if not advice and 2 * constant > record.counts.measured:
+        advice = (
+            "Most prompts always earn the same reward. Check that the verifier tells their responses apart."
+        )
+    return [
+        lead,
+        *_partial_credit(record, constant),
+        advice or _advice(shares),
+        *sources.warnings(guessed),
+        *_caveats(record),
+    ]
+
+
+def _partial_credit(record: Provenance, constant: int) -> Iterator[str]:
+    if record.measuring.value and record.measuring.value.graded:
+        yield "Rewards are graded, so the band is about each prompt's mean reward."
+    if constant:
+        yield f"{counted(constant, 'prompt')} earned the same partial credit every time, which teaches nothing."
 
 
 def _shares(record: Provenance) -> tuple[str, PoolShares | None]:

@@ -13,7 +13,7 @@ from passband.reporting import charts
 from passband.reporting.charts import Axes, stacked
 from passband.reporting.page import Bars, Block, Paragraph, Series, Table
 from passband.reporting.row_statistics import KEPT, NEVER, SPARE, UNMEASURED, Groups, RowStatistics
-from passband.reporting.sources import HEAD, Sources
+from passband.reporting.sources import Sources
 
 PLACE_SERIES = (
     Series("never solved", charts.RUST),
@@ -23,6 +23,7 @@ PLACE_SERIES = (
     Series("uncertain", charts.GREY),
     Series("above the band", charts.PALE_BLUE),
     Series("always solved", charts.BLUE),
+    Series("constant reward", charts.OLIVE),
     Series("given up on", charts.PLUM),
     Series("not measured", charts.PALE_GREY),
 )
@@ -49,7 +50,9 @@ def pass_rates(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
         return
     (low, high), fixed = record.recipe.band, record.recipe.rollouts
     rates = stats.p_hat.copy()
-    if fixed and fixed <= _MOST_EXACT_BINS:
+    measuring = record.measuring.value
+    graded = measuring is not None and measuring.graded
+    if fixed and not graded and fixed <= _MOST_EXACT_BINS:
         edges, bins = (np.arange(fixed + 2) - 0.5) / fixed, "a column for each count of successes"
     else:
         edges, bins = np.linspace(0, 1, _BINS + 1), f"in bins of {1 / _BINS:g}"
@@ -57,11 +60,17 @@ def pass_rates(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
         inside = np.isin(stats.place, (KEPT, SPARE))
         rates[inside] += ((low + high) / 2 - rates[inside]) * 1e-6
     layers = _by_place(stats, rates, edges)
-    axes = Axes("Pass rate", (edges[0], edges[-1]), "Prompts", np.max(sum(layers.values())), rates=True)
+    axes = Axes(
+        "Mean reward" if graded else "Pass rate",
+        (edges[0], edges[-1]),
+        "Prompts",
+        np.max(sum(layers.values())),
+        rates=True,
+    )
     axes.shade(low, high, f"band {low:g} to {high:g}")
     axes.columns(edges, layers)
     estimate = (
-        "A prompt's pass rate is its successes over its rollouts."
+        f"A prompt's pass rate is its {'total reward' if graded else 'successes'} over its rollouts."
         if fixed
         else "A prompt's pass rate is the median of its posterior, so a never-solved one lies near 0, not on it. "
         "Few rollouts allow only some values, which can leave gaps."
@@ -69,7 +78,11 @@ def pass_rates(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
     yield axes.plot(
         f"Pass rates of the {counted(record.counts.measured, 'measured prompt')}, {bins}. {estimate}"
     )
-    measuring = record.measuring.value
+    if graded:
+        yield Paragraph(
+            "Rewards are graded, so a pass rate here is a mean reward. A prompt whose rewards were all equal gives no "
+            "gradient, and is not kept wherever its mean lies."
+        )
     if measuring and measuring.shares:
         yield Paragraph(
             "This build stopped short of the whole pool, so these counts are not the pool's shares. The estimate at "
@@ -133,6 +146,8 @@ def silent_before_and_after(stats: RowStatistics, group_size: int) -> tuple[floa
     """The expected share of silent groups over the measured prompts, and over the kept ones."""
 
     def over(rows: NDArray[np.bool_]) -> float:
+        if stats.graded:
+            return stats.graded.silent_share(rows[stats.measured], group_size)
         at = np.flatnonzero(rows)
         if len(at) > _MOST_AVERAGED:
             at = np.random.default_rng(0).choice(at, _MOST_AVERAGED, replace=False)
@@ -155,11 +170,16 @@ def silent_groups(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
     sampled = f" A random {_MOST_AVERAGED:,} prompts stand for more." * (
         record.counts.measured > _MOST_AVERAGED
     )
+    method = (
+        "For G independent rollouts the chance is the sum of `P(reward)^G` over a prompt's rewards. It is averaged "
+        "over a model of the rewards that is fitted to this pool."
+        if stats.graded
+        else "For pass rate p and G independent rollouts the chance is `p^G + (1 − p)^G`. It is averaged over each "
+        f"prompt's uncertainty, as its median and 90% interval give it, and then over the prompts.{sampled}"
+    )
     yield Bars(
-        "The expected share of groups whose rollouts all succeed or all fail, and so give no gradient. For pass rate "
-        "p and G independent rollouts the chance is `p^G + (1 − p)^G`. It is averaged over each prompt's uncertainty, "
-        f"as its median and 90% interval give it, and then over the prompts.{sampled} This is a prediction for the "
-        "measured policy: pass rates move as it trains.",
+        f"The expected share of groups whose rewards are all equal, and so give no gradient. {method} This is a "
+        "prediction for the measured policy: pass rates move as it trains.",
         ("Group size", "", "Silent", "Groups per useful one"),
         rows,
         legend,
@@ -186,7 +206,7 @@ def truncation(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
         return
     legend = (
         Series("solved", charts.TEAL),
-        Series("wrong", charts.PALE_GREY),
+        Series("wrong or partly right" if stats.graded else "wrong", charts.PALE_GREY),
         Series("no answer", charts.SAND),
         Series("cut off", charts.PLUM),
     )
@@ -202,9 +222,9 @@ def truncation(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
 
 def mix(stats: RowStatistics, sources: Sources) -> Iterator[Block]:
     yield Table(
-        "Each pool and each verifier. The last three columns are shares of its rollouts. A line that is unlike the "
+        "Each pool and each verifier. The last three columns are means over its rollouts. A line that is unlike the "
         "others may be a source that was misread.",
-        [name.capitalize() for name in HEAD],
+        [name.capitalize() for name in sources.head],
         sources.lines(),
     )
     if not len(stats):

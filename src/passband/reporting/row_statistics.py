@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -18,21 +19,27 @@ from passband.measurement.order import seeded_order
 from passband.pools import Pool
 from passband.records.decisions import BUCKET_OF
 from passband.records.folder import Folder, file_of
-from passband.records.rows import prompt_of
+from passband.records.rows import mean_reward, prompt_of
 from passband.reporting.sources import Sources
+from passband.statistics.graded_groups import GradedGroups
+from passband.statistics.reward_sums import RewardSums
 from passband.types import USABLE
 
 PLACES = (
     *("never_solved", "too_hard", "in_band", "over_keep", "uncertain", "too_easy", "always_solved"),
-    *("given_up", "not_measured"),
+    *("constant_reward", "given_up", "not_measured"),
 )
 """A placed row's reasons, from hard to easy."""
-NEVER, HARD, KEPT, SPARE, UNCERTAIN, EASY, ALWAYS, GIVEN_UP, UNMEASURED = range(len(PLACES))
+NEVER, HARD, KEPT, SPARE, UNCERTAIN, EASY, ALWAYS, CONSTANT, GIVEN_UP, UNMEASURED = range(len(PLACES))
 
 _measured = itemgetter("p_hat", "successes", "rollouts", "truncated", "no_answer")
 # No fewer than `subjects_of` fits its clusters to, so that a sample finds the clusters that the whole pool would.
 _MOST_CLUSTERED = 4096
-_UNMEASURED = (np.nan, np.nan, np.nan, 0, 0, 0, 0)
+_UNMEASURED = (np.nan, np.nan, np.nan, 0, 0, 0, 0, 0, 0)
+
+
+def _numbers(row: dict[str, Any]) -> tuple[float, ...]:
+    return *row["interval"], *_measured(row), mean_reward(row), row.get("reward_std", 0)
 
 
 class Groups(NamedTuple):
@@ -70,9 +77,10 @@ class RowStatistics:
             except (OSError, ValueError, KeyError, TypeError):
                 raise self._damaged(path) from None
         self._file, self._offset, self.place, self._pool, self._subject = np.asarray(labels).reshape(-1, 5).T
-        columns = np.asarray(numbers).reshape(-1, 7).T
+        columns = np.asarray(numbers).reshape(-1, 9).T
+        self.mean_reward, self._reward_std = columns[7:]
         self.low, self.high, self.p_hat, self.successes, self.rollouts, self.truncated, self.no_answer = (
-            columns
+            columns[:7]
         )
         self.measured = self.rollouts > 0
         for number, path in enumerate(self._files):
@@ -85,12 +93,12 @@ class RowStatistics:
         places["over_mix"] = SPARE
         with path.open("rb") as file:
             for line in file:
-                row = orjson.loads(line)
+                row = self.folder.as_current(orjson.loads(line))
                 self.ids.append(row["id"])
                 subject = subjects.setdefault(name, len(subjects)) if (name := row.get("subject")) else -1
                 pool = pools.setdefault(row.get("pool", ""), len(pools))
                 labels.extend((number, offset, places[row["reason"]], pool, subject))
-                numbers.extend((*row["interval"], *_measured(row)) if "rollouts" in row else _UNMEASURED)
+                numbers.extend(_numbers(row) if "rollouts" in row else _UNMEASURED)
                 offset += len(line)
                 if self._sources:
                     self._sources.add(BUCKET_OF[row["reason"]], row)
@@ -104,6 +112,15 @@ class RowStatistics:
     def __len__(self) -> int:
         return len(self.place)
 
+    @cached_property
+    def graded(self) -> GradedGroups | None:
+        """Over the measured rows, if any earned partial credit."""
+        measuring = self.folder.provenance.measuring.value
+        if not (measuring and measuring.graded):
+            return None
+        moments = (values[self.measured] for values in (self.rollouts, self.mean_reward, self._reward_std))
+        return GradedGroups(RewardSums.of_moments(*moments), np.array(measuring.reward_levels))
+
     def row(self, at: int) -> dict[str, Any]:
         return next(self.rows([at]))
 
@@ -112,7 +129,7 @@ class RowStatistics:
             with self._files[number].open("rb") as file:
                 for at in run:
                     file.seek(self._offset.item(at))
-                    yield orjson.loads(file.readline())
+                    yield self.folder.as_current(orjson.loads(file.readline()))
 
     def total(self, values: NDArray[Any] | None = None) -> NDArray[Any]:
         """For each place, the sum of `values`, or the number of rows."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from passband._support.wording import counted, one_line, percent
 from passband.records.measuring import Z_90
+from passband.records.rows import total_reward
 from passband.reporting.page import MOST_ROWS
 from passband.statistics.grid import RATES
 from passband.statistics.pool_means import pool_mean
@@ -20,8 +21,6 @@ from passband.verifiers.choice.options import letter_of, options_in
 
 Row = dict[str, Any]
 
-HEAD = ("", "read", "removed", "measured", "kept", "solved", "no answer", "cut off")
-"""The last three are shares of the rollouts."""
 # Every figure in this module is a judgement.
 _NO_SKILL, _SOME_SKILL = 0.02, 0.1
 """Pass rates above chance: the first is as good as none, and the second is not guessing."""
@@ -70,7 +69,7 @@ class SourceCounts:
     def cells(self) -> list[str]:
         sums = self.sums
         counts = (f"{sums[name]:,}" if sums["read"] else "" for name in ("read", "removed"))
-        shares = (percent(sums[name], sums["rollouts"]) for name in ("successes", "no_answer", "truncated"))
+        shares = (percent(sums[name], sums["rollouts"]) for name in ("earned", "no_answer", "truncated"))
         return [*counts, f"{sums['measured']:,}", f"{sums['kept']:,}", *shares]
 
 
@@ -79,8 +78,15 @@ class Sources:
 
     def __init__(self, judge: Judge, for_all: str | None = None) -> None:
         self._judge, self._for_all = judge, for_all
+        self._graded = False
         self.pools: dict[str, SourceCounts] = defaultdict(SourceCounts)
         self.verifiers: dict[str, SourceCounts] = defaultdict(SourceCounts)
+
+    @property
+    def head(self) -> tuple[str, ...]:
+        """The last three columns are means over the rollouts."""
+        earned = "reward" if self._graded else "solved"
+        return "", "read", "removed", "measured", "kept", earned, "no answer", "cut off"
 
     def over(self, bucket: Bucket, rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
@@ -98,10 +104,15 @@ class Sources:
         )
         letter = letter_of(row["gold"])
         options = options_in(question_of(row["prompt"])) if letter or name == "choice" else {}
+        earned = total_reward(row)
+        self._graded |= "mean_reward" in row
+        if abs(earned - row["successes"]) > 1e-9:  # Partial credit is no count of right guesses.
+            options = {}
         for source in (pool, self.verifiers[name]):
+            source.sums["earned"] += earned  # type: ignore[assignment]
             source.sums["measured"] += 1
             source.sums["kept"] += bucket == "prompts"
-            for key in ("rollouts", "successes", "no_answer", "truncated"):
+            for key in ("rollouts", "no_answer", "truncated"):
                 source.sums[key] += row[key]
             if len(options) > 1 and (name == "choice" or letter in options):
                 source.choices[len(options), row["successes"], row["rollouts"]] += 1
@@ -111,7 +122,7 @@ class Sources:
             yield from ((f"{noun} {one_line(name, 40)}", sources[name]) for name in sorted(sources))
 
     def lines(self) -> list[list[str]]:
-        """The rows of a table under `HEAD`. Of too many, those that kept the least of what they had are shown."""
+        """The rows of a table under `head`. Of too many, those that kept the least of what they had are shown."""
         labelled = list(self._labelled())
         worst = sorted(labelled, key=lambda each: each[1].sums["kept"] / max(each[1].sums["read"], 1))
         shown = {label for label, source in labelled if not source.sums["read"]}
@@ -154,4 +165,4 @@ def _fault(sums: Counter[str]) -> str | None:
         return None
     if sums["no_answer"] > _MOSTLY * sums["rollouts"]:
         return "got no answer in most rollouts"
-    return "has hardly a solved rollout" if sums["successes"] < _HARDLY_EVER * sums["rollouts"] else None
+    return "has hardly a solved rollout" if sums["earned"] < _HARDLY_EVER * sums["rollouts"] else None

@@ -70,7 +70,7 @@ def _changes(desk: Desk, item: Item, judge: Judge) -> bool:
     if judge.is_paid(prompt) and judge_key(judge.fingerprint(prompt)) == item.judge:
         return False
     return any(
-        judge.judge(prompt, desk.queue.rollout(item, sample)).solved != (group.outcome == "solved")
+        judge.judge(prompt, desk.queue.rollout(item, sample)).reward != group.reward
         for group in item.groups
         for sample in group.samples
     )

@@ -87,6 +87,7 @@ class Desk:
         prompt, found, opinion = self.queue.prompt(item), item.suspicion, item.opinion
         reviews = self.reviews_of(item)
         optional = {
+            "mean_reward": item.mean_reward,
             "suggested_gold": found.suggested_gold,
             "opinion": opinion and opinion.model_dump(include={"model", "answers", "label"}),
             "review": reviews
@@ -100,7 +101,10 @@ class Desk:
             "bucket": item.bucket,
             "successes": item.successes,
             "rollouts": item.rollouts,
-            "answers": [{"answer": g.answer, "outcome": g.outcome, "count": len(g)} for g in item.groups],
+            "answers": [
+                {"answer": g.answer, "outcome": g.outcome, "reward": g.reward, "count": len(g)}
+                for g in item.groups
+            ],
             "gold": prompt.gold,
             **{name: value for name, value in optional.items() if value},
             "prompt": self.queue.question(prompt),

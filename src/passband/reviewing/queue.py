@@ -11,8 +11,8 @@ from passband.records.folder import Folder
 from passband.records.keys import prompt_key
 from passband.records.ledger import StoredSample
 from passband.records.reviews import Flag, Opinion, Reviews, text_key
-from passband.records.rows import prompt_of
-from passband.triage.evidence import AnswerGroup, count, grouped
+from passband.records.rows import prompt_of, total_reward
+from passband.triage.evidence import AnswerGroup, grouped
 from passband.triage.suspicion import RARE_PASS_RATE, Suspicion, Triage
 from passband.types import BUCKETS, Bucket, Prompt, Rollout
 from passband.verifiers import Judge
@@ -42,7 +42,13 @@ class Item:
 
     @property
     def successes(self) -> int:
-        return count(self.groups, "solved")
+        return sum(len(group) for group in self.groups if group.outcome == "solved")
+
+    @property
+    def mean_reward(self) -> float | None:
+        """None unless an attempt earned partial credit."""
+        graded = any(group.partial for group in self.groups)
+        return sum(len(group) * group.reward for group in self.groups) / self.rollouts if graded else None
 
 
 class Queue:
@@ -122,10 +128,10 @@ class Queue:
 
     def _suspects(self, named: Collection[str]) -> Iterator[tuple[Item, Prompt]]:
         for bucket, row in self._rows():
-            failures = row.get("rollouts", 0) - row.get("successes", 0)
+            failures = row.get("rollouts", 0) - total_reward(row)
             always = bucket == "removed" or row["id"] in named
             # A prompt that was given up on has too few rollouts for its failures alone to be suspect.
-            rare = failures > 0 and row["successes"] <= RARE_PASS_RATE * row["rollouts"]
+            rare = failures > 0 and total_reward(row) <= RARE_PASS_RATE * row["rollouts"]
             always = always or (rare and row["reason"] != "given_up")
             # No kind of suspicion rests on less than a quarter of the rollouts.
             if always or (failures > 1 and 4 * failures >= row["rollouts"]):
@@ -179,7 +185,9 @@ class Queue:
         for at, sample in enumerate(samples):
             if sample.outcome is None and self._judge and not self._judge.is_paid(prompt):
                 verdict = self._judge.judge(prompt, self.rollout(item, sample.sample))
-                samples[at] = sample._replace(outcome=verdict.outcome, answer=verdict.answer)
+                samples[at] = sample._replace(
+                    outcome=verdict.outcome, answer=verdict.answer, reward=verdict.reward
+                )
         return samples
 
 

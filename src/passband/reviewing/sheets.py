@@ -16,7 +16,7 @@ from passband.recipe import Source
 from passband.records.reviews import FINDINGS, Finding, Review, text_key
 from passband.reviewing.desk import LONGEST_ENTRY, Desk
 from passband.reviewing.queue import Item
-from passband.reviewing.wording import OUTCOMES
+from passband.reviewing.wording import marked
 from passband.triage.suspicion import majority
 
 # Each column's width, and what the workbook tells a reviewer about it.
@@ -127,8 +127,8 @@ def _id_key(id: str) -> str:
 def _cells(desk: Desk, item: Item) -> list[str]:
     prompt = desk.queue.prompt(item)
     answers = [
-        f"{len(group)} × {group.answer or OUTCOMES[group.outcome]}"
-        + " (accepted)" * (group.outcome == "solved" and group.answer is not None)
+        f"{len(group)} × {group.answer or marked(group)}"
+        + f" ({marked(group)})" * (group.reward > 0 and group.answer is not None)
         for group in item.groups[:_ANSWERS_LISTED]
     ]
     if rest := item.groups[_ANSWERS_LISTED:]:

@@ -1,11 +1,18 @@
 """What a reviewer reads, who need not know the project's words."""
 
-OUTCOMES = {
+from passband.triage.evidence import AnswerGroup
+
+_OUTCOMES = {
     "solved": "accepted",
     "wrong": "marked wrong",
     "no_answer": "no final answer",
     "truncated": "cut off before the end",
 }
+
+
+def marked(group: AnswerGroup) -> str:
+    return f"partly right: reward {group.partial:.3g}" if group.partial else _OUTCOMES[group.outcome]
+
 
 SUSPECTS = {
     "wrong_gold": "The reference may be wrong",

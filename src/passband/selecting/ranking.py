@@ -15,6 +15,7 @@ from passband.history.reading import History, LogLike, read_as
 from passband.pools import SourceLike, read_rows
 from passband.recipe.keywords import SelectKeywords
 from passband.recipe.signatures import takes
+from passband.records.rows import total_reward
 from passband.records.selection import RANKING, is_selection, source_of
 from passband.selecting import scores
 from passband.selecting.joining import join
@@ -137,21 +138,21 @@ def _from_build(build: Prompts, asked: Selecting) -> Selection:
             "Name the log, or use --by hardest."
         )
     measured = [
-        (at, row["successes"], row["rollouts"], row["p_hat"])
+        (at, total_reward(row), row["rollouts"], row["p_hat"])
         for at, row in enumerate(build.rows())
         if row.get("rollouts")
     ]
     if not measured:
         raise PassbandError(f"{build.name} has no measured prompts. Run the build to its end first.")
-    places, successes, rollouts, p_hat = np.array(measured).T
+    places, earned, rollouts, p_hat = np.array(measured).T
     positions = places.astype(int).tolist()
     if asked.by == "random":
         score = scores.random((build.ids[at] for at in positions), asked.seed)
     elif asked.by == "hardest":
         # successes / rollouts is biased where measuring stopped early.
-        score = np.where(successes > 0, np.round(1 - p_hat, 12), np.nan)
+        score = np.where(earned > 0, np.round(1 - p_hat, 12), np.nan)
     else:
-        score = np.where(successes == 0, rollouts, np.nan)
+        score = np.where(earned == 0, rollouts, np.nan)
     order = scores.best(score, asked.size(len(positions)), asked.min_score).tolist()
     chosen = [positions[at] for at in order]
     ids: list[Id] = [build.ids[at] for at in chosen]

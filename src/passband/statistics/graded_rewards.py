@@ -24,7 +24,7 @@ from passband.statistics.reward_shapes import RewardShape, shape_of, shape_weigh
 from passband.statistics.reward_sums import RewardSums
 from passband.types import Band
 
-_DISPERSIONS = (0.06, 0.2, 0.5, 1)
+_DISPERSIONS = (0.06, 0.2, 0.5, 0.999)
 """The ends of the classes of spread. Equal rewards have a class below these, and rewards of 0 and 1 one above."""
 _SPREADS = len(_DISPERSIONS) + 2
 _MEAN_STEPS, _STATE_STEPS = 150, 30
@@ -138,6 +138,12 @@ class GradedRewards(RewardModel):
     def varying(self, codes: Ints, rollouts: Ints) -> Floats:
         chances = self._chances(codes, rollouts)
         return np.asarray(1 - chances[:, 1] / chances[:, 0])
+
+    def silent_chance(self, codes: Ints, rollouts: Ints, weights: Floats, group_size: int) -> Floats:
+        """The sum over rewards x of P(x)^G, averaged over each prompt's posterior of its shape and mean."""
+        silent = np.array([(each.shape.chances**group_size).sum(axis=1) for each in self._shapes])
+        joint = (self._by_shape(codes, rollouts) * self.shares * weights).reshape(len(codes), -1)
+        return np.asarray(normalized(joint, 1) @ silent.ravel())
 
     def likelihood(self, codes: Ints, rollouts: Ints) -> Likelihood:
         """The log likelihood is taken as linear between the grid's cells."""

@@ -40,6 +40,8 @@ class RewardShape(NamedTuple):
     normalizers: Floats
     quantiles: Ints
     """Evenly spaced quantiles of the reward, in units."""
+    chances: Floats
+    """Of each reward that it gives."""
 
     def log_likelihood(self, means: Floats, rollouts: Ints) -> Floats:
         logs = rollouts[:, None] * (means[:, None] * self.tilts - self.normalizers)
@@ -81,7 +83,9 @@ def shape_of(weights: tuple[float, ...]) -> RewardShape:
         logs = _CONSTANT_AS_CHECKS * np.array([np.log(RATES), np.log1p(-RATES)])
         levels = np.broadcast_to(np.rint(RATES * UNIT).astype(np.int64)[:, None], (CELLS, _QUANTILES))
         # Every shape explains rewards that are all 0 or all 1. Left to this one, they would seem conclusive.
-        return RewardShape(abs(RATES - 0.5) < 0.5 - 1 / STEPS, logs[0] - logs[1], -logs[1], levels)
+        return RewardShape(
+            abs(RATES - 0.5) < 0.5 - 1 / STEPS, logs[0] - logs[1], -logs[1], levels, np.ones((CELLS, 1))
+        )
     used = np.flatnonzero(weights)
     rewards, base = _LEVELS[used], np.log(np.array(weights)[used])
     tilts = np.zeros(CELLS)
@@ -92,4 +96,4 @@ def shape_of(weights: tuple[float, ...]) -> RewardShape:
         tilts = tilts + step * np.sign(RATES - chances @ rewards)
     points = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
     quantiles = used[[np.searchsorted(below, points) for below in chances.cumsum(axis=1)],] * (UNIT // STEPS)
-    return RewardShape((rewards[0] < RATES) & (rewards[-1] > RATES), tilts, normalizers, quantiles)
+    return RewardShape((rewards[0] < RATES) & (rewards[-1] > RATES), tilts, normalizers, quantiles, chances)

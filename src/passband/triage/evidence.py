@@ -15,32 +15,45 @@ _same = lru_cache(2**14)(same_answer)
 
 @dataclass(slots=True)
 class AnswerGroup:
-    """Rollouts with one outcome and, however it is written, one answer."""
+    """Rollouts with one outcome, one reward and, however it is written, one answer."""
 
     outcome: Outcome
     answer: str | None
     samples: list[int]
     tokens: int
     """Their total."""
+    partial: float = 0.0
+    """The partial credit of each."""
     accepted: str | None = None
     """Why another reading takes these rejected rollouts for right, if one does."""
 
     def __len__(self) -> int:
         return len(self.samples)
 
+    @property
+    def reward(self) -> float:
+        return 1.0 if self.outcome == "solved" else self.partial
+
+    @property
+    def counts_as(self) -> Outcome:
+        """For triage, most of the credit is as good as solved: the verifier has accepted the answer."""
+        return "solved" if self.reward > 0.5 else self.outcome
+
 
 def grouped(samples: Sequence[StoredSample], *, answers: bool) -> list[AnswerGroup]:
-    """Largest first. Without `answers`, as for programs, only outcomes are told apart."""
-    spellings: dict[tuple[Outcome, str | None], AnswerGroup] = {}
-    for sample, tokens, outcome, answer, _ in samples:
+    """Largest first. Without `answers`, as for programs, only outcomes and rewards are told apart."""
+    spellings: dict[tuple[Outcome, str | None, float], AnswerGroup] = {}
+    for sample, tokens, outcome, answer, reward in samples:
         if outcome is not None:
-            key = outcome, answer if answers and outcome in ("solved", "wrong") else None
-            group = spellings.setdefault(key, AnswerGroup(*key, [], 0))
+            answer = answer if answers and outcome in ("solved", "wrong") else None
+            group = spellings.setdefault(
+                (outcome, answer, reward), AnswerGroup(outcome, answer, [], 0, reward % 1)
+            )
             group.samples.append(sample)
             group.tokens += tokens
-    groups: dict[Outcome, list[AnswerGroup]] = {}
+    groups: dict[tuple[Outcome, float], list[AnswerGroup]] = {}
     for group in sorted(spellings.values(), key=len, reverse=True):
-        peers = groups.setdefault(group.outcome, [])
+        peers = groups.setdefault((group.outcome, group.partial), [])
         home = next((peer for peer in peers[:_ANSWERS_COMPARED] if _alike(peer, group)), None)
         if home is None:
             peers.append(group)
@@ -51,7 +64,7 @@ def grouped(samples: Sequence[StoredSample], *, answers: bool) -> list[AnswerGro
 
 
 def count(groups: Sequence[AnswerGroup], outcome: Outcome) -> int:
-    return sum(len(group) for group in groups if group.outcome == outcome)
+    return sum(len(group) for group in groups if group.counts_as == outcome)
 
 
 def _alike(first: AnswerGroup, second: AnswerGroup) -> bool:

@@ -60,7 +60,7 @@ class Triage:
         self, prompt: Prompt, groups: Sequence[AnswerGroup], load: Callable[[int], Rollout]
     ) -> None:
         """Mark the rejected groups that a lenient reading, or the second verifier, accepts."""
-        rejected = [group for group in groups if group.outcome in ("wrong", "no_answer")]
+        rejected = [group for group in groups if group.counts_as in ("wrong", "no_answer")]
         total = sum(map(len, groups))
         often_solved = count(groups, "solved") > RARE_PASS_RATE * total
         for group in rejected[:_GROUPS_READ_AGAIN]:
@@ -88,7 +88,7 @@ class Triage:
         accepted = [group for group in groups if group.accepted]
         misjudged = sum(map(len, accepted))
         rivals = [
-            group for group in groups if group.outcome == "wrong" and group.answer and not group.accepted
+            group for group in groups if group.counts_as == "wrong" and group.answer and not group.accepted
         ]
         agreeing = len(rivals[0]) if rivals else 0
         advised = majority(opinion.answers) if opinion else None

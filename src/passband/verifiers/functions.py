@@ -86,7 +86,9 @@ def _is_async(function: Any) -> bool:
 def verdict_of(result: Any, solved_at: float | None) -> Verdict:
     """Takes a verdict, a truth value, a score, a batch of one score, or a mapping such as verl's."""
     if isinstance(result, Verdict):
-        return result
+        if solved_at is None or not result.partial:
+            return result
+        return result._replace(outcome=scored(result.partial, solved_at).outcome, partial=0.0)
     value = result
     if isinstance(value, Mapping):
         # Where verl's functions give `acc` as well, `score` is the shaped reward, and `acc` is a yes or a no.
