@@ -58,7 +58,7 @@ def test_earlier_builds_and_their_reviews_are_the_copys(project):
     passband.build(from_=project / "run", out=project / "next", checkpoint="run-7/step-200", temperature=0.9)
     copy = copy_of(project)
     record = passband.Folder(copy / "next").provenance
-    assert record.recipe.from_ == record.chain[0].location == str(copy / "run")
+    assert record.recipe.from_[0] == record.chain[0].location == str(copy / "run")
 
 
 @pytest.mark.parametrize("source", ["run", "data/pool.jsonl"])

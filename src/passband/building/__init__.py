@@ -17,6 +17,7 @@ from passband.building.framing import PoolRecipes, as_trained, check_columns
 from passband.building.importing import files_to_import, import_files
 from passband.building.measuring import measure
 from passband.building.misreading import refuse_collapse, try_references
+from passband.building.priors import Priors
 from passband.building.recipes import Config, load_recipe, merged
 from passband.building.screening import Screening, overlapping, screened
 from passband.building.summary import Built, EmptySet
@@ -100,6 +101,7 @@ def _build(
     previous = previous_build(out, recipe)
     policy.compare_with_stored(out)
     earlier = rebanding.earlier_build(recipe, policy)
+    priors = Priors(recipe, pool)
     ledger = stack.enter_context(Ledger.open(out, write=True))
     policy.require_same_weights(ledger)
     files = files_to_import(recipe, policy, ledger)
@@ -121,7 +123,17 @@ def _build(
     keyed, prior = KeyedPrompts(prompts, policy.key, judge), rebanding.aligned(earlier, prompts)
     removed = screening.pool.view(sorted(screening.removed))
     import_files(files, keyed, removed, pool.origins, recipes, policy, judge, ledger)
-    placed, spent = measure(keyed, recipe, policy, judge, ledger, earlier=prior, previous=previous, show=show)
+    placed, spent = measure(
+        keyed,
+        recipe,
+        policy,
+        judge,
+        ledger,
+        earlier=prior,
+        hints=priors.hints(keyed),
+        previous=previous,
+        show=show,
+    )
 
     cost = Cost(
         rollouts=spent.rollouts, tokens=spent.tokens, probes=policy.engine.probes, seconds=spent.seconds
@@ -133,6 +145,7 @@ def _build(
         "corrections": corrections,
         "chain": rebanding.chain_of(earlier, out),
         "movement": rebanding.movement_of(placed),
+        "priors": priors.records,
         "imports": imported_files(ledger, policy.key),
         "cost": cost,
     }

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from passband._support.arrays import Floats
 from passband.building.importing import imported_by_prompt
 from passband.measurement import EarlierMeasurements, Imported, Placements, Schedule, make_schedule
 from passband.measurement.connection import Connection
@@ -37,12 +38,17 @@ class Placed:
     decisions: Decisions
 
 
-def schedule_of(recipe: Recipe, given: Decisions, prompts: Sequence[Prompt] = ()) -> Schedule:
+def schedule_of(
+    recipe: Recipe, given: Decisions, prompts: Sequence[Prompt] = (), hints: Sequence[Floats] = ()
+) -> Schedule:
     """Without `prompts`, it can say only how many rollouts it might ask of one."""
     earlier = None
     if given.earlier.size:
         rollouts, bucket = given.earlier[1:3].astype(np.int32)
         earlier = EarlierMeasurements(given.earlier[0], rollouts, bucket, given.earlier[3])
+    if hints:
+        unknown = np.zeros(len(given.ids), np.int32)
+        earlier = (earlier or EarlierMeasurements(unknown, unknown, unknown - 1))._replace(others=hints)
     imported, floors = None, given.floors
     if given.imported.size:
         # To a schedule, a prompt's bare counts are its first samples.
@@ -62,7 +68,7 @@ def schedule_of(recipe: Recipe, given: Decisions, prompts: Sequence[Prompt] = ()
 
 def measure(
     keyed: KeyedPrompts, recipe: Recipe, policy: Connection, judge: Judge, ledger: Ledger, *,
-    earlier: NDArray[np.float64], previous: Folder | None, show: bool,
+    earlier: NDArray[np.float64], hints: Sequence[Floats], previous: Folder | None, show: bool,
 ) -> tuple[Placed, Spent]:  # fmt: skip
     zeros = np.zeros(len(keyed), np.int32)
     top_ups = ledger.top_ups()
@@ -74,7 +80,7 @@ def measure(
     given = replace(given, imported=imported, files=files)
 
     def attempt(spent: Spent) -> tuple[Schedule, Loop, CountsFirst | None]:
-        schedule = schedule_of(recipe, given, keyed.prompts)
+        schedule = schedule_of(recipe, given, keyed.prompts, hints)
         watch = TruncationWatch(
             min(len(keyed), recipe.sample or len(keyed)), recipe.max_truncated, recipe.max_tokens
         )

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from passband._support.files import sha256_of
 from passband._support.logging import log
 from passband.building.measuring import Placed
+from passband.building.recipes import builds_among
 from passband.errors import PassbandError
 from passband.measurement import REASONS
 from passband.measurement.connection import Connection, last_identity
@@ -32,20 +33,26 @@ _NAMES_A_STEP = re.compile(r"(step|checkpoint|ckpt|epoch|iter)[a-z]*[-_=]?\d", r
 
 
 def earlier_build(recipe: Recipe, policy: Connection) -> Folder | None:
-    if recipe.from_ is None:
+    """The build to re-band: what has moved is told against it, and its reviews are inherited."""
+    if not (builds := builds_among(recipe.from_, recipe.out)):
         return None
-    folder = Folder(recipe.from_)
-    record = folder.provenance
-    if recipe.from_ == recipe.out == record.recipe.from_ and record.policy.key == policy.key:
+    record = Folder(builds[-1]).provenance
+    if builds[-1] == recipe.out and recipe.out in record.recipe.from_ and record.policy.key == policy.key:
         # This re-banding in place has already finished. Its prior is the build that it replaced.
         return Folder(record.chain[-1].location)
+    folder = intact_build(builds[-1])
+    _require_a_change(folder, recipe, policy)
+    return folder
+
+
+def intact_build(path: str) -> Folder:
+    folder = Folder(path)
     for bucket in BUCKETS:
         if not folder.intact(bucket):
             raise PassbandError(
                 f"--from {folder.path}: {file_of(bucket)} is not the file that its provenance describes. "
                 "Run that build again to rewrite it."
             )
-    _require_a_change(folder, recipe, policy)
     return folder
 
 

@@ -10,7 +10,8 @@ from passband.errors import PassbandError
 from passband.pools.sources import SourceLike, is_stored
 from passband.recipe import Framing, Recipe, Serving
 from passband.recipe.api_keys import judge_key_variable, key_variable
-from passband.records.folder import Folder
+from passband.records import ledger, provenance
+from passband.records.folder import SELECTION, Folder
 from passband.records.publishing import OUTPUTS
 
 Config = str | os.PathLike[str] | Recipe
@@ -35,7 +36,8 @@ def load_recipe(
     # A recipe file is the caller's own word, as a script is. A folder may be anybody's.
     folder = Path(config) if isinstance(config, str | os.PathLike) and Path(config).is_dir() else None
     stated = {*typed, *(() if folder else values)}
-    earlier = typed.get("from", values.get("from"))
+    priors = Recipe.of(from_=typed.get("from", values.get("from"))).from_
+    earlier = next(reversed(builds_among(priors, typed.get("out", values.get("out")))), None)
     if earlier and not pools and not values.get("pools"):
         values = _recipe_of(Path(earlier), judged, without={"checkpoint", "name", "from_"}) | values
         folder = folder or Path(earlier)
@@ -71,6 +73,18 @@ def load_recipe(
     if recipe.out:
         _check_out(Path(recipe.out).resolve(), recipe)
     return recipe
+
+
+def builds_among(priors: Sequence[str], out: str | None) -> list[str]:
+    """Those of `--from` that are not logs. The last is the one to re-band, and in place that is `out`."""
+    for path in priors:
+        if not Path(path.partition("::")[0]).expanduser().exists():
+            raise PassbandError(
+                f"--from {path} holds no finished build or log: there is no such file or folder."
+            )
+    marks = (provenance.FILE, ledger.FILE, SELECTION)
+    builds = [path for path in priors if any((Path(path).expanduser() / mark).exists() for mark in marks)]
+    return sorted(builds, key=lambda path: out is not None and Path(path).resolve() == Path(out).resolve())
 
 
 def _check_out(out: Path, recipe: Recipe) -> None:
@@ -118,16 +132,16 @@ def _configured(config: Config, judged: bool) -> dict[str, Any]:
 
 
 def _recipe_of(folder: Path, judged: bool, without: set[str]) -> dict[str, Any]:
-    provenance = Folder(folder).provenance
-    if any(source.location is None for source in (*provenance.sources, *provenance.suites)):
+    record = Folder(folder).provenance
+    if any(source.location is None for source in (*record.sources, *record.suites)):
         raise PassbandError(
             f"{folder} was built from rows in memory, so its recipe is incomplete. Pass the pools again."
         )
-    if provenance.verifier_object and not judged:
+    if record.verifier_object and not judged:
         raise PassbandError(
-            f"{folder} was judged by the object {provenance.verifier_object}. Pass the verifier again."
+            f"{folder} was judged by the object {record.verifier_object}. Pass the verifier again."
         )
-    recipe = provenance.recipe.model_copy(update={"judge_api_key_env": judge_key_variable(provenance.recipe)})
+    recipe = record.recipe.model_copy(update={"judge_api_key_env": judge_key_variable(record.recipe)})
     return recipe.model_dump(exclude_defaults=True, exclude=without | {"out"})
 
 
@@ -135,9 +149,10 @@ def _anchored(recipe: Recipe, base: Path) -> Recipe:
     def anchor(path: str) -> str:
         return path if path.startswith("hf:") else os.path.normpath(base / Path(path).expanduser())
 
-    update: dict[str, Any] = {key: anchor(path) for key in ("out", "from_") if (path := getattr(recipe, key))}
-    if recipe.rollouts_from:
-        update["rollouts_from"] = tuple(map(anchor, recipe.rollouts_from))
+    update: dict[str, Any] = {"out": anchor(recipe.out)} if recipe.out else {}
+    for key in ("from_", "rollouts_from"):
+        if paths := getattr(recipe, key):
+            update[key] = tuple(dict.fromkeys(map(anchor, paths)))
     for key in ("pools", "eval"):
         if sources := getattr(recipe, key):
             update[key] = tuple(source.model_copy(update={"path": anchor(source.path)}) for source in sources)

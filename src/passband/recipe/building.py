@@ -43,8 +43,8 @@ class Building(Settings):
     """The set's name. Default: the folder's."""
     license: str | None = None
     """The licence of pools that have no dataset card."""
-    from_: Location | None = Field(None, alias="from")
-    """An earlier build, for another policy or checkpoint, as a prior."""
+    from_: Several[Location] = Field((), alias="from")
+    """An earlier build, a training log or a trainer's folder, as a prior. Repeat for several."""
     rollouts_from: Several[Location] = ()
     """A file or folder of this policy's rollouts, counts or batch results, made elsewhere. Repeat for several."""
     columns: Several[str] | None = None

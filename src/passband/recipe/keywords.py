@@ -55,7 +55,7 @@ class BuildKeywords(VerifyKeywords, DecontaminateKeywords, total=False):
     no_eval: bool
     name: str | None
     license: str | None
-    from_: str | PathLike[str] | None
+    from_: str | PathLike[str] | Sequence[str | PathLike[str]] | None
     rollouts_from: str | PathLike[str] | Sequence[str | PathLike[str]] | None
     columns: str | Sequence[str] | None
     max_truncated: float

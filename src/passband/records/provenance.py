@@ -125,6 +125,17 @@ class Measurement(Record):
     rollouts: int
 
 
+class Prior(Record):
+    """A training log, or a further build, that `--from` named. It only guided where rollouts were spent."""
+
+    location: str
+    format: str
+    """`build`, or the kind of log."""
+    sha256: str
+    prompts: int
+    """How many of the prompts to measure it told of."""
+
+
 class ImportedFile(Record):
     """A file of `--rollouts-from`. It is listed for as long as the ledger holds its rollouts."""
 
@@ -196,6 +207,7 @@ class Provenance(Record):
     chain: list[Measurement] = Field(default_factory=list)
     """Earlier measurements, oldest first."""
     movement: Movement | None = None
+    priors: list[Prior] = Field(default_factory=list)
     imports: list[ImportedFile] = Field(default_factory=list)
     cost: Cost
     started: Fact[datetime]

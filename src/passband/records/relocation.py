@@ -30,12 +30,12 @@ def relocated(record: Provenance, home: Path) -> Provenance:
         key: tuple(source.model_copy(update={"path": moved(source.path)}) for source in getattr(recipe, key))
         for key in ("pools", "eval")
     }
+    paths = {key: tuple(map(moved, getattr(recipe, key))) for key in ("from_", "rollouts_from")}
     facts = {
         key: [each.model_copy(update={"location": moved(each.location)}) for each in getattr(record, key)]
-        for key in ("sources", "suites", "chain")
+        for key in ("sources", "suites", "chain", "priors")
     }
-    recipe = recipe.model_copy(update={**settings, "from_": moved(recipe.from_)})
-    recipe = recipe.model_copy(update={"rollouts_from": tuple(map(moved, recipe.rollouts_from))})
+    recipe = recipe.model_copy(update={**settings, **paths})
     return record.model_copy(update={**facts, "recipe": recipe})
 
 

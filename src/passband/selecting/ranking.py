@@ -11,6 +11,7 @@ from passband._support.wording import percent
 from passband.curriculum.evidence import Id
 from passband.curriculum.solved import Unjudged
 from passband.errors import PassbandError
+from passband.history.joining import join
 from passband.history.reading import History, LogLike, read_as
 from passband.pools import SourceLike, read_rows
 from passband.recipe.keywords import SelectKeywords
@@ -18,7 +19,6 @@ from passband.recipe.signatures import takes
 from passband.records.rows import total_reward
 from passband.records.selection import RANKING, is_selection, source_of
 from passband.selecting import scores
-from passband.selecting.joining import join
 from passband.selecting.selection import Selection, write_set
 from passband.selecting.settings import Method, Selecting
 from passband.selecting.sources import Prompts, is_build

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from passband._support.logging import log
 from passband.curriculum.evidence import Id
 from passband.errors import PassbandError
 from passband.history.reading import History
-from passband.selecting.sources import Prompts
 from passband.types import Content, as_messages, as_text, question_of, text_of
 
 # Both were set by hand, to keep matching by text quick.
@@ -21,6 +20,20 @@ _HEAD_LENGTH = 8
 """The characters of a question's start that are looked up before all of it is compared."""
 _USUAL_TEMPLATES = 32
 """The most templates that are tried on a logged prompt before it is searched."""
+
+
+class Candidates(Protocol):
+    """A pool or a build, with rows in the shape of a build's."""
+
+    name: str
+    has_ids: bool
+
+    @property
+    def ids(self) -> Sequence[str]: ...
+    @property
+    def build(self) -> object: ...
+    def row(self, position: int) -> dict[str, Any]: ...
+    def rows(self) -> Iterator[dict[str, Any]]: ...
 
 
 class Joined(NamedTuple):
@@ -31,7 +44,7 @@ class Joined(NamedTuple):
     by: str
 
 
-def join(history: History, pool: Prompts) -> Joined:
+def join(history: History, pool: Candidates) -> Joined:
     """Match by the first kind of key that finds any prompt."""
     by, positions = next(
         ((by, found) for by, found in _attempts(history, pool) if any(at is not None for at in found)),
@@ -43,7 +56,7 @@ def join(history: History, pool: Prompts) -> Joined:
         )
         raise PassbandError(
             f"No prompt of the log, such as {history.ids[0]!r}, is in {pool.name}, whose ids look like "
-            f"{pool.ids[0]!r}. Give --pool the file that the trainer read, or {fix}."
+            f"{pool.ids[0]!r}. Give as the pool the file that the trainer read, or {fix}."
         )
     if missing := [id for id, at in zip(history.ids, positions, strict=True) if at is None]:
         log.warning(
@@ -64,7 +77,7 @@ def join(history: History, pool: Prompts) -> Joined:
     return Joined(replace(history, ids=ids, texts={}, prompt=np.array(merged)[history.prompt]), places, by)
 
 
-def _attempts(history: History, pool: Prompts) -> Iterator[tuple[str, list[int | None]]]:
+def _attempts(history: History, pool: Candidates) -> Iterator[tuple[str, list[int | None]]]:
     def by_key(keys: Iterable[Any]) -> list[int | None]:
         named = [str(key) for key in keys if key is not None]
         places = {key: at for at, key in enumerate(named)}
@@ -89,7 +102,7 @@ def _plain(text: str) -> str:
     return " ".join(text.split())
 
 
-def _by_text(logged: Sequence[Content], pool: Prompts) -> list[int | None]:
+def _by_text(logged: Sequence[Content], pool: Candidates) -> list[int | None]:
     """A logged prompt is a pool's question inside some template, such as a chat template or an instruction.
 
     Holding a question is not enough, since it may be a worked example or part of a longer question. The text around
@@ -133,7 +146,7 @@ def _unwrapped(texts: list[str], asked: Mapping[str, Any], support: int) -> Iter
             yield text, max(found, key=len)
 
 
-def _closest(places: list[int], text: str, pool: Prompts) -> int:
+def _closest(places: list[int], text: str, pool: Candidates) -> int:
     """Of the rows that ask one question, the first whose other messages fit the logged text best."""
 
     def fit(at: int) -> int:
