@@ -3,10 +3,10 @@ from collections import Counter
 
 import pytest
 
-from passband import Curriculum
+from passband import Curriculum, export
 from passband.curriculum import Feed, Group, TrainingLog
 from passband.records.reviews import Review, Reviews, text_key
-from tests.building.lab import Lab, problems
+from tests.building.lab import Lab, problems, read_rows
 from tests.curriculum.world import ALL, NONE, events, train
 
 
@@ -48,6 +48,8 @@ def test_rejected_prompts_and_likely_wrong_golds_are_left_out(lab):
     curriculum = Curriculum.load(lab.out)
     assert everything - set(curriculum.ids) == {kept[0]["id"], kept[1]["id"]}
     assert curriculum.source["left_out"] == {"rejected in review": 2}
+    exported = export(lab.out, format="trl", out=lab.folder / "rows.jsonl", bucket="curriculum")
+    assert ([row["id"] for row in read_rows(exported.path)], exported.rows) == (curriculum.ids, 38)
     lab.build(rollouts=16)
     assert everything - set(Curriculum.load(lab.out).ids) == {kept[0]["id"]}
 

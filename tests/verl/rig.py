@@ -88,7 +88,7 @@ class Rig:
             self.lab.build(rollouts=16, max_tokens=32)
         exported = [
             export(self.lab.out, format="verl", out=folder / f"{bucket}.parquet", bucket=bucket)
-            for bucket in USABLE
+            for bucket in ("curriculum", "prompts")
         ]
         self.printed = shlex.split(exported[0].settings, comments=True)
         self.kinds = {

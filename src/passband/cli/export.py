@@ -11,7 +11,7 @@ def export(
     *,
     format: Literal["trl", "verl", "openrlhf"],
     out: Path,
-    bucket: Literal["prompts", "always_solved", "never_solved", "reserve"] = "prompts",
+    bucket: Literal["prompts", "always_solved", "never_solved", "reserve", "curriculum"] = "prompts",
 ) -> None:
     """Write a set or a bucket for a trainer, and print the settings that keep the measurement valid.
 
@@ -24,7 +24,7 @@ def export(
     out
         The file to write: .parquet for verl, .jsonl or .parquet for the others.
     bucket
-        Which rows to write.
+        Which rows to write. `curriculum` is every prompt that a curriculum draws from.
     """
     from passband.exporting import export as write
 

@@ -1,12 +1,13 @@
 """Writing a bucket of a build for a trainer."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from passband._support.files import write_jsonl
+from passband.curriculum.builds import filled_buckets, rows_with_faults
 from passband.errors import PassbandError
 from passband.exporting.attachments import Attachments, bytes_beside_text
 from passband.exporting.trainers import TRAINERS, Run
@@ -21,6 +22,8 @@ from passband.records.selection import open_set
 from passband.types import USABLE, Bucket, Prompt, as_messages, text_of
 from passband.verifiers import Judge
 from passband.verifiers.rewards import MEASURED
+
+_Stored = Callable[[], Iterator[dict[str, Any]]]
 
 _OWN_FILES = {*OUTPUTS, reviews.FILE}
 # A chat template's own text: a default system prompt, and the markers around each message.
@@ -42,19 +45,22 @@ def export(
     *,
     format: str,
     out: str | os.PathLike[str],
-    bucket: Bucket = "prompts",
+    bucket: Bucket | Literal["curriculum"] | Sequence[Bucket] = "prompts",
 ) -> Exported:
-    """Write a build's training set, or another bucket, in its order, for `trl`, `verl` or `openrlhf`."""
+    """Write a build's training set, or another bucket, in its order, for `trl`, `verl` or `openrlhf`.
+
+    The bucket `curriculum` is what `Curriculum.load(folder)` draws from, and a list what it does with those `buckets`.
+    """
     if format not in TRAINERS:
         raise PassbandError(f"There is no format {format!r}. Choose one of {', '.join(TRAINERS)}.")
     trainer, build, path = TRAINERS[format], open_set(folder), Path(out).expanduser().absolute()
     _check_target(path, build.provenance)
     if path.suffix.lower() not in trainer.suffixes:
         raise PassbandError(f"{format} reads {' or '.join(trainer.suffixes)}. End --out with that suffix.")
-    count = _checked_rows(build, bucket)
+    stored, count = _chosen(build, bucket)
     recipe = build.provenance.recipe
     attachments = Attachments()
-    run, columns = _survey(build, bucket, path, attachments)
+    run, columns = _survey(build, stored, path, attachments)
     settings = _only(Verifying, recipe).model_copy(update={"thinking": run.thinking})
     verifying = settings.model_dump_json(exclude={"verifier", "judge_api_key_env"}, exclude_defaults=True)
 
@@ -66,7 +72,7 @@ def export(
         return {"max_tokens": limit} if limit else {}
 
     def rows() -> Iterator[dict[str, Any]]:
-        for position, (prompt, measured) in enumerate(_prompts(build, bucket)):
+        for position, (prompt, measured) in enumerate(_prompts(build, stored)):
             if recipe.api == "chat":  # a trainer applies no chat template to a bare string
                 prompt = replace(prompt, prompt=as_messages(prompt.prompt))
             judging = {f"source_{c}" if c in MEASURED else c: prompt.columns.get(c) for c in columns}
@@ -80,28 +86,48 @@ def export(
         if attachments:
             write_nested_parquet(path, rows, images=attachments.images)
         else:
-            write_parquet(path, rows, uniform=not columns and bucket != "reserve")
+            write_parquet(
+                path, rows, uniform=not columns and bucket in ("prompts", "always_solved", "never_solved")
+            )
     else:
         write_jsonl(path, rows())
     return Exported(path, count, "\n".join(trainer.settings(run) + attachments.notes(format)))
 
 
-def _prompts(build: Folder, bucket: Bucket) -> Iterator[tuple[Prompt, dict[str, Any]]]:
+def _chosen(build: Folder, bucket: Bucket | Literal["curriculum"] | Sequence[Bucket]) -> tuple[_Stored, int]:
+    """A function that reads the rows to export, and their number."""
+    if isinstance(bucket, str) and bucket != "curriculum":
+        name: Bucket = bucket
+        return lambda: build.rows(name), _checked_rows(build, name)
+    asked = None if isinstance(bucket, str) else bucket
+    buckets = filled_buckets(build, asked)
+    total = sum(_checked_rows(build, name) for name in buckets)
+    unfit = {row["id"] for row, fault in rows_with_faults(build, asked) if fault}
+    if len(unfit) == total:
+        raise PassbandError(
+            f"Every row in {' and '.join(buckets)} is unfit for training. `passband review` says why."
+        )
+    return lambda: (
+        row for name in buckets for row in build.rows(name) if row["id"] not in unfit
+    ), total - len(unfit)
+
+
+def _prompts(build: Folder, stored: _Stored) -> Iterator[tuple[Prompt, dict[str, Any]]]:
     """Each prompt, naming the verifier that measured it, with its domain, pass rate and mean length."""
     record = build.provenance
     judge, for_all = Judge(), record.verifier_object or record.recipe.for_judging().verifier
-    for row in build.rows(bucket):
+    for row in stored():
         prompt = prompt_of(row)
         measured = {name: row.get(name) for name in MEASURED} | {"domain": prompt.domain}
         yield replace(prompt, verifier=for_all or judge.name_for(prompt)), measured
 
 
-def _survey(build: Folder, bucket: Bucket, path: Path, attachments: Attachments) -> tuple[Run, list[str]]:
+def _survey(build: Folder, stored: _Stored, path: Path, attachments: Attachments) -> tuple[Run, list[str]]:
     """What the trainer has to reproduce, and the source's columns that a user's verifier may read."""
     longest, own_verifiers, judged = 0, set(), False
     columns: set[str] = set()
     limits: set[int | None] = set()
-    for prompt, _ in _prompts(build, bucket):
+    for prompt, _ in _prompts(build, stored):
         limits.add(build.provenance.recipe.token_limit(prompt.max_tokens))
         # A token is at least one byte, whichever tokenizer the trainer uses.
         sizes = (len(text_of(message).encode()) + _MESSAGE_TOKENS for message in as_messages(prompt.prompt))
@@ -150,7 +176,7 @@ def _check_target(path: Path, provenance: Provenance) -> None:
 def _checked_rows(build: Folder, bucket: Bucket) -> int:
     if bucket not in USABLE:
         cause = "holds eval items and unusable rows" if bucket == "removed" else "is not a bucket"
-        raise PassbandError(f"{bucket!r} {cause}. Choose --bucket from {', '.join(USABLE)}.")
+        raise PassbandError(f"{bucket!r} {cause}. Choose --bucket from {', '.join(USABLE)}, curriculum.")
     if not build.intact(bucket):
         raise PassbandError(
             f"{build.path / file_of(bucket)} no longer matches the hash in its provenance. "

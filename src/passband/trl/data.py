@@ -7,44 +7,23 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import Dataset
 
 from passband._support.logging import log
 from passband.curriculum import Curriculum, Id
-from passband.curriculum.builds import filled_buckets, rows_with_faults
 from passband.errors import PassbandError
 from passband.exporting import export
-from passband.exporting.parquet import write_nested_parquet
-from passband.records.selection import open_set
 from passband.text.messages import flattened
 from passband.types import Bucket
 
 
 def dataset(build: str | os.PathLike[str], *, buckets: Sequence[Bucket] | None = None) -> Dataset:
     """The rows that `Curriculum.load(build, buckets=buckets)` draws from, as `passband export` shapes them."""
-    tables = []
     with tempfile.TemporaryDirectory() as scratch:
-        for bucket in filled_buckets(open_set(build), buckets):
-            path = export(build, format="trl", out=Path(scratch, f"{bucket}.parquet"), bucket=bucket).path
-            tables.append(pq.read_table(path))
-        table = _joined(tables, Path(scratch, "all.parquet"))
-    fit = [not fault for _, fault in rows_with_faults(open_set(build), buckets)]
-    return Dataset(table if all(fit) else table.filter(fit))
-
-
-def _joined(tables: list[Any], scratch: Path) -> Any:
-    """Tools, calls and images get their Arrow types from the rows at hand, so two buckets may differ in them."""
-    nested = ("prompt", "images", "tools", "tools_kwargs", "interaction_kwargs")
-    if len({tuple(str(field) for field in table.schema if field.name in nested) for table in tables}) == 1:
-        return pa.concat_tables(tables, promote_options="permissive")
-    images = any(b"huggingface" in (table.schema.metadata or ()) for table in tables)
-    blank: dict[str, Any] = dict.fromkeys(name for table in tables for name in table.column_names)
-    blank |= {"images": []} if images else {}
-    parts = [Dataset(table.replace_schema_metadata()) for table in tables]
-    write_nested_parquet(scratch, lambda: (blank | row for part in parts for row in part), images=images)
-    return pq.read_table(scratch)
+        out = Path(scratch, "rows.parquet")
+        export(build, format="trl", out=out, bucket="curriculum" if buckets is None else list(buckets))
+        return Dataset(pq.read_table(out))
 
 
 def _column(data: Dataset, name: str) -> list[Any]:
