@@ -1,7 +1,7 @@
 """Measuring under `keep` or a budget: the promising prompts first, and no more of them than it takes."""
 
 from functools import cached_property
-from itertools import count
+from itertools import count, product
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +42,8 @@ class _Pace(NamedTuple):
 
 _LIVE = _Pace(survey=1.5, aims=(0.75, 1, 1, 1), lanes=OPEN_STEPS, extra=np.inf)
 _OFFLINE = _Pace(survey=3, aims=(1, 1, 1), lanes=1, extra=4)
+_FEWEST_FOR_LANES = 32
+"""Prompts sought. A judgement: a smaller job fills no server, and planning each lane would be most of its CPU time."""
 _OVERSHOOT = 1.0
 """The last round aims above `keep` by this times the root of what is missing: about two standard deviations."""
 _NEGLIGIBLE_SHARE = 0.01
@@ -96,6 +98,10 @@ class KeepPlanner(AdaptivePlanner):
             belief.extend(2 * HEAD)
         self.out_of_budget |= self._goal is not None and not self._whole and self._budget_binds()
 
+    def _sought(self) -> float:
+        """Roughly how many prompts will be kept. One costs about 1.5 K rollouts on the tuning pools."""
+        return min(self.settings.keep or np.inf, self.left() / (1.5 * self.matched))
+
     def _survey_for(self, pace: _Pace) -> Steps:
         """Teach the prior, unless the rollouts that are already there do."""
         tally, settings = self.tally, self.settings
@@ -104,8 +110,7 @@ class KeepPlanner(AdaptivePlanner):
             # What the budget buys is unknown until some rollouts are in.
             yield from self.top_up(np.arange(self.matched // first), np.full(self.matched // first, first))
             yield from tally.wait()
-        wanted = min(settings.keep or np.inf, self.left() / (1.5 * self.matched))
-        size = int(min(self.belief.head, np.ceil(pace.survey * wanted))) - tally.measured
+        size = int(min(self.belief.head, np.ceil(pace.survey * self._sought()))) - tally.measured
         members = np.flatnonzero((tally.rollouts == 0) & ~tally.dropped)[: max(size, 0)]
         if tally.measured and not len(self._plan(1, 1)[0]):
             return
@@ -115,13 +120,15 @@ class KeepPlanner(AdaptivePlanner):
 
     def _rounds(self, pace: _Pace) -> Steps:
         tally = self.tally
-        for done, aim in enumerate(pace.aims):
-            for lane in range(pace.lanes):
-                while tally.busy[lane :: pace.lanes].any():
-                    yield None
-                members, rule = self._plan(len(pace.aims) - done, aim)
-                if step := self.one_ask(members[members % pace.lanes == lane], rule):
-                    yield step
+        lanes = pace.lanes if self._sought() >= _FEWEST_FOR_LANES else 1
+        for (done, aim), lane in product(enumerate(pace.aims), range(lanes)):
+            while tally.busy[lane::lanes].any():
+                yield None
+            members, rule = self._plan(len(pace.aims) - done, aim)
+            if step := self.one_ask(members[members % lanes == lane], rule):
+                yield step
+            elif aim == 1 and not len(members) and not tally.reserved:
+                break
         for done in count():
             yield from tally.wait()
             step = self._further(1) or (None if self._reached else self._further(len(pace.aims)))
@@ -214,11 +221,11 @@ class KeepPlanner(AdaptivePlanner):
         self, stops: StoppingPoints, cells: CountTable, subjects: Ints, final: Flags, goal: KeepGoal
     ) -> RuleChoice:
         weights = self.belief.weights
-        for slack in QUOTA_FACTORS:
+        for slack in QUOTA_FACTORS if self.settings.keep else (1,):
             choice = choose_rule(
                 stops, weights, self.band, cells, subjects, final, goal._replace(quotas=goal.quotas * slack)
             )
-            if choice.reached or self.settings.keep is None:
+            if choice.reached:
                 break
         priced = calibrate(stops, self.belief.prior, self.band, cells.unmeasured() if final.any() else cells)
         whole = choose_all(priced, stops, weights, self.band, cells, final, goal)

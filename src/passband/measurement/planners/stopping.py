@@ -129,7 +129,8 @@ def solve_stopping(
             mass, best = chance[:, here], stopped[count].copy()
             target[..., here] = count
             for higher in counts[index + 1 : index + 1 + reach]:
-                onward = later[higher] @ paths(count, higher)
+                ways = paths(count, higher)
+                onward = (later[higher].reshape(-1, len(ways)) @ ways).reshape(best.shape)
                 onward[2] += (higher - count) * mass
                 onward[3] -= price * (higher - count + request) * mass
                 better = onward[3] > best[3]
