@@ -336,7 +336,7 @@ class StandIn:
         name = body.get("model", "")
         adapter = name.partition(":")[2] if self.flavour == "sglang" else name
         drawn = self.adapters.get(adapter, self.respond)(prompt, seed)
-        text, tokens, truncated, messages = Rollout(drawn) if isinstance(drawn, str) else drawn
+        text, tokens, truncated, messages, *_ = Rollout(drawn) if isinstance(drawn, str) else drawn
         if messages and body.get("tools") and tokens <= limit:
             return drawn
         keeps = body.get({"vllm": "include_stop_str_in_output", "sglang": "no_stop_trim"}.get(self.flavour))

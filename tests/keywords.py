@@ -25,6 +25,10 @@ FUNCTIONS = {
 # `build` takes these objects out before it validates the rest.
 OWN_OBJECTS = {
     ("Build", "verifier"): ["Verifier", "Callable[..., Any]"],
+    ("Build", "environment"): ["Environment", "type[Any]"],
+    ("Build", "tools"): ["Sequence[Callable[..., Any]]"],
+    ("Build", "environment_factory"): ["Callable[[], Any]", "Mapping[str, Callable[[], Any]]"],
+    ("Build", "reward_funcs"): ["Callable[..., Any]", "Sequence[Callable[..., Any]]"],
     ("Build", "encoder"): ["PathLike[str]", "Encoder"],
 }
 HEAD = '''"""Settings for type checkers. Do not edit: `python -m tests.settings_page` writes this file."""
@@ -37,6 +41,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 if TYPE_CHECKING:
     from passband.contamination import Encoder
+    from passband.environments import Environment
     from passband.recipe import Settings
     from passband.verifiers.base import Verifier
 '''

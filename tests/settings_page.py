@@ -13,6 +13,7 @@ GROUPS = {
     "Domains": recipe.Mixing,
     "Prompt template": recipe.Framing,
     "Verifying": recipe.Verifying,
+    "Environments": recipe.Acting,
     "Overlap and order": recipe.Matching,
     "Reading": recipe.Reading,
     "One pool or suite": recipe.Source,

@@ -41,6 +41,12 @@ class NeedsTools(PromptUnsupported):
     reason = "needs_tools"
 
 
+class EpisodeFailed(PromptFailed):
+    """The environment crashed or hung. That is a missing observation, never a reward of 0."""
+
+    reason = "environment_error"
+
+
 class VerifierFailed(PassbandError):
     """The verifier crashed or hung. That is a missing observation, never a wrong answer."""
 

@@ -142,8 +142,24 @@ class Removal:
     """What the row matched: `id` and `score`, and for a leak also `suite`, `layer` and `prompt`."""
 
 
+Stop: TypeAlias = Literal["done", "length", "context", "max_turns"]
+"""Why a rollout ended: by itself, at the token limit, with the policy's context full, or at the limit on turns."""
+
+
+class Episode(NamedTuple):
+    """What a rollout in an environment has beyond one completion."""
+
+    opening: list[Message]
+    """What the policy was first sent. An environment may add to a task's prompt, or write its own."""
+    tools: list[Tool] | None
+    """Those of the first turn."""
+    replies: list[tuple[int, int, bool]]
+    """For each of the policy's turns: its place in `Rollout.messages`, its tokens, and whether it was cut off."""
+    stop: Stop
+
+
 class Rollout(NamedTuple):
-    """One completion of a prompt."""
+    """One completion of a prompt, or one episode. An episode's `text` is its last reply, and `tokens` counts all."""
 
     text: str
     """As a trainer would see it. Reasoning stands in `<think>` tags, left open if it was cut off, and each
@@ -152,6 +168,13 @@ class Rollout(NamedTuple):
     truncated: bool = False
     messages: list[Message] | None = None
     """The turns that the policy and its environment added. None for a reply that is only text."""
+    reward: float | None = None
+    """What its environment gave it. None where a verifier decides."""
+    episode: Episode | None = None
+
+    @property
+    def stop(self) -> Stop:
+        return self.episode.stop if self.episode else "length" if self.truncated else "done"
 
 
 Outcome: TypeAlias = Literal["solved", "wrong", "no_answer", "truncated"]

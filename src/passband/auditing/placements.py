@@ -13,8 +13,7 @@ from passband.recipe import Recipe
 from passband.recipe.mixing import shares_of
 from passband.records.decisions import BUCKET_OF
 from passband.records.folder import file_of
-from passband.records.keys import prompt_key
-from passband.records.rows import mean_reward
+from passband.records.rows import mean_reward, prompt_of
 from passband.types import USABLE, Band, Bucket
 
 
@@ -29,8 +28,8 @@ def check_ledger(folder: Audited) -> Iterator[str]:
             if (at := unseen.pop(id := row["id"], None)) is None:
                 yield f"{file_of(bucket)}: {id} is not a prompt that the build placed, or is there twice"
                 continue
-            if prompt_key(record.policy.key, row["prompt"], row.get("tools")) != decisions.key(at):
-                yield f"{id}: its text is not the one that was measured"
+            if record.key_of(prompt_of(row)) != decisions.key(at):
+                yield f"{id}: its text{' or state' * bool(record.environment)} is not the one that was measured"
             yield from (
                 f"{id}: {name} is missing or has changed" for name in folder.images.damaged(row["prompt"])
             )

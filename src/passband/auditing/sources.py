@@ -7,6 +7,7 @@ from pathlib import Path
 
 from passband.auditing.findings import Unchecked
 from passband.auditing.rows import Audited
+from passband.building.episodes import reading_for
 from passband.building.framing import PoolRecipes, as_trained
 from passband.contamination import copies_of
 from passband.pools import read_pools, read_suites, source_sha256
@@ -22,7 +23,7 @@ def check_pools(folder: Audited) -> Iterator[str]:
     unseen = bytearray([True]) * len(placed)
     golds = {fix.id: fix.corrected_gold for fix in record.corrections if fix.corrected_gold}
     recipes = PoolRecipes(record.recipe, record.sources)
-    with read_pools(record.recipe.pools, record.recipe) as pool:
+    with read_pools(record.recipe.pools, record.recipe, **reading_for(record.environment)) as pool:
         for prompt in pool:
             if prompt.id not in positions:
                 yield f"{prompt.id} of {prompt.source} is in no output file"

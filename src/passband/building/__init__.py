@@ -12,6 +12,7 @@ from passband.building import rebanding
 from passband.building.components import Components, open_components
 from passband.building.corrections import corrected
 from passband.building.domains import check_limits, check_mix, check_supply
+from passband.building.episodes import reading_for, taken_objects, with_environment, with_own_tasks
 from passband.building.facts import check_facts, facts_of
 from passband.building.framing import PoolRecipes, as_trained, check_columns
 from passband.building.importing import files_to_import, import_files
@@ -56,21 +57,24 @@ def build(
 
     A pool or a suite is a path, `hf:NAME`, a `Source`, a list of dicts, an Arrow table or a Hugging Face dataset.
     The settings override `config`: a TOML file, a `Recipe`, or a build folder.
-    `add` puts new batches after the recipe's pools. `policy`, `verifier` and `encoder` may be your own objects.
+    `add` puts new batches after the recipe's pools. `policy`, `verifier` and `encoder` may be your own objects, and
+    so may `environment`, `tools`, `environment_factory` and `reward_funcs`.
     """
     values: dict[str, Any] = dict(settings)
+    objects = taken_objects(values)
     by_name = (str, os.PathLike, NoneType)
     own = {k: values.pop(k) for k in ("verifier", "encoder") if not isinstance(values.get(k), by_name)}
     given_pools, given_suites = [s for pool in pools for s in as_sources(pool)], as_sources(eval)
     added = as_sources(add)
     recipe = load_recipe(config, values, given_pools, given_suites, added, own_verifier="verifier" in own)
     all_pools = [*merged(given_pools, recipe.pools), *(rows for rows in added if not is_stored(rows))]
-    if not all_pools:
-        raise PassbandError(
-            "Name a pool, before the options: passband build POOL --eval SUITE --model NAME --out DIR"
-        )
     with printed_notes(progress), ExitStack() as stack:
-        components = open_components(recipe, stack, policy=policy, **own)
+        recipe, loaded = with_environment(recipe, objects, own)
+        if not (all_pools := with_own_tasks(all_pools, recipe, loaded)):
+            raise PassbandError(
+                "Name a pool, before the options: passband build POOL --eval SUITE --model NAME --out DIR"
+            )
+        components = open_components(recipe, stack, policy, loaded, **own)
         built = _build(recipe, all_pools, merged(given_suites, recipe.eval), components, progress, stack)
     if not built.counts.buckets["prompts"] and not built.projection:
         raise EmptySet(built)
@@ -87,7 +91,8 @@ def _build(
 ) -> Built:
     policy, judge = components.policy, components.judge
     started = datetime.now(UTC)
-    pool = stack.enter_context(read_pools(pools, recipe, images_in=Path(recipe.out) if recipe.out else None))
+    images = Path(recipe.out) if recipe.out else None
+    pool = stack.enter_context(read_pools(pools, recipe, images_in=images, **reading_for(policy.environment)))
     suites = read_suites(eval, recipe)
     check_columns(pool, recipe)
     check_mix(pool, recipe)
@@ -109,7 +114,7 @@ def _build(
     log.info("Read %s rows. Screening, decontaminating and deduplicating.", f"{len(pool):,}")
     pool, rejected, corrections = corrected(pool, out, earlier, judge)
     screening = Screening(stack.enter_context(pool), rejected)
-    left = {"screened": screening.remove(screened(screening.left, recipes, judge, policy))}
+    left = {"screened": screening.remove(screened(screening.left, recipes, components))}
     leaks, copies, scored = overlapping(screening.left, suites, recipes, components)
     refuse_collapse(pool, screening.left, copies, judge)
     left["decontaminated"] = left["screened"] - len(leaks)
@@ -117,10 +122,11 @@ def _build(
     try_references(pool, screening.removed, judge, recipe.columns)
     check_supply(screening, recipe)
 
-    warn_of_tools(screening.left)
+    if not policy.environment:
+        warn_of_tools(screening.left)
     log.info("Measuring %s prompts.", f"{left['deduplicated']:,}")
     prompts = stack.enter_context(Pool.of(as_trained(p, recipes[p.source]) for p in screening.left))
-    keyed, prior = KeyedPrompts(prompts, policy.key, judge), rebanding.aligned(earlier, prompts)
+    keyed, prior = KeyedPrompts(prompts, policy.key_of, judge), rebanding.aligned(earlier, prompts)
     removed = screening.pool.view(sorted(screening.removed))
     import_files(files, keyed, removed, pool.origins, recipes, policy, judge, ledger)
     placed, spent = measure(
@@ -141,6 +147,7 @@ def _build(
     facts = facts_of(recipe, pool.origins, origins, policy, judge, started) | {
         "decontamination": observed(scored and scored.record),
         "measuring": observed(placed.placements.record),
+        "environment": policy.environment,
         "counts": left | {"imported": placed.decisions.imported_used},
         "corrections": corrections,
         "chain": rebanding.chain_of(earlier, out),

@@ -13,6 +13,7 @@ from passband._support.files import sha256_of
 from passband._support.logging import log
 from passband.building.measuring import Placed
 from passband.building.recipes import builds_among
+from passband.environments.base import state_of
 from passband.errors import PassbandError
 from passband.measurement import REASONS
 from passband.measurement.connection import Connection, last_identity
@@ -23,9 +24,9 @@ from passband.records.folder import ARCHIVE, Folder, file_of, home_of
 from passband.records.keys import prompt_key
 from passband.records.provenance import Measurement, Movement
 from passband.records.publishing import archive_name
-from passband.records.rows import total_reward
+from passband.records.rows import prompt_of, total_reward
 from passband.text.messages import context_of
-from passband.types import BUCKETS, USABLE, Content, Prompt, Tool, question_of
+from passband.types import BUCKETS, USABLE, Prompt, question_of
 
 _LISTED_REGRESSIONS = 100
 _NAMES_A_STEP = re.compile(r"(step|checkpoint|ckpt|epoch|iter)[a-z]*[-_=]?\d", re.IGNORECASE)
@@ -75,6 +76,7 @@ def _require_a_change(earlier: Folder, recipe: Recipe, policy: Connection) -> No
         changed & {*Sampling.model_fields, *Framing.model_fields}
         or _own_settings(recipe) != _own_settings(then.recipe)
         or (recipe.api == "chat" and now.chat_template != then.policy.chat_template.value)
+        or policy.environment != then.environment
         or (not recipe.max_tokens and now.context != then.policy.context.value)
     )
     renamed = "model" in changed or recipe.checkpoint not in (None, then.recipe.checkpoint)
@@ -96,15 +98,21 @@ def aligned(earlier: Folder | None, prompts: Sequence[Prompt]) -> NDArray[np.flo
     """The earlier total reward, rollouts, bucket and p_hat of each prompt: by id and gold, else by question."""
     if earlier is None:
         return np.empty((4, 0))
+    environment = earlier.provenance.environment
+
+    def asked(task: Prompt) -> bytes:
+        state = state_of(task) if environment and environment.stateful else ""
+        return _digest(question_of(task.prompt) + context_of(task.prompt, task.tools) + state)
+
     by_question, by_id = {}, {}
     for position, prompt in enumerate(prompts):
-        by_question[_asked(prompt.prompt, prompt.tools)] = position
+        by_question[asked(prompt)] = position
         by_id[_digest(f"{prompt.id}\n{prompt.gold}")] = position
     table = np.tile(np.array([[0.0], [0.0], [-1.0], [np.nan]]), len(prompts))
     for index, bucket in enumerate(USABLE):
         for row in earlier.rows(bucket):
             same_id = by_id.get(_digest(f"{row['id']}\n{row['gold']}"))
-            at = by_question.get(_asked(row["prompt"], row.get("tools"))) if same_id is None else same_id
+            at = by_question.get(asked(prompt_of(row))) if same_id is None else same_id
             if at is not None:
                 table[:, at] = (
                     total_reward(row),
@@ -166,10 +174,6 @@ def movement_of(placed: Placed) -> Movement | None:
             for at in worst[:_LISTED_REGRESSIONS]
         ],
     )
-
-
-def _asked(content: Content, tools: Sequence[Tool] | None) -> bytes:
-    return _digest(question_of(content) + context_of(content, tools))
 
 
 def _digest(text: str) -> bytes:

@@ -31,15 +31,15 @@ def load_recipe(
         name.removesuffix("_"): os.fspath(value) if isinstance(value, os.PathLike) else value
         for name, value in settings.items()
     }
-    judged = own_verifier or "verifier" in typed
-    values = {} if config is None else _configured(config, judged)
+    stated_here = {*typed, *(["verifier"] if own_verifier else [])}
+    values = {} if config is None else _configured(config, stated_here)
     # A recipe file is the caller's own word, as a script is. A folder may be anybody's.
     folder = Path(config) if isinstance(config, str | os.PathLike) and Path(config).is_dir() else None
     stated = {*typed, *(() if folder else values)}
     priors = Recipe.of(from_=typed.get("from", values.get("from"))).from_
     earlier = next(reversed(builds_among(priors, typed.get("out", values.get("out")))), None)
     if earlier and not pools and not values.get("pools"):
-        values = _recipe_of(Path(earlier), judged, without={"checkpoint", "name", "from_"}) | values
+        values = _recipe_of(Path(earlier), stated_here, without={"checkpoint", "name", "from_"}) | values
         folder = folder or Path(earlier)
     if suites or typed.get("no_eval"):
         values.pop("no_eval", None)
@@ -108,12 +108,12 @@ def merged(given: Sequence[SourceLike], named: Sequence[SourceLike]) -> list[Sou
     return [*(next(rest) if is_stored(source) else source for source in given), *rest]
 
 
-def _configured(config: Config, judged: bool) -> dict[str, Any]:
+def _configured(config: Config, stated: set[str]) -> dict[str, Any]:
     if isinstance(config, Recipe):
         return config.model_dump(exclude_unset=True)
     path = Path(config)
     if path.is_dir():
-        return _recipe_of(path, judged, without=set()) | {"out": str(path)}
+        return _recipe_of(path, stated, without=set()) | {"out": str(path)}
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         recipe = Recipe.of(**{key.lower().replace("-", "_"): value for key, value in values.items()})
@@ -131,13 +131,19 @@ def _configured(config: Config, judged: bool) -> dict[str, Any]:
     return _anchored(recipe, path.resolve().parent).model_dump(exclude_unset=True)
 
 
-def _recipe_of(folder: Path, judged: bool, without: set[str]) -> dict[str, Any]:
+def _recipe_of(folder: Path, stated: set[str], without: set[str]) -> dict[str, Any]:
     record = Folder(folder).provenance
-    if any(source.location is None for source in (*record.sources, *record.suites)):
+    environment, given = record.environment, stated | ({"reward_funcs"} if "verifier" in stated else set())
+    if environment and (lost := sorted(set(environment.passed) - given)):
+        raise PassbandError(f"{folder} was built with objects from Python. Pass {'=, '.join(lost)}= again.")
+    supplied = environment and environment.name  # It supplies its own tasks again.
+    if any(
+        source.location is None and source.name != supplied for source in (*record.sources, *record.suites)
+    ):
         raise PassbandError(
             f"{folder} was built from rows in memory, so its recipe is incomplete. Pass the pools again."
         )
-    if record.verifier_object and not judged:
+    if record.verifier_object and "verifier" not in stated:
         raise PassbandError(
             f"{folder} was judged by the object {record.verifier_object}. Pass the verifier again."
         )

@@ -7,10 +7,12 @@ from functools import partial
 from typing import NamedTuple
 
 from passband.building.components import Components
-from passband.building.framing import PoolRecipes, framed
+from passband.building.framing import PoolRecipes, framed, with_columns
 from passband.building.misreading import refuse_collapse, try_references
 from passband.contamination import Duplicates, Encoder, Leaks, copies_of, find_duplicates, find_leaks
 from passband.contamination.leak_pairs import quoted_item
+from passband.environments.base import state_of
+from passband.environments.tools import ToolLoop
 from passband.errors import PassbandError, PromptUnsupported
 from passband.measurement.connection import Connection
 from passband.pools import Pool, screen
@@ -44,17 +46,23 @@ class Screening:
         return len(self._left)
 
 
-def screened(
-    prompts: Sequence[Prompt], recipes: PoolRecipes, judge: Judge, policy: Connection
-) -> dict[int, Removal]:
+def screened(prompts: Sequence[Prompt], recipes: PoolRecipes, components: Components) -> dict[int, Removal]:
     """Rows that cannot be checked, that the policy cannot hold, or whose answer the recipe's examples show."""
     examples = _examples(recipes.recipe)
     removed = copies_of(prompts, [examples]) if examples.items else {}
     removed = {position: Removal("example", "it is one of the recipe's examples") for position in removed}
+    judge, policy, loaded = components.judge, components.policy, components.loaded
+
+    def unplayable(prompt: Prompt) -> Removal | None:
+        if not loaded:
+            return _unsendable(prompt, recipes[prompt.source], policy)
+        # An environment decides what is sent, so most of that shows only in its first turn.
+        return loaded.environment.unplayable(prompt) if isinstance(loaded.environment, ToolLoop) else None
+
     for position, prompt in enumerate(prompts):
         if not prompt.domain:
             removed[position] = Removal("no_domain", "the column that gives its domain is empty")
-        elif removal := _unusable(prompt, judge) or _unsendable(prompt, recipes[prompt.source], policy):
+        elif removal := _unusable(prompt, judge) or unplayable(prompt):
             removed[position] = removal
     return removed
 
@@ -81,11 +89,16 @@ def overlapping(
     _refuse_quoted_items(recipe, suites)
     if suites and _examples(recipe).items:
         _refuse_leaked_examples(recipe, suites, components.encoder)
+    stateful = components.loaded and components.loaded.facts.stateful
+
+    def state(task: Prompt) -> str:
+        return state_of(with_columns(task, recipe))
+
     # The recipe's system prompt replaces the rows' own, so those no longer tell two rows apart.
     shown = (_without_system(prompt) if recipes[prompt.source].system else prompt for prompt in prompts)
     replaces = recipe.system or any(pool.system for pool in recipe.pools)
     with Pool.of(shown) if replaces else nullcontext(prompts) as asked:
-        duplicates = Duplicates(asked, components.mapper)
+        duplicates = Duplicates(asked, components.mapper, state if stateful else None)
         if not suites:
             return {}, duplicates.removed(same_gold), None
         mapper = duplicates.alongside if asked is prompts else components.mapper

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from passband.cli.options import SUITES, given
-from passband.recipe import Building, Framing, Matching, Measuring, Reading, Serving, Verifying
+from passband.recipe import Acting, Building, Framing, Matching, Measuring, Reading, Serving, Verifying
 
 
 def build(
@@ -21,6 +21,7 @@ def build(
     measuring: Annotated[Measuring | None, Parameter(name="*", group="Measuring")] = None,
     framing: Annotated[Framing | None, Parameter(name="*", group="Prompt template")] = None,
     verifying: Annotated[Verifying | None, Parameter(name="*", group="Verifying")] = None,
+    acting: Annotated[Acting | None, Parameter(name="*", group="Environments")] = None,
     matching: Annotated[Matching | None, Parameter(name="*", group="Overlap and order")] = None,
     reading: Annotated[Reading | None, Parameter(name="*", group="Reading")] = None,
 ) -> None:
@@ -41,17 +42,19 @@ def build(
     """
     from passband.building import build as run
 
-    groups = building, serving, measuring, framing, verifying, matching, reading
+    groups = building, serving, measuring, framing, verifying, acting, matching, reading
     settings = {name: value for group in groups for name, value in given(group).items()}
     if mix:
         settings["mix"] = mix
-    if options := settings.get("chat_template_kwargs"):
-        settings["chat_template_kwargs"] = {name: _typed(value) for name, value in options.items()}
+    for name in settings.keys() & {"chat_template_kwargs", "environment_options"}:
+        settings[name] = _typed(settings[name])
     print(run(*pools, eval=eval, config=config, add=add, **settings))
 
 
 def _typed(value: Any) -> Any:
     """A template would take the word `false` for true."""
+    if isinstance(value, dict):
+        return {name: _typed(each) for name, each in value.items()}
     try:
         return json.loads(value.lower() if value in ("True", "False") else value)
     except (TypeError, ValueError):

@@ -12,12 +12,15 @@ from urllib.parse import urlsplit
 import ray
 from ray import cloudpickle
 
+from passband.cluster.episodes import ClusterHost
 from passband.cluster.judging import ClusterJudge
 from passband.cluster.replicas import Replicas
 from passband.cluster.tasks import result_of, task
+from passband.environments.base import EnvironmentFacts
+from passband.environments.hosting import Host
 from passband.errors import PassbandError
 from passband.policies import Engine
-from passband.recipe import Serving, Verifying
+from passband.recipe import Recipe, Serving, Verifying
 from passband.verifiers import Judge
 
 T = TypeVar("T")
@@ -55,6 +58,9 @@ class Cluster:
 
     def engine(self, settings: Serving) -> Engine:
         return Replicas(settings)
+
+    def host(self, recipe: Recipe, facts: EnvironmentFacts) -> Host:
+        return ClusterHost(recipe, facts)
 
     def map(self, function: Callable[[T], R], chunks: Iterable[T], /) -> Iterator[R]:
         """Results in order. The function goes to each worker once, and only a few chunks are read ahead."""

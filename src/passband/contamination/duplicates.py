@@ -45,10 +45,15 @@ def find_duplicates(prompts: Sequence[Prompt], same_gold: SameGold | None = None
 
 
 class Duplicates:
-    """The groups of rows that are one prompt."""
+    """The groups of rows that are one prompt. Rows that differ in their `state` are different tasks."""
 
-    def __init__(self, prompts: Sequence[Prompt], mapper: ChunkMapper | None = None) -> None:
-        self.prompts = prompts
+    def __init__(
+        self,
+        prompts: Sequence[Prompt],
+        mapper: ChunkMapper | None = None,
+        state: Callable[[Prompt], str] | None = None,
+    ) -> None:
+        self.prompts, self._state = prompts, state
         self._mapper = mapper or mapper_for(prompts)
         self._key = cache.key_of(["duplicates"], prompts)
         self._stored = cache.results().get([self._key]).get(self._key) if len(prompts) > 1 else b""
@@ -96,7 +101,9 @@ class Duplicates:
         found: dict[str, dict[int, float]] = defaultdict(dict)
         for row, score in zip(group["row"].tolist(), group["score"].tolist(), strict=True):
             prompt = self.prompts[row]
-            found[context_of(prompt.prompt, prompt.tools)][row] = score
+            found[context_of(prompt.prompt, prompt.tools) + (self._state(prompt) if self._state else "")][
+                row
+            ] = score
         return [alike for alike in found.values() if len(alike) > 1]
 
     def _settle(

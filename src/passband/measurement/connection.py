@@ -1,7 +1,7 @@
-"""A policy, identified and ready, driven from ordinary code."""
+"""A policy and its environment, identified and ready, driven from ordinary code."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -9,6 +9,8 @@ from typing import Any, Self, TypeVar
 import orjson
 
 from passband._support.logging import log
+from passband.environments.hosting import Hosted
+from passband.environments.playing import Episodes, Player, SingleTurns
 from passband.errors import PolicyUnreachable
 from passband.measurement import earlier_runs
 from passband.policies import make_engine
@@ -16,10 +18,10 @@ from passband.policies.base import Engine, Identity, Policy
 from passband.pools.images import Images
 from passband.recipe import Serving
 from passband.records.folder import home_of
-from passband.records.keys import policy_key
+from passband.records.keys import policy_key, task_key
 from passband.records.ledger import FILE, Ledger
 from passband.text.messages import without_images
-from passband.types import Content, PolicyInput, Tool, as_messages, with_tools
+from passband.types import Content, PolicyInput, Prompt, Tool, as_messages, with_tools
 
 T = TypeVar("T")
 
@@ -29,8 +31,16 @@ class Connection:
 
     identity: Identity
 
-    def __init__(self, settings: Serving, policy: Policy | None = None, engine: Engine | None = None) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        settings: Serving,
+        policy: Policy | None = None,
+        engine: Engine | None = None,
+        hosted: Hosted | None = None,
+    ) -> None:
+        self.settings, self._hosted = settings, hosted
+        self.environment = hosted.facts if hosted else None
+        """None where a rollout is one completion."""
         self._policy, self._engine = policy, engine
         self.served = bool(settings.endpoint) or policy is not None
         self.unreachable: PolicyUnreachable | None = None
@@ -48,6 +58,8 @@ class Connection:
     def __exit__(self, *error: object) -> None:
         with self._thread:
             try:
+                if self._hosted:
+                    self.run(self._hosted.host.close())
                 if self._engine:
                     self.run(self._engine.close())
             finally:
@@ -59,6 +71,12 @@ class Connection:
         if self._engine is None:
             self._engine = make_engine(self.settings, self._policy)
         return self._engine
+
+    def player(self) -> Player:
+        """For one run of the loop."""
+        if not self._hosted:
+            return SingleTurns(self.engine, self.request)
+        return Episodes(self.engine, self.request, self._hosted.host, self._hosted.in_flight)
 
     def identify(self, folder: Path | None) -> None:
         """Observe the policy. If it is down, the one that `folder` last used still serves its stored rollouts."""
@@ -94,6 +112,12 @@ class Connection:
             identity.context,
             bool(self.redrawn),
         )
+
+    @property
+    def key_of(self) -> Callable[[Prompt], bytes]:
+        """Gives a task's key in the ledger."""
+        key, environment = self.key, self.environment
+        return lambda task: task_key(key, task, environment)
 
     def require_same_weights(self, ledger: Ledger) -> None:
         asked = _asked(self.settings)

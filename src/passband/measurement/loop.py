@@ -35,7 +35,7 @@ _SECONDS_BETWEEN_TICKS = 0.25
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 """The cycle collector's first threshold while measuring: well above the objects of the requests in flight."""
 
-_FAILURES = ("policy_error", "verifier_error")
+_FAILURES = ("policy_error", "verifier_error", "environment_error")
 """The other reasons to set a row aside are the row's own."""
 
 
@@ -86,7 +86,7 @@ class Loop:
         self.spent = spent or Spent()
         self.dropped: dict[int, Removal] = {}
         self._keyed, self._asks, self._connection = keyed, asks, connection
-        self._judge, self._ledger, self._watch = judge, ledger, watch
+        self._judge, self._ledger, self._watch, self._player = judge, ledger, watch, connection.player()
         self._seeds = keyed.seeds(seed, asks.most)
         self._entries = [0] * len(keyed)
         self._new = bytearray(len(keyed))
@@ -127,7 +127,7 @@ class Loop:
 
     def _commit(self) -> None:
         """Doubt is stored with the rollouts that it is about, so that it outlives a kill."""
-        if self._run and (doubted := self._connection.engine.doubted) != self._doubted:
+        if self._run and (doubted := self._player.doubted) != self._doubted:
             self._ledger.doubt(self._run, doubted)
             self._doubted = doubted
         self._ledger.commit()
@@ -162,8 +162,8 @@ class Loop:
 
     async def _fill(self) -> bool:
         """Start work until the policy is full or the schedule must wait. True if it only paused for other tasks."""
-        engine, taken = self._connection.engine, 0
-        while self._drawing < engine.capacity and self._judging < engine.capacity + self._backlog:
+        player, taken = self._player, 0
+        while self._drawing < (capacity := player.capacity) and self._judging < capacity + self._backlog:
             if not self._wanted:
                 if (taken := taken + 1) > _ASKS_BETWEEN_YIELDS:
                     return True
@@ -176,7 +176,7 @@ class Loop:
                 continue
             if not self._run:
                 await self._begin(job)
-            end = min(stop, start + engine.group)
+            end = min(stop, start + player.group)
             if end < stop:
                 self._wanted.appendleft((job, end, stop))
             self._drawing += end - start
@@ -226,6 +226,8 @@ class Loop:
 
     def _known_refusal(self, job: _Job) -> str | None:
         connection, context = self._connection, self._connection.identity.context
+        if connection.environment:  # What it sends is not the prompt alone, so the policy's word is taken.
+            return self._ledger.refusal(job.entry, context) if context or connection.unreachable else None
         # A server that does not tell its context may have been restarted with a longer one, so it is asked again.
         why = self._ledger.refusal(job.entry, context) if context or connection.unreachable else None
         return (
@@ -238,8 +240,7 @@ class Loop:
     async def _draw(self, job: _Job, start: int, stop: int) -> None:
         connection, seed = self._connection, int(self._seeds[job.ask.position])
         try:
-            request = connection.request(job.prompt.prompt, job.prompt.tools)
-            rollouts = await connection.engine.generate(request, range(seed + start, seed + stop))
+            rollouts = await self._player.play(job.prompt, range(seed + start, seed + stop))
         except PromptTooLong as error:
             self._ledger.refuse(job.entry, str(error), connection.identity.context)
             return self._fail(job, Removal("too_long", str(error)))
@@ -269,7 +270,12 @@ class Loop:
         self._record(job, sample, rollout.tokens, verdict)
 
     def _verdict(self, job: _Job, rollout: Rollout) -> Verdict | Removal:
-        if job.prompt.tools and ends_in_call(rollout) and not self._judge.grades_calls(job.prompt):
+        if (
+            job.prompt.tools
+            and not rollout.episode
+            and ends_in_call(rollout)
+            and not self._judge.grades_calls(job.prompt)
+        ):
             return Removal("needs_tools", "the policy called a tool, and nothing can run it")
         failure = ""
         for _ in range(_VERIFIER_TRIES):
@@ -316,7 +322,7 @@ class Loop:
         """A few prompts that always fail are set aside. When most do, the fault is not theirs."""
         if self._failures >= least and self._failures > self._answered:
             last = next(r for r in reversed(self.dropped.values()) if r.reason in _FAILURES)
-            culprit = "verifier" if last.reason == "verifier_error" else "policy"
+            culprit = last.reason.removesuffix("_error")
             raise PassbandError(
                 f"Stopped: the {culprit} fails on most prompts. The last failure: {last.detail}\n"
                 "Fix that and run the same command again. The rollouts so far are stored."

@@ -1,24 +1,26 @@
 """The prompts to measure, with their keys in the ledger."""
 
 from array import array
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from passband.measurement.seeds import base_seeds
 from passband.pools import Pool
-from passband.records.keys import judge_key, prompt_key
+from passband.records.keys import judge_key
+from passband.types import Prompt
 from passband.verifiers import Judge
 
 
 class KeyedPrompts:
-    def __init__(self, prompts: Pool, policy_key: str, judge: Judge) -> None:
+    def __init__(self, prompts: Pool, key_of: Callable[[Prompt], bytes], judge: Judge) -> None:
         self.prompts = prompts
         self.ids: list[str] = []
         keys, judges = bytearray(), array("q")
         for prompt in prompts:
             self.ids.append(prompt.id)
-            keys += prompt_key(policy_key, prompt.prompt, prompt.tools)
+            keys += key_of(prompt)
             judges.append(judge_key(judge.fingerprint(prompt)))
         self.keys, self.judges = np.frombuffer(keys, "V16"), np.frombuffer(judges, np.int64)
 

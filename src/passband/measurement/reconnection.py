@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from itertools import compress
 from typing import Any, Self, TypeVar
 
+from passband.environments.loading import hosted, reloaded
 from passband.errors import PassbandError, PolicyUnreachable
 from passband.measurement.connection import Connection
 from passband.policies.base import Policy
@@ -19,7 +20,11 @@ T = TypeVar("T")
 _ANSWER_SECONDS, _OUTAGE_SECONDS, _FIRST_TOKEN_SECONDS = 5.0, 5.0, 10.0
 """Judgements of how long a person at the terminal will wait."""
 
-_BUILDS_OWN = {f"--{name.replace('_', '-')}" for name in Recipe.model_fields} - {"--endpoint", "--verifier"}
+_BUILDS_OWN = {f"--{name.replace('_', '-')}" for name in Recipe.model_fields} - {
+    "--endpoint",
+    "--verifier",
+    "--environment",
+}
 BUILD_FLAGS = {flag: f"`build {flag}`" for flag in _BUILDS_OWN}
 """For `flags_renamed`. These are settled by the build's recipe, and only another build changes them."""
 
@@ -28,9 +33,17 @@ class Reconnection:
     """Use it in a `with` block. Nothing is contacted or loaded before `connect`.
 
     `endpoint` is where the server has moved to, and `policy` is the object that a build from Python was given.
+    `environment` allows the build's to run, as for `environments.loading.reloaded`.
     """
 
-    def __init__(self, folder: Folder, endpoint: Sequence[str] = (), policy: Policy | None = None) -> None:
+    def __init__(
+        self,
+        folder: Folder,
+        endpoint: Sequence[str] = (),
+        policy: Policy | None = None,
+        environment: Any = None,
+    ) -> None:
+        self._environment = environment
         self._folder, self._policy, record = folder, policy, folder.provenance
         named = bool(endpoint) or policy is not None
         values = record.recipe.model_dump(include=set(Serving.model_fields))
@@ -61,8 +74,10 @@ class Reconnection:
             raise PassbandError(
                 "The build's policy was an object passed from Python. Pass it again, as policy=."
             )
+        recipe, facts = self._folder.provenance.recipe, self._folder.provenance.environment
+        episodes = hosted(reloaded(recipe, facts, self._environment), recipe) if facts else None
         with ExitStack() as stack:
-            connection = stack.enter_context(Connection(self._settings, self._policy))
+            connection = stack.enter_context(Connection(self._settings, self._policy, hosted=episodes))
             try:
                 if patient:
                     connection.identify(home_of(self._folder.path))

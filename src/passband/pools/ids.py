@@ -1,6 +1,7 @@
 """Ids that do not move when a pool is added or a gold is corrected."""
 
 import hashlib
+import json
 import unicodedata
 from collections.abc import Sequence
 
@@ -8,9 +9,14 @@ from passband.text.messages import context_of
 from passband.types import Content, Tool, text_of
 
 
-def hashed_id(prompt: Content, tools: Sequence[Tool] | None = None) -> str:
-    """16 hexadecimal digits. A string and the one user message that it stands for get the same."""
+def hashed_id(prompt: Content, tools: Sequence[Tool] | None = None, state: object = None) -> str:
+    """16 hexadecimal digits. A string and the one user message that it stands for get the same.
+
+    `state` is what else tells one task from another, as JSON values.
+    """
     context = context_of(prompt, tools) if tools or not isinstance(prompt, str) else ""
+    if state:
+        context += json.dumps(state, sort_keys=True)
     if not isinstance(prompt, str):
         alone = len(prompt) == 1 and prompt[0]["role"] == "user"
         prompt = text_of(prompt[0]) if alone else "\0".join(f"{m['role']}\0{text_of(m)}" for m in prompt)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Literal
 
@@ -38,8 +39,8 @@ def _parts_of(layout: Layout) -> tuple[object, ...]:
 class RowMapper:
     """Maps one source. Rows with other keys than the first ones, as in joined files, are recognised anew."""
 
-    def __init__(self, source: Source, role: Role, need_gold: bool) -> None:
-        self.source, self.role, self.need_gold = source, role, need_gold
+    def __init__(self, source: Source, role: Role, need_gold: bool, stateful: bool = False) -> None:
+        self.source, self.role, self.need_gold, self.stateful = source, role, need_gold, stateful
         self.mapping: dict[str, str] = {}
 
     def parts(self, rows: Iterator[Row]) -> Iterator[Parts]:
@@ -74,12 +75,26 @@ class RowMapper:
         if familiar and has_prompt and (has_gold or (main.gold and main.gold.key in alike.keys)):
             return main
         try:
-            own = recognise(alike, self.source)
+            own = self._layout(alike)
         except (UnclearColumn, NoColumn):
             # A row that merely lacks a value is kept, and screening says what it lacks.
             return main if familiar or has_prompt else self._recognised(alike)
         same_parts = _parts_of(own) == _parts_of(main)
         return main if has_prompt and has_gold and same_parts else own
+
+    def _layout(self, sample: RowSample) -> Layout:
+        """An environment finds a task's columns as the source wrote them, whatever else they are taken for."""
+        layout = recognise(sample, self.source)
+        if not self.stateful:
+            return layout
+        if "prompt" in sample.keys and layout.prompt.key != "prompt" and not self.source.prompt:
+            layout = recognise(sample, self.source.model_copy(update={"prompt": "prompt"}))
+        state = {column.key for column in (layout.gold, layout.id, layout.subject, *layout.tests) if column}
+        state |= set(layout.choices.keys if layout.choices else ())
+        layout = replace(layout, used=layout.used - (state - {"id", "gold", "subject"}))
+        if self.need_gold:
+            return layout
+        return replace(layout, kind="verbatim", choices=None, tests=(), rules=None, checked_by=None)
 
     def _note(self, layout: Layout) -> None:
         for part, label in layout.mapping().items():
@@ -89,7 +104,7 @@ class RowMapper:
 
     def _recognised(self, sample: RowSample) -> Layout:
         try:
-            layout = recognise(sample, self.source)
+            layout = self._layout(sample)
         except NoColumn as error:
             hint = "Name one of them. A dot reaches into a nested column, and a template has {braces}."
             raise self._refusal(f"there is no column {str(error)!r}", sample, hint) from None

@@ -16,7 +16,15 @@ from passband.pools.image_columns import ImageReader, media_keys
 from passband.pools.images import Images, name_of
 from passband.pools.mapping import Role, RowMapper
 from passband.pools.pool import Pool
-from passband.pools.sources import SourceLike, files_at, is_stored, local_path, open_stored, rows_in_memory
+from passband.pools.sources import (
+    NamedRows,
+    SourceLike,
+    files_at,
+    is_stored,
+    local_path,
+    open_stored,
+    rows_in_memory,
+)
 from passband.pools.tools import TOOL_KEYS, take_tools
 from passband.pools.values import BadRow, Row, encoded
 from passband.recipe import Reading, Source
@@ -31,16 +39,17 @@ def read_pools(
     need_gold: bool = True,
     hub_rows: int | None = None,
     images_in: Path | None = None,
+    stateful: bool = False,
 ) -> Pool:
     """Every row of every source, in order, with distinct ids. Rows that lack a prompt or a gold are kept.
 
     With `hub_rows`, only so many rows of a Hub dataset are fetched. Images are stored in the folder `images_in`,
-    or else in a temporary one.
+    or else in a temporary one. `stateful` rows are tasks, whose columns an environment reads.
     """
     if not sources:
         raise PassbandError("No pool was given. Name at least one file, folder or hf:NAME.")
     images = Images(images_in)
-    reader, ids = _Reader(settings, "pool", need_gold, hub_rows, images.add), UniqueNames()
+    reader, ids = _Reader(settings, "pool", need_gold, hub_rows, images.add, stateful), UniqueNames()
     pool = Pool(chain.from_iterable(reader.lines(source, ids) for source in sources))
     pool.origins, pool.images = reader.origins, images
     return pool
@@ -102,9 +111,10 @@ class _Reader:
         need_gold: bool,
         hub_rows: int | None,
         keep_image: Callable[[bytes], str],
+        stateful: bool = False,
     ) -> None:
         self.settings, self.role, self.need_gold = settings, role, need_gold
-        self.hub_rows, self._keep_image = hub_rows, keep_image
+        self.hub_rows, self._keep_image, self._stateful = hub_rows, keep_image, stateful
         self.origins: list[Origin] = []
         self._names = UniqueNames()
 
@@ -115,9 +125,10 @@ class _Reader:
         if stored:
             rows, origin = open_stored(source, self.role, self.hub_rows)
         else:
-            rows, origin = rows_in_memory(value, source, self.role), Origin(self.role, None, 0, "", {})
+            called = value.name if isinstance(value, NamedRows) else self.role
+            rows, origin = rows_in_memory(value, source, self.role), Origin(called, None, 0, "", {})
         name = self._name(source, origin)
-        mapper = RowMapper(source, self.role, self.need_gold)
+        mapper = RowMapper(source, self.role, self.need_gold, self._stateful)
         rows, domains = with_domains(rows, source, name)
         images = ImageReader(_image_folders(origin), self._keep_image)
         digest, count = hashlib.sha256(), 0
@@ -129,7 +140,8 @@ class _Reader:
                 if not stored:
                     parts = (own_id, prompt, gold, subject, verifier, columns)
                     digest.update(encoded((*parts, tools) if tools else parts))
-                row_id = ids.claim(own_id or hashed_id(prompt, tools))
+                state = orjson.loads(encoded((gold, columns))) if self._stateful and not own_id else None
+                row_id = ids.claim(own_id or hashed_id(prompt, tools, state))
                 row = row_id, prompt, gold, name, subject, source.verifier or verifier, columns, tools
                 yield encoded((*row, next(domains), source.max_tokens))
                 count += 1

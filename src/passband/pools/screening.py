@@ -39,6 +39,8 @@ def screen(prompt: Prompt, verifier: str | None = None) -> Removal | None:
     for part in parts_in(prompt.prompt):
         if part["type"] == MISSING:
             return Removal("needs_image", part["detail"])
+    if verifier == "environment":  # It needs no gold, and may write the whole prompt.
+        return None
     if (not question or question.isspace()) and not has_images(prompt.prompt):
         return Removal("empty_prompt", "the prompt is empty")
     if (verifier or prompt.verifier) in (None, "math", "math-verify"):

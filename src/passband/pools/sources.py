@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,6 +16,17 @@ from passband.types import Origin, Prompt
 
 SourceLike: TypeAlias = str | os.PathLike[str] | Source | Iterable[Mapping[str, Any]] | Any
 """A path, a `Source`, rows, an Arrow table, a Hugging Face dataset or a data frame."""
+
+
+@dataclass(frozen=True)
+class NamedRows:
+    """Rows in memory that have a name, such as an environment's own tasks."""
+
+    name: str
+    rows: Iterable[Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.rows)
 
 
 def is_stored(value: Any) -> bool:

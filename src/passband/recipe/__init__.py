@@ -2,6 +2,7 @@
 
 from passband.recipe.base import Settings
 from passband.recipe.building import Building, Recipe
+from passband.recipe.episodes import Acting
 from passband.recipe.framing import Example, Framing
 from passband.recipe.matching import Matching
 from passband.recipe.measuring import Measuring
@@ -11,6 +12,7 @@ from passband.recipe.reading import Reading, Source
 from passband.recipe.verifying import Verifying
 
 __all__ = [
+    "Acting",
     "Building",
     "Example",
     "Framing",

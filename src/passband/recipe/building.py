@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from passband.recipe.base import Location, Settings, Several
+from passband.recipe.episodes import Acting
 from passband.recipe.framing import Framing
 from passband.recipe.matching import Matching
 from passband.recipe.measuring import Measuring
@@ -26,6 +27,8 @@ OPERATIONAL = frozenset(
         "retries",
         "request_timeout",
         "outage_timeout",
+        "episode_timeout",
+        "episodes_in_flight",
     }
 )
 
@@ -55,7 +58,7 @@ class Building(Settings):
     """A Ray cluster's HOST:PORT, or `auto`, to run decontamination, verification and an in-process policy on."""
 
 
-class Recipe(Matching, Verifying, Framing, Reading, Mixing, Measuring, Serving, Building):
+class Recipe(Matching, Acting, Verifying, Framing, Reading, Mixing, Measuring, Serving, Building):
     """Everything that decides a build."""
 
     pools: Several[Source] = ()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 if TYPE_CHECKING:
     from passband.contamination import Encoder
+    from passband.environments import Environment
     from passband.recipe import Settings
     from passband.verifiers.base import Verifier
 
@@ -93,6 +94,14 @@ class BuildKeywords(VerifyKeywords, DecontaminateKeywords, total=False):
     instruction: str | None
     examples: Sequence[Settings | Mapping[str, Any]]
     verifier: str | Verifier | Callable[..., Any] | None
+    environment: str | Environment | type[Any] | None
+    environment_options: Mapping[str, Any]
+    tools: str | Sequence[str] | Sequence[Callable[..., Any]] | None
+    environment_factory: str | Callable[[], Any] | Mapping[str, Callable[[], Any]] | None
+    reward_funcs: str | Sequence[str] | Callable[..., Any] | Sequence[Callable[..., Any]] | None
+    max_turns: int
+    episode_timeout: float
+    episodes_in_flight: int | None
     encoder: str | PathLike[str] | Encoder
     order: Literal["shuffle", "easy_to_hard"]
     accumulation_window: int

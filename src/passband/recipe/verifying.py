@@ -19,6 +19,7 @@ BUILT_IN = (
     "knights",
     "math-verify",
     "none",
+    "environment",
 )
 
 AnswerFormat = Literal["any", "boxed", "tags", "hashes"]

@@ -15,11 +15,10 @@ from passband.errors import PassbandError, refuse_newer
 from passband.pools.images import Images
 from passband.records import provenance
 from passband.records.decisions import Decisions
-from passband.records.keys import prompt_key
 from passband.records.ledger import Ledger, StoredSample
 from passband.records.provenance import Output, Provenance
 from passband.records.relocation import relocated
-from passband.records.rows import upgraded
+from passband.records.rows import prompt_of, upgraded
 from passband.types import Bucket, Rollout
 
 ARCHIVE = "history"
@@ -121,7 +120,7 @@ class Folder:
         return [(s.tokens, s.reward) for s in self.samples(row)[: row.get("rollouts", 0)]]
 
     def _find(self, row: Mapping[str, Any]) -> int | None:
-        return self.ledger.find(prompt_key(self.provenance.policy.key, row["prompt"], row.get("tools")))
+        return self.ledger.find(self.provenance.key_of(prompt_of(row)))
 
     @cached_property
     def _judges(self) -> dict[str, int]:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import orjson
 
+from passband.environments.base import EnvironmentFacts
 from passband.recipe import Sampling, Serving
-from passband.types import Content, Tool, as_messages, as_text
+from passband.types import Content, Prompt, Tool, as_messages, as_text
 
 _LEFT_OUT: dict[str, object] = {
     "temperature": 1.0, "top_p": 1.0, "top_k": 0, "min_p": 0.0, "repetition_penalty": 1.0, "max_tokens": None,
@@ -55,6 +56,13 @@ def prompt_key(policy_key: str, content: Content, tools: Sequence[Tool] | None =
         [policy_key, content, tools] if tools else [policy_key, content], option=orjson.OPT_SORT_KEYS
     )
     return hashlib.sha256(encoded).digest()[:16]
+
+
+def task_key(policy_key: str, task: Prompt, environment: EnvironmentFacts | None) -> bytes:
+    """An episode also belongs to its environment's version, and to the state that the task gives it."""
+    if environment:
+        policy_key = f"{policy_key} {environment.key_of(task)}"
+    return prompt_key(policy_key, task.prompt, task.tools)
 
 
 def judge_key(fingerprint: str) -> int:

@@ -9,12 +9,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import orjson
 import zstandard
 
 from passband.errors import PassbandError, refuse_newer
 from passband.records.ledger_schema import VERSION, upgrade, view_as_current
 from passband.statistics.reward_sums import RewardSums
-from passband.types import Outcome, Rollout, Verdict
+from passband.types import Episode, Outcome, Rollout, Verdict
 
 FILE = "ledger.sqlite"
 _LONGEST_ANSWER = 500
@@ -217,13 +218,15 @@ class Ledger:
     def basis(self, key: bytes, judge: int, stop: int) -> Basis:
         """Sum up those of a prompt's first samples that this judge has seen."""
         query = """
-            SELECT v.outcome, r.tokens, r.truncated, r.text, v.reward FROM prompts p
+            SELECT v.outcome, r.tokens, r.truncated, r.text, v.reward, r.reward, r.stop, r.transcript FROM prompts p
             JOIN verdicts v ON v.prompt = p.id JOIN rollouts r ON r.prompt = p.id AND r.sample = v.sample
             WHERE key = ? AND judge = ? AND v.sample < ? ORDER BY v.sample"""
         rows = self._all(query, (key, judge, stop)) if stop else []
         digest, count = hashlib.sha256(), [row[0] for row in rows].count
-        for outcome, tokens, truncated, text, partial in rows:
+        for outcome, tokens, truncated, text, partial, reward, ended, transcript in rows:
             digest.update(f"{outcome}{partial or ''} {tokens} {truncated} {len(text)} ".encode() + text)
+            if transcript:
+                digest.update(f"{reward} {ended} ".encode() + transcript)
         counts = {"successes": count("solved"), "rollouts": len(rows)}
         counts |= {"truncated": count("truncated"), "no_answer": count("no_answer")}
         rewards = [row[4] or float(row[0] == "solved") for row in rows]
@@ -240,13 +243,13 @@ class Ledger:
     def rollouts(self, prompt: int, start: int = 0, stop: int = 2**31) -> dict[int, Rollout]:
         """The stored ones among these samples, by index and in order."""
         query = """
-            SELECT sample, text, tokens, truncated FROM rollouts
+            SELECT sample, text, tokens, truncated, reward, stop, transcript FROM rollouts
             WHERE prompt = ? AND sample >= ? AND sample < ? ORDER BY sample"""
         decompress = zstandard.ZstdDecompressor().decompress  # Threads cannot share one.
         with self._errors:
             return {
-                sample: Rollout(decompress(text).decode(), tokens, bool(truncated))
-                for sample, text, tokens, truncated in self._all(query, (prompt, start, stop))
+                sample: Rollout(decompress(text).decode(), tokens, bool(truncated), *_unpacked(*more))
+                for sample, text, tokens, truncated, *more in self._all(query, (prompt, start, stop))
             }
 
     def add_top_up(self, prompt: int, rollouts: int) -> None:
@@ -303,12 +306,27 @@ class Ledger:
         if not self._rollouts and not self._verdicts:
             return
         added, verdicts, self._rollouts, self._verdicts = self._rollouts, self._verdicts, [], []
-        rows = [
-            (prompt, i, run, seed + i, tokens, int(truncated), self._compress(text.encode(errors="replace")))
-            for prompt, start, rollouts, run, seed in added
-            for i, (text, tokens, truncated, _) in enumerate(rollouts, start)
-        ]
-        self._db.executemany("INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        rows, transcripts, compress = [], [], self._compress
+        for prompt, start, rollouts, run, seed in added:
+            for i, (text, tokens, truncated, messages, reward, episode) in enumerate(rollouts, start):
+                rows.append(
+                    (
+                        prompt,
+                        i,
+                        run,
+                        seed + i,
+                        tokens,
+                        int(truncated),
+                        compress(text.encode(errors="replace")),
+                    )
+                )
+                if messages:
+                    transcript = compress(orjson.dumps([messages, *(episode or ())[:3]]))
+                    transcripts.append((reward, episode and episode.stop, transcript, prompt, i))
+        self._db.executemany("INSERT INTO rollouts VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, NULL)", rows)
+        if transcripts:
+            query = "UPDATE rollouts SET reward = ?, stop = ?, transcript = ? WHERE prompt = ? AND sample = ?"
+            self._db.executemany(query, transcripts)
         self._db.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?, ?)", verdicts)
 
 
@@ -324,6 +342,14 @@ class _Explained:
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if error and isinstance(error, sqlite3.Error | zstandard.ZstdError):
             raise PassbandError(_explain(self._path, error)) from error
+
+
+def _unpacked(reward: float | None, stop: Any, transcript: bytes | None) -> tuple[Any, ...]:
+    """The last fields of a `Rollout`."""
+    if not transcript:
+        return ()
+    messages, *rest = orjson.loads(zstandard.decompress(transcript))
+    return messages, reward, Episode(rest[0], rest[1], list(map(tuple, rest[2])), stop) if rest else None
 
 
 def _shortened(answer: str | None) -> str | None:

@@ -23,6 +23,11 @@ _ADDED: dict[str, dict[str, str]] = {
         "doubted": "INTEGER",  # How many of its last rollouts may come from a server that had gone bad.
         "file": "TEXT",  # For a run that imported rollouts: the record of their file, as JSON.
     },
+    "rollouts": {
+        "reward": "REAL",  # What an environment gave. It outlasts a change of --solved-at.
+        "stop": "TEXT",  # Why an episode ended. For one completion, `truncated` tells.
+        "transcript": "BLOB",  # The messages of a rollout that is more than text, as compressed JSON.
+    },
     "verdicts": {
         "reward": "REAL",  # Partial credit. Without it the reward is 1 if the outcome is solved, else 0.
     },

@@ -6,11 +6,12 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from passband.contamination.record import LeakRecord
+from passband.environments.base import EnvironmentFacts
 from passband.recipe import Recipe
 from passband.recipe.verifying import BUILT_IN
-from passband.records.keys import policy_key
+from passband.records.keys import policy_key, task_key
 from passband.records.measuring import MeasuringRecord
-from passband.types import Bucket
+from passband.types import Bucket, Prompt
 
 FILE = "provenance.json"
 VERSION = 2
@@ -199,6 +200,8 @@ class Provenance(Record):
     decontamination: Fact[LeakRecord]
     policy: PolicyFacts
     verifier: Fact[dict[str, Any]]
+    environment: EnvironmentFacts | None = None
+    """None where a rollout is one completion."""
     band: Fact[tuple[float, float]]
     seed: Fact[int]
     measuring: Fact[MeasuringRecord]
@@ -229,6 +232,10 @@ class Provenance(Record):
         weights = (policy.checkpoint.value or "").removeprefix("sha256:") if observed else None
         facts = weights, policy.revision.value, policy.chat_template.value, policy.context.value
         return policy_key(self.recipe.limited_to(max_tokens), *facts, bool(policy.redrawn))
+
+    def key_of(self, task: Prompt) -> bytes:
+        """Joins an output row to its rollouts in the ledger."""
+        return task_key(self.policy.key, task, self.environment)
 
     @property
     def own_verifiers(self) -> list[str]:

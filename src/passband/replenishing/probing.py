@@ -38,7 +38,7 @@ class Prober:
         """The rows are read and framed as a build would, so it finds these rollouts. A text says why most failed."""
         recipe, policy = self.recipe, self.connection
         with read_pools([rows], Reading()) as read, Pool.of(as_trained(p, recipe) for p in read) as prompts:
-            keyed = KeyedPrompts(prompts, policy.key, self.judge)
+            keyed = KeyedPrompts(prompts, policy.key_of, self.judge)
 
             def attempt(spent: Spent) -> tuple[Schedule, Loop]:
                 schedule = make_schedule(prompts, Measuring(rollouts=rollouts, band=(0, 1)))

@@ -35,15 +35,16 @@ class Desk:
     """Use it in a `with` block.
 
     The builder's own verifier is code, so it runs only if `verifier` names it. `second_verifier` looks again at
-    rejected rollouts.
+    rejected rollouts. Likewise, episodes are topped up only if `environment` gives the build's.
     """
 
     def __init__(
         self, path: str | os.PathLike[str], *, reviewer: str | None = None, verifier: str | None = None,
-        second_verifier: str | None = None,
+        second_verifier: str | None = None, environment: Any = None,
     ) -> None:  # fmt: skip
         self.reviewer = reviewer or _user()
         self._path, self._allowed, self._second = path, verifier, second_verifier
+        self.environment = environment
         self._open = ExitStack()
 
     def __enter__(self) -> Self:

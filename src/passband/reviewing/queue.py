@@ -8,7 +8,6 @@ from passband.building.corrections import SET_ASIDE
 from passband.building.framing import PoolRecipes, as_trained, unframed
 from passband.pools import Pool, screen
 from passband.records.folder import Folder
-from passband.records.keys import prompt_key
 from passband.records.ledger import StoredSample
 from passband.records.reviews import Flag, Opinion, Reviews, text_key
 from passband.records.rows import prompt_of, total_reward
@@ -178,9 +177,7 @@ class Queue:
     def _samples(self, item: Item, prompt: Prompt) -> list[StoredSample]:
         """With the build's verdicts. A rollout that it did not judge, such as a top-up, is judged now, if free."""
         ledger = self.folder.ledger
-        item.entry = item.entry or ledger.find(
-            prompt_key(self.folder.provenance.policy.key, prompt.prompt, prompt.tools)
-        )
+        item.entry = item.entry or ledger.find(self.folder.provenance.key_of(prompt))
         samples = ledger.samples(item.entry, item.judge or 0, 0, 2**31) if item.entry else []
         for at, sample in enumerate(samples):
             if sample.outcome is None and self._judge and not self._judge.is_paid(prompt):

@@ -83,7 +83,7 @@ class TopUps(Reconnection):
     """The build's policy and verifier, met at the first top-up."""
 
     def __init__(self, desk: Desk, *, endpoint: Sequence[str] = (), policy: Policy | None = None) -> None:
-        super().__init__(desk.folder, endpoint, policy)
+        super().__init__(desk.folder, endpoint, policy, desk.environment)
         self._desk = desk
 
     @flags_renamed(BUILD_FLAGS)
@@ -97,7 +97,7 @@ class TopUps(Reconnection):
         """Bring each to 16 rollouts. Raises `PassbandError` if the policy or the folder cannot be had."""
         (connection, judge), home = self.ready(), self._desk.store.path.parent
         with flags_renamed(BUILD_FLAGS), Pool.of(prompts) as pool:
-            keyed = _Drawn(pool, connection.key, judge, self._seeds)
+            keyed = _Drawn(pool, connection.key_of, judge, self._seeds)
 
             def attempt(spent: Spent) -> None:
                 asks = _Asks(len(pool))
@@ -124,8 +124,10 @@ class TopUps(Reconnection):
 class _Drawn(KeyedPrompts):
     """Some of a build's prompts, with the seeds that they have among all of them."""
 
-    def __init__(self, prompts: Pool, policy_key: str, judge: Judge, seeds: dict[str, int]) -> None:
-        super().__init__(prompts, policy_key, judge)
+    def __init__(
+        self, prompts: Pool, key_of: Callable[[Prompt], bytes], judge: Judge, seeds: dict[str, int]
+    ) -> None:
+        super().__init__(prompts, key_of, judge)
         self._seeds = np.array([seeds[id] for id in self.ids], np.int64)
 
     def seeds(self, seed: int, most: int) -> NDArray[np.int64]:

@@ -24,7 +24,7 @@ def digest(home: ModuleType, loaded: Iterable[str]) -> str:
     modules = {name: sys.modules.get(name) for name in (home.__name__, *loaded)}
     # Some packages put lazy objects among the modules, which load when they are asked for an attribute.
     files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in modules.items()}
-    pending = [(name, file) for name, file in files.items() if name == home.__name__ or _is_own(file)]
+    pending = [(name, file) for name, file in files.items() if name == home.__name__ or is_own(file)]
     hashes = []
     while pending:
         name, file = pending.pop()
@@ -32,12 +32,12 @@ def digest(home: ModuleType, loaded: Iterable[str]) -> str:
             hashes.append(sha256_of(path))
             for imported in set(_imports(name, path)) - files.keys():
                 files[imported] = _file_of(imported)
-                pending += [(imported, files[imported])] * _is_own(files[imported])
-    packages = {name.partition(".")[0] for name, file in files.items() if not _is_own(file)}
+                pending += [(imported, files[imported])] * is_own(files[imported])
+    packages = {name.partition(".")[0] for name, file in files.items() if not is_own(file)}
     return hashlib.sha256(" ".join(sorted(hashes) + _versions(packages)).encode()).hexdigest()
 
 
-def _is_own(file: str | None) -> bool:
+def is_own(file: str | None) -> bool:
     if file is None or not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts):
         return False
     return not any(map(Path(file).is_relative_to, _NOT_THE_USERS))

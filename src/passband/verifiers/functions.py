@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from passband.errors import PassbandError, VerifierFailed
-from passband.types import Prompt, Verdict, as_messages
+from passband.types import Message, Prompt, Verdict, as_messages
 from passband.verifiers.base import Verifier, scored
 
 
@@ -32,25 +32,15 @@ def as_call(target: Any) -> Call:
             f"A verifier must be a function, or an object with a `check` method, not {target!r}."
         )
     parameters = inspect.signature(target).parameters
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
 
     def call(response: str, prompt: Prompt) -> Any:
         positional: tuple[Any, ...] = ()
         offered: dict[str, Any]
-        row = {
-            **dict.fromkeys(_GOLD_NAMES, prompt.gold),
-            **prompt.columns,
-            "id": prompt.id,
-            "gold": prompt.gold,
-        }
         if "completions" in parameters:
-            offered = {name: [value] for name, value in row.items()}
             # An export holds messages, and so TRL passes messages.
-            offered |= {
-                "prompts": [as_messages(prompt.prompt)],
-                "completions": [[{"role": "assistant", "content": response}]],
-            }
-            offered |= dict.fromkeys({"completion_ids", "trainer_state"} & parameters.keys())
+            offered = trl_batch(
+                prompt, as_messages(prompt.prompt), [{"role": "assistant", "content": response}]
+            )
         elif "solution_str" in parameters:
             extra = prompt.columns.get("extra_info")
             offered = {
@@ -71,11 +61,24 @@ def as_call(target: Any) -> Call:
             positional = (response, prompt.gold)[: len(parameters)]
             offered = {**prompt.columns, "id": prompt.id, "prompt": prompt.prompt}
             offered = {name: value for name, value in offered.items() if name not in list(parameters)[:2]}
-        return target(
-            *positional, **{name: value for name, value in offered.items() if takes_any or name in parameters}
-        )
+        return target(*positional, **accepted(parameters, offered))
 
     return Call(call, _is_async(target))
+
+
+def trl_batch(row: Prompt, prompt: list[Message], completion: list[Message]) -> dict[str, Any]:
+    """What TRL offers a reward function for a batch of one completion."""
+    columns = {**dict.fromkeys(_GOLD_NAMES, row.gold), **row.columns, "id": row.id, "gold": row.gold}
+    return {
+        name: [value] for name, value in (columns | {"prompts": prompt, "completions": completion}).items()
+    }
+
+
+def accepted(parameters: Mapping[str, inspect.Parameter], offered: dict[str, Any]) -> dict[str, Any]:
+    """The keywords that a function takes. What only a trainer has is None."""
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    unknown = dict.fromkeys({"completion_ids", "trainer_state"} & parameters.keys())
+    return unknown | {name: value for name, value in offered.items() if takes_any or name in parameters}
 
 
 def _is_async(function: Any) -> bool:

@@ -18,6 +18,7 @@ from passband.types import Content, Prompt, Removal, Rollout, Verdict
 from passband.verifiers.base import UNFINISHED, Verifier, in_range
 from passband.verifiers.choice.verifier import ChoiceVerifier
 from passband.verifiers.countdown import CountdownVerifier
+from passband.verifiers.environment import EnvironmentVerifier, earned
 from passband.verifiers.exact import ExactVerifier
 from passband.verifiers.fingerprints import code_hash, fingerprint, is_ours, settings_key
 from passband.verifiers.golds import as_gold
@@ -30,7 +31,11 @@ from passband.verifiers.routing import verifier_for
 T = TypeVar("T")
 
 _IN_PROCESS = {"math": MathVerifier, "choice": ChoiceVerifier, "exact": ExactVerifier, "none": NoVerifier}
-_IN_PROCESS |= {"countdown": CountdownVerifier, "knights": KnightsVerifier}
+_IN_PROCESS |= {
+    "countdown": CountdownVerifier,
+    "knights": KnightsVerifier,
+    "environment": EnvironmentVerifier,
+}
 _RUNNER = ("external", "worker")
 """The modules that run a verifier that is not ours."""
 _TRUNCATED = Verdict("truncated", None, "the response was cut off at the token limit")
@@ -79,6 +84,8 @@ class Judge:
 
     def judge(self, prompt: Prompt, rollout: Rollout) -> Verdict:
         """Raises `VerifierFailed` if the verifier crashes or hangs, which is not a wrong answer."""
+        if rollout.reward is not None:
+            return earned(rollout.reward, rollout, self.settings)
         if rollout.truncated:
             return _TRUNCATED
         name = self.name_for(prompt)

@@ -1,16 +1,13 @@
 """The process that runs a user's verifier, or math-verify: `python -m passband.verifiers.worker`."""
 
 import asyncio
-import importlib.util
 import inspect
-import pkgutil
 import sys
-from functools import reduce
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from passband._support.child_process import Parent
+from passband._support.user_code import imported
 from passband.types import Prompt, Verdict
 from passband.verifiers.background import BackgroundCalls
 from passband.verifiers.base import UNFINISHED
@@ -41,17 +38,8 @@ def _load(name: str) -> tuple[Any, str]:
         math_verify("1", "1")
         return math_verify, ", ".join(f"{each} {version(each)}" for each in _MATH_VERIFY)
     before = set(sys.modules)
-    place, _, attribute = name.rpartition(":")
-    if place.endswith(".py"):
-        path = Path(place).resolve()
-        sys.path.insert(0, str(path.parent))
-        spec = importlib.util.spec_from_file_location(path.stem, path)
-        assert spec and spec.loader
-        sys.modules[path.stem] = module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-    else:
-        module = pkgutil.resolve_name(f"{place}:")
-    return reduce(getattr, attribute.split("."), module), digest(module, set(sys.modules) - before)
+    module, target = imported(name)
+    return target, digest(module, set(sys.modules) - before)
 
 
 def main(parent: Parent) -> None:

@@ -19,7 +19,7 @@ _MISSED = 0.3
 
 def is_garbled(rollout: Rollout, limit: int | None, hides_reasoning: bool) -> bool:
     """Blank, one short piece over and over, or cut off at once. A policy may do any of these itself."""
-    text, tokens, truncated, _ = rollout
+    text, tokens, truncated = rollout[:3]
     if not truncated and len(text) > 24 and text[4:7] not in text[5:24]:  # The usual case, decided quickly.
         return False
     head = text[:256].strip()
