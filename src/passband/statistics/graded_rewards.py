@@ -20,7 +20,7 @@ import numpy as np
 from passband._support.arrays import Flags, Floats, Ints
 from passband.statistics.grid import ANGLES, CELLS, RATES, normalized
 from passband.statistics.reward_models import Likelihood, RewardModel, StateChain
-from passband.statistics.reward_shapes import RewardShape, shape_of, shape_weights
+from passband.statistics.reward_shapes import STEPS, RewardShape, shape_of, shape_weights
 from passband.statistics.reward_sums import RewardSums
 from passband.types import Band
 
@@ -42,9 +42,11 @@ _NEIGHBOURS = normalized(np.exp(-0.5 * (_STATE_DISTANCE / 1.5) ** 2) * (_STATE_D
 """Blurs a state into those with the same spread and nearly the same mean."""
 _UNSEEN = 1e-4
 """The weight of what the simulation did not show, so that no code is impossible. About its resolution."""
-_SHARE_SMOOTHING = np.exp(-0.5 * (np.subtract.outer(ANGLES, ANGLES) / 0.08) ** 2)
-"""The shares of the shapes change slowly with the mean. The width is a judgement."""
-_FITTING_ROUNDS = 30
+_SIDE = np.digitize(RATES, [1 / STEPS, 1 - 1 / STEPS])
+_SHARE_SMOOTHING = np.exp(-0.5 * (np.subtract.outer(ANGLES, ANGLES) / 0.08) ** 2) * (_SIDE[:, None] == _SIDE)
+"""The shares of the shapes change slowly with the mean. A width of 0.2 did a little worse on the tuning pools. The
+piles at 0 and 1 are kept apart: their many prompts show no shape, and would drown out their neighbours."""
+_FITTING_ROUNDS = 100
 
 
 def _codes(sums: RewardSums) -> Ints:
