@@ -61,6 +61,8 @@ class _Columns(NamedTuple):
     of: dict[str, str]
     ids: list[str]
     several: bool
+    plain: bool
+    """Whether there is nothing to read but an id and one response."""
 
 
 def reader(id_columns: Iterable[str]) -> Callable[[Row], Generated]:
@@ -78,13 +80,18 @@ def reader(id_columns: Iterable[str]) -> Callable[[Row], Generated]:
         if "totalrollouts" in have:  # Dolci's `model` is the one that a prompt's author was talking to.
             found.pop("model", None)
         ids = [have[name] for name in dict.fromkeys(id_names) if name in have]
-        return _Columns(found, ids, names.folded(found.get("text", "")) in _SEVERAL.split())
+        several = names.folded(found.get("text", "")) in _SEVERAL.split()
+        marked = have.keys() & {"customid", "responsescreateparams", "ngtaskindex"}
+        return _Columns(found, ids, several, found.keys() == {"text"} and not several and not marked)
 
     def read(row: Row) -> Generated:
         if "traces" in row and "task" in row:
             return _verifiers_episode(row)
         columns = columns_of(tuple(row))
         ids = [(key, spelling(row[key]).strip()) for key in columns.ids if row[key] not in (None, "")]
+        # The commonest layout is also the one that comes by the million.
+        if columns.plain and type(text := row[columns.of["text"]]) is str and text and ids:
+            return Generated("rows", ids, None, (Rollout(text),))
         if "custom_id" in row and "body" in row and "response" not in row:
             raise BadRow("this is a batch job's request. Name the file of its results.")
         if is_batch_result(row):

@@ -12,7 +12,6 @@ from passband.building.framing import PoolRecipes
 from passband.building.importing.claims import PRIOR, Claims, check_limit
 from passband.building.importing.joining import REMOVED, UNMATCHED, Joiner
 from passband.building.importing.layouts import Generated, batch_body, is_batch_result, reader
-from passband.building.importing.replies import SeveralTurns
 from passband.building.importing.spool import Spool
 from passband.building.importing.storing import Storer
 from passband.errors import PassbandError
@@ -24,7 +23,6 @@ from passband.policies.server.http import Fault, printable
 from passband.policies.server.wire import CHARACTERS_PER_TOKEN, Answer, Dialect, read_answer
 from passband.pools import formats
 from passband.pools.values import BadRow, Row
-from passband.recipe import Source
 from passband.records.imports import imported_files, sentence
 from passband.records.ledger import Ledger
 from passband.records.provenance import ImportedFile, declared, observed
@@ -122,7 +120,7 @@ class Importer:
 
     def _read_rows(self, seen: _Progress, spool: Spool) -> None:
         counts = seen.counts
-        for row in formats.rows_of(seen.path, Source(path=str(seen.path))):
+        for row in formats.plain_rows(seen.path):
             counts["rows"] += 1
             try:
                 if is_batch_result(row) and (request := RequestId.parse(str(row["custom_id"]))):
@@ -139,9 +137,10 @@ class Importer:
 
     def _spool(self, row: Generated, seen: _Progress, spool: Spool) -> None:
         seen.layouts[row.layout] = None
-        made = [rollout for rollout in row.rollouts if rollout is not None]
-        rollouts = [rollout for rollout in made if isinstance(rollout, Rollout)]
-        self._claims.check(row.model, row.sampling)
+        rollouts = [rollout for rollout in row.rollouts if isinstance(rollout, Rollout)]
+        made = len(row.rollouts) - row.rollouts.count(None)
+        if row.model or row.sampling:
+            self._claims.check(row.model, row.sampling)
         at = self._joiner.position(row.ids, row.prompt)
         if at == UNMATCHED:
             return seen.miss(row.ids[0][1] if row.ids else None)
@@ -149,15 +148,15 @@ class Importer:
             seen.counts["removed"] += 1
             return None
         successes, bare = row.successes, row.counted
-        if len(made) < len(row.rollouts):
-            seen.counts["failed"] += len(row.rollouts) - len(made)
+        if made < len(row.rollouts):
+            seen.counts["failed"] += len(row.rollouts) - made
             successes = None
         if self._in_episodes and made:
             # Only the environment could judge an episode again, so what it gave then is all that can be taken.
             if successes is None:
                 raise BadRow("an environment's episodes are imported by their rewards, which must be 0 or 1.")
-            rollouts, bare = [], len(made)
-        elif any(isinstance(rollout, SeveralTurns) for rollout in made):
+            rollouts, bare = [], made
+        elif len(rollouts) < made:
             raise BadRow("it is an episode of several turns, and this build measures single replies.")
         limit = self._limit(at)
         if row.sampling and any(rollout.truncated for rollout in rollouts):

@@ -7,14 +7,17 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
+import orjson
 import zstandard
 
 from passband.errors import PassbandError
 from passband.pools.formats import jsonfile, tables
-from passband.pools.values import Row
+from passband.pools.values import MAX_ROW_BYTES, Row
 from passband.recipe import Source
 
 _OPENERS: dict[str, Callable[..., Any]] = {
@@ -61,6 +64,26 @@ def rows_of(path: Path, source: Source, stream: IO[bytes] | None = None) -> Iter
             # A line break in a cell is "\n", whichever system saved the file.
             text = io.TextIOWrapper(file, encoding="utf-8-sig")
             yield from tables.delimited_rows(text, path, source, tabs=suffix == ".tsv")
+
+
+def plain_rows(path: Path) -> Iterator[Row]:
+    """The same rows, for a caller to whom only an id's spelling matters. JSON Lines is then several times quicker."""
+    done = 0
+    if split_name(path)[1] in _JSON[:2]:
+        with opened(path) as file:
+            for line in iter(partial(io.BufferedReader(file, 2**18).readline, MAX_ROW_BYTES), b""):
+                try:
+                    row = orjson.loads(line)
+                except orjson.JSONDecodeError:
+                    break
+                if type(row) is not dict or type(row.get("id")) is float:
+                    break
+                done += 1
+                yield row
+            else:
+                return
+    # This reader takes whatever else a pool may hold, and explains what is wrong.
+    yield from islice(rows_of(path, Source(path=str(path))), done, None)
 
 
 @contextmanager

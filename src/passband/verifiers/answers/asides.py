@@ -32,6 +32,11 @@ _HINTS = (
     "to answ",
     "only if",
 )
+_TRIGGERS = (
+    *("if ", "only if", "might ", "may ", "tempting", "at first", "initially", "naively"),
+    *("common ", "suppose", "assume", "wrong answer", "incorrect answer", "would have been"),
+)
+"""Every clause that is left out holds one of these. Looking for them is much quicker than splitting into clauses."""
 _ASKS_TO_SUPPOSE = re.compile(r"\b(?:would|without|instead|wrong\w*|incorrect\w*|mistake\w*|false)\b")
 
 _LABELS = ("Q", "Problem", "Exercise", "Human", "User", "问题", "题目")
@@ -52,7 +57,7 @@ def without_unmeant(text: str, prompt: str) -> str:
     if "~" in text:
         text = _STRUCK_OUT.sub("", text)
     ending = text[-_ENDING_CHARACTERS:]
-    if not any(map(ending.__contains__, _HINTS)):
+    if not (any(map(ending.__contains__, _HINTS)) and any(map(ending.lower().__contains__, _TRIGGERS))):
         return text
     kept, clauses = [], _CLAUSE.split(ending)
     for clause, following in zip(clauses, [*clauses[1:], ""], strict=True):
