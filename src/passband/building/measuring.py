@@ -15,7 +15,7 @@ from passband.measurement.loop import Loop, Spent
 from passband.measurement.progress import progress
 from passband.measurement.prompts import KeyedPrompts
 from passband.measurement.redrawing import until_sound
-from passband.measurement.truncation import TruncationWatch
+from passband.measurement.truncation import TruncationWatches
 from passband.pools import Pool
 from passband.recipe import Measuring, Recipe
 from passband.records.decisions import Decisions, by_position
@@ -81,9 +81,7 @@ def measure(
 
     def attempt(spent: Spent) -> tuple[Schedule, Loop, CountsFirst | None]:
         schedule = schedule_of(recipe, given, keyed.prompts, hints)
-        watch = TruncationWatch(
-            min(len(keyed), recipe.sample or len(keyed)), recipe.max_truncated, recipe.max_tokens
-        )
+        watch = TruncationWatches(keyed.prompts, recipe)
         counts = CountsFirst(schedule, *imported[3:]) if imported[4].any() else None
         loop = Loop(
             keyed, counts or schedule, policy, judge, ledger, seed=recipe.seed, watch=watch, spent=spent
@@ -115,6 +113,8 @@ def _settled(
     """When only the pool, a gold or the imports changed, what the folder's last build measured stands."""
     nothing = np.zeros(len(keyed), np.int32)
     if previous is None or recipe.rollouts or recipe.sample or previous.provenance.policy.key != policy_key:
+        return nothing
+    if recipe.mix:  # More rows in one domain raise the others' quotas, so what they gave up on may be needed.
         return nothing
     # --confirm only adds rollouts at the end, and --offline is as accurate, so neither unsettles anything.
     settings = {*Measuring.model_fields, "from_", "mix"} - {"confirm", "offline"}

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -103,9 +104,13 @@ class Connection:
 
     @property
     def key(self) -> str:
+        return self.key_for(None)
+
+    def key_for(self, max_tokens: int | None) -> str:
+        """For a prompt with this limit of its own, the key that the settings would give with that limit."""
         identity = self.identity
         return policy_key(
-            self.settings,
+            self.settings.limited_to(max_tokens),
             identity.weights_sha256,
             identity.revision,
             identity.chat_template,
@@ -116,8 +121,8 @@ class Connection:
     @property
     def key_of(self) -> Callable[[Prompt], bytes]:
         """Gives a task's key in the ledger."""
-        key, environment = self.key, self.environment
-        return lambda task: task_key(key, task, environment)
+        key_for, environment = cache(self.key_for), self.environment
+        return lambda task: task_key(key_for(task.max_tokens), task, environment)
 
     def require_same_weights(self, ledger: Ledger) -> None:
         asked = _asked(self.settings)

@@ -13,7 +13,7 @@ from passband._support.logging import log
 from passband.errors import PassbandError, PromptFailed, PromptTooLong, VerifierFailed, VerifierUnavailable
 from passband.measurement.connection import Connection
 from passband.measurement.prompts import KeyedPrompts
-from passband.measurement.truncation import TruncationWatch
+from passband.measurement.truncation import TruncationWatches
 from passband.records.ledger import Ledger
 from passband.text.tool_calls import ends_in_call
 from passband.types import Ask, Outcome, Prompt, Removal, Rollout, Verdict, with_tools
@@ -81,7 +81,7 @@ class Loop:
 
     def __init__(
         self, keyed: KeyedPrompts, asks: Asks, connection: Connection, judge: Judge, ledger: Ledger, *,
-        seed: int, watch: TruncationWatch | None = None, spent: Spent | None = None,
+        seed: int, watch: TruncationWatches | None = None, spent: Spent | None = None,
     ) -> None:  # fmt: skip
         self.spent = spent or Spent()
         self.dropped: dict[int, Removal] = {}
@@ -204,7 +204,7 @@ class Loop:
         entry, size = self._entry(position), stop - start
         job = _Job(ask, self._keyed.prompts[position], entry, [None] * size, [0.0] * size, [0] * size, size)
         if self._watch:
-            self._watch.asked(position)
+            self._watch[position].asked(position)
         if self._new[position]:
             return self._wanted.append((job, start, stop))
         stored = self._ledger.samples(entry, self._keyed.judge(position), start, stop)
@@ -233,7 +233,9 @@ class Loop:
         return (
             why
             if why
-            and connection.engine.believes(why, with_tools(job.prompt.prompt, job.prompt.tools), context)
+            and connection.engine.believes(
+                why, with_tools(job.prompt.prompt, job.prompt.tools), context, job.prompt.max_tokens
+            )
             else None
         )
 
@@ -303,7 +305,7 @@ class Loop:
         if not job.waiting:
             self._answered += 1
             if self._watch:
-                self._watch.answered(job.ask.position, job.outcomes)
+                self._watch[job.ask.position].answered(job.ask.position, job.outcomes)
             self._asks.tell(job.ask, job.rewards, job.tokens)
 
     def _fail(self, job: _Job, removal: Removal) -> None:
@@ -313,7 +315,7 @@ class Loop:
         self.dropped[job.ask.position] = removal
         self._failures += removal.reason in _FAILURES
         if self._watch:
-            self._watch.dropped(job.ask.position)
+            self._watch[job.ask.position].dropped(job.ask.position)
         self._asks.drop(job.ask)
         # Failures come back sooner than rollouts do, so asks still in flight are given the benefit of the doubt.
         self._refuse_if_failing(least=_FAILURES_BEFORE_STOPPING + len(self._tasks) + len(self._arrived))

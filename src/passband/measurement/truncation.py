@@ -1,10 +1,13 @@
 """Stopping a build whose rollouts are mostly cut off."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
+from passband._support.wording import one_line
 from passband.errors import PassbandError
-from passband.types import Outcome
+from passband.recipe import Recipe
+from passband.types import Outcome, Prompt
 
 _WATCHED_PROMPTS = 32
 _FEWEST_PROMPTS = 6
@@ -18,7 +21,11 @@ class TruncationWatch:
     2.4 standard errors at worst for the mean of all W, so clear cases stop early and close ones use all W.
     """
 
-    def __init__(self, prompts: int, limit: float, max_tokens: int | None) -> None:
+    def __init__(
+        self, prompts: int, limit: float, max_tokens: int | None, option: str = "--max-tokens", of: str = ""
+    ) -> None:
+        """`option` is the setting that gave `max_tokens`, and `of` says whose prompts these are."""
+        self._option, self._of = option, of
         self._watched = min(prompts, _WATCHED_PROMPTS)
         self._limit = limit
         self._max_tokens = max_tokens
@@ -44,11 +51,40 @@ class TruncationWatch:
                 raise PassbandError(self._explain(total / k, k))
 
     def _explain(self, share: float, prompts: int) -> str:
-        limit = f"--max-tokens {self._max_tokens}" if self._max_tokens else "the end of the context"
-        fix = "Raise --max-tokens" if self._max_tokens else "Serve a longer context"
+        limit = f"{self._option} {self._max_tokens}" if self._max_tokens else "the end of the context"
+        fix = f"Raise {self._option}" if self._max_tokens else "Serve a longer context"
         return (
-            f"Stopped early: {share:.0%} of the rollouts of the first {prompts} prompts were truncated at {limit}, "
-            f"so pass rates would measure length, not difficulty. {fix} (and the trainer's limit with it), or ask "
+            f"Stopped early: {share:.0%} of the rollouts of the first {prompts} prompts{self._of} were "
+            f"truncated at {limit}, so pass rates would measure length, not difficulty. "
+            f"{fix} (and the trainer's limit with it), or ask "
             "for shorter answers. If training will cut them off too, go on with --max-truncated 1. "
             "The rollouts so far are stored."
         )
+
+
+class TruncationWatches:
+    """One watch for each pool with a limit of its own, and for each domain of a mix. Else one would hide another."""
+
+    def __init__(self, prompts: Sequence[Prompt], recipe: Recipe) -> None:
+        apart = recipe.mix or any(pool.max_tokens is not None for pool in recipe.pools)
+        groups = [_group(prompt, recipe) for prompt in prompts] if apart else [("", None)] * len(prompts)
+        watches = {
+            (name, own): TruncationWatch(
+                min(size, recipe.sample or size),
+                recipe.max_truncated,
+                recipe.token_limit(own),
+                "--max-tokens" if own is None else "that pool's max_tokens",
+                name and f" of {one_line(name, 40)}",
+            )
+            for (name, own), size in Counter(groups).items()
+        }
+        self._watches = [watches[group] for group in groups]
+
+    def __getitem__(self, position: int) -> TruncationWatch:
+        return self._watches[position]
+
+
+def _group(prompt: Prompt, recipe: Recipe) -> tuple[str, int | None]:
+    if prompt.max_tokens is not None:
+        return prompt.source, prompt.max_tokens
+    return prompt.domain if recipe.mix else "", None

@@ -235,7 +235,7 @@ class Provenance(Record):
 
     def key_of(self, task: Prompt) -> bytes:
         """Joins an output row to its rollouts in the ledger."""
-        return task_key(self.policy.key, task, self.environment)
+        return task_key(self.policy_key(task.max_tokens), task, self.environment)
 
     @property
     def own_verifiers(self) -> list[str]:

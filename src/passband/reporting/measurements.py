@@ -222,7 +222,7 @@ def truncation(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
 
 def mix(stats: RowStatistics, sources: Sources) -> Iterator[Block]:
     yield Table(
-        "Each pool and each verifier. The last three columns are means over its rollouts. A line that is unlike the "
+        "Each pool, domain and verifier. The last three columns are means over its rollouts. A line that is unlike the "
         "others may be a source that was misread.",
         [name.capitalize() for name in sources.head],
         sources.lines(),

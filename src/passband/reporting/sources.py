@@ -27,6 +27,7 @@ _NO_SKILL, _SOME_SKILL = 0.02, 0.1
 _Z_99 = 2.576
 _LEAST_PROMPTS = 10
 """Fewer say nothing about their source."""
+_MOST_DOMAINS = 12
 _HARDLY_EVER, _MOSTLY = 0.01, 0.5
 
 
@@ -80,6 +81,7 @@ class Sources:
         self._judge, self._for_all = judge, for_all
         self._graded = False
         self.pools: dict[str, SourceCounts] = defaultdict(SourceCounts)
+        self.domains: dict[str, SourceCounts] = defaultdict(SourceCounts)
         self.verifiers: dict[str, SourceCounts] = defaultdict(SourceCounts)
 
     @property
@@ -108,7 +110,8 @@ class Sources:
         self._graded |= "mean_reward" in row
         if abs(earned - row["successes"]) > 1e-9:  # Partial credit is no count of right guesses.
             options = {}
-        for source in (pool, self.verifiers[name]):
+        domain = row.get("domain") or row.get("pool", "")
+        for source in (pool, self.verifiers[name], self.domains[domain]):
             source.sums["earned"] += earned  # type: ignore[assignment]
             source.sums["measured"] += 1
             source.sums["kept"] += bucket == "prompts"
@@ -117,8 +120,15 @@ class Sources:
             if len(options) > 1 and (name == "choice" or letter in options):
                 source.choices[len(options), row["successes"], row["rollouts"]] += 1
 
+    def _own_domains(self) -> dict[str, SourceCounts]:
+        """The largest, unless they are just the pools."""
+        if self.domains.keys() <= self.pools.keys():
+            return {}
+        return dict(sorted(self.domains.items(), key=lambda each: -each[1].sums["measured"])[:_MOST_DOMAINS])
+
     def _labelled(self) -> Iterator[tuple[str, SourceCounts]]:
-        for noun, sources in (("pool", self.pools), ("verifier", self.verifiers)):
+        kinds = ("pool", self.pools), ("domain", self._own_domains()), ("verifier", self.verifiers)
+        for noun, sources in kinds:
             yield from ((f"{noun} {one_line(name, 40)}", sources[name]) for name in sorted(sources))
 
     def lines(self) -> list[list[str]]:
@@ -132,7 +142,7 @@ class Sources:
         lines = [[label, *source.cells()] for label, source in labelled if label in shown]
         if rest := [source.sums for label, source in labelled if label not in shown]:
             others = [counted(len(rest), "other pool"), *SourceCounts(sum(rest, Counter())).cells()]
-            lines.insert(len(lines) - len(self.verifiers), others)
+            lines.insert(len(lines) - len(self.verifiers) - len(self._own_domains()), others)
         return lines
 
     def guessed(self) -> dict[str, Guessing]:
@@ -155,7 +165,7 @@ class Sources:
                 if test.verdict == "at"
                 else f"{lead}, less than guessing would give ({test.chance:.0%}). Check their golds and answers."
             )
-        if len(self.pools) > 1 or len(self.verifiers) > 1:
+        if max(map(len, (self.pools, self.domains, self.verifiers))) > 1:
             odd = [f"{label} {fault}" for label, source in self._labelled() if (fault := _fault(source.sums))]
             yield from (f"The {line}. Check how it was read and judged." for line in odd[:MOST_ROWS])
 

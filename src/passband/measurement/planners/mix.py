@@ -19,7 +19,8 @@ from passband.statistics.reward_sums import RewardSums
 
 # These are judgements.
 _PRESUMED_SHARE, _PRESUMED_PROMPTS = 1 / 8, 32
-"""What a domain is counted on for until it has been measured: this share of its prompts, and at least so many."""
+"""What a domain is counted on for until it has been measured: this share of its prompts, or so many if
+that is under a third of them."""
 _GROWTH_BETWEEN_ESTIMATES = 1.2
 _FIRST_INSTALMENT, _LAST_INSTALMENT = 1 / 3, 1 / 10
 """Shares of a budget. Those in between are half of what is left."""
@@ -49,12 +50,18 @@ class _Domain:
         self.name, self.share, self.span, self.planner, self.tally = name, share, span, planner, planner.tally
         self.steps: Steps | None = None
         """None while it is at rest."""
-        self.waiting = self.exhausted = False
+        self.waiting = self.exhausted = self.cut_short = False
         self.goal = self.found = 0
         """What its planner last aimed for, and would keep."""
-        self.supply = min(len(self.tally), max(int(_PRESUMED_SHARE * len(self.tally)), _PRESUMED_PROMPTS))
+        self.supply = math.ceil(
+            max(_PRESUMED_SHARE * len(self.tally), min(len(self.tally) / 3, _PRESUMED_PROMPTS))
+        )
         """How many in-band prompts it can be counted on for."""
-        self._estimated_at = 0
+        self._estimated_at = self._started_at = 0
+
+    def start(self) -> None:
+        self.planner.out_of_budget = self.cut_short = False
+        self.steps, self._started_at = self.planner.steps(), self.tally.spent["rollouts"]
 
     def set(self, **settings: int | None) -> None:
         self.planner.settings = self.planner.settings.model_copy(update=settings)
@@ -68,9 +75,12 @@ class _Domain:
         self.found, usable = int(found.kept.sum()), int((~tally.dropped).sum())
         if self.steps is None and self.found < self.goal:
             untried = tally.measured < usable
-            self.exhausted = self.planner.settings.budget is None or not (
-                untried or self.planner.out_of_budget
-            )
+            if self.planner.settings.budget is None:
+                # A planner may allow itself only so many rounds. The domain has run out once it stops trying.
+                self.cut_short = untried and spent > self._started_at
+                self.exhausted = not self.cut_short
+            else:
+                self.exhausted = not (untried or self.planner.out_of_budget)
         if self.exhausted:
             self.supply = self.found
         elif tally.measured:
@@ -115,7 +125,7 @@ class MixPlanner(Planner):
         if self.settings.sample:
             for domain in self._wanted:
                 domain.set(budget=self.settings.budget and int(self.settings.budget * domain.share))
-                domain.steps = domain.planner.steps()
+                domain.start()
             yield from self._run()
         elif self.settings.budget:
             yield from self._in_instalments(self.settings.budget)
@@ -170,11 +180,11 @@ class MixPlanner(Planner):
                 owner.estimate()
 
     def _resume(self, domain: _Domain) -> bool:
-        """Give a domain its latest goal. One at rest starts again only if it met a lower one."""
+        """Give a domain its latest goal. One at rest starts again only if it met a lower one, or was cut short."""
         if not self.settings.sample:
             goal = self._goal(domain)
-            if domain.steps is None and domain.goal <= domain.found and domain.goal < goal:
-                domain.steps = domain.planner.steps()
+            if domain.steps is None and (domain.cut_short or domain.goal <= domain.found < goal):
+                domain.start()
             if domain.steps:
                 domain.goal = max(goal, 1)
                 domain.set(keep=domain.goal)
@@ -191,7 +201,7 @@ class MixPlanner(Planner):
             ):
                 domain.set(budget=domain.tally.paid[unit] + amount)
                 if amount and domain.found < domain.goal and not domain.exhausted:
-                    domain.planner.out_of_budget, domain.steps = False, domain.planner.steps()
+                    domain.start()
             yield from self._run()
             idle = self.tally.spent["rollouts"] == before
             if not self._unmet() or (idle and last):

@@ -57,7 +57,7 @@ def combined(domains: Sequence[DomainResult], settings: Measuring) -> tuple[Pass
             rollouts=int(tally.rollouts.sum()),
             in_band=int(estimates.in_band.sum()),
             kept=int(parts[-1].kept.sum()),
-            short=max(wanted[name] - found[name], 0) if exhausted else 0,
+            short=max(wanted[name] - found[name], 0) if exhausted and (settings.keep or share < 1) else 0,
             in_band_share=pool and pool.inside,
             precision=estimates.notes.get("precision"),
         )
