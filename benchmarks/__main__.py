@@ -7,7 +7,7 @@ from pathlib import Path
 
 ON_THE_DATA = """
     measuring measuring_chart importing serving verifying verifying_pools cheating constraints contamination
-    contamination_elsewhere contamination_scale curriculum selecting review_triage replenishing reading commands
+    rounds contamination_elsewhere contamination_scale curriculum selecting review_triage replenishing reading commands
 """
 WITHOUT_IT = """
     review_intervals --trials 1500

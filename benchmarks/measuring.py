@@ -31,17 +31,17 @@ USABLE = 0.05
 """The least share of a run's prompts in the band."""
 
 
-def runs(data: Path) -> dict[str, pd.DataFrame]:
-    """Pools with a `rate`. The MATH prompts are a third that no setting was tuned on."""
+def runs(data: Path, size: int = PROMPTS) -> dict[str, pd.DataFrame]:
+    """Pools with a `rate`. At the usual size, the MATH prompts are a third that no setting was tuned on."""
     prompts = pd.read_parquet(data / "pass_rates/math_prompts.parquet")
-    prompts = prompts.iloc[np.random.default_rng(1).permutation(len(prompts))[-PROMPTS:]]
+    prompts = prompts.iloc[np.random.default_rng(1).permutation(len(prompts))[-size:]]
     counts = pd.read_parquet(data / "pass_rates/math_counts.parquet")
     pools = {
         f"{model} at {temperature}": prompts.drop(columns="level").merge(run[["id", "n", "n_correct"]])
         for (model, temperature), run in counts.groupby(["model", "temperature"])
     }
     scaled = pd.read_parquet(data / "pass_rates/deepscaler_counts.parquet").drop(columns="subsets")
-    pools["DeepScaleR"] = scaled.drop_duplicates("prompt").sample(PROMPTS, random_state=1)
+    pools["DeepScaleR"] = scaled.drop_duplicates("prompt").sample(size, random_state=1)
     pools = {name: pool.assign(rate=pool.n_correct / pool.n) for name, pool in pools.items()}
     return {name: pool for name, pool in pools.items() if truly_in(pool.rate).mean() >= USABLE}
 

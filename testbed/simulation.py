@@ -61,6 +61,16 @@ def drive(schedule, outcomes, capacity=1, seed=0, broken=()):
     return schedule.result()
 
 
+def in_rounds(schedule, outcomes):
+    """Answer all asks that can be made at once, as a batch job does, and say how often that was needed."""
+    rounds = 0
+    while asks := list(iter(schedule.next, None)):
+        rounds += 1
+        for ask in asks:
+            outcomes.answer(schedule, ask)
+    return rounds
+
+
 def measure(rates, prompts=None, *, luck=0, earlier=None, **settings):
     settings = Measuring.of(**settings)
     schedule = make_schedule(prompts or plain_prompts(len(rates)), settings, earlier=earlier)

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from passband._support.lazy import lazily
-from passband.errors import PassbandError
+from passband.errors import AwaitingResults, PassbandError
 
 if TYPE_CHECKING:
     from passband.auditing import audit
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
     from passband.verifiers import verify
 
 __all__ = [
-    "Band", "Built", "Curriculum", "EmptySet", "Folder", "PassbandError", "Prompt", "Recipe", "Rollout", "Source",
-    "Verdict", "audit", "build", "decontaminate", "export", "inspect", "plan", "replenish", "report", "review",
-    "select", "verify",
+    "AwaitingResults", "Band", "Built", "Curriculum", "EmptySet", "Folder", "PassbandError", "Prompt", "Recipe",
+    "Rollout", "Source", "Verdict", "audit", "build", "decontaminate", "export", "inspect", "plan", "replenish",
+    "report", "review", "select", "verify",
 ]  # fmt: skip
 
 # Names load on first use, so that the command starts quickly and the core needs no torch.

@@ -1,9 +1,10 @@
 """Errors that a user can act on."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
+from pathlib import Path
 
 
 class PassbandError(Exception):
@@ -16,6 +17,16 @@ class PolicyUnreachable(PassbandError):
 
 class RolloutsSpoiled(PassbandError):
     """A server went bad some rollouts ago, so those have to be drawn again."""
+
+
+class AwaitingResults(PassbandError):
+    """An offline build wrote the requests that it wants, and no set. Build again with their results."""
+
+    def __init__(
+        self, message: str, files: Sequence[Path] = (), requests: int = 0, rollouts: int = 0
+    ) -> None:
+        super().__init__(message)
+        self.files, self.requests, self.rollouts = list(files), requests, rollouts
 
 
 class PromptTooLong(Exception):

@@ -59,6 +59,7 @@ def build(
     The settings override `config`: a TOML file, a `Recipe`, or a build folder.
     `add` puts new batches after the recipe's pools. `policy`, `verifier` and `encoder` may be your own objects, and
     so may `environment`, `tools`, `environment_factory` and `reward_funcs`.
+    With `offline`, it raises `AwaitingResults` until the results of its requests are all in.
     """
     values: dict[str, Any] = dict(settings)
     objects = taken_objects(values)

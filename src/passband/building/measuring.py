@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,8 @@ from passband.measurement import EarlierMeasurements, Imported, Placements, Sche
 from passband.measurement.connection import Connection
 from passband.measurement.counted import CountsFirst
 from passband.measurement.loop import Loop, Spent
+from passband.measurement.offline.requests import Requests
+from passband.measurement.offline.shards import remove_shards
 from passband.measurement.progress import progress
 from passband.measurement.prompts import KeyedPrompts
 from passband.measurement.redrawing import until_sound
@@ -83,14 +86,20 @@ def measure(
         schedule = schedule_of(recipe, given, keyed.prompts, hints)
         watch = TruncationWatches(keyed.prompts, recipe)
         counts = CountsFirst(schedule, *imported[3:]) if imported[4].any() else None
+        requests = Requests(counts or schedule, keyed, recipe, policy, ledger) if recipe.offline else None
+        asks, defer = (requests.asks, requests.defer) if requests else (counts or schedule, None)
         loop = Loop(
-            keyed, counts or schedule, policy, judge, ledger, seed=recipe.seed, watch=watch, spent=spent
+            keyed, asks, policy, judge, ledger, seed=recipe.seed, watch=watch, spent=spent, defer=defer
         )
         with progress(schedule, show) as tick:
             policy.run(loop.run(tick))
+        if requests:
+            requests.write(out)
         return schedule, loop, counts
 
+    out = Path(recipe.out or "")
     schedule, loop, counts = until_sound(attempt)
+    remove_shards(out)
     placements, dropped = schedule.result(), zeros.copy()
     dropped[list(loop.dropped)] = 1
     decisions = replace(given, used=placements.rollouts.astype(np.int32), dropped=dropped)

@@ -47,6 +47,8 @@ def load_recipe(
     for key, sources in (("pools", pools), ("eval", suites)):
         if sources:
             values[key] = list(filter(is_stored, sources))
+    if typed.get("endpoint") and "offline" not in stated:
+        values.pop("offline", None)  # The folder was built without a server, and now there is one.
     if (moved := typed.get("judge_endpoint")) and values.get("judge_endpoint") not in (None, moved):
         values.pop("judge_api_key_env", None)  # That key was named for the other server.
     recipe = _anchored(Recipe.of(**values | typed), Path.cwd())

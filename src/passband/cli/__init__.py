@@ -7,7 +7,7 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 from passband._support.logging import printed_notes
-from passband.errors import PassbandError
+from passband.errors import AwaitingResults, PassbandError
 
 # A command's module loads only when it runs, so that `passband --help` is quick.
 COMMANDS = {
@@ -52,6 +52,9 @@ def main(arguments: list[str] | None = None) -> None:
     except KeyboardInterrupt:
         print("\npassband: interrupted. What was stored is safe; the same command resumes.", file=sys.stderr)
         sys.exit(130)
+    except AwaitingResults as waiting:
+        print(waiting)
+        sys.exit(3)
     except PassbandError as error:
         sys.exit(f"passband: {error}")
     except BrokenPipeError:

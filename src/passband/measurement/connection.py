@@ -16,6 +16,7 @@ from passband.errors import PolicyUnreachable
 from passband.measurement import earlier_runs
 from passband.policies import make_engine
 from passband.policies.base import Engine, Identity, Policy
+from passband.policies.batch import BatchEngine
 from passband.pools.images import Images
 from passband.recipe import Serving
 from passband.records.folder import home_of
@@ -43,7 +44,7 @@ class Connection:
         self.environment = hosted.facts if hosted else None
         """None where a rollout is one completion."""
         self._policy, self._engine = policy, engine
-        self.served = bool(settings.endpoint) or policy is not None
+        self.served = bool(settings.endpoint) or policy is not None or isinstance(engine, BatchEngine)
         self.unreachable: PolicyUnreachable | None = None
         self.redrawn: str | None = None
         """Why the rollouts that 0.1.0 stored for this policy cannot be used."""
@@ -92,6 +93,11 @@ class Connection:
             log.info(
                 "The policy does not answer. Going on with the stored rollouts of the one last used here."
             )
+        if isinstance(self.engine, BatchEngine) and (last := last_identity(folder, self.settings)):
+            # What a server revealed about these weights is part of the key to their stored rollouts.
+            weights = self.identity.weights_sha256
+            if last.weights_sha256 == weights or (weights is None and self.settings.checkpoint):
+                self.identity = last
 
     def compare_with_stored(self, folder: Path) -> None:
         """Find out whether the policy's rollouts in `folder` still serve. The `key` depends on that."""

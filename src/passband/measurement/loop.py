@@ -82,7 +82,10 @@ class Loop:
     def __init__(
         self, keyed: KeyedPrompts, asks: Asks, connection: Connection, judge: Judge, ledger: Ledger, *,
         seed: int, watch: TruncationWatches | None = None, spent: Spent | None = None,
+        defer: Callable[[Ask, int, int], Removal | None] | None = None,
     ) -> None:  # fmt: skip
+        """With `defer` nothing is drawn. It hears of each range of an ask that the ledger lacks."""
+        self._defer = defer
         self.spent = spent or Spent()
         self.dropped: dict[int, Removal] = {}
         self._keyed, self._asks, self._connection = keyed, asks, connection
@@ -173,6 +176,10 @@ class Loop:
                 continue
             job, start, stop = self._wanted.popleft()
             if job.failed:
+                continue
+            if self._defer:
+                if removal := self._defer(job.ask, start, stop):
+                    self._fail(job, removal)
                 continue
             if not self._run:
                 await self._begin(job)

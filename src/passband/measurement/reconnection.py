@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 from passband.environments.loading import hosted, reloaded
 from passband.errors import PassbandError, PolicyUnreachable
 from passband.measurement.connection import Connection
+from passband.policies import batch
 from passband.policies.base import Policy
 from passband.policies.server.http import Client, Fault
 from passband.recipe import Recipe, Serving
@@ -52,7 +53,8 @@ class Reconnection:
         self._settings = Serving.of(**values | {"endpoint": urls, "api_key_env": key})
         unserved = not urls and policy is None
         self._lost_object = unserved and record.policy.server.value == "custom"
-        self.loads_a_model = unserved and not self._lost_object
+        self._offline = unserved and record.policy.server.value == batch.SERVER
+        self.loads_a_model = unserved and not (self._lost_object or self._offline)
         self._connection: Connection | None = None
         self._task: asyncio.Task[Any] | None = None
         self._open = ExitStack()
@@ -70,6 +72,11 @@ class Reconnection:
         """
         if self._connection:
             return self._connection
+        if self._offline:
+            raise PassbandError(
+                "The build was measured offline, so it has no policy to call. Name a server with --endpoint, "
+                "or give the unsolved prompts more rollouts by building again with --confirm."
+            )
         if self._lost_object:
             raise PassbandError(
                 "The build's policy was an object passed from Python. Pass it again, as policy=."

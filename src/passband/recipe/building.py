@@ -19,6 +19,7 @@ OPERATIONAL = frozenset(
     {
         "out",
         "ray",
+        "shards",
         "rollouts_from",  # The ledger keeps them, and the provenance lists their files.
         "endpoint",
         "concurrency",
@@ -54,6 +55,8 @@ class Building(Settings):
     """The source's columns to carry into the outputs. Repeat for several. Default: all."""
     max_truncated: float = Field(0.5, ge=0, le=1)
     """Stop early if more than this share of the first rollouts is cut off. 1 never stops."""
+    shards: int = Field(1, gt=0)
+    """With --offline, cut the requests into this many files of equal expected cost."""
     ray: str | None = None
     """A Ray cluster's HOST:PORT, or `auto`, to run decontamination, verification and an in-process policy on."""
 

@@ -60,6 +60,7 @@ class BuildKeywords(VerifyKeywords, DecontaminateKeywords, total=False):
     rollouts_from: str | PathLike[str] | Sequence[str | PathLike[str]] | None
     columns: str | Sequence[str] | None
     max_truncated: float
+    shards: int
     ray: str | None
     temperature: float
     top_p: float

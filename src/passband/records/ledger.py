@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -40,6 +40,17 @@ class StoredRun(NamedTuple):
     policy: str
     """Its identity, as JSON."""
     format: int
+
+
+class StoredFailure(NamedTuple):
+    """A batch job gave no rollouts for these samples of a prompt."""
+
+    key: bytes
+    start: int
+    stop: int
+    why: str
+    answered: bool
+    """Whether the first of them has been stored since."""
 
 
 class StoredImport(NamedTuple):
@@ -274,6 +285,17 @@ class Ledger:
     def add_failure(self, prompt: int, start: int, stop: int, source: str, why: str) -> None:
         """Note that a batch job gave no rollouts for these samples. Each `source` counts once."""
         self._all("INSERT OR IGNORE INTO failures VALUES (?, ?, ?, ?, ?)", (prompt, start, source, stop, why))
+
+    def failures(self) -> list[StoredFailure]:
+        query = """
+            SELECT key, start, stop, why, EXISTS (SELECT 1 FROM rollouts WHERE prompt = id AND sample = start)
+            FROM failures JOIN prompts ON id = prompt ORDER BY source"""
+        return list(map(StoredFailure._make, self._all(query)))
+
+    def answered(self, keys: Iterable[bytes]) -> int:
+        """How many of these prompts have a rollout."""
+        query = "SELECT 1 FROM rollouts JOIN prompts ON id = prompt WHERE key = ? LIMIT 1"
+        return sum(len(self._all(query, (key,))) for key in keys)
 
     def note_file(self, run: int, record: str) -> None:
         self._all("UPDATE runs SET file = ? WHERE id = ?", (record, run))

@@ -220,7 +220,7 @@ class Importer:
 
     def _require_a_match(self, seen: _Progress) -> None:
         rows = seen.counts["rows"]
-        if not rows and not getattr(self._recipe, "offline", False):
+        if not rows and not self._recipe.offline:
             raise PassbandError(f"{seen.path} is empty: it has no rows. Check the file.")
         if rows and seen.counts["unmatched"] == rows:
             ids = f", whose ids look like {self._keyed.ids[0]!r:.60}" if len(self._keyed) else ""
