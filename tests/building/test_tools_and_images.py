@@ -99,7 +99,7 @@ def test_a_users_verifier_judges_a_call_that_is_the_answer(lab, build):
         calling("lookup", item=seed % 2) if "cost" in prompt else f"{seed}"
     )
     rows = [{"question": "What does it cost?", "answer": 'lookup {"item": 1}', "tools": [TOOL]}]
-    build(rows, verifier=lambda response, gold: gold.partition(" ")[2] in response)
+    build(rows, verifier=lambda response, gold, tools: tools == [TOOL] and gold.partition(" ")[2] in response)
     assert [row["successes"] for row in lab.bucket("prompts")] == [2]
 
 

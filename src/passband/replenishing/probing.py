@@ -37,7 +37,10 @@ class Prober:
     def trial(self, rows: Sequence[dict[str, Any]], rollouts: int) -> Trial | str:
         """The rows are read and framed as a build would, so it finds these rollouts. A text says why most failed."""
         recipe, policy = self.recipe, self.connection
-        with read_pools([rows], Reading()) as read, Pool.of(as_trained(p, recipe) for p in read) as prompts:
+        with (
+            read_pools([rows], Reading(), images_in=policy.images.home) as read,
+            Pool.of(as_trained(p, recipe) for p in read) as prompts,
+        ):
             keyed = KeyedPrompts(prompts, policy.key_of, self.judge)
 
             def attempt(spent: Spent) -> tuple[Schedule, Loop]:

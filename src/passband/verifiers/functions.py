@@ -50,7 +50,7 @@ def as_call(target: Any) -> Call:
             offered |= {
                 "ground_truth": prompt.gold,
                 "extra_info": {
-                    **prompt.columns,
+                    **_columns(prompt),
                     "id": prompt.id,
                     **(extra if isinstance(extra, dict) else {}),
                 },
@@ -59,7 +59,7 @@ def as_call(target: Any) -> Call:
             offered = {"queries": [prompt.text + response], "prompts": [prompt.text], "labels": [prompt.gold]}
         else:
             positional = (response, prompt.gold)[: len(parameters)]
-            offered = {**prompt.columns, "id": prompt.id, "prompt": prompt.prompt}
+            offered = {**_columns(prompt), "id": prompt.id, "prompt": prompt.prompt}
             offered = {name: value for name, value in offered.items() if name not in list(parameters)[:2]}
         return target(*positional, **accepted(parameters, offered))
 
@@ -68,10 +68,14 @@ def as_call(target: Any) -> Call:
 
 def trl_batch(row: Prompt, prompt: list[Message], completion: list[Message]) -> dict[str, Any]:
     """What TRL offers a reward function for a batch of one completion."""
-    columns = {**dict.fromkeys(_GOLD_NAMES, row.gold), **row.columns, "id": row.id, "gold": row.gold}
+    columns = {**dict.fromkeys(_GOLD_NAMES, row.gold), **_columns(row), "id": row.id, "gold": row.gold}
     return {
         name: [value] for name, value in (columns | {"prompts": prompt, "completions": completion}).items()
     }
+
+
+def _columns(prompt: Prompt) -> Mapping[str, Any]:
+    return {**prompt.columns, "tools": prompt.tools} if prompt.tools else prompt.columns
 
 
 def accepted(parameters: Mapping[str, inspect.Parameter], offered: dict[str, Any]) -> dict[str, Any]:
