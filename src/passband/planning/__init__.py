@@ -84,7 +84,9 @@ def plan(path: str | os.PathLike[str] | None = None, **settings: Unpack[PlanKeyw
     prompts = training.prompts or int(measured.kept.sum())
     if not prompts:
         raise PassbandError(f"The set in {path} is empty. Build it with a wider --band, or give --prompts N.")
-    lengths = measured.mean_lengths()[measured.kept]
+    if training.max_tokens and measured.counted:
+        raise PassbandError("--max-tokens is tried on stored lengths, and the imported counts have none.")
+    lengths = measured.mean_lengths()[measured.kept & measured.has_text]
     result = _arithmetic(training, prompts, measured)
     return replace(
         result,
@@ -128,6 +130,8 @@ class _Measured:
         self.band = Band(*folder.provenance.recipe.band)
         self.fixed = folder.provenance.recipe.rollouts is not None
         self.ids: list[str] = []
+        self.counted = folder.decisions.counted.any()
+        """Whether some rollouts are bare counts."""
         rows, rollouts = array("d"), array("i")
         rewards = array("d")
         for bucket in USABLE:
@@ -145,6 +149,10 @@ class _Measured:
         self._graded = None
         if measuring and measuring.graded:
             self._graded = GradedGroups(self._reward_sums(self.rewards), np.array(measuring.reward_levels))
+
+    @property
+    def has_text(self) -> Any:
+        return self._sum() > 0
 
     def _reward_sums(self, rewards: Any) -> RewardSums:
         means = self._sum(rewards) / (counts := np.maximum(self._sum(), 1))
@@ -169,7 +177,7 @@ class _Measured:
 
     def limits(self) -> list[int]:
         """Round limits that would cut up to half of the rollouts. Rounding never makes one cut more."""
-        if not self.tokens.any():
+        if self.counted or not self.tokens.any():
             return []
         lengths = np.maximum(np.quantile(self.tokens, [0.5, 0.75, 0.9, 0.97, 0.99]), 1)
         units = 2 ** np.maximum(np.floor(np.log2(lengths)) - 2, 0)

@@ -117,7 +117,9 @@ class Folder:
 
     def lengths(self, row: Mapping[str, Any]) -> list[tuple[int, float]]:
         """Tokens and reward, for each rollout that a row's placement rests on."""
-        return [(s.tokens, s.reward) for s in self.samples(row)[: row.get("rollouts", 0)]]
+        return [
+            (s.tokens, s.reward) for s in self.samples(row)[: row.get("rollouts", 0) - row.get("counted", 0)]
+        ]
 
     def _find(self, row: Mapping[str, Any]) -> int | None:
         return self.ledger.find(self.provenance.key_of(prompt_of(row)))

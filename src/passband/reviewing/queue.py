@@ -31,6 +31,8 @@ class Item:
     """Why the build removed it without a rollout, if it did."""
     entry: int | None = None
     """Its number in the ledger, if it is there."""
+    counted: int = 0
+    """The rollouts of its placement that were imported as bare counts. They are not among its attempts."""
     groups: list[AnswerGroup] = field(default_factory=list)
     opinion: Opinion | None = None
     suspicion: Suspicion = Suspicion("none", "")  # noqa: RUF009
@@ -66,7 +68,7 @@ class Queue:
         self._judges.update(zip(folder.decisions.ids, folder.decisions.judges.tolist(), strict=True))
         self._flags = {id: flag.source for flag in store.of(Flag) for id in flag.ids}
         self._opinions = {opinion.id: opinion for opinion in store.of(Opinion)}
-        self._triage = Triage(record.counts.tokens / max(1, record.counts.rollouts), second)
+        self._triage = Triage(record.counts.tokens / max(1, int(folder.decisions.used.sum())), second)
         self._keep(self._suspects({*self._flags, *store.by_id()}))
         self._ranked = set(self.items)
 
@@ -154,7 +156,9 @@ class Queue:
         prompt = prompt_of(row)
         if bucket == "removed":
             prompt = as_trained(prompt, self.recipes[prompt.source])
-        item = Item(prompt.id, bucket, self._judges.get(prompt.id), _mendable(row))
+        item = Item(
+            prompt.id, bucket, self._judges.get(prompt.id), _mendable(row), counted=row.get("counted", 0)
+        )
         self._assess(item, prompt)
         return item, prompt
 
@@ -172,6 +176,9 @@ class Queue:
             found = found._replace(
                 suspect="flagged", why=f"It was put in the queue from {self._flags[item.id]}."
             )
+        if item.counted:
+            note = f"It was placed on imported counts of {item.counted} rollouts, which have no text to show."
+            found = found._replace(why=f"{found.why} {note}".lstrip())
         item.suspicion = item.removal or found
 
     def _samples(self, item: Item, prompt: Prompt) -> list[StoredSample]:

@@ -8,6 +8,8 @@ import passband
 from passband.errors import PassbandError
 from passband.measurement.offline.request_ids import RequestId, build_tag
 from passband.records.ledger import Ledger
+from passband.records.reviews import Reviews
+from passband.reviewing.queue import Queue
 from tests.building.importing.bench import Bench
 from tests.building.lab import write_rows
 
@@ -204,3 +206,38 @@ def test_results_of_the_builds_own_requests_take_the_samples_that_were_asked_for
     assert (built.provenance.imports[0].failed, built.counts.imported) == (2, 0)
     with pytest.raises(PassbandError, match="another build"):
         bench.build(bench.file([result(0, 6, "0" * 8)]), rollouts=6)
+
+
+def test_plan_and_review_say_that_counts_have_no_text(bench):
+    bench.build(bench.file(counts_of(bench, 16)))
+    assert passband.plan(bench.out).tokens is None
+    with pytest.raises(PassbandError, match="counts have none"):
+        passband.plan(bench.out, max_tokens=[100])
+    with passband.Folder(bench.out) as folder:
+        queue = Queue(folder, Reviews(bench.out), None)
+        assert "imported counts of 16 rollouts" in queue.items["q0"].suspicion.why
+        queue.close()
+
+
+def test_a_mix_starts_from_imported_rollouts(tmp_path):
+    bench = Bench(tmp_path, 140)
+    write_rows(bench.pool, [row | {"kind": "ab"[i % 2]} for i, row in enumerate(bench.rows)])
+    built = bench.build(
+        bench.file(bench.responses(6)), domain_column="kind", mix={"a": 0.75, "b": 0.25}, keep=16, budget=200
+    )
+    assert (built.counts.imported, built.counts.buckets["prompts"]) == (840, 16)
+    assert passband.audit(bench.out)
+
+
+def test_an_environments_episodes_are_imported_by_their_rewards(bench):
+    class Shop:
+        version = "1"
+
+        async def run(self, task, chat):
+            raise AssertionError("nothing is left to draw")
+
+    rows = [row | {"reward": float("-" not in row["response"])} for row in bench.responses(16)]
+    bench.build(bench.file(rows), environment=Shop())
+    assert outcomes(bench) == counts_of(bench, 16)
+    with pytest.raises(PassbandError, match="by their rewards"):
+        bench.build(bench.file(bench.responses(2)), environment=Shop())

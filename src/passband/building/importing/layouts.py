@@ -31,7 +31,7 @@ _COLUMNS = {
     "reasoning": "reasoning_content",
     "reward": "correct is_correct solved correctness_math_verify acc rewards reward scores score",
     "model": "generation_model model model_name",
-    "prompt": " ".join(name for name in names.PROMPT if "." not in name),
+    "prompt": "prompt problem question problem_statement query messages raw_prompt input instruction",
     "messages": "messages",
     "error": "error",
     "temperature": "temperature",
@@ -192,7 +192,7 @@ def _table_row(cells: dict[str, Any], ids: list[tuple[str, str]], several: bool,
         texts = [] if texts in (None, "") and has_counts else [texts]
     if has_counts and (total := whole(cells["rollouts"])) > len(texts) and (several or not texts):
         # Where only some of the texts were kept, nothing says that they were chosen at random.
-        if cells["successes"] in (None, "") or (successes := whole(cells["successes"])) > total:
+        if cells["successes"] in (None, "", "NaN", "nan") or (successes := whole(cells["successes"])) > total:
             raise BadRow(f"it has {spelling(cells['successes']) or 'no'} successes in {total} rollouts.")
         return Generated("counts", ids, prompt, (), successes, total, model, cells)
     rollouts = _rollouts(texts, cells)

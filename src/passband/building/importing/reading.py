@@ -63,7 +63,7 @@ class Importer:
         self._pool = hashlib.sha256(keyed.keys.tobytes() + "\0".join(keyed.ids).encode()).hexdigest()
         self._tag, self._known = build_tag(policy.key, recipe.seed), imported_files(ledger)
         self._limits_vary = any(pool.max_tokens is not None for pool in recipe.pools)
-        self._in_episodes = bool(len(keyed)) and judge.name_for(keyed.prompts[0]) == "environment"
+        self._in_episodes = policy.environment is not None
 
     def take(self, path: Path) -> Iterator[str]:
         """Store what is new in the file, and say what became of it."""
@@ -228,4 +228,8 @@ class Importer:
                 f"{seen.path} has {counted(rows, 'row')}, such as {seen.unmatched[0]}, and none is about a prompt "
                 f"of the pools{ids}. Rows are joined by id, else by the prompt's text. If their prompts have an "
                 "instruction around the question, give the same one with --instruction."
+            )
+        if rows and not seen.counts["spooled"] + seen.counts["removed"] and _OWN not in seen.layouts:
+            raise PassbandError(
+                f"{seen.path} holds no rollout of the pools' prompts: its responses or counts are empty, or failed."
             )

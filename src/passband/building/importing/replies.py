@@ -15,7 +15,8 @@ _CUT_OFF: dict[str, bool | None] = {
     **dict.fromkeys(("length", "max_tokens", "max_output_tokens", "model_length"), True),
     **dict.fromkeys(("abort", "aborted", "error", "cancelled", "timeout", "content_filter"), None),
 }
-_WHOLE = re.compile(r"\s*(\d{1,12})(\.0*)?\s*")
+_NUMBER = re.compile(r"\d+(\.0*|(\.\d+)?e[-+]?\d+)?", re.IGNORECASE)
+"""Not `1.200`, which may be a thousand and two hundred."""
 
 
 class SeveralTurns:
@@ -35,11 +36,13 @@ def cut_off(finish_reason: Any) -> bool | None:
 
 def whole(value: Any) -> int:
     """A count. A missing one is 0."""
-    if value is None or value == "" or (type(value) is int and 0 <= value < 10**12):
+    if value is None or (type(value) is int and 0 <= value < 10**9):
         return value or 0
-    if not (found := _WHOLE.fullmatch(spelling(value))):
-        raise BadRow(f"{spelling(value)!r:.40} stands where a count should. Write a whole number.")
-    return int(found[1])
+    if (text := spelling(value).strip()) in ("", "NaN", "nan"):
+        return 0
+    if not (_NUMBER.fullmatch(text) and float(text).is_integer() and float(text) < 10**9):
+        raise BadRow(f"{text!r:.40} stands where a count should. Write a whole number.")
+    return int(float(text))
 
 
 def from_answer(body: Any) -> list[Rollout | SeveralTurns | None]:
