@@ -1,5 +1,6 @@
 """Each pool's own domain, framing, verifier and token limit."""
 
+import json
 import re
 
 import pyarrow.parquet as pq
@@ -7,6 +8,7 @@ import pytest
 
 import passband
 from passband import PassbandError, Source
+from passband.cli import main
 from passband.reviewing import Desk
 from passband.reviewing.top_ups import TopUps
 from passband.verifiers.rewards import make_trl_reward
@@ -234,3 +236,9 @@ def test_your_verifier_still_reads_the_sources_domain_in_training(lab, tmp_path)
 
 def test_the_summary_counts_domains_that_are_not_pools(lab, other):
     assert re.search(r"domain sums +12 ", str(lab.build(lab.pool, f"{other}::domain=sums", rollouts=4)))
+
+
+def test_inspect_names_the_verifier_that_a_build_would_use(lab, other, capsys):
+    main(["inspect", str(lab.pool), f"{other}::verifier=math", "--verifier", "exact", "--jsonl"])
+    names = [json.loads(line)["verifier"] for line in capsys.readouterr().out.splitlines()]
+    assert names == ["exact"] * 40 + ["math"] * 12

@@ -60,9 +60,7 @@ def screened(prompts: Sequence[Prompt], recipes: PoolRecipes, components: Compon
         return loaded.environment.unplayable(prompt) if isinstance(loaded.environment, ToolLoop) else None
 
     for position, prompt in enumerate(prompts):
-        if not prompt.domain:
-            removed[position] = Removal("no_domain", "the column that gives its domain is empty")
-        elif removal := _unusable(prompt, judge) or unplayable(prompt):
+        if removal := _unusable(prompt, judge) or unplayable(prompt):
             removed[position] = removal
     return removed
 
@@ -140,6 +138,8 @@ def forecast(pool: Pool, judge: Judge) -> Forecast:
 
 
 def _unusable(prompt: Prompt, judge: Judge) -> Removal | None:
+    if not prompt.domain:
+        return Removal("no_domain", "the column that gives its domain is empty")
     return screen(prompt, judge.name_for(prompt)) or judge.screen(prompt)
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from passband._support.wording import shortened
-from passband.cli.options import FLAGS
-from passband.recipe import Reading
+from passband.cli.options import FLAGS, given
+from passband.recipe import Reading, Recipe
 from passband.recipe.verifying import Verifying
 from passband.types import Origin, Prompt, Removal, as_messages, text_of
 
@@ -59,8 +59,9 @@ def inspect(
     from passband.verifiers import Judge
 
     limit = None if jsonl or set_aside else max(rows, HUB_ROWS)
-    prompts = read_as([pool, *more], settings or Reading(), suite=suite, hub_rows=limit)
-    with prompts, Judge(verifying) as judge:
+    recipe = Recipe.of(pools=[pool, *more], **given(settings), **given(verifying))
+    prompts = read_as([pool, *more], recipe, suite=suite, hub_rows=limit)
+    with prompts, Judge(recipe) as judge:
         name = judge.name_for
         if jsonl and not set_aside:
             print_jsonl(

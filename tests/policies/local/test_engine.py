@@ -268,3 +268,11 @@ async def test_a_checkpoint_that_cannot_serve_is_refused(checkpoint, tmp_path, d
     with pytest.raises(PassbandError, match=message):
         async with ready(model=str(folder)):
             pass
+
+
+@in_event_loop
+async def test_prompts_in_one_batch_keep_their_own_token_limits(checkpoint):
+    async with ready(model=str(checkpoint), max_tokens=6) as engine:
+        short, usual = await asyncio.gather(*(engine.generate("a b c", range(16), own) for own in (2, None)))
+        assert engine.too_long("a b c", 10**6) and not engine.too_long("a b c")
+    assert [max(rollout.tokens for rollout in rollouts) for rollouts in (short, usual)] == [2, 6]
