@@ -6,6 +6,9 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
+FAILURES = ("policy_error", "verifier_error", "environment_error")
+"""The reasons to set a row aside that are not the row's own. The next run tries it again."""
+
 
 class PassbandError(Exception):
     """A problem that the user can fix. The message names the cause and the fix, and is printed as it is."""

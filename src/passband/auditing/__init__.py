@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from passband import selecting
-from passband.auditing import files, imports, placements, sources, verdicts
+from passband.auditing import episodes, files, imports, placements, sources, verdicts
 from passband.auditing.findings import Unchecked
 from passband.auditing.rows import Audited
 from passband.errors import PassbandError
@@ -38,10 +39,11 @@ class Audit:
         return "\n".join([*lines, "The audit passes." if self else "The audit fails."])
 
 
-def audit(path: str | os.PathLike[str], *, verifier: str | None = None, quick: bool = False) -> Audit:
+def audit(path: str | os.PathLike[str], *, verifier: str | None = None, environment: Any = None, quick: bool = False) -> Audit:
     """Check a build's hashes, counts, placements and verdicts. No policy is needed.
 
-    A verifier of the user's own is code, so it runs only if `verifier` names it. `quick` trusts the stored verdicts.
+    A verifier of the user's own is code, so it runs only if `verifier` names it. Likewise, episodes are played
+    again only if `environment` gives the build's. `quick` trusts the stored verdicts and episodes.
     """
     if is_selection(path):
         return _run(selecting.checks_of(path))
@@ -55,6 +57,7 @@ def audit(path: str | os.PathLike[str], *, verifier: str | None = None, quick: b
             "placements and order are those that were recorded": partial(placements.check_record, folder),
             "the golds are those that were judged": partial(verdicts.check_golds, folder),
             "stored rollouts earn their verdicts": partial(verdicts.check_verdicts, folder, verifier, quick),
+            **episodes.checks_of(folder, environment, quick),
             **imports.checks_of(folder),
             "the rows are those of the pools": partial(sources.check_pools, folder),
             "no eval item is among the prompts": partial(sources.check_suites, folder),

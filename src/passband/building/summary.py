@@ -8,7 +8,7 @@ from typing import Any
 from passband._support.wording import duration, spoken, text_table
 from passband.building.screening import COPIES
 from passband.contamination.record import LAYERS
-from passband.errors import PassbandError
+from passband.errors import FAILURES, PassbandError
 from passband.records.decisions import PASSED_OVER
 from passband.records.folder import Folder, file_of
 from passband.records.imports import sentence
@@ -95,7 +95,7 @@ def _funnel(counts: Counts) -> Iterator[str]:
     late = counts.deduplicated - sum(
         counts.buckets[bucket] for bucket in counts.buckets if bucket != "removed"
     )
-    failures = {name: removed.get(name, 0) for name in ("policy_error", "verifier_error")}
+    failures = {name: removed.get(name, 0) for name in FAILURES}
     failures["too_long"] = late - sum(failures.values())
     screening = {n: count - failures.get(n, 0) for n, count in removed.items() if n not in (*LAYERS, *COPIES)}
 

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 
-def audit(folder: Path, /, *, verifier: str | None = None, quick: bool = False) -> None:
+def audit(folder: Path, /, *, verifier: str | None = None, environment: str | None = None, quick: bool = False) -> None:
     """Recheck a prompt set against its provenance and ledger. Exits with 0 only if all holds.
 
     Parameters
@@ -13,12 +13,14 @@ def audit(folder: Path, /, *, verifier: str | None = None, quick: bool = False) 
         A build folder, or one under its history/.
     verifier
         Allow the build's own `module:function` to run. Separate several with commas.
+    environment
+        Allow the build's environment, tools and reward functions to run, and play the stored episodes again.
     quick
         Take verdicts from the ledger, and do not judge the rollouts again.
     """
     from passband import auditing
 
-    result = auditing.audit(folder, verifier=verifier, quick=quick)
+    result = auditing.audit(folder, verifier=verifier, environment=environment, quick=quick)
     print(result)
     if not result:
         sys.exit(1)

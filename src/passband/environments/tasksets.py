@@ -45,6 +45,7 @@ class Taskset:
     def __init__(self, name: str, options: Mapping[str, Any], max_turns: int) -> None:
         self._name, self._relay, self._open = name, Relay(), AsyncExitStack()
         self._chosen = dict(_flat(options))
+        self._named = set(_paths(self._chosen))
         try:
             with _kept_local():
                 self._env = self._load(max_turns)
@@ -111,26 +112,21 @@ class Taskset:
     def _refuse_unchosen(self, part: Any, path: str) -> None:
         """Judges, tool servers and other agents have addresses and runtimes of their own."""
         flag = f"--environment-options.{path}"
-        if isinstance(part, BaseClientConfig) and not (
-            self._is_chosen(path, "base_url") and "base_url" in part.model_fields_set
-        ):
-            raise PassbandError(f"{self._name} also asks another model. Name its server: {flag}base_url URL")
+        if isinstance(part, BaseClientConfig) and f"{path}base_url" not in self._named:
+            raise PassbandError(f"{self._name} also asks another model. Give {path}base_url in the environment's options.")
         remote = path.endswith("runtime.") and isinstance(part, BaseModel) and not runtime_is_local(part)
-        if remote and not self._is_chosen(path, "type"):
+        if remote and f"{path}type" not in self._named:
             raise PassbandError(f"{self._name} would run elsewhere. Choose a runtime: {flag}type subprocess")
         if isinstance(part, BaseModel | list):
             for name, value in enumerate(part) if isinstance(part, list) else part:
                 self._refuse_unchosen(value, f"{path}{name}.")
-
-    def _is_chosen(self, path: str, field: str) -> bool:
-        return any(f"{path}{field}.".startswith(f"{name}.") for name in self._chosen)
 
     def _check_harness(self, role: str, harness: str) -> None:
         kind = loaders.harness_class(harness)
         built_in = {
             base.__module__.split(".")[3] for base in kind.__mro__ if ".v1.harnesses." in base.__module__
         }
-        if built_in - {*_INSTALL_NOTHING} and f"{role}.harness.id" not in self._chosen:
+        if built_in - {*_INSTALL_NOTHING} and f"{role}.harness.id" not in self._named:
             raise PassbandError(
                 f"{self._name} uses the harness {harness}, which installs its program on this machine. To allow that, "
                 f"pass --environment-options.{role}.harness.id {harness}"
@@ -175,6 +171,12 @@ def _flat(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
     for name, value in options.items():
         path = prefix + name.replace("-", "_")
         yield from _flat(value, f"{path}.") if isinstance(value, Mapping) else [(path, value)]
+
+
+def _paths(options: Any, prefix: str = "") -> Iterator[str]:
+    """Of every value that the options give, in lists too."""
+    for name, value in options.items() if isinstance(options, Mapping) else enumerate(options):
+        yield from _paths(value, f"{prefix}{name}.") if isinstance(value, Mapping | list) else [f"{prefix}{name}"]
 
 
 def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from passband._support.logging import log
-from passband.errors import PassbandError, PromptFailed, PromptTooLong, VerifierFailed, VerifierUnavailable
+from passband.errors import FAILURES, PassbandError, PromptFailed, PromptTooLong, VerifierFailed, VerifierUnavailable
 from passband.measurement.connection import Connection
 from passband.measurement.prompts import KeyedPrompts
 from passband.measurement.truncation import TruncationWatches
@@ -35,8 +35,6 @@ _SECONDS_BETWEEN_TICKS = 0.25
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 """The cycle collector's first threshold while measuring: well above the objects of the requests in flight."""
 
-_FAILURES = ("policy_error", "verifier_error", "environment_error")
-"""The other reasons to set a row aside are the row's own."""
 
 
 class Asks(Protocol):
@@ -320,7 +318,7 @@ class Loop:
             return
         job.failed = True
         self.dropped[job.ask.position] = removal
-        self._failures += removal.reason in _FAILURES
+        self._failures += removal.reason in FAILURES
         if self._watch:
             self._watch[job.ask.position].dropped(job.ask.position)
         self._asks.drop(job.ask)
@@ -330,7 +328,7 @@ class Loop:
     def _refuse_if_failing(self, least: int) -> None:
         """A few prompts that always fail are set aside. When most do, the fault is not theirs."""
         if self._failures >= least and self._failures > self._answered:
-            last = next(r for r in reversed(self.dropped.values()) if r.reason in _FAILURES)
+            last = next(r for r in reversed(self.dropped.values()) if r.reason in FAILURES)
             culprit = last.reason.removesuffix("_error")
             raise PassbandError(
                 f"Stopped: the {culprit} fails on most prompts. The last failure: {last.detail}\n"

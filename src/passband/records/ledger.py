@@ -263,6 +263,10 @@ class Ledger:
                 for sample, text, tokens, truncated, *more in self._all(query, (prompt, start, stop))
             }
 
+    def seeds(self, prompt: int) -> dict[int, int]:
+        """By index, the seed that each stored sample was drawn with."""
+        return dict(self._all("SELECT sample, seed FROM rollouts WHERE prompt = ?", (prompt,)))
+
     def add_top_up(self, prompt: int, rollouts: int) -> None:
         """Have later builds place this prompt on at least so many rollouts."""
         query = (

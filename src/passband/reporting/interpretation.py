@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from passband._support.wording import counted
+from passband.errors import FAILURES
 from passband.records.measuring import Estimate, PoolShares
 from passband.records.provenance import Provenance
 from passband.reporting import domains
@@ -141,7 +142,7 @@ def _caveats(record: Provenance) -> Iterator[str]:
             "passband 0.1.0 filed the prompts that it gave up on as always solved, never solved or outside the "
             "band, and many of them may be inside. Building it again files them apart, and estimates the pool."
         )
-    if failed := removed.get("policy_error", 0) + removed.get("verifier_error", 0):
+    if failed := sum(removed.get(reason, 0) for reason in FAILURES):
         yield f"{counted(failed, 'prompt')} kept failing; see removed.jsonl. The same command tries again."
     if record.corrections:
         yield f"Reviewers' verdicts changed {counted(len(record.corrections), 'row')}."

@@ -21,16 +21,18 @@ def review(
     *,
     add: SourceLike = None,
     policy: Policy | None = None,
+    environment: Any = None,
     progress: bool = True,
     **settings: Unpack[ReviewKeywords],
 ) -> list[dict[str, Any]]:
     """A build's review queue, most suspect first: the rows that `passband review --list` prints.
 
     `add` queues the prompts that rows with an `id` name, such as a selection. `policy` is the object that the
-    build was given, if it was given one, and draws the top-ups.
+    build was given, if it was given one, and draws the top-ups. `environment` gives the build's, by name or as the
+    object, and allows top-ups of episodes.
     """
     asked = Reviewing.of(**settings)
-    desk = Desk(folder, verifier=asked.verifier, second_verifier=asked.second_verifier)
+    desk = Desk(folder, verifier=asked.verifier, second_verifier=asked.second_verifier, environment=environment)
     with printed_notes(progress), desk:
         if add is not None:
             desk.add(add)

@@ -167,7 +167,7 @@ class Queue:
         code, choice = verifier == "code", verifier == "choice"
         item.opinion = opinion if opinion and opinion.text == text_key(prompt.prompt) else None
         item.groups = grouped(self._samples(item, prompt), answers=not code)
-        if not code:
+        if not code and verifier != "environment":
             self._triage.read_again(prompt, item.groups, lambda sample: self.rollout(item, sample))
         found = self._triage.suspicion(
             prompt.gold, self.question(prompt), item.groups, item.opinion, choice=choice

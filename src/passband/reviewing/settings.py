@@ -38,6 +38,8 @@ class Gathering(Settings):
     """Where the build's policy is served now. Repeat for several."""
     verifier: str | None = None
     """Allow the build's own `module:function` to run. Separate several with commas."""
+    environment: str | None = None
+    """Allow the build's environment, tools and reward functions to run, for top-ups. Separate several with commas."""
     second_verifier: str | None = None
     """Another verifier to look at rejected rollouts, such as math-verify."""
     ask_model: str | None = None

@@ -129,9 +129,10 @@ class _Page:
             raise web.HTTPNotFound(text="There is no such rollout.")
         samples = sorted(group.samples)
         at = samples.index(int(request.query["sample"]))
-        return self._render(
-            "rollout.html", item=item, samples=samples, at=at, rollout=queue.rollout(item, samples[at])
-        )
+        rollout = queue.rollout(item, samples[at])
+        messages = [*rollout.episode.opening, *(rollout.messages or ())] if rollout.episode else []
+        transcript = [(message["role"], text_of(message)) for message in messages]
+        return self._render("rollout.html", item=item, samples=samples, at=at, rollout=rollout, transcript=transcript)
 
     async def _verdict(self, request: web.Request) -> web.Response:
         form = {name: str(value) for name, value in (await request.post()).items()}

@@ -1,0 +1,81 @@
+"""The real `verifiers` library, against a loopback server. Nothing here may reach another address."""
+
+import os
+import re
+import socket
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+import passband
+from passband.errors import PassbandError
+from testbed.server import calling
+
+if not find_spec("verifiers") and not os.environ.get("CI"):
+    pytest.skip("the verifiers extra is not installed", allow_module_level=True)
+
+NAME = "verifiers:sums-taskset"
+
+
+@pytest.fixture(autouse=True)
+def confined(monkeypatch, tmp_path_factory):
+    """Gives the addresses that were refused. Installers are replaced by a program that fails."""
+    home, refused, connect = tmp_path_factory.mktemp("home"), [], socket.socket.connect
+    for installer in ("uv", "pip", "curl", "wget", "apt-get"):
+        (home / installer).write_text(f"#!/bin/sh\ntouch {home}/installed\nexit 1\n")
+        (home / installer).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{home}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.syspath_prepend(Path(__file__).with_name("tasksets"))
+
+    def loopback_only(connection, address):
+        if isinstance(address, tuple) and address[0] != "127.0.0.1":
+            refused.append(address)
+            raise OSError("not loopback")
+        return connect(connection, address)
+
+    monkeypatch.setattr(socket.socket, "connect", loopback_only)
+    yield
+    assert not refused and not (home / "installed").exists()
+
+
+def respond(prompt, seed):
+    if told := re.search(r"result=(\d+)", prompt):
+        return f"Attempt {seed}: \\boxed{{{int(told[1]) + (told[1] == '6' and seed % 2)}}}"
+    asked = re.search(r"Double (\d+)", prompt)
+    return calling("bash", command=f"echo result=$((2 * {asked[1]}))") if asked else f"Thought {seed}."
+
+
+def test_a_taskset_supplies_its_tasks_and_is_played_against_the_users_endpoint(store):
+    store.server.respond = respond
+    built = passband.build(**store.settings(environment=NAME, rollouts=2, band=(0, 1)))
+    assert built.cost.rollouts == 4
+    with passband.Folder(store.out) as folder:
+        rows = sorted(folder.rows("prompts"), key=lambda row: row["task"]["answer"])
+        assert [(row["pool"], row["task"]["answer"]) for row in rows] == [(NAME, 6), (NAME, 8)]
+        stored = [episode for row in rows for episode in folder.stored(row)]
+    for episode in stored:
+        assert [message["role"] for message in episode.messages] == ["assistant", "tool", "assistant"]
+        assert episode.reward == bool(re.search(r"\{[68]\}", episode.text))
+    assert len({request.seeds for request in store.server.log if "Double" in request.prompt}) == 8
+    assert passband.audit(store.out) and passband.build(config=store.out).cost.rollouts == 0
+
+
+def test_a_judge_whose_server_the_user_did_not_name_is_refused(store):
+    options = {"taskset.task.judges": [{"id": "reference"}]}
+    with pytest.raises(PassbandError, match="also asks another model"):
+        passband.build(**store.settings(environment=NAME, environment_options=options))
+    assert not store.server.log
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"environment": "verifiers:no-such-taskset"}, "must already be installed"),
+        ({"environment": NAME, "system": "Think."}, "writes its own prompts"),
+    ],
+)
+def test_mistakes_are_refused(store, settings, said):
+    with pytest.raises(PassbandError, match=said):
+        passband.build(**store.settings(**settings))
