@@ -101,7 +101,9 @@ class Timed:
                 quiet = 0
             elif self.under_way < SLOTS and quiet < QUIET_ROUNDS:
                 before = self.under_way
-                await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(asyncio.sleep(0), self.builds_loop))
+                await asyncio.wrap_future(
+                    asyncio.run_coroutine_threadsafe(asyncio.sleep(0), self.builds_loop)
+                )
                 quiet = quiet + 1 if self.under_way == before else 0
             else:
                 self.now, _, over = heapq.heappop(self.sleeping)
@@ -111,7 +113,9 @@ class Timed:
 
 def slots(rates, durations, **settings):
     timed = Timed(rates, durations)
-    _, episodes = build(len(rates), timed, policy=timed, model="instant", episodes_in_flight=SLOTS, **settings)
+    _, episodes = build(
+        len(rates), timed, policy=timed, model="instant", episodes_in_flight=SLOTS, **settings
+    )
     return {"Episodes": episodes, "Hours": timed.now / 3600, "Slots busy": timed.busy / (SLOTS * timed.now)}
 
 
@@ -119,7 +123,9 @@ def show(rows):
     table = pd.DataFrame.from_dict(rows, orient="index")
     print("|", " | ".join(["", *table.columns]), "|\n" + "|---" * (len(table.columns) + 1) + "|")
     for name, row in table.iterrows():
-        print("|", " | ".join([name, *(f"{x:,.0f}" if x > 999 else f"{x:.3g}" for x in row)]), "|", flush=True)
+        print(
+            "|", " | ".join([name, *(f"{x:,.0f}" if x > 999 else f"{x:.3g}" for x in row)]), "|", flush=True
+        )
     print()
 
 

@@ -12,6 +12,7 @@ import passband
 from passband import PassbandError
 from passband.cluster import joined
 from passband.contamination import workers
+from testbed import shop
 from tests.building.lab import Lab, problems
 from tests.quiet_ray import quiet_ray
 
@@ -28,6 +29,24 @@ def grade(response, gold):
         while not (folder / "lost").exists():
             time.sleep(0.05)
     return "{{%s}}" % gold in response
+"""
+
+MALL = """
+import os
+import pathlib
+import sys
+
+sys.path.insert(0, {root!r})
+from testbed.shop import Shop
+
+class Mall(Shop):
+    async def stock(self, task, chat):
+        mark = pathlib.Path({folder!r}, "died" if "NODE" in os.environ else "here")
+        if not mark.exists():
+            mark.touch()
+            if "NODE" in os.environ:
+                os.kill(os.getpid(), 9)
+        return await super().stock(task, chat)
 """
 
 
@@ -116,6 +135,17 @@ def test_replicas_give_the_local_set_though_one_is_killed(cluster, tmp_path, mon
     lab.build(pool, out=tmp_path / "local", **settings)
     assert lab.files() == lab.files(tmp_path / "local")
     assert [row["reason"] for row in lab.bucket("removed")] == ["too_long"]
+
+
+def test_episodes_run_on_the_nodes_and_give_the_local_set_though_one_dies(cluster, tmp_path):
+    (tmp_path / "mall.py").write_text(MALL.format(root=str(Path(__file__).parents[2]), folder=str(tmp_path)))
+    lab, settings = Lab(tmp_path), {"environment": f"{tmp_path}/mall.py:Mall", "rollouts": 6}
+    lab.server.respond = shop.respond
+    with lab.server:
+        lab.build(shop.tasks([0, 0.5, 0.5, 1]), ray=cluster.address, episodes_in_flight=4, **settings)
+        assert (tmp_path / "died").exists() and not (tmp_path / "here").exists()
+        lab.build(shop.tasks([0, 0.5, 0.5, 1]), out=tmp_path / "local", **settings)
+    assert lab.files() == lab.files(tmp_path / "local") and lab.bucket("prompts")
 
 
 def test_a_build_that_loses_a_node_gives_the_local_set(cluster, tmp_path):

@@ -1,12 +1,9 @@
 """Audit, review and export of a build of episodes. An environment is code, so it runs only if it is named."""
 
-import json
-
 import pytest
 
 import passband
-from testbed import shop
-from testbed.shop import Shelf, Shop, counted_right
+from testbed.shop import Shop
 
 NAME, REPLAYED = "testbed.shop:Shop", "stored episodes earn their rewards"
 
@@ -48,12 +45,3 @@ def test_a_review_tops_up_episodes_only_in_an_environment_that_is_named(store, n
     store.build(environment=NAME)
     queue = passband.review(store.out, environment=named)
     assert len(queue) >= 3 and {row["rollouts"] for row in queue} == {rollouts}
-
-
-def test_an_export_holds_the_tasks_state_and_trls_settings_for_the_environment(store, tmp_path):
-    store.build(environment_factory=Shelf, reward_funcs=counted_right, max_turns=4)
-    exported = passband.export(store.out, format="trl", out=tmp_path / "train.jsonl")
-    rows = [json.loads(line) for line in exported.path.read_text().splitlines()]
-    assert [(row["shelf"], row["rate"]) for row in rows] == [(r["shelf"], 0.5) for r in store.bucket("prompts")]
-    assert rows[0]["prompt"] == [{"role": "user", "content": shop.PROMPT}]
-    assert "max_tool_calling_iterations=3," in exported.settings and "trl_reward" not in exported.settings

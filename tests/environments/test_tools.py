@@ -109,7 +109,9 @@ def test_the_command_and_python_name_one_environment(store):
 
 
 def test_a_dict_of_factories_is_chosen_by_the_environment_column(store):
-    rows = [row | {"environment": name} for row, name in zip(shop.tasks([1, 1]), ["shelf", "attic"], strict=True)]
+    rows = [
+        row | {"environment": name} for row, name in zip(shop.tasks([1, 1]), ["shelf", "attic"], strict=True)
+    ]
     store.build(rows, environment_factory={"shelf": Shelf}, reward_funcs=[counted_right], **ANY_RATE)
     assert [row["successes"] for row in store.bucket("prompts")] == [2]
     assert "'attic'" in store.bucket("removed")[0]["detail"]
@@ -118,7 +120,10 @@ def test_a_dict_of_factories_is_chosen_by_the_environment_column(store):
 @pytest.mark.parametrize(("limit", "stop"), [({"max_turns": 1}, "max_turns"), ({"max_tokens": 10}, "length")])
 def test_at_a_limit_the_last_calls_get_no_answer_and_the_episode_is_still_rewarded(store, limit, stop):
     def called(completions, **columns):
-        return [float(completion[-1]["tool_calls"][0]["function"]["arguments"] == {}) for completion in completions]
+        return [
+            float(completion[-1]["tool_calls"][0]["function"]["arguments"] == {})
+            for completion in completions
+        ]
 
     store.build(shop.tasks([1]), environment_factory=Shelf, reward_funcs=called, **limit, **ANY_RATE)
     ((_, episodes),) = stored(store)
@@ -126,7 +131,9 @@ def test_at_a_limit_the_last_calls_get_no_answer_and_the_episode_is_still_reward
 
 
 def test_the_token_limit_is_shared_by_an_episodes_turns(store):
-    store.build(shop.tasks([1]), environment_factory=Shelf, reward_funcs=counted_right, max_tokens=100, **ANY_RATE)
+    store.build(
+        shop.tasks([1]), environment_factory=Shelf, reward_funcs=counted_right, max_tokens=100, **ANY_RATE
+    )
     assert sorted({turn.body["max_tokens"] for turn in store.turns()}) == [100 - 8 - 5, 100]
 
 

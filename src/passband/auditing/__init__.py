@@ -39,7 +39,9 @@ class Audit:
         return "\n".join([*lines, "The audit passes." if self else "The audit fails."])
 
 
-def audit(path: str | os.PathLike[str], *, verifier: str | None = None, environment: Any = None, quick: bool = False) -> Audit:
+def audit(
+    path: str | os.PathLike[str], *, verifier: str | None = None, environment: Any = None, quick: bool = False
+) -> Audit:
     """Check a build's hashes, counts, placements and verdicts. No policy is needed.
 
     A verifier of the user's own is code, so it runs only if `verifier` names it. Likewise, episodes are played

@@ -60,7 +60,9 @@ async def _replay_all(folder: Audited, environment: Hosted) -> tuple[list[str], 
             if not again or (again.episode, again.messages) != (stored.episode, stored.messages):
                 diverged += 1
             elif abs((again.reward or 0) - (stored.reward or 0)) > _ROUNDING:
-                differences.append(f"{task.id}, sample {sample}: earns {again.reward:g}, not {stored.reward:g}")
+                differences.append(
+                    f"{task.id}, sample {sample}: earns {again.reward:g}, not {stored.reward:g}"
+                )
 
     try:
         await asyncio.gather(*(replay_some() for _ in range(environment.in_flight)))

@@ -4,7 +4,9 @@ import sys
 from pathlib import Path
 
 
-def audit(folder: Path, /, *, verifier: str | None = None, environment: str | None = None, quick: bool = False) -> None:
+def audit(
+    folder: Path, /, *, verifier: str | None = None, environment: str | None = None, quick: bool = False
+) -> None:
     """Recheck a prompt set against its provenance and ledger. Exits with 0 only if all holds.
 
     Parameters

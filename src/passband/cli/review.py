@@ -76,7 +76,11 @@ def review(
 
     asked = Reviewing.of(**given(choosing), **given(gathering))
     with Desk(
-        folder, reviewer=reviewer, verifier=asked.verifier, second_verifier=asked.second_verifier, environment=asked.environment
+        folder,
+        reviewer=reviewer,
+        verifier=asked.verifier,
+        second_verifier=asked.second_verifier,
+        environment=asked.environment,
     ) as desk:
         if add:
             _say(f"Queued {counted(desk.add(add), 'prompt')} of {add}.")

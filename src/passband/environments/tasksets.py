@@ -113,7 +113,9 @@ class Taskset:
         """Judges, tool servers and other agents have addresses and runtimes of their own."""
         flag = f"--environment-options.{path}"
         if isinstance(part, BaseClientConfig) and f"{path}base_url" not in self._named:
-            raise PassbandError(f"{self._name} also asks another model. Give {path}base_url in the environment's options.")
+            raise PassbandError(
+                f"{self._name} also asks another model. Give {path}base_url in the environment's options."
+            )
         remote = path.endswith("runtime.") and isinstance(part, BaseModel) and not runtime_is_local(part)
         if remote and f"{path}type" not in self._named:
             raise PassbandError(f"{self._name} would run elsewhere. Choose a runtime: {flag}type subprocess")
@@ -176,7 +178,9 @@ def _flat(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 def _paths(options: Any, prefix: str = "") -> Iterator[str]:
     """Of every value that the options give, in lists too."""
     for name, value in options.items() if isinstance(options, Mapping) else enumerate(options):
-        yield from _paths(value, f"{prefix}{name}.") if isinstance(value, Mapping | list) else [f"{prefix}{name}"]
+        yield from (
+            _paths(value, f"{prefix}{name}.") if isinstance(value, Mapping | list) else [f"{prefix}{name}"]
+        )
 
 
 def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:

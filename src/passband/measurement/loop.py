@@ -10,7 +10,14 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from passband._support.logging import log
-from passband.errors import FAILURES, PassbandError, PromptFailed, PromptTooLong, VerifierFailed, VerifierUnavailable
+from passband.errors import (
+    FAILURES,
+    PassbandError,
+    PromptFailed,
+    PromptTooLong,
+    VerifierFailed,
+    VerifierUnavailable,
+)
 from passband.measurement.connection import Connection
 from passband.measurement.prompts import KeyedPrompts
 from passband.measurement.truncation import TruncationWatches
@@ -34,7 +41,6 @@ _SECONDS_BETWEEN_TICKS = 0.25
 """How often the progress line is drawn."""
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 100_000
 """The cycle collector's first threshold while measuring: well above the objects of the requests in flight."""
-
 
 
 class Asks(Protocol):

@@ -32,7 +32,9 @@ def review(
     object, and allows top-ups of episodes.
     """
     asked = Reviewing.of(**settings)
-    desk = Desk(folder, verifier=asked.verifier, second_verifier=asked.second_verifier, environment=environment)
+    desk = Desk(
+        folder, verifier=asked.verifier, second_verifier=asked.second_verifier, environment=environment
+    )
     with printed_notes(progress), desk:
         if add is not None:
             desk.add(add)

@@ -18,5 +18,7 @@ class SumTask(vf.Task[SumData]):
 class Sums(vf.Taskset[SumTask]):
     def load(self):
         for number in (3, 4):
-            data = SumData(prompt=f"Double {number} with the shell.", system_prompt="Be brief.", answer=2 * number)
+            data = SumData(
+                prompt=f"Double {number} with the shell.", system_prompt="Be brief.", answer=2 * number
+            )
             yield SumTask(data, self.config.task)

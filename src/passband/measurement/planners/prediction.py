@@ -10,10 +10,12 @@ import numpy as np
 from passband._support.arrays import Flags, Floats, Ints
 from passband.errors import PassbandError
 from passband.measurement.planners.steps import EarlierMeasurements
-from passband.statistics.text_features import BITS, Sparse, rarity, weighted, word_counts
+from passband.statistics.text_features import BITS, Sparse, clipped, rarity, weighted, word_counts
 from passband.types import Prompt, question_of
 
 _FOLDS = 5
+_TEXTS_COMPARED = 200
+"""Prompts from which to tell whether most share their text with another. A judgement."""
 _RIDGE_PENALTY = 4.0
 """On the squared weights of TF-IDF rows of unit length. A judgement."""
 
@@ -73,6 +75,19 @@ def _labels(prompt: Prompt, length: int) -> Iterator[str]:
             yield f"{key}:{value}"
 
 
+def _state(task: Prompt) -> tuple[str, list[str]]:
+    """For tasks that share their text: the words in their columns, and labels that near numbers share."""
+    texts, labels = [], []
+    for key, value in _flattened(task.columns):
+        size = len(value) if isinstance(value, str | list) else value
+        if isinstance(size, int | float):
+            halves = math.copysign(2 * math.log2(1 + abs(size)), size)
+            labels += [f"{key}~{halves // 1}", f"{key}~~{(halves + 0.5) // 2}"]
+        if isinstance(value, str | list):
+            texts.append(clipped(str(value)))
+    return " ".join(texts), labels
+
+
 def _ridge(rows: Sparse, targets: Floats, trains: Floats) -> Floats:
     """For each fold, the w that minimises |trains * (rows @ w - targets)|^2 + penalty * |w|^2.
 
@@ -108,6 +123,8 @@ class DifficultyRegression:
             for values in columns
             if len(known := values[np.isfinite(values)])
         ]
+        first = order[: min(head, _TEXTS_COMPARED)].tolist()
+        self._texts_repeat = 2 * len({prompts[position].text for position in first}) <= len(first)
         words, labels = self._read(0, head)
         self._rarity, self._repeated = rarity(words), rarity(labels) > 0
         self._used = np.flatnonzero(np.concatenate([self._rarity > 0, self._repeated]))
@@ -126,7 +143,10 @@ class DifficultyRegression:
             for position in self._order[start:stop].tolist():
                 prompt = self._prompts[position]
                 text = question_of(prompt.prompt)
-                labels = _labels(prompt, len(text))
+                labels = list(_labels(prompt, len(text)))
+                if self._texts_repeat:
+                    more_text, more_labels = _state(prompt)
+                    text, labels = f"{text} {more_text}", labels + more_labels
                 columns.extend(sorted({crc32(x.encode(errors="replace")) % 2**BITS for x in labels}))
                 pointers.append(len(columns))
                 yield text

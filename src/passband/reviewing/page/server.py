@@ -132,7 +132,9 @@ class _Page:
         rollout = queue.rollout(item, samples[at])
         messages = [*rollout.episode.opening, *(rollout.messages or ())] if rollout.episode else []
         transcript = [(message["role"], text_of(message)) for message in messages]
-        return self._render("rollout.html", item=item, samples=samples, at=at, rollout=rollout, transcript=transcript)
+        return self._render(
+            "rollout.html", item=item, samples=samples, at=at, rollout=rollout, transcript=transcript
+        )
 
     async def _verdict(self, request: web.Request) -> web.Response:
         form = {name: str(value) for name, value in (await request.post()).items()}
