@@ -11,6 +11,7 @@ from passband import EmptySet, PassbandError
 from passband.cli import main
 from passband.recipe import Recipe
 from tests.building.lab import problems
+from tests.building.test_offline import Cluster
 
 
 @pytest.fixture
@@ -115,3 +116,15 @@ def test_audit_holds_the_set_to_the_mix(lab, pools):
     record["recipe"]["mix"] = {"math": 0.5, "code": 0.5}
     (lab.out / "provenance.json").write_text(json.dumps(record))
     assert "has 4 prompts of code, but the mix gives it 8" in str(passband.audit(lab.out))
+
+
+def test_batch_jobs_hold_the_mix_and_each_pools_limit(tmp_path):
+    cluster = Cluster(tmp_path)
+    code = f"{cluster.add_pool('code', problems(60, 1000))}::max_tokens=200"
+    settings = {"mix": {"pool": 0.5, "code": 0.5}, "keep": 20, "max_tokens": 100}
+    assert {request["body"]["max_tokens"] for request in cluster.wanted(cluster.pool, code, **settings)} == {
+        100,
+        200,
+    }
+    assert domains(cluster.finish(cluster.pool, code, **settings).prompts) == {"pool": 10, "code": 10}
+    assert len(cluster.jobs) <= 8 and passband.audit(cluster.out)

@@ -204,9 +204,10 @@ class MixPlanner(Planner):
                     domain.start()
             yield from self._run()
             idle = self.tally.spent["rollouts"] == before
-            if not self._unmet() or (idle and last):
+            # Offline, each instalment takes several batch jobs, so there are two.
+            if not self._unmet() or (last and (idle or self.settings.offline)):
                 break
-            part = 1 if idle else 1 / 2
+            part = 1 if idle or self.settings.offline else 1 / 2
         self.out_of_budget = self._unmet()
 
     def _unmet(self) -> bool:
