@@ -9,9 +9,11 @@ def export(
     folder: Path,
     /,
     *,
-    format: Literal["trl", "verl", "openrlhf"],
+    format: Literal["trl", "verl", "openrlhf", "slime", "nemo-gym", "sft", "dpo"],
     out: Path,
     bucket: Literal["prompts", "always_solved", "never_solved", "reserve", "curriculum"] = "prompts",
+    per_prompt: int | None = None,
+    card: bool = False,
 ) -> None:
     """Write a set or a bucket for a trainer, and print the settings that keep the measurement valid.
 
@@ -20,14 +22,22 @@ def export(
     folder
         A build folder.
     format
-        The trainer.
+        The trainer that is to read the prompts; or `sft` for solved rollouts, or `dpo` for pairs of rollouts.
     out
-        The file to write: .parquet for verl, .jsonl or .parquet for the others.
+        The file to write: .parquet for verl, .jsonl for slime and nemo-gym, and either for the others.
     bucket
         Which rows to write. `curriculum` is every prompt that a curriculum draws from.
+    per_prompt
+        For sft and dpo: most examples of one prompt. Default: all.
+    card
+        Also write a dataset card, README.md, beside the file.
     """
     from passband.exporting import export as write
+    from passband.exporting.card import upload_command
 
-    exported = write(folder, format=format, out=out, bucket=bucket)
-    print(f"Wrote {exported.rows:,} prompts to {exported.path}. Train with these settings:", file=sys.stderr)
+    exported = write(folder, format=format, out=out, bucket=bucket, per_prompt=per_prompt, card=card)
+    if exported.card:
+        print(f"Wrote {exported.card}. To publish: {upload_command(exported.path)}", file=sys.stderr)
+    rows = {"sft": "examples", "dpo": "pairs"}.get(format, "prompts")
+    print(f"Wrote {exported.rows:,} {rows} to {exported.path}. Train with these settings:", file=sys.stderr)
     print(exported.settings)

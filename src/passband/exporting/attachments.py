@@ -49,13 +49,13 @@ class Attachments:
         if self.images:
             if trainer not in _WITH_PLACES:
                 raise PassbandError(
-                    f"This set has images, which {trainer} would not get. Choose trl or verl."
+                    f"This set has images, which {trainer} would not get. Choose another --format."
                 )
             row["images"] = [_image(url, store, path) for url in urls_in(prompt.prompt)]
             if row["images"]:
                 row["prompt"] = _WITH_PLACES[trainer](row["prompt"])
         if self.tools:
-            row["tools"] = prompt.tools
+            row["tools"] = prompt.tools or ([] if trainer == "slime" else None)  # slime takes no null
         own = agent_fields(prompt.columns)
         for name in sorted(self.agent):
             nested = trainer == "verl" and name != "agent_name"
@@ -65,7 +65,9 @@ class Attachments:
     def notes(self, trainer: str) -> list[str]:
         """What the trainer does not take from the rows."""
         notes = []
-        if self.tools or "tools_kwargs" in self.agent:
+        if self.tools and trainer == "slime":
+            notes.append("--tool-key tools")
+        elif self.tools or "tools_kwargs" in self.agent:
             notes.append(
                 f"# {trainer} reads no tool descriptions from the rows. {_TOOLS.get(trainer, '')}".strip()
             )
@@ -104,7 +106,7 @@ def _with_placeholders(messages: list[Message]) -> list[Message]:
     ]
 
 
-_WITH_PLACES = {"trl": _with_placeholders, "verl": _with_tags}
+_WITH_PLACES = {"trl": _with_placeholders, "verl": _with_tags, "slime": _with_tags}
 _TOOLS = {
     "trl": "Give GRPOTrainer the same tools, as functions in tools=.",
     "verl": "Name the same tools in actor_rollout_ref.rollout.multi_turn.tool_config_path.",

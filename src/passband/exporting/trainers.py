@@ -60,10 +60,12 @@ class Trainer(NamedTuple):
     row: Callable[[Prompt, dict[str, Any], int], dict[str, Any]]
     """From a prompt, what its reward function needs besides the gold, and its position."""
     settings: Callable[[Run], list[str]]
+    whole_prompts: bool = False
+    """Whether `row` itself places a prompt's tools and its images, which it is given as data URLs."""
 
 
-_NO_LIMIT = "# The build set no token limit and the context is unknown: allow the whole context."
-_NEEDS_CLOSING_TAG = (
+NO_LIMIT = "# The build set no token limit and the context is unknown: allow the whole context."
+NEEDS_CLOSING_TAG = (
     "# The policy reasons first, so a completion must close its reasoning to be rewarded. If its tokenizer drops "
     "that tag as a special token, give the reward function thinking=False."
 )
@@ -82,14 +84,14 @@ def _trl_settings(run: Run) -> list[str]:
     options |= {"max_completion_length": run.max_tokens, "shuffle_dataset": False}
     if sampling.chat_template_kwargs:
         options["chat_template_kwargs"] = sampling.chat_template_kwargs
-    notes = [] if run.max_tokens else [_NO_LIMIT]
+    notes = [] if run.max_tokens else [NO_LIMIT]
     if sampling.stop:
         options["generation_kwargs"] = {"stop": list(sampling.stop)}
         notes.append("# `stop` is vLLM's name, so it needs use_vllm=True.")
     loader = "parquet" if run.file.suffix.lower() == ".parquet" else "json"
     reward = "make_trl_reward" if run.reward_keywords else "trl_reward"
     allowed = f"({run.reward_arguments})" if run.reward_keywords else ""
-    notes += [_NEEDS_CLOSING_TAG] * run.thinking
+    notes += [NEEDS_CLOSING_TAG] * run.thinking
     notes += run.on_shorter_limits(
         "The reward is 0 for a completion that is longer than its row's `max_tokens`."
     )
@@ -142,10 +144,10 @@ def _verl_settings(run: Run) -> list[str]:
     lines = [shlex.quote(f"{name}={value}") for name, value in options.items() if value is not None]
     if sampling.api == "completions" and run.bos is None:
         lines.append("# If the model's tokenizer puts no BOS token before plain text, take bos_token out.")
-    lines += [_NEEDS_CLOSING_TAG] * run.thinking
+    lines += [NEEDS_CLOSING_TAG] * run.thinking
     lines += run.on_shorter_limits(f"verl {_NO_LENGTHS}")
     lines += run.unmatched("verl", "min_p", "repetition_penalty", "stop")
-    return lines if run.max_tokens else [*lines, _NO_LIMIT]
+    return lines if run.max_tokens else [*lines, NO_LIMIT]
 
 
 def _openrlhf_row(prompt: Prompt, judging: dict[str, Any], position: int) -> dict[str, Any]:
@@ -183,7 +185,7 @@ def _openrlhf_settings(run: Run) -> list[str]:
             f"# Set --reward.remote_url to a file whose reward_func calls passband's with {run.reward_arguments}."
         )
     lines.append("# OpenRLHF always shuffles, so the set's order is not kept in training.")
-    return lines if run.max_tokens else [*lines, _NO_LIMIT]
+    return lines if run.max_tokens else [*lines, NO_LIMIT]
 
 
 TRAINERS = {

@@ -9,7 +9,11 @@ from typing import Any, Literal
 from passband._support.files import write_jsonl
 from passband.curriculum.builds import filled_buckets, rows_with_faults
 from passband.errors import PassbandError
+from passband.exporting import card as cards
 from passband.exporting.attachments import Attachments, bytes_beside_text
+from passband.exporting.examples import EXAMPLE_FORMATS, Examples
+from passband.exporting.nemo_gym import NEMO_GYM
+from passband.exporting.slime import SLIME
 from passband.exporting.trainers import TRAINERS, Run
 from passband.recipe import Recipe, Sampling, Verifying
 from passband.recipe.verifying import BUILT_IN
@@ -18,13 +22,14 @@ from passband.records.folder import ARCHIVE, Folder, file_of
 from passband.records.provenance import Provenance
 from passband.records.publishing import OUTPUTS
 from passband.records.rows import prompt_of
-from passband.records.selection import open_set
+from passband.records.selection import is_selection, open_set
 from passband.types import USABLE, Bucket, Prompt, as_messages, text_of
 from passband.verifiers import Judge
 from passband.verifiers.rewards import MEASURED
 
 _Stored = Callable[[], Iterator[dict[str, Any]]]
 
+_TRAINERS = TRAINERS | {"slime": SLIME, "nemo-gym": NEMO_GYM}
 _OWN_FILES = {*OUTPUTS, reviews.FILE}
 # A chat template's own text: a default system prompt, and the markers around each message.
 _TEMPLATE_TOKENS, _MESSAGE_TOKENS = 128, 16
@@ -38,6 +43,8 @@ class Exported:
     rows: int
     settings: str
     """The trainer's options that make training sample and score as the build did."""
+    card: Path | None = None
+    """The dataset card, if one was asked for."""
 
 
 def export(
@@ -46,23 +53,52 @@ def export(
     format: str,
     out: str | os.PathLike[str],
     bucket: Bucket | Literal["curriculum"] | Sequence[Bucket] = "prompts",
+    per_prompt: int | None = None,
+    card: bool = False,
 ) -> Exported:
-    """Write a build's training set, or another bucket, in its order, for `trl`, `verl` or `openrlhf`.
+    """Write a build's training set, or another bucket, in its order.
 
+    `trl`, `verl`, `openrlhf`, `slime` and `nemo-gym` write the prompts. `sft` and `dpo` write the stored rollouts, at
+    most `per_prompt` examples for each prompt. `card` adds a README.md for the Hugging Face Hub.
     The bucket `curriculum` is what `Curriculum.load(folder)` draws from, and a list what it does with those `buckets`.
     """
-    if format not in TRAINERS:
-        raise PassbandError(f"There is no format {format!r}. Choose one of {', '.join(TRAINERS)}.")
-    trainer, build, path = TRAINERS[format], open_set(folder), Path(out).expanduser().absolute()
-    _check_target(path, build.provenance)
-    if path.suffix.lower() not in trainer.suffixes:
-        raise PassbandError(f"{format} reads {' or '.join(trainer.suffixes)}. End --out with that suffix.")
-    stored, count = _chosen(build, bucket)
+    if format not in (formats := (*_TRAINERS, *EXAMPLE_FORMATS)):
+        raise PassbandError(f"There is no format {format!r}. Choose one of {', '.join(formats)}.")
+    if per_prompt is not None and (format in _TRAINERS or type(per_prompt) is not int or per_prompt < 1):
+        raise PassbandError("--per-prompt takes a whole number from 1, and goes with --format sft or dpo.")
+    path, suffixes = Path(out).expanduser().absolute(), _TRAINERS.get(format, _TRAINERS["trl"]).suffixes
+    with open_set(folder) as build:
+        _check_target(path, build.provenance)
+        if path.suffix.lower() not in suffixes:
+            raise PassbandError(f"{format} reads {' or '.join(suffixes)}. End --out with that suffix.")
+        if card:
+            cards.check_place(path)
+        stored, count = _chosen(build, bucket)
+        if format in _TRAINERS:
+            exported = Exported(path, count, _write_prompts(build, stored, format, path, published=card))
+        else:
+            examples = Examples(build, stored, format, per_prompt, path)
+            _write(path, examples.rows, examples.attachments, uniform=True, published=card)
+            exported = Exported(path, examples.count, "\n".join(examples.settings()))
+    if not card:
+        return exported
+    chosen = "selection" if is_selection(folder) else bucket
+    return replace(exported, card=cards.write_card(build.provenance, path, format, chosen, exported.rows))
+
+
+def _write_prompts(build: Folder, stored: _Stored, format: str, path: Path, published: bool) -> str:
+    """Returns the trainer's settings."""
+    trainer = _TRAINERS[format]
     recipe = build.provenance.recipe
     attachments = Attachments()
     run, columns = _survey(build, stored, path, attachments)
     settings = _only(Verifying, recipe).model_copy(update={"thinking": run.thinking})
+    if published and recipe.judge_endpoint:  # The address goes into the printed settings, not into the rows.
+        settings = settings.model_copy(update={"judge_endpoint": None})
+        run = replace(run, reward_keywords=run.reward_keywords | {"judge_endpoint": recipe.judge_endpoint})
     verifying = settings.model_dump_json(exclude={"verifier", "judge_api_key_env"}, exclude_defaults=True)
+    if trainer.whole_prompts:
+        attachments = Attachments()
 
     def limit_of(prompt: Prompt) -> dict[str, Any]:
         """With the limit, a reward function can tell that a completion was cut off."""
@@ -77,21 +113,28 @@ def export(
                 prompt = replace(prompt, prompt=as_messages(prompt.prompt))
             judging = {f"source_{c}" if c in MEASURED else c: prompt.columns.get(c) for c in columns}
             judging |= {"verifier": prompt.verifier, "verifying": verifying, **limit_of(prompt), **measured}
+            if trainer.whole_prompts:
+                prompt = replace(prompt, prompt=build.images.inlined(prompt.prompt))
             row = trainer.row(prompt, judging, position)
             yield attachments.added(row, prompt, format, build.images, path) if attachments else row
 
-    if path.suffix.lower() == ".parquet":
-        from passband.exporting.parquet import write_nested_parquet, write_parquet
+    uniform = not columns and all(row.get("rollouts") for row in stored())
+    _write(path, rows, attachments, uniform=uniform, published=published)
+    return "\n".join(trainer.settings(run) + attachments.notes(format))
 
-        if attachments:
-            write_nested_parquet(path, rows, images=attachments.images)
-        else:
-            write_parquet(
-                path, rows, uniform=not columns and bucket in ("prompts", "always_solved", "never_solved")
+
+def _write(path: Path, rows: _Stored, attachments: Attachments, *, uniform: bool, published: bool) -> None:
+    if path.suffix.lower() != ".parquet":
+        if published and attachments.images:
+            raise PassbandError(
+                "JSON names images by their local paths. With --card, end --out with .parquet."
             )
-    else:
-        write_jsonl(path, rows())
-    return Exported(path, count, "\n".join(trainer.settings(run) + attachments.notes(format)))
+        return write_jsonl(path, rows())
+    from passband.exporting.parquet import write_nested_parquet, write_parquet
+
+    if attachments:
+        return write_nested_parquet(path, rows, images=attachments.images)
+    return write_parquet(path, rows, uniform=uniform)
 
 
 def _chosen(build: Folder, bucket: Bucket | Literal["curriculum"] | Sequence[Bucket]) -> tuple[_Stored, int]:

@@ -19,7 +19,7 @@ from passband.records.ledger import Ledger, StoredSample
 from passband.records.provenance import Output, Provenance
 from passband.records.relocation import relocated
 from passband.records.rows import prompt_of, upgraded
-from passband.types import Bucket, Rollout
+from passband.types import Bucket, Rollout, Verdict
 
 ARCHIVE = "history"
 """The subfolder that keeps a build's earlier outputs."""
@@ -51,6 +51,13 @@ def changed_outputs(folder: Path, outputs: Mapping[str, Output], names: Iterable
         path, output = folder / name, outputs.get(name)
         if (sha256_of(path) if path.is_file() else None) != (output.sha256 if output else None):
             yield f"{name} {'does not have its recorded hash' if path.exists() else 'is missing'}"
+
+
+class StoredRollout(Rollout):
+    """A rollout with the build's judgement of it. Its `reward` is the verdict's."""
+
+    verdict: Verdict | None = None
+    """None for one that the build did not judge, since no placement needed it."""
 
 
 class Folder:
@@ -105,14 +112,27 @@ class Folder:
     def decisions(self) -> Decisions:
         return Decisions.load(self.ledger, self.provenance.decisions_sha256)
 
-    def stored(self, row: Mapping[str, Any]) -> list[Rollout]:
+    def stored(self, row: Mapping[str, Any]) -> list[StoredRollout]:
         """All of a row's rollouts in index order. There may be more than its placement rests on."""
         prompt = self._find(row)
-        return [] if prompt is None else list(self.ledger.rollouts(prompt).values())
+        rollouts = {} if prompt is None else self.ledger.rollouts(prompt)
+        verdicts = {
+            s.sample: Verdict(s.outcome, s.answer, partial=s.reward * (s.outcome != "solved"))
+            for s in self.samples(row)
+            if s.outcome
+        }
+        stored = []
+        for sample, rollout in rollouts.items():
+            verdict = verdicts.get(sample)
+            stored.append(
+                StoredRollout(*rollout._replace(reward=None if verdict is None else verdict.reward))
+            )
+            stored[-1].verdict = verdict
+        return stored
 
     def samples(self, row: Mapping[str, Any]) -> list[StoredSample]:
         """The same without their text, and with this build's verdicts where it gave one."""
-        prompt, judge = self._find(row), self._judges.get(row["id"])
+        prompt, judge = self._find(row), self._judges.get(row.get("id", ""))
         return [] if prompt is None or judge is None else self.ledger.samples(prompt, judge, 0, 2**31)
 
     def lengths(self, row: Mapping[str, Any]) -> list[tuple[int, float]]:

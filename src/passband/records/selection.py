@@ -2,6 +2,7 @@
 
 import os
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ from passband.errors import PassbandError, refuse_newer
 from passband.pools import source_sha256
 from passband.recipe import Source
 from passband.records import provenance
-from passband.records.folder import ARCHIVE, SELECTION, Folder, file_of
+from passband.records.folder import ARCHIVE, SELECTION, Folder, file_of, home_of
+from passband.records.ledger import Ledger
 from passband.records.provenance import Output, Record
 from passband.records.relocation import nearest
 from passband.types import Bucket
@@ -116,16 +118,20 @@ class _SelectedBuild(Folder):
 
     def __init__(self, folder: Path, record: SelectionRecord) -> None:
         super().__init__(_build_of(folder, record.source))
-        self.path = folder
+        self._build, self.path = self.path, folder
         own = {"outputs": {PROMPTS: record.outputs[PROMPTS]}, "schema_version": record.version}
         self.provenance = self.provenance.model_copy(update=own)
+
+    @cached_property
+    def ledger(self) -> Ledger:
+        return self._open.enter_context(Ledger.open(home_of(self._build)))
 
     def intact(self, bucket: Bucket) -> bool:
         return bucket != "prompts" or super().intact(bucket)
 
 
 def open_set(path: str | os.PathLike[str]) -> Folder:
-    """A build, or a selection from one with that build's provenance. A selection has rows, but no rollouts."""
+    """A build, or a selection from one with that build's provenance. A selection's rollouts are the build's."""
     if not is_selection(path):
         return Folder(path)
     record = record_of(Path(path))

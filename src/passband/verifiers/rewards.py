@@ -187,6 +187,26 @@ def _verl_task(
     return _task(row, row.get("question"), response, bool(row.get("truncated")), _settings_among(keywords))
 
 
+async def slime_reward(args: Any, sample: Any, **keywords: Any) -> float | list[float]:
+    """For slime's `--custom-rm-path`, which passes one sample or a list. `keywords` may hold `Verifying` settings."""
+    if isinstance(sample, list):
+        return list(await asyncio.gather(*(_slime_reward(each, keywords) for each in sample)))
+    return await _slime_reward(sample, keywords)
+
+
+async def _slime_reward(sample: Any, keywords: Mapping[str, Any]) -> float:
+    row = {**sample.metadata, "gold": sample.label}
+    too_long = row.get("own_limit") and sample.response_length > row["max_tokens"]
+    # Its prompt has been through the chat template, which may have opened the reasoning.
+    opened = "<think>" * (isinstance(sample.prompt, str) and opens_reasoning(sample.prompt))
+    response, cut = (
+        opened + without_end_tokens(sample.response),
+        too_long or sample.status.name == "TRUNCATED",
+    )
+    task = _task(row, row.get("question"), response, bool(cut), _settings_among(keywords))
+    return await asyncio.wrap_future(task[0].submit(task[1], _reward, task))
+
+
 def _settings_among(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """Trainers pass keywords of their own as well."""
     return {
