@@ -143,6 +143,15 @@ def test_a_stronger_model_moves_the_ranking_and_is_marked_and_paid_once(built, l
     assert built.rows()["hard"]["gold"] == "267"
 
 
+def test_a_stronger_models_replies_are_kept_in_the_ledger(built, listed):
+    with StandIn(lambda prompt, seed: boxed("268")(seed), model="wise") as adviser:
+        asking = "--ask-model", "wise", "--ask-endpoint", adviser.url
+        first, paid = listed(*asking), adviser.completions
+        with StandIn(lambda prompt, seed: boxed("1")(seed), model="other") as other:
+            assert listed("--ask-model", "other", "--ask-endpoint", other.url) != first
+        assert (listed(*asking), adviser.completions) == (first, paid)
+
+
 def test_agreement_counts_for_more_with_more_rollouts_and_less_dissent():
     assert doubt_of(0, [16], 16) > doubt_of(0, [3], 3) > doubt_of(0, [1, 1, 1], 3)
     assert doubt_of(0, [11, 1, 1, 1, 1, 1], 16) > doubt_of(0, [11, 5], 16) > doubt_of(5, [11], 16)

@@ -100,7 +100,7 @@ class TopUps(Reconnection):
             keyed = _Drawn(pool, connection.key_of, judge, self._seeds)
 
             def attempt(spent: Spent) -> None:
-                asks = _Asks(len(pool))
+                asks = EvenAsks(len(pool), CONFIRMED_AT)
                 try:
                     self.run(Loop(keyed, asks, connection, judge, ledger, seed=0, spent=spent).run())
                 finally:
@@ -134,10 +134,11 @@ class _Drawn(KeyedPrompts):
         return self._seeds
 
 
-class _Asks:
-    most = CONFIRMED_AT
+class EvenAsks:
+    """The same number of rollouts of every prompt."""
 
-    def __init__(self, prompts: int) -> None:
+    def __init__(self, prompts: int, rollouts: int) -> None:
+        self.most = rollouts
         self.answered: list[int] = []
         self._unasked, self._open = deque(range(prompts)), prompts
 
