@@ -45,6 +45,23 @@ def test_a_set_is_built_through_llama_server_and_built_again_from_its_ledger(lla
     assert (first.cost.rollouts, passband.build(POOL, **recipe).cost.rollouts) == (40, 0)
 
 
+@pytest.mark.parametrize("api", ["chat", "completions"])
+def test_llama_server_continues_what_a_lower_limit_cut_off(llama, tmp_path, monkeypatch, api):
+    monkeypatch.setenv("PASSBAND_CACHE", str(tmp_path / "cache"))
+    recipe = {
+        "endpoint": llama.url, "model": llama.model, "out": tmp_path / "run", "no_eval": True, "license": "MIT",
+        "rollouts": 2, "band": (0, 1), "max_truncated": 1, "api": api,
+    }  # fmt: skip
+    texts = []
+    for limit in (6, 12):
+        built = passband.build(POOL[:2], max_tokens=limit, **recipe)
+        with passband.Folder(built.path) as folder:
+            rows = sorted(built.prompts, key=lambda row: row["id"])
+            texts.append([rollout.text for row in rows for rollout in folder.stored(row)])
+    assert built.provenance.reuse.continued == built.cost.rollouts > 0
+    assert all(new.startswith(old) and not new.startswith(old * 2) for old, new in zip(*texts, strict=True))
+
+
 @in_event_loop
 async def test_a_completion_that_llama_server_would_shorten_is_too_long(llama):
     async with ready(llama, api="completions", max_tokens=8, outage_timeout=30) as engine:

@@ -46,6 +46,12 @@ def test_its_rollouts_and_reviews_serve_the_next_build(stored):
     assert [fix.verdict for fix in built.provenance.corrections] == ["ambiguous"]
 
 
+def test_its_rollouts_serve_under_a_token_limit(stored):
+    built = passband.build(stored / "pool.jsonl", policy=Coin(), out=stored / "run", max_tokens=3, **SETTINGS)
+    assert (built.cost.rollouts, built.provenance.reuse.whole) == (0, built.counts.rollouts)
+    assert passband.audit(stored / "run", quick=True)
+
+
 def test_curriculum_state_and_the_training_log_open(stored):
     curriculum = passband.Curriculum(list("abcdef"), group_size=4)
     curriculum.load_state_dict(json.loads((stored / "state.json").read_text()))

@@ -13,6 +13,7 @@ from passband.recipe import Recipe
 from passband.recipe.mixing import shares_of
 from passband.records.decisions import BUCKET_OF
 from passband.records.folder import file_of
+from passband.records.reuse import reuse_in
 from passband.records.rows import mean_reward, prompt_of
 from passband.types import USABLE, Band, Bucket
 
@@ -52,6 +53,8 @@ def check_ledger(folder: Audited) -> Iterator[str]:
     totals = {name: int(total) for name, total in totals.items()}
     yield from unequal(folder.document["measuring"]["value"], totals, "measuring")
     yield from unequal(record.counts.model_dump(), totals, "counts")
+    if record.reuse != (reused := reuse_in(ledger, decisions)):
+        yield f"reuse is recorded as {record.reuse}, but the ledger has {reused}"
 
 
 def check_record(folder: Audited) -> Iterator[str]:

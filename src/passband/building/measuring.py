@@ -12,6 +12,7 @@ from passband.building.importing import imported_by_prompt
 from passband.measurement import EarlierMeasurements, Imported, Placements, Schedule, make_schedule
 from passband.measurement.connection import Connection
 from passband.measurement.counted import CountsFirst
+from passband.measurement.limits import reuse_other_limits
 from passband.measurement.loop import Loop, Spent
 from passband.measurement.offline.requests import Requests
 from passband.measurement.offline.shards import remove_shards
@@ -73,6 +74,7 @@ def measure(
     keyed: KeyedPrompts, recipe: Recipe, policy: Connection, judge: Judge, ledger: Ledger, *,
     earlier: NDArray[np.float64], hints: Sequence[Floats], previous: Folder | None, show: bool,
 ) -> tuple[Placed, Spent]:  # fmt: skip
+    reuse_other_limits(keyed, recipe, policy, ledger)
     zeros = np.zeros(len(keyed), np.int32)
     top_ups = ledger.top_ups()
     floors = np.array([top_ups.get(key, 0) for key in keyed.keys.tolist()], np.int32) if top_ups else zeros

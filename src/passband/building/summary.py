@@ -125,6 +125,13 @@ def _spending(record: Provenance, cost: Cost) -> Iterator[str]:
         fixed = fixed_cost(record)
         saving = f", where {fixed[0]} fixed would take {fixed[1]:,}" if fixed else ""
         yield f"{counts.rollouts:,} rollouts, {counts.rollouts / counts.measured:.1f} per prompt{saving}."
+        if counts.tokens:
+            yield f"They hold {counts.tokens:,} tokens, {counts.tokens / counts.measured:,.0f} per prompt."
+        if reuse := record.reuse:
+            yield (
+                f"Begun under another token limit: {reuse.whole:,} that stand as they were, {reuse.cut:,} cut off "
+                f"and {reuse.continued:,} continued."
+            )
         paid = f"This run drew {cost.rollouts:,} ({cost.tokens:,} tokens in {duration(cost.seconds)})"
         yield (
             f"{paid} and {cost.probes} short probes."

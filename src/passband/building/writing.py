@@ -15,6 +15,7 @@ from passband.records.folder import Folder, file_of
 from passband.records.ledger import Ledger
 from passband.records.provenance import Provenance
 from passband.records.publishing import Draft
+from passband.records.reuse import reuse_in
 from passband.reporting.sources import Sources
 from passband.types import BUCKETS
 
@@ -64,6 +65,7 @@ def write(
         if not draft.outputs[file_of("prompts")].rows:
             draft.discard("prompts")
         counts = facts["counts"] | tally.counts() | {"tokens": placed.placements.record.tokens}
+        facts = facts | {"reuse": reuse_in(ledger, placed.decisions)}
         digest = replace(placed.decisions, conclusions=concluded).save(ledger)
         ledger.commit()
         record = Provenance.model_validate(

@@ -21,7 +21,7 @@ from passband.pools.images import Images
 from passband.recipe import Serving
 from passband.records.folder import home_of
 from passband.records.keys import policy_key, task_key
-from passband.records.ledger import FILE, Ledger
+from passband.records.ledger import FILE, Ledger, StoredRun
 from passband.text.messages import without_images
 from passband.types import Content, PolicyInput, Prompt, Tool, as_messages, with_tools
 
@@ -129,6 +129,16 @@ class Connection:
         """Gives a task's key in the ledger."""
         key_for, environment = cache(self.key_for), self.environment
         return lambda task: task_key(key_for(task.max_tokens), task, environment)
+
+    def keys_under(self, limit: int, context: int | None, ledger: Ledger) -> set[str]:
+        """The keys of this policy's sound rollouts under another token limit, where 0 is none but `context`."""
+        now, settings = self.identity, self.settings.limited_to(limit)
+        wrong = bool(earlier_runs.drawn_wrongly(now, settings, ledger, _asked(settings)))
+        facts = now.weights_sha256, now.revision, now.chat_template, context
+        return {policy_key(settings, *facts, redrawn) for redrawn in {wrong, wrong or bool(self.redrawn)}}
+
+    def runs(self, ledger: Ledger) -> list[StoredRun]:
+        return ledger.runs(_asked(self.settings))
 
     def require_same_weights(self, ledger: Ledger) -> None:
         asked = _asked(self.settings)

@@ -19,9 +19,11 @@ from passband.errors import (
     VerifierUnavailable,
 )
 from passband.measurement.connection import Connection
+from passband.measurement.limits import continued
 from passband.measurement.prompts import KeyedPrompts
 from passband.measurement.truncation import TruncationWatches
 from passband.records.ledger import Ledger
+from passband.records.reuse import unfinished
 from passband.text.tool_calls import ends_in_call
 from passband.types import Ask, Outcome, Prompt, Removal, Rollout, Verdict, with_tools
 from passband.verifiers import Judge
@@ -78,6 +80,8 @@ class _Job:
     tokens: list[int]
     waiting: int
     failed: bool = False
+    unfinished: dict[int, int] | None = None
+    """By sample, the tokens of the rollouts that a lower limit cut off."""
 
 
 class Loop:
@@ -187,7 +191,7 @@ class Loop:
                 continue
             if not self._run:
                 await self._begin(job)
-            end = min(stop, start + player.group)
+            end = min(stop, start + (1 if job.unfinished else player.group))
             if end < stop:
                 self._wanted.appendleft((job, end, stop))
             self._drawing += end - start
@@ -223,6 +227,7 @@ class Loop:
         if len(stored) < size:
             if start == 0 and (why := self._known_refusal(job)):
                 return self._fail(job, Removal("too_long", why))
+            job.unfinished = unfinished(self._ledger, entry, start, stop)
             for sample in (*(s.sample for s in stored), stop):
                 if start < sample:
                     self._wanted.append((job, start, sample))
@@ -252,8 +257,13 @@ class Loop:
 
     async def _draw(self, job: _Job, start: int, stop: int) -> None:
         connection, seed = self._connection, int(self._seeds[job.ask.position])
+        head = None
         try:
-            rollouts = await self._player.play(job.prompt, range(seed + start, seed + stop))
+            if job.unfinished and start in job.unfinished:
+                head = Rollout(self._ledger.heads(job.entry, start, stop)[start], job.unfinished[start])
+                rollouts = [await continued(connection, job.prompt, head, seed + start)]
+            else:
+                rollouts = await self._player.play(job.prompt, range(seed + start, seed + stop))
         except PromptTooLong as error:
             self._ledger.refuse(job.entry, str(error), connection.identity.context)
             return self._fail(job, Removal("too_long", str(error)))
@@ -264,6 +274,9 @@ class Loop:
         self._ledger.add_rollouts(job.entry, start, rollouts, self._run, seed)
         self.spent.rollouts += len(rollouts)
         self.spent.tokens += sum(rollout.tokens for rollout in rollouts)
+        if head:  # Only the rest was paid for and stored, but the whole is judged.
+            self.spent.tokens -= head.tokens
+            rollouts = [rollouts[0]._replace(text=head.text + rollouts[0].text)]
         if start + len(rollouts) < stop:
             self._wanted.appendleft((job, start + len(rollouts), stop))
         return self._arrived.append((job, list(enumerate(rollouts, start))))

@@ -116,6 +116,14 @@ class Engine(ABC):
         `RolloutsSpoiled` means that the `doubted` rollouts are not the policy's.
         """
 
+    async def can_continue(self, prompts: Sequence[Content]) -> bool:
+        """Whether `continued` works. It may try these few prompts, so a server's `preflight` comes first."""
+        return False
+
+    async def continued(self, prompt: Content, head: str, seed: int, max_tokens: int) -> Rollout:
+        """What follows `head`, the start of a reply, in at most so many more tokens. 0 is no limit."""
+        raise NotImplementedError
+
     @property
     def doubted(self) -> int:
         """How many of the latest rollouts may have come from a server that had gone bad."""

@@ -113,6 +113,8 @@ class Ledger:
         self._verdicts: list[tuple[int, int, int, Outcome, str | None, float | None]] = []
         with self._errors:
             self._db = _connect(path, write)
+        self.reuses = bool(self._all("SELECT 1 FROM reused LIMIT 1"))
+        """Whether any rollout began under another token limit. Its `text` is then only what was added."""
 
     @classmethod
     @contextmanager
@@ -238,6 +240,9 @@ class Ledger:
             digest.update(f"{outcome}{partial or ''} {tokens} {truncated} {len(text)} ".encode() + text)
             if transcript:
                 digest.update(f"{reward} {ended} ".encode() + transcript)
+        if rows and self.reuses:
+            for head in self.heads(self.find(key) or 0, 0, stop).values():
+                digest.update(f"{len(head)} {head}".encode())
         counts = {"successes": count("solved"), "rollouts": len(rows)}
         counts |= {"truncated": count("truncated"), "no_answer": count("no_answer")}
         rewards = [row[4] or float(row[0] == "solved") for row in rows]
@@ -257,15 +262,32 @@ class Ledger:
             SELECT sample, text, tokens, truncated, reward, stop, transcript FROM rollouts
             WHERE prompt = ? AND sample >= ? AND sample < ? ORDER BY sample"""
         decompress = zstandard.ZstdDecompressor().decompress  # Threads cannot share one.
+        heads = self.heads(prompt, start, stop) if self.reuses else {}
         with self._errors:
             return {
-                sample: Rollout(decompress(text).decode(), tokens, bool(truncated), *_unpacked(*more))
+                sample: Rollout(
+                    heads.get(sample, "") + (decompress(text).decode() if text else ""),
+                    tokens,
+                    bool(truncated),
+                    *_unpacked(*more),
+                )
                 for sample, text, tokens, truncated, *more in self._all(query, (prompt, start, stop))
             }
 
     def seeds(self, prompt: int) -> dict[int, int]:
         """By index, the seed that each stored sample was drawn with."""
         return dict(self._all("SELECT sample, seed FROM rollouts WHERE prompt = ?", (prompt,)))
+
+    def heads(self, prompt: int, start: int, stop: int) -> dict[int, str]:
+        """By sample, the text that it takes over from the same sample under another token limit."""
+        query = """
+            SELECT sample, source, kept FROM reused
+            WHERE prompt = ? AND sample >= ? AND sample < ? ORDER BY sample"""
+        return {
+            sample: rollout.text[:kept]
+            for sample, source, kept in self._all(query, (prompt, start, stop))
+            for rollout in self.rollouts(source, sample, sample + 1).values()
+        }
 
     def add_top_up(self, prompt: int, rollouts: int) -> None:
         """Have later builds place this prompt on at least so many rollouts."""
@@ -322,6 +344,9 @@ class Ledger:
         with self._errors:
             self._flush()
             return self._db.execute(query, values).fetchall()
+
+    query = _all
+    """For the modules of `records` that look after tables of their own."""
 
     def _one(self, query: str, values: Sequence[object]) -> Any:
         rows = self._all(query, values)

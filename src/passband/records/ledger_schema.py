@@ -38,6 +38,11 @@ _NEW_TABLES = {
         prompt INTEGER, run INTEGER, stop INTEGER, rollouts INTEGER NOT NULL, tokens INTEGER NOT NULL,
         successes INTEGER, judge INTEGER, PRIMARY KEY (prompt, run)
     ) WITHOUT ROWID""",
+    "limits": "(max_tokens INTEGER PRIMARY KEY)",
+    "reused": """(
+        prompt INTEGER, sample INTEGER, source INTEGER NOT NULL, how TEXT NOT NULL, kept INTEGER,
+        tokens INTEGER NOT NULL, PRIMARY KEY (prompt, sample)
+    ) WITHOUT ROWID""",
     "failures": """(
         prompt INTEGER, start INTEGER, source TEXT, stop INTEGER NOT NULL, why TEXT NOT NULL,
         PRIMARY KEY (prompt, start, source)

@@ -106,6 +106,14 @@ class Cost(Record):
     seconds: float = 0.0
 
 
+class Reuse(Record):
+    """The rollouts that began under another token limit, by what became of them."""
+
+    whole: int = 0
+    cut: int = 0
+    continued: int = 0
+
+
 class Output(Record):
     sha256: str
     rows: int
@@ -212,6 +220,7 @@ class Provenance(Record):
     movement: Movement | None = None
     priors: list[Prior] = Field(default_factory=list)
     imports: list[ImportedFile] = Field(default_factory=list)
+    reuse: Reuse | None = None
     cost: Cost
     started: Fact[datetime]
     finished: Fact[datetime]

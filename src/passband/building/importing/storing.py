@@ -14,6 +14,7 @@ from passband.measurement.prompts import KeyedPrompts
 from passband.records.imports import NO_SEED
 from passband.records.keys import judge_key
 from passband.records.ledger import Ledger, StoredImport
+from passband.records.reuse import unfinished
 from passband.types import Prompt, Rollout, Verdict
 from passband.verifiers import Judge
 from passband.verifiers.fingerprints import fingerprint, is_ours, settings_key
@@ -142,7 +143,11 @@ class Storer:
         stored = self._ledger.rollouts(self._ledger.find(key) or 0)
         for sample, rollout in stored.items():
             texts[sources.get(sample, 0)][_digest(rollout)] += 1
-        return texts, counts, max(stored, default=-1) + 1
+        return (
+            texts,
+            counts,
+            max([*stored, *unfinished(self._ledger, self._ledger.find(key) or 0)], default=-1) + 1,
+        )
 
 
 def _digest(rollout: Rollout) -> bytes:

@@ -32,7 +32,7 @@ from passband.policies.local.tools import prepare_for_tools, with_reply
 from passband.recipe.policy import Serving
 from passband.text.messages import flattened, has_images
 from passband.text.tool_calls import for_template
-from passband.types import Chat, PolicyInput, Rollout, as_messages, content_of
+from passband.types import Chat, Content, PolicyInput, Rollout, as_messages, content_of
 
 BATCHES_TO_SORT = 4
 """How many batches' worth of calls are collected, so that prompts of like length can run together. A judgement."""
@@ -131,7 +131,27 @@ class LocalEngine(Engine):
     async def generate(
         self, prompt: PolicyInput, seeds: range, max_tokens: int | None = None
     ) -> list[Rollout]:
-        tokens, limit = self._encode(prompt), self._settings.token_limit(max_tokens)
+        return await self._generate(prompt, self._encode(prompt), seeds, max_tokens)
+
+    async def can_continue(self, prompts: Sequence[Content]) -> bool:
+        return True
+
+    async def continued(self, prompt: Content, head: str, seed: int, max_tokens: int) -> Rollout:
+        written = self._tokenizer.encode(head, add_special_tokens=False, verbose=False)
+        (rest,) = await self._generate(
+            prompt, (*self._encode(prompt), *written), range(seed, seed + 1), max_tokens, written
+        )
+        return rest
+
+    async def _generate(
+        self,
+        prompt: PolicyInput,
+        tokens: tuple[int, ...],
+        seeds: range,
+        max_tokens: int | None,
+        written: Sequence[int] = (),
+    ) -> list[Rollout]:
+        limit = self._settings.token_limit(max_tokens)
         if why := overflow(len(tokens), limit, self._context):
             raise PromptTooLong(why)
         if not (limit := limit or (self._context and self._context - len(tokens))):
@@ -141,11 +161,20 @@ class LocalEngine(Engine):
         read = (
             partial(with_reply, self._tokenizer, tokens, prompt.tools) if isinstance(prompt, Chat) else None
         )
+        if written:
+            read = partial(self._as_continuation, written[-1])
         call = _Call(tokens, seeds, limit, asyncio.get_running_loop().create_future(), read)
         self._calls.append(call)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
         return await call.answer
+
+    def _as_continuation(self, last: int, rest: Rollout, drawn: list[int]) -> Rollout:
+        """SentencePiece drops the space before a text's first word, which here is not the first."""
+        both, *alone = self._tokenizer.batch_decode(
+            [[last, drawn[0]], [last], drawn[:1]], skip_special_tokens=True
+        )
+        return rest._replace(text=" " * (both == " ".join(alone)) + rest.text)
 
     async def close(self) -> None:
         self._closing.set()

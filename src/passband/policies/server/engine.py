@@ -7,18 +7,20 @@ from collections import deque
 from collections.abc import Awaitable, Sequence
 
 from passband._support.logging import log
-from passband.errors import PassbandError, PolicyUnreachable, RolloutsSpoiled
+from passband.errors import PassbandError, PolicyUnreachable, PromptFailed, RolloutsSpoiled
 from passband.policies.base import Engine, Identity
 from passband.policies.server.abilities import Abilities, needs_of
+from passband.policies.server.continuing import Way, way_to_continue
 from passband.policies.server.description import ServerDescription
 from passband.policies.server.endpoint import Changed, Endpoint
 from passband.policies.server.health import Health
-from passband.policies.server.http import Fault
+from passband.policies.server.http import Fault, backoff
+from passband.policies.server.preflight import OPEN_ENDED
 from passband.policies.server.retry import Retry
 from passband.policies.server.supervisor import Supervisor
 from passband.policies.server.wire import shows_too_long
 from passband.recipe.policy import Serving
-from passband.types import PolicyInput, Rollout
+from passband.types import Content, PolicyInput, Rollout, as_messages, as_text
 
 _MOST_UNSOUND_REPLIES = 32
 """To one call, from servers that pass their checks in between. Chance gives that less than once in a billion."""
@@ -36,6 +38,8 @@ class ServerEngine(Engine):
         self._reported: set[str] = set()
         self._delivered = self._settled = 0
         self._abilities = Abilities()
+        self._way: tuple[Way, Endpoint] | None = None
+        self._finding_way = asyncio.Lock()
 
     async def open(self) -> Identity:
         _allow_many_sockets()
@@ -138,6 +142,42 @@ class ServerEngine(Engine):
                 return rollouts
             finally:
                 self._refresh()
+
+    async def can_continue(self, prompts: Sequence[Content]) -> bool:
+        if self._settings.api != "chat" or self._way:
+            return True
+        async with self._finding_way:
+            # Rounding on a GPU changes a greedy reply now and then, so one prompt does not settle it.
+            for prompt in (*prompts, OPEN_ENDED):
+                if self._way or not (endpoints := [endpoint for _, endpoint in self._serving]):
+                    break
+                ways = {await way_to_continue(endpoint, as_messages(prompt)) for endpoint in endpoints}
+                if len(ways) == 1 and (way := ways.pop()):
+                    self._way = way, endpoints[0]
+        self._refresh()
+        return self._way is not None
+
+    async def continued(self, prompt: Content, head: str, seed: int, max_tokens: int) -> Rollout:
+        seeds = range(seed, seed + 1)
+        if not self._way:
+            return (await self.generate(as_text(prompt) + head, seeds, max_tokens))[0]
+        way, first = self._way
+        for failures in range(self._settings.retries + 1):
+            endpoint = self._serving[failures % len(self._serving)][1] if self._serving else first
+            try:
+                sent = await way.prompt(endpoint, as_messages(prompt), head)
+                break
+            except Fault as fault:
+                if failures == self._settings.retries:
+                    raise PolicyUnreachable(
+                        f"{endpoint.url} no longer applies its chat template ({fault}). Restart it, then run the "
+                        "same command to resume."
+                    ) from None
+                await asyncio.sleep(backoff(self._settings, failures, fault))
+        (rest,) = await self.generate(sent, seeds, max_tokens)
+        if way.echoes and not rest.text.startswith(head):
+            raise PromptFailed("the server changed the reply that it was to continue")
+        return rest._replace(text=rest.text[len(head) :]) if way.echoes else rest
 
     @property
     def doubted(self) -> int:

@@ -64,7 +64,7 @@ class Client:
         base = URL(url)
         self.on_this_machine = is_loopback(url)
         direct = self.on_this_machine or urllib.request.proxy_bypass(base.host or "")
-        self._completions = base / ("chat/completions" if settings.api == "chat" else "completions")
+        self._chats, self._completions = base / "chat/completions", base / "completions"
         self._page_timeout = aiohttp.ClientTimeout(total=min(10.0, settings.request_timeout))
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),  # uvicorn hangs up after 5 s
@@ -82,7 +82,8 @@ class Client:
         return await self._exchange("POST", url, data=orjson.dumps(body), timeout=self._page_timeout)
 
     async def complete(self, body: dict[str, Any]) -> Any:
-        return await self._exchange("POST", self._completions, data=orjson.dumps(body))
+        url = self._chats if "messages" in body else self._completions
+        return await self._exchange("POST", url, data=orjson.dumps(body))
 
     async def close(self) -> None:
         await self._session.close()

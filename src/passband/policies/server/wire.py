@@ -47,6 +47,14 @@ class Answer(NamedTuple):
     prompt_tokens: int
 
 
+class Prefilled(list[Message]):
+    """Messages whose last is the start of the reply, which the server is to go on with."""
+
+
+class Rendered(str):
+    """A chat to which the server's template has been applied. It goes to the completions API."""
+
+
 class Dialect:
     """The fields of a request. Every setting is sent, since servers fill gaps with values of their own."""
 
@@ -86,13 +94,17 @@ class Dialect:
         body = self.fields.copy()
         if isinstance(prompt, Chat):
             body["messages"], body["tools"] = prompt.messages, list(prompt.tools)
+        elif isinstance(prompt, Rendered):
+            body["prompt"], body["add_special_tokens"] = prompt, False
+        elif isinstance(prompt, Prefilled):
+            body |= {"messages": prompt, "continue_final_message": True, "add_generation_prompt": False}
         elif self._chat:
             body["messages"] = as_messages(prompt)
         else:
             body["prompt"] = prompt
         limit = limit or self.open_limit
         # Left out, the completions endpoint's limit is 16 tokens.
-        if limit or not (self._chat or self._server in ("llama-server", "ollama")):
+        if limit or not ("messages" in body or self._server in ("llama-server", "ollama")):
             body[self._limit_field] = limit
         if self.seeded:
             body["seed"] = seeds.start
