@@ -144,10 +144,10 @@ def test_a_stronger_model_moves_the_ranking_and_is_marked_and_paid_once(built, l
 
 
 def test_a_stronger_models_replies_are_kept_in_the_ledger(built, listed):
-    with StandIn(lambda prompt, seed: boxed("268")(seed), model="wise") as adviser:
+    with StandIn(lambda prompt, seed: f"{seed}: \\boxed{{268}}", model="wise") as adviser:
         asking = "--ask-model", "wise", "--ask-endpoint", adviser.url
         first, paid = listed(*asking), adviser.completions
-        with StandIn(lambda prompt, seed: boxed("1")(seed), model="other") as other:
+        with StandIn(lambda prompt, seed: f"{seed}: \\boxed{{1}}", model="other") as other:
             assert listed("--ask-model", "other", "--ask-endpoint", other.url) != first
         assert (listed(*asking), adviser.completions) == (first, paid)
 
