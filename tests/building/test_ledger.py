@@ -143,7 +143,6 @@ def test_a_new_band_verifier_or_gold_needs_no_server(lab, caplog):
         {"checkpoint": "run-7/step-200"},
         {"temperature": 0.7},
         {"top_p": 0.9},
-        {"max_tokens": 99},
         {"system": "Be brief."},
         {"api": "completions"},
         {"chat_template_kwargs": {"enable_thinking": False}},

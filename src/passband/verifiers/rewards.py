@@ -23,7 +23,7 @@ from passband.verifiers.reasoning import opens_reasoning, without_end_tokens
 
 MEASURED = ("domain", "p_hat", "mean_tokens")
 """What an export keeps of a build's row. A source's column of such a name is exported with `source_` before it."""
-_ROW_KEYS = ("id", "gold", "verifier", "verifying", "max_tokens", "own_limit", "images", "tools")
+_ROW_KEYS = ("id", "gold", "verifier", "verifying", "max_tokens", "own_limit", "images")
 _CALLERS_ONLY = ("verifier", "row_verifiers", "judge_api_key_env")
 """Exported settings are data, so only the caller's own may name a function to import or a key to send."""
 
