@@ -32,8 +32,8 @@ class Published:
     """Python source that the tests need above them."""
     checked_by: tuple[str, ...] = ()
     """The column in which the source names its own verifier."""
-    verifiers: Mapping[str, str] = field(default_factory=dict)
-    """Our verifier for each shell pattern of those names. Under any other name, the gold decides."""
+    verifiers: Mapping[str, str | None] = field(default_factory=dict)
+    """Our verifier for the first shell pattern that fits the name. Under None or any other name, the gold decides."""
 
 
 LAYOUTS = {
@@ -50,7 +50,16 @@ LAYOUTS = {
         id=("hash_id",),
         tests=("verifier_metadata.unit_tests",),
         checked_by=("agent_ref.name",),
-        verifiers={"equivalence_llm_judge*": "judge", "reasoning_gym*": "none"},
+        # It has hundreds of agents, each with its own way to read `expected_answer`.
+        verifiers={
+            "*equivalence*judge*": "judge",
+            "math_formal*": "none",
+            **dict.fromkeys(("*math*", "*mcqa*", "aime*", "gpqa*", "ns_tools*", "equivalence_rule*"), None),
+            **dict.fromkeys(
+                ("code_gen*", "comp_coding*", "instruction_following*", "simple_agent", ""), None
+            ),
+            "*": "none",
+        },
     ),
     "open-instruct (Dolci, Tülu)": Published(
         marks=("ground_truth", "dataset"),
