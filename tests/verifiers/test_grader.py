@@ -104,7 +104,8 @@ def test_a_key_goes_only_where_the_caller_sends_it(build, model, tmp_path, monke
         "verifier": ["judge"],
         "verifying": [planted],
     }
-    assert trl_reward(**batch) == [None]
+    with pytest.raises(VerifierFailed, match="No key was sent"):
+        trl_reward(**batch)
     with pytest.raises(PassbandError, match="where a key goes"):
         make_trl_reward(judge_api_key_env="OPENAI_API_KEY")(**batch)
     keywords = {"judge_endpoint": model.url, "judge_api_key_env": "OPENAI_API_KEY"}

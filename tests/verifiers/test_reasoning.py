@@ -48,5 +48,6 @@ def test_exports_require_finished_reasoning_if_the_policy_was_seen_to_reason(
 
 def test_no_tag_is_required_that_a_trainer_would_drop():
     assert not always_reasons([OPENED], "{{ '<|channel>thought' + reasoning + '<channel|>' }}")
+    assert not always_reasons(["[THINK]Hm.[/THINK]4"])
     texts = ["analysisSo it is 4.", "analysisIs it 5?assistantfinalIt is 4."]
     assert [compute_score("pool", text, "4", thinking=True) for text in texts] == [0, 1]

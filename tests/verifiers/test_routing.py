@@ -17,6 +17,10 @@ FOREIGN = [
     ("def add(a, b):\n    return a + b", "a program"),
     ("#include <stdio.h>\nint main() {}", "a program"),
     ("SELECT name FROM singers", "a program"),
+    ("select name from singers where age = 30", "a program"),
+    ("const next = (a) => a + 1", "a program"),
+    ("theorem zero (n : Nat) : n + 0 = n := by simp", "a program"),
+    ('[get_weather(city="Paris")]', "a call to a tool"),
 ]
 
 
@@ -25,8 +29,7 @@ def test_a_gold_that_is_no_answer_is_never_judged_as_maths(gold, kind):
     assert f"looks like {kind}" in Judge().screen(Prompt("a", "Well?", gold)).detail
     with pytest.raises(VerifierFailed, match=kind):
         verify(r"\boxed{1}", gold)
-    with pytest.raises(VerifierFailed, match=kind):
-        compute_score("pool", r"\boxed{1}", gold)
+    assert compute_score("pool", gold, gold) == 0
     assert trl_reward([r"\boxed{1}"], [gold]) == [None]
 
 
@@ -53,9 +56,20 @@ def test_prose_that_answers_a_question_outside_maths_needs_a_judge():
         "a", "Why is the sky blue?", "Air scatters short wavelengths much more strongly than long ones."
     )
     assert Judge().name_for(sky) == "judge"
+    assert (
+        Judge().name_for(Prompt("a", "天为何是蓝的", "空气对短波长的光散射得比长波长的光强烈得多")) == "judge"
+    )
     assert "--judge-model" in Judge().screen(sky).detail
     with pytest.raises(PassbandError, match=r"judge.model"):
         verify("Scattering.", sky.gold, prompt=sky.prompt)
+    with pytest.raises(PassbandError, match=r"judge.model"):
+        verify("Scattering.", sky.gold)
+
+
+def test_prose_about_maths_earns_no_reward_and_its_verdict_says_what_would_check_it():
+    question, gold = "Cut a triangle in 2.", r"\text{It can be cut along the midline to form a parallelogram}"
+    assert "--verifier judge" in verify(r"\boxed{midline}", gold, prompt=question).reason
+    assert trl_reward([r"\boxed{midline}"], [gold], prompts=[question]) == [None]
 
 
 def test_with_a_judge_model_all_prose_goes_to_it():

@@ -30,8 +30,15 @@ _KINDS = [
             f"If it holds a program's tests: {_AS_POOL.lower()}. {_OWN}",
         ),
         (
+            r"\[?[a-zA-Z][\w.]{2,}\([a-z_]\w+ ?= ?.*\)\]?\s*\Z|<tool_call>",
+            "a call to a tool, not an answer",
+            _OWN,
+        ),
+        (
             r"(?:.*\n)?(?:```\w|def \w+\(|class \w+(?:\([\w., ]*\))?:\s*\n|from [\w.]+ import |import [\w.]+;?\n"
-            r"|#include ?<|diff --git |(?:public|private) (?:static|class) |function \w+\()|SELECT\b.*\bFROM\b",
+            r"|#include ?<|diff --git |(?:public|private) (?:static|class) |function \w+\("
+            r"|(?:const|let|var) \w+ = [^\n]*(?:=>|;\s*$)|(?:theorem|lemma) \w+ [^\n]*:=)"
+            r"|SELECT\b.*\bFROM\b|select [\w*(), .]+ from \w+ (?:where|join|order by|group by)\b",
             "a program, not its tests",
             f"If a column holds tests, name it with --gold-column, for the verifier `code`. {_OWN}",
         ),

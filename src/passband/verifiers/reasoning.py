@@ -46,9 +46,9 @@ def always_reasons(finished: Sequence[str], chat_template: str = "") -> bool:
 
     It does if nearly all close a reasoning block, or if most close one that the chat template opened. A policy that
     chooses when to reason opens its own block, so its unfinished reasoning shows without this.
-    It is False if the template ends reasoning with a special token, since a trainer would never see that one.
+    It is False if reasoning ends with a special token, since a trainer would never see that one.
     """
-    if any(token in chat_template for token in ("<channel|>", "[/THINK]")):
+    if any(token in text for text in (chat_template, *finished) for token in ("<channel|>", "[/THINK]")):
         return False
     closed = [text for text in finished if after_reasoning(text, required=True) is not None]
     unopened = sum(bool((tag := _THOUGHT.search(text)) and tag.lastindex) for text in closed)

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any, Unpack
 
 from passband._support.logging import log
-from passband.errors import PassbandError, VerifierFailed
+from passband.errors import PassbandError, VerifierFailed, VerifierUnavailable
 from passband.recipe.keywords import RewardKeywords
 from passband.recipe.signatures import takes
 from passband.recipe.verifying import BUILT_IN, Verifying
@@ -19,13 +19,16 @@ from passband.text.messages import without_images
 from passband.types import Prompt, Rollout
 from passband.verifiers.golds import as_gold
 from passband.verifiers.judge import Judge, as_response, shared_judge
+from passband.verifiers.math.verifier import PROSE, needs_reader
 from passband.verifiers.reasoning import opens_reasoning, without_end_tokens
+from passband.verifiers.stalls import StallWatch
 
 MEASURED = ("domain", "p_hat", "mean_tokens")
 """What an export keeps of a build's row. A source's column of such a name is exported with `source_` before it."""
 _ROW_KEYS = ("id", "gold", "verifier", "verifying", "max_tokens", "own_limit", "images")
 _CALLERS_ONLY = ("verifier", "row_verifiers", "judge_api_key_env")
 """Exported settings are data, so only the caller's own may name a function to import or a key to send."""
+_watch = StallWatch()
 
 
 @lru_cache(maxsize=64)
@@ -66,17 +69,26 @@ def _task(
     return judge, prompt, Rollout(response, 0, truncated)
 
 
-def _reward(task: tuple[Judge, Prompt, Rollout]) -> float:
-    judge, prompt, rollout = task
-    return judge.judge(prompt, rollout).reward
-
-
 def _reward_or_none(task: tuple[Judge, Prompt, Rollout]) -> float | None:
+    judge, prompt, rollout = task
     try:
-        return _reward(task)
+        # A build sets such a row aside, so its rewards were never measured.
+        if judge.name_for(prompt) == "math" and needs_reader(prompt):
+            raise VerifierFailed(f"No verdict: {PROSE}.")
+        verdict = judge.judge(prompt, rollout)
+    except VerifierUnavailable:
+        raise
     except VerifierFailed as failure:
-        log.warning("%s That completion gets no reward and is left out.", failure)
+        log.warning("%s That completion gets no reward.", failure)
+        _watch.failed(failure)
         return None
+    _watch.judged(verdict)
+    return verdict.reward
+
+
+def _reward(task: tuple[Judge, Prompt, Rollout]) -> float:
+    """For trainers that cannot leave a completion out. With 0, a policy gains nothing by breaking the verifier."""
+    return _reward_or_none(task) or 0.0
 
 
 def _each(reward: Callable[[Any], Any], tasks: list[tuple[Judge, Prompt, Rollout]]) -> list[Any]:

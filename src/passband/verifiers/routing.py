@@ -20,7 +20,8 @@ _RULES = re.compile(
     r"""[\s\["']*\{.*["'](?:instruction_id|instruction_id_list|func_name)\\?["']\s*:""", re.DOTALL
 )
 _LONGEST_CACHED = 2000
-_WORD = re.compile(r"[^\W\d_]{2,}")
+_WORD = re.compile(r"[ぁ-鿿]{2}|[^\W\d_ぁ-鿿]{2,}")
+"""Chinese and Japanese have no spaces, and about two characters to a word."""
 _NOTATION = re.compile(r"[$\\=^]|####")
 _MATHS = re.compile(r"[\d$\\=]|triangle|integer|number|polygon|circle")
 
@@ -35,19 +36,20 @@ def verifier_for(prompt: Prompt, *, has_judge: bool = False) -> str:
     if (letter := letter_of(gold)) and letter in options_in(question_of(prompt.prompt)):
         return "choice"
     name = _by_shape_cached(gold) if len(gold) <= _LONGEST_CACHED else _by_shape(gold)
-    is_free_form = name == "math" and _is_prose(gold) and (has_judge or _is_outside_maths(prompt))
+    is_free_form = (
+        name == "math" and _is_prose(gold) and (has_judge or not _MATHS.search(question_of(prompt.prompt)))
+    )
     return "judge" if is_free_form else name
 
 
 def _is_prose(gold: str) -> bool:
-    if gold.count(" ") < MAX_GOLD_WORDS or _NOTATION.search(gold) or gold.startswith("["):
+    if (
+        (gold.isascii() and gold.count(" ") < MAX_GOLD_WORDS)
+        or _NOTATION.search(gold)
+        or gold.startswith("[")
+    ):
         return False
     return len(_WORD.findall(gold)) > MAX_GOLD_WORDS
-
-
-def _is_outside_maths(prompt: Prompt) -> bool:
-    """Without the question, prose could be a statement in maths. `math` compares its words, and objects in a build."""
-    return bool(prompt.prompt) and not _MATHS.search(question_of(prompt.prompt))
 
 
 def _by_shape(gold: str) -> str:

@@ -15,6 +15,8 @@ _POINT = re.compile(
     r"(?:will|wins|can|has)\b(?!.*\b(?:not|no)\b).*"
     r"|The .* (?:is|are) (?:an? )?([a-z]+)"
 )
+_ASKED_NOUN = re.compile(r"\b(?:which|(?:type|kind|shape) of(?: the)?) (?!not\b)([a-z]{3,})")
+_ONLY_WORDS = re.compile(r"(?:\\text|[A-Za-z{} .$])+")
 _OPENERS = frozenset({"therefore", "thus", "so", "hence", "the", "a", "an", "finally", "then", "answer"})
 _CONNECTIVES = frozenset(
     {"or", "and", "nor", "than", "not", "never", "neither", "either", "maybe", "t", "perhaps"}
@@ -60,6 +62,17 @@ def sums_up(answer: str, gold: str) -> bool:
     sentence = " ".join(_COMMAND.sub(" ", gold).strip("{} .").split())
     point = _POINT.fullmatch(sentence)
     return point is not None and said in (" ".join(words_of(part or "")).lower() for part in point.groups())
+
+
+def same_but_for_noun(answer: str, gold: str, question: str) -> bool:
+    """`first` and `the first player` are the same answer to "Which player wins?"."""
+    if not (nouns := set(_ASKED_NOUN.findall(question[-300:].lower()))):
+        return False
+    ours, theirs = ([word.lower() for word in words_of(text)] for text in (answer, gold))
+    if nouns.isdisjoint(ours + theirs) or not all(map(_ONLY_WORDS.fullmatch, (answer, gold))):
+        return False
+    ours, theirs = ([word for word in words if word not in {*nouns, "the"}] for words in (ours, theirs))
+    return ours == theirs != []
 
 
 def asserts(sentence: str, gold: str, prompt: str) -> bool:

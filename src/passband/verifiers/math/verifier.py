@@ -22,6 +22,7 @@ from passband.verifiers.reasoning import after_reasoning
 
 MAX_GOLD_WORDS = 8
 """A gold with more English words is prose, which rules cannot compare. Set by judgement."""
+PROSE = "the gold is prose, which only a reader could judge: use --verifier judge"
 _MAX_COMPETING_ANSWERS = 3
 _NUMBER = re.compile(r"-?[0-9]{1,200}(?:\.[0-9]{1,200})?")
 _ENGLISH = re.compile(r"(?<![\\\w])[^\W\d_]{2,}")
@@ -78,16 +79,26 @@ class MathVerifier:
             return None
         if len(gold) > MAX_LENGTH:
             return f"the gold is longer than {MAX_LENGTH} characters"
-        if parse(gold).kind == "text":
-            if not any(character.isalnum() for character in gold) or _POINTER.match(gold):
-                return "the gold states no answer"
-            if len(_ENGLISH.findall(gold)) > MAX_GOLD_WORDS:
-                return "the gold is prose, which only a reader could judge: use --verifier judge"
+        if parse(gold).kind == "text" and (not any(map(str.isalnum, gold)) or _POINTER.match(gold)):
+            return "the gold states no answer"
+        if _is_prose(gold):
+            return PROSE
         response = {"tags": "<answer>{}</answer>", "hashes": "#### {}"}.get(
             self.answer_format, "\\boxed{{{}}}"
         )
         verdict = self._check("</think>" + response.format(" ".join(gold.split())), gold, question)
         return None if verdict else f"the gold fails its own verifier: {verdict.reason}"
+
+
+def needs_reader(prompt: Prompt) -> bool:
+    """Whether the gold is prose, in each of its alternatives."""
+    return prompt.gold.count(" ") >= MAX_GOLD_WORDS and all(
+        _is_prose(_final(gold)) for gold in _golds(prompt)
+    )
+
+
+def _is_prose(gold: str) -> bool:
+    return len(_ENGLISH.findall(gold[:MAX_LENGTH])) > MAX_GOLD_WORDS and parse(gold).kind == "text"
 
 
 def _differ_plainly(answers: tuple[str, ...], gold: str, question: str) -> bool:
@@ -172,6 +183,8 @@ def _decide(reading: FinalAnswers, gold: str, question: str) -> Verdict:
             return True
         if " " in gold and len(answer) < 100 and phrases.sums_up(answer, gold):
             return True
+        if len(answer) < 100 and phrases.same_but_for_noun(answer, gold, question):
+            return True
         if reading.sentence:
             return phrases.asserts(answer[:1000], gold, question)
         value = options.value_chosen(answer, question)
@@ -195,7 +208,8 @@ def _decide(reading: FinalAnswers, gold: str, question: str) -> Verdict:
         return Verdict("wrong", first, faults[0] or "")
     if solved:
         return Verdict("solved", first, f"the {reading.why} answer equals the gold")
-    return Verdict("wrong", first[:MAX_LENGTH], f"the {reading.why} answer differs from the gold")
+    reason = PROSE if _is_prose(gold) else f"the {reading.why} answer differs from the gold"
+    return Verdict("wrong", first[:MAX_LENGTH], reason)
 
 
 _decide_cached = lru_cache(maxsize=4096)(_decide)
