@@ -1,6 +1,28 @@
 """Boxed answers against golds, model-labelled. Each line of a table is `gold :: answer`."""
 
 SAME = r"""
+\{1,2,3,4,5,6\} :: \{1,2,\ldots,6\}
+2, 4, 6, 8, 10 :: n = 2, 4, \dots, 10
+\mathbb{R}\setminus\{1,2\} :: x \neq 1, 2
+(1,2),(2,1) :: x=2, y=1 \text{ or } x=1, y=2
+(1,1,2) :: a=b=1, c=2
+(1,1,2),(1,2,1),(2,1,1) :: (1,2,1) \text{ and its permutations}
+f(x)=x+1 :: t \mapsto t+1
+2n+1 :: a_n = 2n+1, n\in \mathbb{N}^*
+\text{minimum } -1, \text{maximum } 3 :: y_{\max}=3, y_{\min}=-1
+(a) 5, (b) 7 :: \text{(i) } 5 \text{(ii) } 7
+5, 7 :: (1)\ 5; (2)\ 7
+\emptyset :: \text{No such functions exist}
+n \text{ is even} :: n \equiv 0 \pmod 2
+n = 4k+3 :: n \equiv -1 \pmod{4}
+3 \mid n :: \text{all multiples of } 3
+\text{all integers } n\ge 3 :: n > 2 + 1 \text{ or } n = 3
+\lfloor n/2 \rfloor :: [n/2]
+\frac{n(n-1)}2 :: C_n^2
+\begin{pmatrix}1\\2\end{pmatrix} :: (1,2)^T
+\ln(x+\sqrt{x^2+1}) :: \sinh^{-1} x
+5 :: 5 \text{ (when } x=2)
+\frac{\sqrt3}{2} :: \frac{\sqrt3}{2} \ (\approx 0.866)
 14.0 :: 14
 025 :: 25
 1e3 :: 1000
@@ -218,6 +240,24 @@ Rs. 500 :: ₹500
 """
 
 DIFFERENT = r"""
+1, 2, 3, 4, 5, 6, 7 :: 1, 3, \dots, 7
+1, 2, 3, 4, 5, 6, 7, 8 :: 1, 2, 4, \dots, 8
+3 :: 1, \dots, 100
+x=1, y=2 \text{ or } x=3, y=4 :: x=1, y=4 \text{ or } x=3, y=2
+(1,2,3) :: (3,2,1) \text{ and permutations}
+\max = 3, \min = 1 :: \text{maximum } 1, \text{minimum } 3
+(a) 5, (b) 7 :: (1) 7, (2) 5
+5 :: (1) 5, (2) 7
+n \text{ is even} :: n \equiv 0 \pmod 4
+n \text{ is even} :: n \text{ is not even}
+n \text{ is even} :: \text{odd or even}
+n \equiv 1 \pmod 4 :: n \equiv 1, 3 \pmod 4
+\lceil n/2 \rceil :: [n/2]
+1 :: C_2^2
+5 :: 5 \text{ (or } 6)
+5 :: 5 \ (\approx 7)
+5 :: 5 \text{ when } x=2, 6 \text{ when } x=3
+5 :: 5 \text{ when } x=2 \text{ or } 6
 14 :: 14.04
 14.0 :: 14.04
 14 :: -14

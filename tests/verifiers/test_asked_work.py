@@ -62,6 +62,14 @@ Approximately what percent is lost? :: 117.95\% :: 118\% :: 120\%
 How deep is it? :: 0.666 :: \frac23 :: 0.6667
 Order a, b and c from smallest to largest. :: b<a<c :: b, a, c :: c, a, b
 Find the equation of the locus. :: y+1=2x^2 :: 2x^2-1 :: 2x^2+1
+Find the greatest common divisor of 84 and 126. :: 42 :: 42.0 :: \gcd(84, 126)
+How many are left if 100 eggs are packed in dozens? :: 4 :: 4 \text{ eggs} :: 100 \bmod 12
+Let $A=\{1,2\}$ and $B=\{2,3\}$. Find $A\cap B$. :: \{2\} :: \{2.0\} :: \{1,2\}\cap\{2,3\}
+What is half of 84? :: 42 :: 42.0 :: 84/2
+Write $x^2+6x+5$ in vertex form. :: (x+3)^2-4 :: -4+(3+x)^2 :: x(x+6)+5
+Find the partial fractions of $\frac{1}{x(x+1)}$. :: \frac1x-\frac1{x+1} :: \frac{-1}{x+1}+\frac1x :: \frac{1}{x^2+x}
+Find $\int \sin 2x\,dx$. :: -\frac12\cos 2x + C :: \sin^2 x + C :: \cos^2 x + C ; \sin^2 x
+Which player wins, first or second? :: \text{first} :: \text{The first player} :: \text{first or second player}
 Find all pairs $(k, l)$. :: (3x, 1-5x) :: (3t, 1-5t) :: (3k, 1-5k)
 """
 

@@ -196,3 +196,23 @@ def test_several_right_options_may_be_named_in_a_sentence():
 def test_a_gold_that_is_a_sentence_is_solved_by_its_point(gold, right, wrong):
     assert verify(f"\\boxed{{{right}}}", gold)
     assert not verify(f"\\boxed{{{wrong}}}", gold)
+
+
+@pytest.mark.parametrize(
+    ("response", "solved"),
+    [
+        ("The answer would be 12, but we double-counted", []),
+        ("The answer would be 12, but we double-counted. Dividing by 2 gives 6.", ["6"]),
+        ("So \\boxed{6}.\n\nNote: if order mattered, the answer would be \\boxed{12}.", ["6"]),
+        ("So \\boxed{6}.\nIf you want, I can show the next case, where the answer is 12.", ["6"]),
+        ("So \\boxed{12}. Wait. If each pair counts once, the answer would be \\boxed{6}.", ["6"]),
+    ],
+)
+def test_what_the_answer_would_be_is_not_what_it_is(response, solved):
+    assert [gold for gold in ("6", "12") if verify(response, gold)] == solved
+
+
+def test_a_bold_choice_may_be_followed_by_remarks_on_the_other_letters():
+    question = "Which gas is commonest in air?\nA. Oxygen\nB. Argon\nC. Nitrogen\nD. Helium"
+    response = "**C. Nitrogen** makes up 78%.\n\n- A is 21%.\n- B is 1%.\n- D is a trace."
+    assert [gold for gold in "ABCD" if verify(response, gold, prompt=question)] == ["C"]

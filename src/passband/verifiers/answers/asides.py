@@ -39,6 +39,10 @@ _TRIGGERS = (
 """Every clause that is left out holds one of these. Looking for them is much quicker than splitting into clauses."""
 _ASKS_TO_SUPPOSE = re.compile(r"\b(?:would|without|instead|wrong\w*|incorrect\w*|mistake\w*|false)\b")
 
+_OTHER_CASE = re.compile(
+    r"\W*(?:note\W+(?:that )?)?if (?:you(?:'d)? (?:want|like|wish)|(?!we\b|i\b).*\bwould\b)"
+)
+
 _LABELS = ("Q", "Problem", "Exercise", "Human", "User", "问题", "题目")
 _LABEL = re.compile(rf"(?:Question|{'|'.join(_LABELS)})(?: ?\d{{1,3}})?\**[:：\]]\**\s*(.{{0,500}})")
 _POSES = re.compile(r"[?？求]|\b(?:find|solve|compute|calculate|evaluate|simplify|determine|write|prove)\b")
@@ -66,6 +70,20 @@ def without_unmeant(text: str, prompt: str) -> str:
         if not imagined and (not _DISOWNED.search(lower) or _ASKS_TO_SUPPOSE.search(prompt[-2000:].lower())):
             kept.append(clause)
     return text[:-_ENDING_CHARACTERS] + "".join(kept)
+
+
+def before_other_case(text: str) -> str:
+    """Without a last sentence on what the answer would be in another case, if an answer has been given before it."""
+    ending = text[-_ENDING_CHARACTERS:]
+    if not ("f " in ending and ("would" in ending or "f you" in ending)):
+        return text
+    last = prose.last_sentences(text, _ENDING_CHARACTERS)[-1]
+    head, found, _ = text.rpartition(last)
+    answered = max(head.rfind("\\boxed"), head.rfind("nswer is"), head.rfind("nswer:"))
+    if not found or answered < 0 or not _OTHER_CASE.match(last.lower()):
+        return text
+    since = text[answered:].lower()
+    return text if len(since) > _ENDING_CHARACTERS or prose.CORRECTION.search(since) else head
 
 
 def before_new_question(text: str, prompt: str) -> str:

@@ -70,6 +70,7 @@ def read(
         text = after if after.strip() else before.replace(prompt, "")
     if not verbatim:
         text = asides.without_unmeant(asides.before_new_question(text, prompt), prompt)
+        text = asides.before_other_case(text)
     if marks := find_marks(text, answer_format):
         reading, tail = _marked(text, marks, shape, prompt), text[marks[-1].end :]
         if len(tail) < 5 or not (later := _replacement(tail, shape, prompt, reading)):
@@ -175,6 +176,8 @@ def _unmarked(text: str, shape: Shape, prompt: str) -> FinalAnswers:
         tail = text[last.end :]
         lead = text[max(0, last.start - 30) : last.start].lower()
         after_but = last.text.partition(" but ")[2]
+        if after_but and "would" in text[last.start : last.start + 15]:  # It would be, so it is not.
+            return _in_prose(f"{after_but}{tail}".strip(), shape, prompt) if shape != "words" else NOTHING
         is_draft = (
             last.text.endswith("?")
             or _HYPOTHETICAL.search(lead)

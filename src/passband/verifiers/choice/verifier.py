@@ -198,9 +198,8 @@ class ChoiceVerifier:
             if (label := _LABELLED.fullmatch(line.lstrip("- ")))
         ]
         # A list of options runs in alphabetical order and in one style. A choice stands apart from it.
-        stands_apart = labels != sorted(labels, key=min) or (
-            text.lstrip().startswith("**") and text.count("**") == 2
-        )
+        is_bold = text.lstrip().startswith("**") and text.count("**") == 2
+        stands_apart = is_bold or labels != sorted(labels, key=min)
         if (
             stands_apart
             and len(labels) > 1
@@ -219,7 +218,11 @@ class ChoiceVerifier:
             opening = _chosen(first, options, marked=True)
             # An explanation may name other options' texts without choosing them.
             last = prose.split_sentences(lines[-1] or "-")[-1]
-            chooses = _mentioned(last, options) or prose.concludes(last) or HEDGE.search(last.lower())
+            chooses = (
+                (not is_bold and _mentioned(last, options))
+                or prose.concludes(last)
+                or HEDGE.search(last.lower())
+            )
             chooses = chooses or _SECOND_CHOICE.search(last.lower())
             return [opening, *picks] if chooses or last.count(" ") < 4 else [opening]
         if len(lines) == 1 and not any(picks):

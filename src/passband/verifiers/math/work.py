@@ -18,6 +18,8 @@ from passband.verifiers.math.notation.tree import Node, bare, symbols, walk
 _QUESTION_CHARACTERS = 3000
 _MAX_FORMULAS = 60
 """How much of a question is read, from its end. Bounds on the work, set by judgement."""
+_BRIEF = 40
+"""Characters of a question that can hardly be more than one operation in words: "What is half of 84?" A judgement."""
 
 _NOTATION = re.compile(r"(fraction|mixed|scientific|percent|decimal(?! (?:place|digit|point)))")
 _ASKS_FOR_NOTATION = re.compile(
@@ -30,6 +32,7 @@ _SIMPLIFY = re.compile(
 )
 _FACTOR = re.compile(r"(?:^|[.:\n] *|\b(?:and|completely|fully|please) )factor\b|\bfactor(?:ed|i[sz])|因式")
 _EXPAND = re.compile(r"\bexpand|multiply out|展开")
+_COMPLETES_SQUARE = re.compile(r"vertex form|complet\w+ the square")
 _RATIONALIZE = re.compile(r"rationali[sz]|rational denominator|simplest radical")
 _EVALUATE = re.compile(r"\b(?:evaluate|compute|calculate|value of|what is)\b|计算")
 _COUNTS = re.compile(r"how many|number of|probability|\bways\b")
@@ -98,6 +101,8 @@ def _fault(answer: Node, gold: Node, gold_text: str, question: str) -> str | Non
         return f"the answer is not {form}"
     if forms.outline(answer) == forms.outline(gold):
         return None
+    if undone := forms.procedures(answer) - forms.procedures(gold):
+        return f"the answer leaves its {min(undone)} to be worked out"
     unfinished = forms.steps_left(answer) > forms.steps_left(gold) or (
         _is_plain(gold) and not _is_plain(answer)
     )
@@ -156,6 +161,10 @@ def _missed_form(answer: Node, gold: Node, question: str) -> str | None:
         gold
     ):
         return "rationalized"
+    if "partial fraction" in question and forms.term_count(answer) < forms.term_count(gold):
+        return "in partial fractions"
+    if _COMPLETES_SQUARE.search(question) and forms.squared_sums(answer) < forms.squared_sums(gold):
+        return "a completed square"
     if "slope-intercept" in question and answer.kind == "relation" and name_and_value(gold)[0]:
         return "in slope-intercept form"
     degrees = [any(part.kind == "degrees" for part in walk(node)) for node in (answer, gold)]
@@ -169,8 +178,8 @@ def _only_substitutes(answer: Node, question: str) -> bool:
     """`3^2 + 1` for "Evaluate x^2 + 1 at x = 3". To write down the formula for a count is real work."""
     if not _EVALUATE.search(question) or _COUNTS.search(question):
         return False
-    given = {parse(number).value for number in _NUMBER.findall(question)} - {1}
-    return len(given) > 1 and given <= forms.leaves(answer).keys()
+    given, used = {parse(number).value for number in _NUMBER.findall(question)} - {1}, forms.leaves(answer)
+    return bool(given) and given <= used.keys() and (len(given) > 1 or len(question) < _BRIEF)
 
 
 def _copies(answer: Node, shown: Node, gold: Node, unfinished: bool, question: str) -> bool:

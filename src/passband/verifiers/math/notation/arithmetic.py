@@ -23,10 +23,9 @@ _ROUNDING_ERROR = 1e-48
 """The relative difference that is put down to rounding: it leaves 12 of the 60 digits spare. Set by judgement."""
 _SMALLEST_RATIO = 1e-40
 """A term smaller than this beside another could be lost in that error. Set by judgement."""
-_ANALYTIC = {"arcsin": "asin", "arccos": "acos", "arctan": "atan", "arccot": "acot"}
-_ANALYTIC |= {
-    name: name for name in ("sin", "cos", "tan", "cot", "sec", "csc", "sinh", "cosh", "tanh", "coth", "exp")
-}
+_CIRCULAR = ("sin", "cos", "tan", "cot", "sec", "csc")
+_ANALYTIC = {f"arc{name}": f"a{name}" for name in (*_CIRCULAR, "sinh", "cosh", "tanh")}
+_ANALYTIC |= {name: name for name in (*_CIRCULAR, *(f"{name}h" for name in _CIRCULAR), "exp")}
 
 # mpmath's functions change their context's precision while they work, so each thread has its own.
 _threads = threading.local()
@@ -204,10 +203,13 @@ class Calculator:
             return context.log(inexact(first), base)
         if name in _ANALYTIC and len(values) == 1:
             self.spend(40)
-            if abs(first) > (100 if name in ("tanh", "coth") else 10**5) or 0 < abs(first) < 1e-20:
+            if (
+                abs(first) > (100 if name in ("tanh", "coth", "sech", "csch") else 10**5)
+                or 0 < abs(first) < 1e-20
+            ):
                 raise OutOfReach
             result = getattr(context, _ANALYTIC[name])(inexact(first))
-            if name in ("sin", "cos", "tan", "cot", "sec", "csc") and abs(result) > 1 / _ROUNDING_ERROR:
+            if name in _CIRCULAR and abs(result) > 1 / _ROUNDING_ERROR:
                 raise Undefined
             return Fraction(0) if name != "exp" and abs(result) < _ROUNDING_ERROR else result
         if name == "abs" and len(values) == 1:

@@ -33,7 +33,16 @@ _SYSTEM = re.compile(r"\$?\\begin\{(cases|aligned|align\*?)\}(.*)\\end\{\1\}\$?"
 _BRACED_ARRAY = re.compile(r"\\left\\\{\s*\\begin\{array\}\{\w*\}(.*?)\\end\{array\}\s*\\right\.?", re.DOTALL)
 _PIECE = re.compile(r"(?:(?!\\[lg]e[qs ])[^=<>&])+&(?!\s*[=<>])")
 _MODULUS = re.compile(r"\((?:\\b?mod|mod|\\\w+\{ ?mod ?\})[\\ ,]*(\w+) ?\)")
-_PART = re.compile(r"(^|[,;])(?:\\?\s|\\q?quad){0,4}(?:\\text\w*\{ ?)?\(?([a-e])\)(?: ?\} ?| )")
+_PART = re.compile(
+    r"(?:^|[,;]|(?<=[ }]))(?:\\?\s|\\q?quad){0,4}(?:\\text\w*\{ ?)?\(?([a-e]|i{2,3}|iv|i|(?<=\()[1-5])\)(?: ?\} ?|\\? )"
+)
+_NUMBERINGS = ("a b c d e ", "i ii iii iv ", "1 2 3 4 5 ")
+_MAPS_TO = re.compile(r"(?:([a-z]) ?(?::|\\colon) *)?\b([a-z]) ?(?:\\(?:long)?mapsto|↦)")
+_EXTREME = re.compile(
+    r"(?:\\text\{ ?|\b[a-zA-Z]_\{\\?|\\|\b)(max|min)(?:imum)?(?: value)? ?\}? ?(?:=|(?<=[m} ])(?=-?\d))"
+)
+_CHOOSE = re.compile(r"(?<![A-Za-z])(?:C_(\w|\{[^{}]+\})\^|(?:^|\{\})\^(\w|\{[^{}]+\}) ?C_)(\w|\{[^{}]+\})")
+_TRANSPOSED = re.compile(r"(?<=[)\]])\^(?:T|\\top|\{(?:T|\\top)\})$")
 _RUPEES = re.compile(r"(?:\\text\{ ?Rs\.? ?\}|\bRs\.?)(?=[\\ ,]*\d)")
 _NEXT_EQUATION = re.compile(r"(?<=[\w})])\s*(?:\\q?quad|\n)\s*(?=[a-zA-Z](?:_\w)? ?=)")
 _UNIT_SIGN = re.compile(
@@ -76,8 +85,16 @@ def cleaned(text: str) -> str:
         text = _RUPEES.sub("₹", text)
     if "mod" in text:
         text = _MODULUS.sub(r"\\pmod{\1}", text)
-    if "a)" in text and "b)" in text and _PART.match(text):
-        text = _PART.sub(r"\1\2 = ", text)
+    if ")" in text[:20] and _PART.match(text):
+        text = _with_named_parts(text)
+    if "mapsto" in text or "↦" in text:
+        text = _MAPS_TO.sub(lambda match: f"{match[1] or 'f'}({match[2]}) =", text)
+    if "max" in text and "min" in text:
+        text = _EXTREME.sub(r" \1imum = ", text)
+    if "C_" in text:
+        text = _CHOOSE.sub(_as_binomial, text)
+    if "^" in text and "," in text:
+        text = _TRANSPOSED.sub("", text)
     if text.count("=") > 1:
         text = _NEXT_EQUATION.sub(", ", text)
     text = _UNIT_SIGN.sub(_unit_in_words, text)
@@ -97,6 +114,21 @@ def cleaned(text: str) -> str:
         # In much of Europe, the bracket at an interval's open end points outward: ]0, 1[.
         text = _CLOSES_OUTWARD.sub(")", _OPENS_OUTWARD.sub(r"\1(", text))
     return _TIMES.sub(" * ", in_digits(text))
+
+
+def _with_named_parts(text: str) -> str:
+    """`(i) 5 (ii) 7` is `a = 5, b = 7`, so that parts match by their place however they are numbered."""
+    _, *pieces = _PART.split(text)
+    labels, parts = " ".join(pieces[::2]) + " ", pieces[1::2]
+    if len(parts) < 2 or not any(numbering.startswith(labels) for numbering in _NUMBERINGS):
+        return text
+    return ", ".join(f"{name} = {part}" for name, part in zip("abcde", parts, strict=False))
+
+
+def _as_binomial(match: re.Match[str]) -> str:
+    """`C_5^2` counts choices, but `C_1^2` is the square of a constant."""
+    total, chosen = (part.strip("{}") for part in (match[1] or match[2], match[3]))
+    return match[0] if total in ("0", "1", "2") else f"\\binom{{{total}}}{{{chosen}}}"
 
 
 def _with_backslashes_mended(text: str) -> str:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from itertools import pairwise, product
+from itertools import pairwise
 
 from passband.verifiers.math.notation.arithmetic import MAX_STEPS, Calculator, OutOfFuel, Undefined, is_real
-from passband.verifiers.math.notation.cleaning import with_decimal_points
+from passband.verifiers.math.notation.cleaning import ENTER, LEAVE, cleaned, with_decimal_points
+from passband.verifiers.math.notation.lists import spread
 from passband.verifiers.math.notation.named_values import (
     bound_variables,
     by_name,
-    is_name,
     name_and_value,
     renamings,
     same_name,
@@ -17,14 +17,22 @@ from passband.verifiers.math.notation.named_values import (
 from passband.verifiers.math.notation.parsing import MAX_LENGTH, parse
 from passband.verifiers.math.notation.quantities import same_quantity
 from passband.verifiers.math.notation.regions import MIRRORED, names_region, same_region
+from passband.verifiers.math.notation.residues import same_residues
 from passband.verifiers.math.notation.scalars import proportion, rounds_to
-from passband.verifiers.math.notation.tree import Node, bare, renamed, symbols, walk
+from passband.verifiers.math.notation.tree import Node, bare, number, renamed, symbols, walk
 
 # A quantity that the grammar has no form for may still be given a value: \lim_{x \to 0} f(x) = 3.
 _UNREAD_NAME = re.compile(
     r"(?:\\(?:lim|sum|prod|int|max|min|det|deg|Pr)|P\()(?!.*(?:,|\\text|\\ne|\bor\b))[^=]{0,200}=([^=]+)"
 )
 ASKS_FOR_SEVERAL = re.compile(r"\b(?:(?:[Ff]ind|[Dd]etermine|[Ll]ist) all|roots|solutions)\b")
+_REMARK = re.compile(
+    r"(?P<value>.{1,200}?)(?:\( ?(?P<again>(?:or|≈|\\approx)[^()]+)\)"
+    r"|,? \(? ?(?:(?:attained|achieved) )?(?:when|at) [a-z] ?=[^;,a-z]*(?:\\[a-z]+[^;,a-z]*)*)"
+)
+_NO_TEXT_MARKS = str.maketrans(ENTER + LEAVE, "  ")
+_AS_FLOOR = str.maketrans("[]", "⌊⌋")
+_CONSTANTS = (Node("symbol", (), "C"), Node("symbol", (), "c"))
 _SPACE_IN_NAME = re.compile(r"(?<=[A-Z]) (?=[A-Z])")
 _SEQUENCES = ("list", "set", "bracket", "matrix")
 _ASKS_FOR_ORDER = re.compile(
@@ -45,7 +53,13 @@ def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = MAX_STEP
         apart = "." not in g.written and abs(a.value - g.value) >= 1
         if a.value == g.value or (apart and "sig" not in prompt and "s.f" not in prompt):
             return bool(a.value == g.value)
+    if same_residues(answer, gold, prompt):
+        return True
     readings = [(a, g)]
+    if g.kind != "text" and len(answer) < 300 and ("(" in answer or "=" in answer):
+        readings += [(parse(value), g) for value in _without_remark(answer)]
+    if ("floor" in answer) != ("floor" in gold) and "[" in answer + gold:  # The older sign for a floor.
+        readings.append((parse(answer.translate(_AS_FLOOR)), parse(gold.translate(_AS_FLOOR))))
     if (a.kind in _SEQUENCES) != (g.kind in _SEQUENCES) and "," in (gold if a.kind in _SEQUENCES else answer):
         readings.append(
             (a, parse(gold, thousands=False)) if a.kind in _SEQUENCES else (parse(answer, thousands=False), g)
@@ -89,41 +103,10 @@ def _as_relations(answer: Node, gold: Node, prompt: str) -> list[Node]:
     return []
 
 
-def _signs(node: Node, plus: bool) -> Node:
-    if node.kind == "pm":
-        inner = _signs(node.args[0], plus)
-        return inner if plus == (node.value == "±") else Node("neg", (inner,))
-    return node._replace(args=tuple(_signs(part, plus) for part in node.args)) if node.args else node
-
-
-def _spread(node: Node) -> Node:
-    """`1 ± x` is a list of two."""
-    node = bare(node)
-    if (
-        node.kind == "relation"
-        and node.value in (("=",), ("∈",))
-        and node.args[1].kind == "set"
-        and is_name(node.args[0])
-    ):
-        node = node.args[1]
-    if node.kind in ("list", "set"):
-        items = [each for item in node.args for each in _either_sign(item)]
-        return node._replace(args=tuple(items))
-    items = _either_sign(node)
-    return node if len(items) == 1 else Node("list", tuple(items), ",")
-
-
-def _either_sign(node: Node) -> list[Node]:
-    def has_sign(part: Node) -> bool:
-        return any(each.kind == "pm" for each in walk(part))
-
-    if not has_sign(node) or node.kind == "set":
-        return [node]
-    signs = [part.value for part in walk(node) if part.kind == "pm"]
-    if node.kind == "bracket" and len(signs) < 5 and "∓" not in signs:
-        # The signs of (±1, ±1) are independent.
-        return [node._replace(args=parts) for parts in product(*map(_either_sign, node.args))]
-    return [_signs(node, True), _signs(node, False)]
+def _without_remark(answer: str) -> list[str]:
+    """`5 (when x = 2)` is 5. `1/2 (or 0.5)` and `√2 (≈ 1.41)` say it again, and both values must hold."""
+    remark = _REMARK.fullmatch(" ".join(cleaned(answer).translate(_NO_TEXT_MARKS).split()))
+    return [f"{remark['value']} {remark['again'] or ''}"] if remark else []
 
 
 class _Comparison:
@@ -135,7 +118,7 @@ class _Comparison:
         self.calculator.spend(sum(1 for node in (answer, gold) for _ in walk(node)))
         if answer == gold:
             return True
-        answer, gold = _spread(answer), _spread(gold)
+        answer, gold = spread(answer), spread(gold)
         if names_region(answer) or names_region(gold):
             try:
                 return same_region(self.calculator, answer, gold)
@@ -157,7 +140,15 @@ class _Comparison:
         # A sum that is left to be worked out is no closed form.
         if _has_series(answer) and not _has_series(gold):
             return False
-        return same_quantity(self.calculator, answer, gold, self.prompt)
+        return same_quantity(self.calculator, answer, gold, self.prompt) or self._same_family(answer, gold)
+
+    def _same_family(self, answer: Node, gold: Node) -> bool:
+        """Antiderivatives may differ by a constant, which their `+ C` takes up."""
+        if not all(node.kind == "add" and node.args[-1] in _CONSTANTS for node in (answer, gold)):
+            return False
+        if not re.search(r"\\int|∫|ntegra|ntiderivative", self.prompt):
+            return False
+        return proportion(self.calculator, _difference((answer, gold)), number(1)) is not None
 
     def _in_order(self, answers: Sequence[Node], golds: Sequence[Node]) -> bool:
         return len(answers) == len(golds) and all(map(self.same, answers, golds))

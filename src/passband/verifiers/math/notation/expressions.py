@@ -16,7 +16,7 @@ import re
 from abc import ABC, abstractmethod
 from fractions import Fraction
 
-from passband.verifiers.math.notation.tokens import Token
+from passband.verifiers.math.notation.tokens import FUNCTIONS, Token
 from passband.verifiers.math.notation.tree import Node, Unreadable, number, renamed
 
 MAX_DEPTH = 30
@@ -33,7 +33,7 @@ _LONE_NUMBER = re.compile(r"\( (?:- )?\d+(?: / \d+)? \)(?! \^)")
 _SIGNED = ("+", "-", "±", "∓")
 _FRACTION = re.compile(r"frac (?:(?:\{ (\d+) \} |(\d) ?)(?:\{ (\d+) \}|(\d))) |(\d+) / (\d+) ", re.ASCII)
 _ALIASES = {"asin": "arcsin", "acos": "arccos", "atan": "arctan"}
-_ALIASES |= {"tg": "tan", "ctg": "cot", "arctg": "arctan", "arcctg": "arccot"}
+_ALIASES |= {"tg": "tan", "ctg": "cot", "arctg": "arctan", "arcctg": "arccot", "cosec": "csc"}
 
 
 class ExpressionParser(ABC):
@@ -315,7 +315,7 @@ class ExpressionParser(ABC):
             alone = self.peek().kind == "number" and self.peek(1) is not END
             base = (_literal(self.next().text) if alone else self.argument(),)
         power = self.exponent() if self.take("^") else None
-        if power is not None and power.value == -1 and name in ("sin", "cos", "tan", "cot"):
+        if power is not None and power.value == -1 and "arc" + name in FUNCTIONS:
             name, power = "arc" + name, None
         operand = self._operand()
         arguments = operand.args if operand.kind in ("bracket", "set") and operand.args else (operand,)

@@ -7,6 +7,7 @@ from fractions import Fraction
 from passband.verifiers.math.notation.tree import Node, bare, symbols, walk
 
 _COMMUTATIVE = ("add", "mul", "list", "set")
+_PROCEDURES = ("gcd", "lcm", "mod", "min", "max", "floor", "ceil")
 _LARGEST_ROOT_TRIED, _MAX_FACTORS = 100, 10
 """How far a radicand is searched for powers, and a fraction for common factors. Bounds, set by judgement."""
 
@@ -84,6 +85,24 @@ def is_expanded(node: Node) -> bool:
         for part in products
         for factor in (part.args[:1] if part.kind == "pow" else part.args)
     )
+
+
+def procedures(node: Node) -> set[str]:
+    """Its operations that only name a search among known values, as `gcd(84, 126)` and `A ∩ B` do."""
+    return {
+        part.value or part.kind
+        for part in walk(node)
+        if (part.kind == "intersection" or (part.kind == "call" and part.value in _PROCEDURES))
+        and not symbols(part)
+    }
+
+
+def term_count(node: Node) -> int:
+    return len(_operands(node))
+
+
+def squared_sums(node: Node) -> int:
+    return sum(part.kind == "pow" and bare(part.args[0]).kind == "add" for part in walk(node))
 
 
 def roots_in_denominators(node: Node) -> int:

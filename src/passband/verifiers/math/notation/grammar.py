@@ -11,10 +11,11 @@ group     = ("(" | "[" | "⟨") answer (")" | "]" | "⟩") | "\{" answer ["|" an
 import re
 
 from passband.verifiers.math.notation.expressions import END
+from passband.verifiers.math.notation.lists import ELLIPSIS, continued
 from passband.verifiers.math.notation.measures import SEPARATORS, QuantityParser
 from passband.verifiers.math.notation.spelled import ORDINALS
 from passband.verifiers.math.notation.tokens import Token
-from passband.verifiers.math.notation.tree import Node, Unreadable, number
+from passband.verifiers.math.notation.tree import Node, Unreadable, number, symbols
 from passband.verifiers.math.notation.units import read_unit
 
 EMPTY = Node("set")
@@ -25,10 +26,11 @@ _FILLERS = frozenset({"the", "about", "approximately", "exactly", "only", "just"
 _DOUBTS = frozenset(
     {"not", "no", "never", "maybe", "wrong", "incorrect", "if", "perhaps", "neither", "except", "than"}
 )
-_PHRASES = dict.fromkeys(
-    ("nosolution", "nosolutions", "norealsolution", "norealsolutions", "emptyset", "empty"), EMPTY
+_NOTHING = re.compile(
+    r"empty(?:set)?|none|(?:there(?:is|are|exists?))?no(?:(?:such|real|integer)*(?:solution|root)|such[a-z]{1,10}?)"
+    r"s?(?:exists?)?"
 )
-_PHRASES |= dict.fromkeys(("allrealnumbers", "allreals", "anyrealnumber"), Node("domain", (), "R"))
+_PHRASES = dict.fromkeys(("allrealnumbers", "allreals", "anyrealnumber"), Node("domain", (), "R"))
 _PHRASES |= {word: Node("unit", (number(value),), read_unit(["th"])) for word, value in ORDINALS.items()}
 _PHRASES |= {
     "half": Node("div", (number(1), number(2))),
@@ -36,6 +38,10 @@ _PHRASES |= {
     "false": Node("text", (), "no"),
 }
 _PHRASES |= {"dne": Node("text", (), "doesnotexist")}
+_PHRASES |= dict.fromkeys(
+    ("impossible", "notpossible", "itisimpossible", "itisnotpossible"), _PHRASES["false"]
+)
+_PHRASES |= dict.fromkeys(("infinite", "infinitelymany"), Node("constant", (), "∞"))
 
 
 def as_text(tokens: list[Token]) -> Node:
@@ -52,7 +58,7 @@ def as_text(tokens: list[Token]) -> Node:
             if t.kind != "sign" or after.kind == "number"
         )
         key = "".join(kept).lower()
-        return _PHRASES.get(key) or Node("text", (), key)
+        return EMPTY if _NOTHING.fullmatch(key) else _PHRASES.get(key) or Node("text", (), key)
     # Braces around one token change nothing: x^{2} is x^2.
     return Node("text", (), re.sub(r"\{ (\S+) \}", r"\1", " ".join(token.text for token in tokens)))
 
@@ -72,9 +78,15 @@ class AnswerParser(QuantityParser):
             items.append(self.item())
         if len(items) == 1:
             return items[0]
+        if ELLIPSIS in items:
+            items = continued(items)
+        if items[0].value == ("≠",) and "or" not in joints and not any(map(symbols, items[1:])):
+            items[1:] = [items[0]._replace(args=(items[0].args[0], item)) for item in items[1:]]
         return Node("list", tuple(items), "or" if "or" in joints else "and" if "and" in joints else ",")
 
     def item(self) -> Node:
+        if self.take("…"):
+            return ELLIPSIS
         start = end = self.at
         while self.tokens[end].kind in ("word", "letter", "function") and self.tokens[end].text not in (
             *SEPARATORS,

@@ -5,6 +5,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 from passband.verifiers.math.notation.grammar import AnswerParser, as_text
+from passband.verifiers.math.notation.lists import permuted
 from passband.verifiers.math.notation.tokens import Token, tokenize
 from passband.verifiers.math.notation.tree import Node, Unreadable
 from passband.verifiers.math.notation.units import read_unit
@@ -14,10 +15,17 @@ MAX_LENGTH = 2000
 
 _CONDITION = re.compile(
     r"(?:(?:for|where|with) (?=.*\b(?:all|any|some|every|arbitrary|integers?|real|constants?|mathbb)\b)|∀ )"
-    r"(?!.*(?:=|≠|\b(?:or|not|except|odd|even|prime)\b))|(?:[,(] )?(?:\w , )*\w ∈ (?:mathbb \{ [ZRN] \}|[ZRN])(?: \))?$"
+    r"(?!.*(?:=|≠|\b(?:or|not|except|odd|even|prime)\b))|(?:[,(] )?(?:\w , )*\w ∈ (?:mathbb \{ [ZRN] \}|[ZRN])"
+    r"(?: [_^] (?:[*+]|\{ [*+] \}))?(?: \))?$"
 )
 _QUANTIFIER = re.compile(r"∀ \w(?: [>≥] 0| ∈ [^,:]{1,30})? [,:] (?=\w \( \w \) = )")
 """Before a function's formula, this only declares its variable."""
+_ALL_NUMBERS = re.compile(
+    r"(?:for )?a(?:ll|ny) (?:(?:positive )?integers? |(?:real|natural) numbers? )?(?=\w [≥>] \d)"
+)
+_ANY_ORDER = re.compile(
+    r" (?:, )?(?:\( )?(?:and|up to) (?:(?:all|any|its|their|the) )*permutations?(?: thereof)?(?: \))?$"
+)
 _WHOLE = re.compile(r"\b(?:[ZN]|integers?)\b")
 _ASIDE = re.compile(r"([-$\d.,/ ]*\d) +\(([A-Za-z .'’/-]*[A-Za-z]{2}[A-Za-z .'’/-]*|[mgL])\)")
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?")
@@ -48,6 +56,10 @@ def _parse(text: str, thousands: bool, letter_units: bool) -> Node:
     if any(token.text == "over" and token.kind == "sign" for token in tokens):
         tokens = [Token("sign", "{"), *tokens, Token("sign", "}")]
     try:
+        if tokens and tokens[0].text.lower() in ("all", "any", "for"):
+            tokens = _without_quantifier(tokens)
+        if "permutation" in text and (any_order := _ANY_ORDER.search(" ".join(t.text for t in tokens))):
+            return permuted(AnswerParser(tokens[: -any_order[0].count(" ")]).whole())
         return AnswerParser(_without_condition(tokens)).whole()
     except Unreadable:
         return as_text(tokens)
@@ -69,6 +81,12 @@ def _with_aside(value: str, words: str) -> Node | None:
 def spelling(text: str) -> str:
     """The text with spacing and the choice of notation taken out."""
     return "".join(token.text for token in tokenize(text) if token.text not in ("{", "}"))
+
+
+def _without_quantifier(tokens: list[Token]) -> list[Token]:
+    """`all integers n ≥ 3` is `n ≥ 3`."""
+    opening = _ALL_NUMBERS.match(" ".join(token.text for token in tokens).lower())
+    return tokens[opening[0].count(" ") :] if opening else tokens
 
 
 def _without_condition(tokens: list[Token]) -> list[Token]:

@@ -17,7 +17,7 @@ class Token(NamedTuple):
 
 _FUNCTIONS = (
     "sqrt cbrt sin cos tan cot sec csc sinh cosh tanh coth arcsin arccos arctan arccot asin acos atan ln log lg "
-    "exp abs floor ceil min max gcd lcm tg ctg arctg arcctg"
+    "exp abs floor ceil min max gcd lcm tg ctg arctg arcctg cosec sech csch arcsec arccsc arcsinh arccosh arctanh"
 )
 FUNCTIONS = frozenset(_FUNCTIONS.split())
 _SHORT_WORDS = "or of to is in on at by no be if an as it we so up he do my me us am pm"
