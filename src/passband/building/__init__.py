@@ -12,7 +12,7 @@ from passband.building import rebanding
 from passband.building.components import Components, open_components
 from passband.building.corrections import corrected
 from passband.building.domains import check_limits, check_mix, check_supply
-from passband.building.episodes import reading_for, taken_objects, with_environment, with_own_tasks
+from passband.building.episodes import reading_for, state_in, taken_objects, with_environment, with_own_tasks
 from passband.building.facts import check_facts, facts_of
 from passband.building.framing import PoolRecipes, as_trained, check_columns
 from passband.building.importing import files_to_import, import_files
@@ -113,7 +113,7 @@ def _build(
     files = files_to_import(recipe, policy, ledger)
 
     log.info("Read %s rows. Screening, decontaminating and deduplicating.", f"{len(pool):,}")
-    pool, rejected, corrections = corrected(pool, out, earlier, judge)
+    pool, rejected, corrections = corrected(pool, out, earlier, judge, state_in(policy.environment, recipe))
     screening = Screening(stack.enter_context(pool), rejected)
     left = {"screened": screening.remove(screened(screening.left, recipes, components))}
     leaks, copies, scored = overlapping(screening.left, suites, recipes, components)

@@ -7,9 +7,10 @@ from pathlib import Path
 from passband._support.logging import log
 from passband._support.wording import counted
 from passband.building.framing import as_trained
-from passband.contamination import find_duplicates
+from passband.contamination import Duplicates
 from passband.contamination.normalization import normalized_form
 from passband.errors import VerifierFailed
+from passband.contamination.duplicates import State
 from passband.pools import Pool
 from passband.recipe import Recipe
 from passband.records import ledger
@@ -33,11 +34,12 @@ _Judged = dict[int, list[tuple[Rollout, bool]]]
 
 
 def corrected(
-    pool: Pool, out: Path, earlier: Folder | None, judge: Judge | None = None
+    pool: Pool, out: Path, earlier: Folder | None, judge: Judge | None = None, state: State | None = None
 ) -> tuple[Pool, dict[int, Removal], list[Correction]]:
     """The pool with corrected golds, the rows to set aside by position, and the record of each change.
 
-    Given the build's `judge`, a prompt that was misjudged is measured again once its verdicts change.
+    Given the build's `judge`, a prompt that was misjudged is measured again once its verdicts change. Tasks
+    that differ in their `state` are no copies of each other.
     """
     store = Reviews(out)
     places = [earlier.path, *(Path(link.location) for link in earlier.provenance.chain)] if earlier else []
@@ -48,7 +50,7 @@ def corrected(
 
     golds, removed, records = {}, {}, []
     misjudged = _misjudged(store, [out, *places]) if judge else {}
-    for position, review in sorted(_with_copies(pool, _holding(pool, reviews, judge, misjudged)).items()):
+    for position, review in sorted(_with_copies(pool, _holding(pool, reviews, judge, misjudged), state).items()):
         prompt, gold = pool[position], _right_gold(review)
         if gold is None:
             removed[position] = Removal(review.verdict, SET_ASIDE[review.verdict])
@@ -130,12 +132,12 @@ def _under(judge: Judge | None, review: Review, shown: Prompt, misjudged: _Judge
     return review.model_copy(update={"verdict": "hard"})
 
 
-def _with_copies(pool: Pool, own: dict[int, Review]) -> dict[int, Review]:
+def _with_copies(pool: Pool, own: dict[int, Review], state: State | None) -> dict[int, Review]:
     """A verdict covers the prompt's copies too. Else one would take its place, or conflict with its new gold."""
     changes = sorted((at for at, review in own.items() if _matters(review)), key=lambda at: own[at].at)
     if not changes:
         return {}
-    copies = find_duplicates(pool, same_gold=lambda a, b: True)
+    copies = Duplicates(pool, state=state).removed(same_gold=lambda a, b: True)
     first = {position: (removal.match or {})["id"] for position, removal in copies.items()}
     newest = {first.get(at) or pool[at].id: at for at in changes}
     found = dict(own)

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from passband.environments.base import EnvironmentFacts, Loaded
+from passband.building.framing import with_columns
+from passband.contamination.duplicates import State
+from passband.environments.base import EnvironmentFacts, Loaded, state_of
 from passband.environments.loading import is_reward_func, load
 from passband.errors import PassbandError
 from passband.pools.sources import NamedRows, SourceLike
@@ -52,6 +54,13 @@ def reading_for(environment: EnvironmentFacts | None) -> dict[str, Any]:
     return (
         {"need_gold": not environment.gives_reward, "stateful": environment.stateful} if environment else {}
     )
+
+
+def state_in(environment: EnvironmentFacts | None, recipe: Recipe) -> State | None:
+    """None where a row's columns have no bearing on its rollouts."""
+    if not (environment and environment.stateful):
+        return None
+    return lambda task: state_of(with_columns(task, recipe))
 
 
 def with_own_tasks(pools: list[SourceLike], recipe: Recipe, loaded: Loaded | None) -> list[SourceLike]:

@@ -7,11 +7,11 @@ from functools import partial
 from typing import NamedTuple
 
 from passband.building.components import Components
-from passband.building.framing import PoolRecipes, framed, with_columns
+from passband.building.framing import PoolRecipes, framed
 from passband.building.misreading import refuse_collapse, try_references
 from passband.contamination import Duplicates, Encoder, Leaks, copies_of, find_duplicates, find_leaks
 from passband.contamination.leak_pairs import quoted_item
-from passband.environments.base import state_of
+from passband.building.episodes import state_in
 from passband.environments.tools import ToolLoop
 from passband.errors import PassbandError, PromptUnsupported
 from passband.measurement.connection import Connection
@@ -87,16 +87,11 @@ def overlapping(
     _refuse_quoted_items(recipe, suites)
     if suites and _examples(recipe).items:
         _refuse_leaked_examples(recipe, suites, components.encoder)
-    stateful = components.loaded and components.loaded.facts.stateful
-
-    def state(task: Prompt) -> str:
-        return state_of(with_columns(task, recipe))
-
     # The recipe's system prompt replaces the rows' own, so those no longer tell two rows apart.
     shown = (_without_system(prompt) if recipes[prompt.source].system else prompt for prompt in prompts)
     replaces = recipe.system or any(pool.system for pool in recipe.pools)
     with Pool.of(shown) if replaces else nullcontext(prompts) as asked:
-        duplicates = Duplicates(asked, components.mapper, state if stateful else None)
+        duplicates = Duplicates(asked, components.mapper, state_in(components.policy.environment, recipe))
         if not suites:
             return {}, duplicates.removed(same_gold), None
         mapper = duplicates.alongside if asked is prompts else components.mapper

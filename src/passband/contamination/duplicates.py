@@ -27,6 +27,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 SameGold: TypeAlias = Callable[[Prompt, Prompt], bool]
+State: TypeAlias = Callable[[Prompt], str]
+"""What, beside its messages, tells one task from another."""
 
 MAX_NEIGHBOURS = 6
 """Rows that each is compared with among those with its gold and numbers. It bounds the work per row. Set by
@@ -51,7 +53,7 @@ class Duplicates:
         self,
         prompts: Sequence[Prompt],
         mapper: ChunkMapper | None = None,
-        state: Callable[[Prompt], str] | None = None,
+        state: State | None = None,
     ) -> None:
         self.prompts, self._state = prompts, state
         self._mapper = mapper or mapper_for(prompts)

@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
@@ -51,7 +52,7 @@ class _Running:
     seconds_left: float
     caller: asyncio.AbstractEventLoop
     steps: asyncio.Queue[Turn | Rollout | Exception] = field(default_factory=asyncio.Queue)
-    reply: Future[Rollout | None] = field(default_factory=Future)
+    replies: deque[Future[Rollout | None]] = field(default_factory=deque)
     played: Future[None] | None = None
     task: asyncio.Task[Any] | None = None
 
@@ -60,9 +61,9 @@ class _Running:
             self.caller.call_soon_threadsafe(self.steps.put_nowait, step)
 
     async def draw(self, turn: Turn) -> Rollout | None:
-        self.reply = Future()
+        self.replies.append(reply := Future[Rollout | None]())
         self.tell(turn)
-        return await asyncio.wrap_future(self.reply)
+        return await asyncio.wrap_future(reply)
 
 
 class LocalHost:
@@ -84,9 +85,7 @@ class LocalHost:
 
     async def resume(self, number: int, reply: Rollout | None) -> Turn | Rollout:
         running = self._running[number]
-        # The environment may have stopped waiting. A turn that it has asked for since is still unanswered.
-        if running.steps.empty() and running.reply.set_running_or_notify_cancel():
-            running.reply.set_result(reply)
+        settle(running.replies.popleft(), lambda: reply)  # The environment may have stopped waiting.
         return await self._step(running)
 
     def end(self, number: int) -> None:

@@ -57,7 +57,10 @@ def _definition(target: Any, module: ModuleType | None, seen: set[object]) -> It
     except (OSError, TypeError):  # It was typed at a prompt.
         source = " ".join(_compiled(function.__code__) for function in functions)
     yield source
-    enclosed = [cell.cell_contents for function in functions for cell in function.__closure__ or ()]
+    enclosed = []
+    for cell in (cell for function in functions for cell in function.__closure__ or ()):
+        with suppress(ValueError):  # Its variable is not set yet.
+            enclosed.append(cell.cell_contents)
     for value in (*getattr(target, "__bases__", ()), *enclosed):
         if isinstance(value, _SCALARS) or inspect.isfunction(value) or isinstance(value, type):
             yield from _texts(value, seen)

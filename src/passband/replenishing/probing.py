@@ -60,6 +60,10 @@ class Prober:
 @contextmanager
 def probing(folder: Folder, endpoint: Sequence[str], own: Policy | None) -> Iterator[Prober]:
     record = folder.provenance
+    if record.environment:
+        raise PassbandError(
+            f"{folder.path} measured episodes in {record.environment.name}. Generators write only single-turn prompts."
+        )
     if not (folder.path / ledgers.FILE).is_file():
         raise PassbandError(
             f"{folder.path} has no {ledgers.FILE} to keep rollouts in. Name the current build's folder."
