@@ -1,9 +1,14 @@
 """Audit, review and export of a build of episodes. An environment is code, so it runs only if it is named."""
 
+import json
+import sqlite3
+
 import pytest
 
 import passband
-from testbed.shop import Shop
+from passband.reviewing import Desk
+from testbed import shop
+from testbed.shop import Shelf, Shop, counted_right
 
 NAME, REPLAYED = "testbed.shop:Shop", "stored episodes earn their rewards"
 
@@ -28,8 +33,6 @@ def test_audit_plays_episodes_again_only_in_an_environment_that_is_named(store, 
 
 
 def test_audit_notices_an_edited_state_or_reward(store):
-    import sqlite3
-
     store.build(environment=NAME)
     with sqlite3.connect(store.out / "ledger.sqlite") as db:
         db.execute("UPDATE rollouts SET reward = 0.5 WHERE rowid = 1")
@@ -45,3 +48,25 @@ def test_a_review_tops_up_episodes_only_in_an_environment_that_is_named(store, n
     store.build(environment=NAME)
     queue = passband.review(store.out, environment=named)
     assert len(queue) >= 3 and {row["rollouts"] for row in queue} == {rollouts}
+
+
+def test_an_export_holds_the_tasks_state_and_trls_settings_for_the_environment(store, tmp_path):
+    tasks = [task | {"domain": "retail"} for task in shop.tasks([0.5] * 4)]
+    store.build(tasks, environment_factory=Shelf, reward_funcs=counted_right, max_turns=4)
+    exported = passband.export(store.out, format="trl", out=tmp_path / "train.jsonl")
+    rows = [json.loads(line) for line in exported.path.read_text().splitlines()]
+    assert [(row["shelf"], row["rate"]) for row in rows] == [
+        (r["shelf"], 0.5) for r in store.bucket("prompts")
+    ]
+    assert rows[0]["domain"] == "retail"
+    assert rows[0]["prompt"] == [{"role": "user", "content": shop.PROMPT}]
+    assert "max_tool_calling_iterations=3," in exported.settings and "trl_reward" not in exported.settings
+
+
+def test_a_verdict_on_one_task_leaves_the_others_with_its_text(store):
+    store.build(environment=NAME)
+    with Desk(store.out, reviewer="first") as desk:
+        (item,) = desk.queue.fetch([store.bucket("never_solved")[0]["id"]])
+        desk.save([desk.verdict(item, "ambiguous", "", "")])
+    store.build(environment=NAME)
+    assert [(row["id"], row["reason"]) for row in store.bucket("removed")] == [(item.id, "ambiguous")]

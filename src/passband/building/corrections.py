@@ -8,9 +8,9 @@ from passband._support.logging import log
 from passband._support.wording import counted
 from passband.building.framing import as_trained
 from passband.contamination import Duplicates
+from passband.contamination.duplicates import State
 from passband.contamination.normalization import normalized_form
 from passband.errors import VerifierFailed
-from passband.contamination.duplicates import State
 from passband.pools import Pool
 from passband.recipe import Recipe
 from passband.records import ledger
@@ -50,7 +50,9 @@ def corrected(
 
     golds, removed, records = {}, {}, []
     misjudged = _misjudged(store, [out, *places]) if judge else {}
-    for position, review in sorted(_with_copies(pool, _holding(pool, reviews, judge, misjudged), state).items()):
+    for position, review in sorted(
+        _with_copies(pool, _holding(pool, reviews, judge, misjudged), state).items()
+    ):
         prompt, gold = pool[position], _right_gold(review)
         if gold is None:
             removed[position] = Removal(review.verdict, SET_ASIDE[review.verdict])

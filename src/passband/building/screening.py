@@ -7,11 +7,11 @@ from functools import partial
 from typing import NamedTuple
 
 from passband.building.components import Components
+from passband.building.episodes import state_in
 from passband.building.framing import PoolRecipes, framed
 from passband.building.misreading import refuse_collapse, try_references
 from passband.contamination import Duplicates, Encoder, Leaks, copies_of, find_duplicates, find_leaks
 from passband.contamination.leak_pairs import quoted_item
-from passband.building.episodes import state_in
 from passband.environments.tools import ToolLoop
 from passband.errors import PassbandError, PromptUnsupported
 from passband.measurement.connection import Connection

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from passband.environments.base import EnvironmentFacts
 from passband.recipe import Sampling
 from passband.types import Prompt, as_messages, question_of
 from passband.verifiers.rewards import MEASURED
@@ -33,6 +34,7 @@ class Run:
     images: bool
     shorter_limits: Sequence[int] = ()
     """The token limits of some pools, below the one in `sampling`."""
+    environment: EnvironmentFacts | None = None
 
     @property
     def max_tokens(self) -> int | None:
@@ -42,6 +44,15 @@ class Run:
     @property
     def reward_arguments(self) -> str:
         return ", ".join(f"{name}={value!r}" for name, value in self.reward_keywords.items())
+
+    def on_environment(self) -> list[str]:
+        if not (facts := self.environment):
+            return []
+        same = "environment and reward" if facts.gives_reward else "tools"
+        return [
+            f"# These tasks were measured as episodes of at most {facts.max_turns} turns with {facts.name!r}. "
+            f"Give the trainer the same {same}."
+        ]
 
     def on_shorter_limits(self, consequence: str) -> list[str]:
         limits = " or ".join(map(str, self.shorter_limits))
@@ -84,6 +95,9 @@ def _trl_settings(run: Run) -> list[str]:
     options |= {"max_completion_length": run.max_tokens, "shuffle_dataset": False}
     if sampling.chat_template_kwargs:
         options["chat_template_kwargs"] = sampling.chat_template_kwargs
+    if run.environment:
+        options["max_tool_calling_iterations"] = run.environment.max_turns - 1
+    verified = not (run.environment and run.environment.gives_reward)
     notes = [] if run.max_tokens else [NO_LIMIT]
     if sampling.stop:
         options["generation_kwargs"] = {"stop": list(sampling.stop)}
@@ -99,11 +113,11 @@ def _trl_settings(run: Run) -> list[str]:
     return [
         f"from datasets import {'Image, List, ' * paths}load_dataset",
         "from trl import GRPOConfig",
-        f"from passband.verifiers.rewards import {reward}",
+        *[f"from passband.verifiers.rewards import {reward}"] * verified,
         "",
         f"train_dataset = load_dataset({loader!r}, data_files={str(run.file)!r}, split='train')",
         *["train_dataset = train_dataset.cast_column('images', List(Image()))"] * paths,
-        f"reward_funcs = [{reward}{allowed}]",
+        *[f"reward_funcs = [{reward}{allowed}]"] * verified,
         *notes,
         "args = GRPOConfig(",
         *(f"    {name}={value!r}," for name, value in options.items()),

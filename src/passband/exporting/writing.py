@@ -113,6 +113,8 @@ def _write_prompts(build: Folder, stored: _Stored, format: str, path: Path, publ
                 prompt = replace(prompt, prompt=as_messages(prompt.prompt))
             judging = {f"source_{c}" if c in MEASURED else c: prompt.columns.get(c) for c in columns}
             judging |= {"verifier": prompt.verifier, "verifying": verifying, **limit_of(prompt), **measured}
+            if run.environment:  # It reads a task's columns by the names that it was measured with.
+                judging |= {name: prompt.columns.get(name) for name in MEASURED if name in columns}
             if trainer.whole_prompts:
                 prompt = replace(prompt, prompt=build.images.inlined(prompt.prompt))
             row = trainer.row(prompt, judging, position)
@@ -120,7 +122,7 @@ def _write_prompts(build: Folder, stored: _Stored, format: str, path: Path, publ
 
     uniform = not columns and all(row.get("rollouts") for row in stored())
     _write(path, rows, attachments, uniform=uniform, published=published)
-    return "\n".join(trainer.settings(run) + attachments.notes(format))
+    return "\n".join(trainer.settings(run) + run.on_environment() + attachments.notes(format))
 
 
 def _write(path: Path, rows: _Stored, attachments: Attachments, *, uniform: bool, published: bool) -> None:
@@ -166,8 +168,8 @@ def _prompts(build: Folder, stored: _Stored) -> Iterator[tuple[Prompt, dict[str,
 
 
 def _survey(build: Folder, stored: _Stored, path: Path, attachments: Attachments) -> tuple[Run, list[str]]:
-    """What the trainer has to reproduce, and the source's columns that a user's verifier may read."""
-    longest, own_verifiers, judged = 0, set(), False
+    """What the trainer has to reproduce, and the source's columns that a user's verifier or environment may read."""
+    longest, own_verifiers, judged, environment = 0, set(), False, build.provenance.environment
     columns: set[str] = set()
     limits: set[int | None] = set()
     for prompt, _ in _prompts(build, stored):
@@ -179,6 +181,7 @@ def _survey(build: Folder, stored: _Stored, path: Path, attachments: Attachments
         judged |= prompt.verifier == "judge"
         if prompt.verifier and prompt.verifier not in BUILT_IN:
             own_verifiers.add(prompt.verifier)
+        if (environment and environment.stateful) or prompt.verifier in own_verifiers:
             columns.update(prompt.columns)
     context, sampling = build.provenance.policy.context.value, _only(Sampling, build.provenance.recipe)
     finite = sorted(filter(None, limits))
@@ -192,7 +195,11 @@ def _survey(build: Folder, stored: _Stored, path: Path, attachments: Attachments
         keywords |= recipe.model_dump(include={"judge_endpoint", "judge_api_key_env"})
     waits, thinking = judged or bool(own_verifiers), recipe.thinking or bool(policy.reasons)
     run = Run(path, sampling, context, tokens, keywords, waits, thinking, policy.bos, attachments.images)
-    run = replace(run, shorter_limits=[limit for limit in finite if limit != sampling.max_tokens])
+    run = replace(
+        run,
+        environment=environment,
+        shorter_limits=[limit for limit in finite if limit != sampling.max_tokens],
+    )
     return run, sorted(columns - {"id", "prompt", "gold"})
 
 
