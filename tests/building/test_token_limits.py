@@ -41,7 +41,8 @@ def build(out, server, max_tokens, **settings):
         "verifier": right,
     }
     facts |= {"rollouts": 8, "band": (0, 1), "max_truncated": 1, "concurrency": 4} | settings
-    return passband.build(ROWS, endpoint=server.url, out=out, max_tokens=max_tokens, progress=False, **facts)
+    facts |= {} if facts.get("offline") else {"endpoint": server.url}
+    return passband.build(ROWS, out=out, max_tokens=max_tokens, progress=False, **facts)
 
 
 def stored(out):
@@ -123,6 +124,8 @@ def test_a_continuation_that_was_put_off_is_never_drawn_afresh(tmp_path):
         server.respond = writer()
         with pytest.raises(PassbandError, match="this policy cannot"):
             build(tmp_path, server, 60)
+        with pytest.raises(PassbandError, match="this policy cannot"):
+            build(tmp_path, server, 60, offline=True)
         server.respond = writer("prefilled")
         build(tmp_path, server, 90)
     assert all(new.text.startswith(old.text) for old, new in zip(before, stored(tmp_path), strict=True))

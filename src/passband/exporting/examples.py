@@ -14,6 +14,7 @@ from passband.records.folder import Folder, StoredRollout
 from passband.records.rows import prompt_of
 from passband.text.tool_calls import for_template, reply_in
 from passband.types import Content, Message, Prompt, as_messages
+from passband.verifiers.rewards import MEASURED
 
 EXAMPLE_FORMATS = ("sft", "dpo")
 _REASONING_FIELDS = ("reasoning", "reasoning_content")
@@ -44,7 +45,7 @@ class Examples:
         self._chat = build.provenance.recipe.api == "chat"
         self.attachments = Attachments()
         self.count, self._several_turns = 0, False
-        for attempts in self._chosen():
+        for _, attempts in self._chosen():
             self.count += 1
             for sent, reply, *_ in attempts:
                 self.attachments.note(replace(sent, prompt=[*as_messages(sent.prompt), *as_messages(reply)]))
@@ -57,7 +58,7 @@ class Examples:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         options = self._chat and self._build.provenance.recipe.chat_template_kwargs
-        for attempts in self._chosen():
+        for measured, attempts in self._chosen():
             sent, (first, *others) = attempts[0].sent, attempts
             if self._format == "sft" and self._chat:
                 sent = replace(sent, prompt=[*as_messages(sent.prompt), *as_messages(first.reply)])
@@ -70,7 +71,7 @@ class Examples:
                 row["messages"] = row.pop("prompt")
             else:
                 row["completion"] = first.reply
-            yield row | {"domain": sent.domain} | ({"chat_template_kwargs": options} if options else {})
+            yield row | measured | {"domain": sent.domain} | ({"chat_template_kwargs": options} if options else {})
 
     def settings(self) -> list[str]:
         config = f"{self._format.upper()}Config"
@@ -97,11 +98,12 @@ class Examples:
             f"args = {config}(max_length=None)",
         ]
 
-    def _chosen(self) -> Iterator[tuple[_Attempt, ...]]:
+    def _chosen(self) -> Iterator[tuple[dict[str, Any], tuple[_Attempt, ...]]]:
         for row in self._stored():
             attempts = self._attempts(row)
             found = _pairs(attempts) if self._format == "dpo" else ((a,) for a in attempts if a.solved)
-            yield from islice(found, self._per_prompt)
+            measured = {name: row.get(name) for name in MEASURED}
+            yield from ((measured, chosen) for chosen in islice(found, self._per_prompt))
 
     def _attempts(self, row: dict[str, Any]) -> list[_Attempt]:
         """Each different reply once, in the order drawn. One that was cut off is neither right nor known to be

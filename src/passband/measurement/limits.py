@@ -25,6 +25,10 @@ from passband.records.reuse import Earlier, How
 from passband.text.messages import has_images
 from passband.types import Content, Prompt, Rollout, content_of
 
+CANNOT_CONTINUE = (
+    "This build continues rollouts that a lower token limit cut off, and this policy cannot. Use the server "
+    "that the build began with, or another --out."
+)
 _PROMPTS_PROBED = 3
 """Prompts on which a server may show that it continues. A judgement."""
 _ROLLOUTS_EXAMINED = 20_000
@@ -204,10 +208,7 @@ async def continued(policy: Connection, prompt: Prompt, head: Rollout, seed: int
     """The rest of a rollout that a lower limit cut off, with the tokens of all of it."""
     limit, sent = policy.settings.token_limit(prompt.max_tokens), content_of(policy.request(prompt.prompt))
     if not await policy.engine.can_continue([sent]):
-        raise PassbandError(
-            "This build continues rollouts that a lower token limit cut off, and this policy cannot. Use the server "
-            "that the build began with, or another --out."
-        )
+        raise PassbandError(CANNOT_CONTINUE)
     try:
         rest = await policy.engine.continued(sent, head.text, seed, limit - head.tokens if limit else 0)
     except PromptTooLong:

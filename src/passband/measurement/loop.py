@@ -19,7 +19,7 @@ from passband.errors import (
     VerifierUnavailable,
 )
 from passband.measurement.connection import Connection
-from passband.measurement.limits import continued
+from passband.measurement.limits import CANNOT_CONTINUE, continued
 from passband.measurement.prompts import KeyedPrompts
 from passband.measurement.truncation import TruncationWatches
 from passband.records.ledger import Ledger
@@ -186,6 +186,8 @@ class Loop:
             if job.failed:
                 continue
             if self._defer:
+                if job.unfinished:
+                    raise PassbandError(CANNOT_CONTINUE)
                 if removal := self._defer(job.ask, start, stop):
                     self._fail(job, removal)
                 continue
