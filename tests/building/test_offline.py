@@ -70,6 +70,13 @@ def about(request, number):
     return f"holds {number} plums" in as_text(request["body"]["messages"])
 
 
+def test_a_lower_token_limit_needs_no_new_job(tmp_path):
+    cluster = Cluster(tmp_path, size=12)
+    cluster.finish(rollouts=4, max_tokens=200)
+    assert cluster.build(rollouts=4, max_tokens=100).provenance.reuse.whole == 48
+    assert passband.audit(cluster.out)
+
+
 def test_a_set_takes_four_jobs_and_uses_all_that_they_drew(clean):
     assert 1 < len(clean.jobs) <= 4
     assert served(clean) == clean.built.counts.rollouts < 16 * 120 / 1.3

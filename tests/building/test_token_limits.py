@@ -107,7 +107,8 @@ def test_where_the_server_only_starts_again_everything_is_drawn_again(tmp_path):
         build(tmp_path, server, 25)
         built = build(tmp_path, server, 60)
         assert (built.cost.rollouts, built.provenance.reuse) == (48, None)
-        assert build(tmp_path, server, 40).cost.rollouts == 0
+        cost = build(tmp_path, server, 40).cost
+        assert (cost.rollouts, cost.probes) == (0, 0)
 
 
 def test_with_nothing_cut_off_no_server_is_needed_for_a_higher_limit(tmp_path):

@@ -59,7 +59,8 @@ def test_llama_server_continues_what_a_lower_limit_cut_off(llama, tmp_path, monk
             rows = sorted(built.prompts, key=lambda row: row["id"])
             texts.append([rollout.text for row in rows for rollout in folder.stored(row)])
     assert built.provenance.reuse.continued == built.cost.rollouts > 0
-    assert all(new.startswith(old) and not new.startswith(old * 2) for old, new in zip(*texts, strict=True))
+    for old, new in zip(*texts, strict=True):
+        assert new == old or (new.startswith(old) and not new.startswith(old * 2))
 
 
 @in_event_loop

@@ -13,7 +13,7 @@ from passband.cluster.tasks import explained, result_of
 from passband.errors import PassbandError
 from passband.policies import Engine, Identity, make_engine
 from passband.recipe import Serving
-from passband.types import PolicyInput, Rollout
+from passband.types import Content, PolicyInput, Rollout
 
 
 class _Host:
@@ -43,6 +43,9 @@ class _Host:
         self, prompt: PolicyInput, seeds: range, max_tokens: int | None = None
     ) -> list[Rollout]:
         return await self._engine.generate(prompt, seeds, max_tokens)
+
+    async def continued(self, prompt: Content, head: str, seed: int, max_tokens: int) -> list[Rollout]:
+        return [await self._engine.continued(prompt, head, seed, max_tokens)]
 
 
 @dataclass(eq=False)
@@ -98,17 +101,26 @@ class Replicas(Engine):
     async def generate(
         self, prompt: PolicyInput, seeds: range, max_tokens: int | None = None
     ) -> list[Rollout]:
+        return await self._draw(len(seeds), "generate", prompt, seeds, max_tokens)
+
+    async def can_continue(self, prompts: Sequence[Content]) -> bool:
+        return True
+
+    async def continued(self, prompt: Content, head: str, seed: int, max_tokens: int) -> Rollout:
+        return (await self._draw(1, "continued", prompt, head, seed, max_tokens))[0]
+
+    async def _draw(self, count: int, method: str, *arguments: Any) -> list[Rollout]:
         while True:
             replica = await self._least_busy()
-            replica.busy += len(seeds)
+            replica.busy += count
             with explained():
                 try:
-                    rollouts: list[Rollout] = await replica.actor.generate.remote(prompt, seeds, max_tokens)
+                    rollouts: list[Rollout] = await getattr(replica.actor, method).remote(*arguments)
                     return rollouts
                 except RayActorError:
                     self._lose(replica)
                 finally:
-                    replica.busy -= len(seeds)
+                    replica.busy -= count
 
     async def close(self) -> None:
         for starting in self._starting:

@@ -71,7 +71,8 @@ class Examples:
                 row["messages"] = row.pop("prompt")
             else:
                 row["completion"] = first.reply
-            yield row | measured | {"domain": sent.domain} | ({"chat_template_kwargs": options} if options else {})
+            row |= measured | {"domain": sent.domain}
+            yield row | ({"chat_template_kwargs": options} if options else {})
 
     def settings(self) -> list[str]:
         config = f"{self._format.upper()}Config"

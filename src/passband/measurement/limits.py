@@ -99,6 +99,10 @@ def reuse_other_limits(keyed: KeyedPrompts, recipe: Recipe, policy: Connection, 
     )
 
 
+def keys_under_any_limit(policy: Connection, ledger: Ledger) -> set[str]:
+    return {source.key for source in _sources(policy, ledger, reuse.note_limits(ledger, set()))}
+
+
 def _usable(
     keyed: KeyedPrompts, policy: Connection, ledger: Ledger, sources: list[_Source]
 ) -> set[tuple[_Source, int, bool]]:
@@ -110,6 +114,10 @@ def _usable(
         for offer in offers:
             if any(earlier.sample not in has for earlier, *_ in offer.samples):
                 adding.add(offer.terms)
+            if (
+                0 < offer.limit <= offer.source.reach
+            ):  # It settles these samples, so no lower limit adds them.
+                has.update(earlier.sample for earlier, *_ in offer.samples)
             if any(how == "continued" and not earlier.unfinished for earlier, how, _ in offer.samples):
                 cut_off.add(offer.terms)
                 if offer.plain and len(examples) < _PROMPTS_PROBED:

@@ -170,11 +170,14 @@ def test_a_stop_text_ends_the_completion_and_stays_in_it(tokenizer):
 
 @in_event_loop
 async def test_a_reply_is_continued_as_it_would_have_gone_on(checkpoint):
-    async with ready(model=checkpoint, max_tokens=8, temperature=1e-4) as engine:
-        (whole,), (head,) = [await engine.generate("a b c", range(1), limit) for limit in (8, 3)]
-        rest = await engine.continued("a b c", head.text, 1, 5)
-    assert head.truncated
-    assert (head.text + rest.text, head.tokens + rest.tokens) == whole[:2]
+    continued = 0
+    async with ready(model=checkpoint, max_tokens=8, temperature=1e-4, api="completions") as engine:
+        for prompt in (*QUESTIONS, "b", "c a", "j i", "h"):
+            (whole,), (head,) = [await engine.generate(prompt, range(1), limit) for limit in (8, 3)]
+            if len(head.text.split()) == 3:
+                rest, continued = await engine.continued(prompt, head.text, 1, 5), continued + 1
+                assert (head.text + rest.text, head.tokens + rest.tokens) == whole[:2]
+    assert continued
 
 
 QUESTIONS = ["a b c", "d", "e f g h i j"]

@@ -16,6 +16,7 @@ from passband.building.importing.spool import Spool
 from passband.building.importing.storing import Storer
 from passband.errors import PassbandError
 from passband.measurement.connection import Connection
+from passband.measurement.limits import keys_under_any_limit
 from passband.measurement.offline.request_ids import RequestId, build_tag
 from passband.measurement.prompts import KeyedPrompts
 from passband.policies.server.description import ServerDescription
@@ -72,6 +73,10 @@ class Importer:
         # A new job may fail in the very same words, and that is a new failure.
         if any(f.pool_sha256 == self._pool and not (f.failed and _OWN in f.layout) for f in before):
             yield f"{path} was imported before."
+            return
+        answered = {f.policy_key for f in self._known if f.sha256.value == digest and _OWN in f.layout}
+        if answered and not before and answered & keys_under_any_limit(self._policy, ledger):
+            yield f"{path} was imported before, under another token limit."
             return
         seen = _Progress(path, digest, cache(lambda: self._policy.start_run(ledger)))
         with Spool(len(self._keyed)) as spool:
