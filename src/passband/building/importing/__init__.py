@@ -31,11 +31,11 @@ def files_to_import(recipe: Recipe, policy: Connection, ledger: Ledger) -> list[
         file
         for path in recipe.rollouts_from
         if Path(path).exists() or not any(file.is_relative_to(path) for file in taken)
-        for file in _files_at(path)
+        for file in _files_at(path, recipe.offline)
     ]
 
 
-def _files_at(location: str) -> Iterator[Path]:
+def _files_at(location: str, may_be_empty: bool) -> Iterator[Path]:
     if location.startswith("hf:"):
         raise PassbandError(f"--rollouts-from reads local files. Fetch {location} with `hf download` first.")
     path = local_path(Source(path=location))
@@ -45,7 +45,7 @@ def _files_at(location: str) -> Iterator[Path]:
         raise PassbandError(f"--rollouts-from {path} is a build. To use it as a prior, name it with --from.")
     elif files := folders.data_files(path):
         yield from [file for file in files if file.name == "traces.jsonl"] or files
-    else:
+    elif not may_be_empty:
         raise PassbandError(f"--rollouts-from {path} holds no data files ({', '.join(formats.SUFFIXES)}).")
 
 

@@ -1,6 +1,7 @@
 """Taking in one file: its rows are checked, joined and spooled, and only then stored."""
 
 import hashlib
+import io
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
@@ -23,6 +24,7 @@ from passband.policies.server.description import ServerDescription
 from passband.policies.server.http import Fault, printable
 from passband.policies.server.wire import CHARACTERS_PER_TOKEN, Answer, Dialect, read_answer
 from passband.pools import formats
+from passband.pools.formats import jsonfile
 from passband.pools.values import BadRow, Row
 from passband.records.imports import imported_files, sentence
 from passband.records.ledger import Ledger
@@ -48,6 +50,22 @@ class _Progress:
         self.counts["unmatched"] += 1
         if len(self.unmatched) < _SHOWN:
             self.unmatched.append(f"row {self.counts['rows']}" + (f" (id {one_line(id, 70)})" if id else ""))
+
+
+def _rows_of(path: Path) -> Iterator[Row]:
+    """A job that was killed leaves half a line. Among a build's own results, that is only one more that is missing."""
+    rows = formats.plain_rows(path)
+    first = next(rows, None)
+    if first and _request_of(first) and formats.split_name(path)[1] == ".jsonl":
+        with formats.opened(path) as file:
+            yield from (row for _, row in jsonfile.log_lines(io.BufferedReader(file), path))
+    elif first is not None:
+        yield first
+        yield from rows
+
+
+def _request_of(row: Row) -> RequestId | None:
+    return RequestId.parse(str(row["custom_id"])) if "custom_id" in row else None
 
 
 class Importer:
@@ -125,10 +143,10 @@ class Importer:
 
     def _read_rows(self, seen: _Progress, spool: Spool) -> None:
         counts = seen.counts
-        for row in formats.plain_rows(seen.path):
+        for row in _rows_of(seen.path):
             counts["rows"] += 1
             try:
-                if is_batch_result(row) and (request := RequestId.parse(str(row["custom_id"]))):
+                if is_batch_result(row) and (request := _request_of(row)):
                     self._store_result(row, request, seen)
                 else:
                     self._spool(self._read(row), seen, spool)

@@ -6,7 +6,7 @@ import numpy as np
 
 from passband._support.arrays import Flags, Floats, Ints
 from passband.measurement.planners.belief import STRATA, Belief
-from passband.measurement.planners.calibration import PricedRule, calibrate, price_rule
+from passband.measurement.planners.calibration import DEAREST, PricedRule, calibrate, price_rule
 from passband.measurement.planners.projection import project
 from passband.measurement.planners.steps import (
     OPEN_STEPS,
@@ -30,6 +30,10 @@ _PILOT_SHARE, _PILOT_PROMPTS = 0.03, (48, 256)
 """The share of the pool, and its limits, that goes deeper in the first pass. Twice as many did no better."""
 _SECOND_PASS_MARKUP, SAMPLE_MARKUP = 1.25, 2
 """Factors on the price, so that the last pass, or the full build, is likely to want every rollout. Judgements."""
+_DEAREST_AFTER_IMPORTS = 0.8
+"""The highest price, times K^1.5, where most prompts start from a few imported rollouts. A prior fitted to so many
+shallow counts is surer than it should be, and a high price would buy nothing that corrects it. Of 0.8 and 1.3, it
+misplaced fewer on simulated pools whose text tells much."""
 _MAKE_UP_ROUNDS = 3
 """A judgement: each round leaves most of the server idle."""
 
@@ -55,6 +59,13 @@ class AdaptivePlanner(Planner):
         self.price: float | None = None
         self.pilot = int(np.ceil(np.clip(_PILOT_SHARE * len(tally), *_PILOT_PROMPTS)))
         self.expected = min(self.left(), min(settings.sample or len(tally), len(tally)) * self.matched / 2)
+
+    @property
+    def dearest(self) -> float:
+        """The highest price of a rollout that a rule may have."""
+        stop = self.tally.imported.stop if self.tally.imported else np.zeros(1)
+        shallow = ((stop > 0) & (stop < self.matched / 2)).mean() > 0.5
+        return _DEAREST_AFTER_IMPORTS / self.matched**1.5 if shallow else DEAREST
 
     def head_start(self, imported: Ints) -> Ints:
         """Up to a count at which the rules can stop."""
@@ -121,7 +132,7 @@ class AdaptivePlanner(Planner):
         # Prompts that will not be asked again can neither lend accuracy nor make up for it.
         if tally.settled.any() or belief.reach > belief.head:
             cells = cells.unmeasured()
-        priced = calibrate(self.stops, belief.prior, self.band, cells)
+        priced = calibrate(self.stops, belief.prior, self.band, cells, dearest=self.dearest)
         self.price = priced.price
         waiting = tally.busy.copy()
         waiting[members] = True

@@ -71,7 +71,9 @@ class Belief:
     def update(self, growth: float = 1.1) -> None:
         """Fit again if the rollouts have grown by this factor; the scores, which cost more, less often."""
         tally = self._tally
-        spent = tally.spent["rollouts"]
+        # Imported rollouts are many but shallow. Counted in full, they would hide what the deeper ones have shown.
+        paid = tally.paid["rollouts"]
+        spent = paid + int(np.ceil(np.sqrt(tally.spent["rollouts"] - paid)))
         newly_graded = self.stops.rewards is BINARY and tally.graded
         if spent <= growth * max(self._fitted_on, 1e-9) and not newly_graded:
             return

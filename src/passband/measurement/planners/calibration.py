@@ -9,6 +9,8 @@ from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints
 from passband.statistics.prior import CountTable, PriorFit
 from passband.types import Band
 
+DEAREST = 0.2
+"""The highest price that is tried, in misplaced prompts a rollout. Next to none is worth that much."""
 _LEAST_SHARE_FOUND = 0.8
 """Of the in-band prompts that K finds, where there are few. A judgement."""
 _NEARLY_ALL = 0.85
@@ -30,7 +32,12 @@ def price_rule(stops: StoppingPoints, weights: Floats, band: Band, price: float)
 
 
 def calibrate(
-    stops: StoppingPoints, prior: PriorFit, band: Band, cells: CountTable, spare: float = 0.0
+    stops: StoppingPoints,
+    prior: PriorFit,
+    band: Band,
+    cells: CountTable,
+    spare: float = 0.0,
+    dearest: float = DEAREST,
 ) -> PricedRule:
     """The highest price at which these prompts, from where they stand, are placed as well as by fixed K.
 
@@ -52,7 +59,7 @@ def calibrate(
     if fixed.in_band > _NEARLY_ALL * prompts:
         least = fixed.in_band * stops.fixed_chance(band).max()
     states = stops.state[cells.rollouts, cells.codes]
-    prices = np.geomspace(0.003 / matched**1.5, 0.2, 10)
+    prices = np.geomspace(0.003 / matched**1.5, dearest, 10)
     for _ in range(2):
         bars = np.full(len(prices), 0.5)
         outlook = solve_stopping(stops, prior.weights, band, bars, prices / 2, others=prior.models)

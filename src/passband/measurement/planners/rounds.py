@@ -39,7 +39,9 @@ class RoundsPlanner(AdaptivePlanner):
             if not len(members):
                 return
             stops = self.stops.within(left)
-            self.price, rule, *_ = calibrate(stops, belief.prior, self.band, belief.cells(members), _SPARE)
+            self.price, rule, *_ = calibrate(
+                stops, belief.prior, self.band, belief.cells(members), _SPARE, self.dearest
+            )
             if sample:
                 rule = price_rule(stops, belief.weights, self.band, SAMPLE_MARKUP * self.price)
             if step := self.one_ask(members, rule):
