@@ -285,3 +285,12 @@ def test_what_cannot_be_done_offline_is_refused_before_any_request(cluster, chan
     with pytest.raises(passband.PassbandError, match=message):
         cluster.build(**change)
     assert not requests_in(cluster.out)
+
+
+def test_a_job_that_was_killed_in_mid_line_gives_what_it_finished(cluster):
+    first = cluster.wanted(rollouts=4, rollouts_from=cluster.results)
+    lines = [*map(cluster.answer, first[:30]), failed(first[30]) | {"error": "Engine died"}]
+    file = cluster.run([*lines, cluster.answer(first[31])])
+    file.write_bytes(file.read_bytes()[:-40])
+    cluster.run([])
+    assert cluster.wanted(rollouts=4) == first[30:]

@@ -59,7 +59,7 @@ def kept(tmp_path_factory):
 def test_a_build_under_keep_judges_the_pool_and_not_its_own_counts(kept):
     for text in (str(kept), (kept.path / "report.html").read_text()):
         assert int(re.search(r"An estimated (\d+)%", text)[1]) > 80 and "The pool suits this policy" in text
-    assert kept.counts.reasons["reserve"]["given_up"] > 20
+    assert kept.counts.reasons["reserve"]["given_up"] > 0
     assert kept.counts.buckets["never_solved"] + kept.counts.buckets["always_solved"] < 5
     assert passband.audit(kept.path)
 

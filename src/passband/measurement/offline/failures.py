@@ -10,8 +10,8 @@ from passband.records.ledger import Ledger, StoredFailure
 from passband.types import PolicyInput, Removal
 
 _MORE_FAILURES = 4
-"""A prompt is given up once it has failed this many times more than any request that was answered in the end. Where
-requests fail at random with chance f, about one build in f^-3 loses a prompt to that."""
+"""A prompt is given up once it has failed this many times more than any request that was answered in the end. A
+judgement: it is the number of rounds, so a prompt that always fails delays nothing."""
 _NOT_TRIED = re.compile(r"^HTTP (40[13]|429)\b|batch_(expired|cancell?ed)|rate[ _-]?limit", re.IGNORECASE)
 """These say nothing about the prompt."""
 _REJECTED = re.compile(r"HTTP 4(00|22)\b")

@@ -32,22 +32,29 @@ class _Pace(NamedTuple):
 
     survey: float
     """Random prompts that are taken to their first stop, for each one that is to be kept."""
-    aims: tuple[float, ...]
-    """For each round after the survey, the share of the goal that it plans for. The first knows least."""
+    rounds: tuple[int, int]
+    """The fewest and the most that are planned after the survey."""
     lanes: int
     """Equal parts of the pool that take turns, so that a server has work while one part's slowest rollouts end."""
     extra: float
     """The most rounds that may follow the planned ones, if those fall short."""
 
 
-_LIVE = _Pace(survey=1.5, aims=(0.75, 1, 1, 1), lanes=OPEN_STEPS, extra=np.inf)
-_OFFLINE = _Pace(survey=3, aims=(1, 1, 1), lanes=1, extra=4)
+_LIVE = _Pace(survey=1.5, rounds=(4, 8), lanes=OPEN_STEPS, extra=np.inf)
+_OFFLINE = _Pace(survey=3, rounds=(3, 3), lanes=1, extra=4)
+_ROLLOUTS_PER_ROUND = 2000
+"""More rounds save rollouts, but one much smaller than this cannot keep 256 slots busy. A judgement."""
 _FEWEST_FOR_LANES = 32
 """Prompts sought. A judgement: a smaller job fills no server, and planning each lane would be most of its CPU time."""
 _OVERSHOOT = 1.0
-"""The last round aims above `keep` by this times the root of what is missing: about two standard deviations."""
+"""The last round aims above `keep` by this times the root of what is missing. A judgement."""
 _NEGLIGIBLE_SHARE = 0.01
 """Of the rollouts so far, the least that is worth another round where a budget limits the set. A judgement."""
+
+
+def _aims(rounds: int) -> list[float]:
+    """For each round, the share of the goal that it plans for. The first rounds know least, and three must follow."""
+    return [min(1, (done + 1) / (rounds - 3 + 1 / 3)) for done in range(rounds)]
 
 
 def _interchangeable(cells: CountTable, choice: RuleChoice) -> Ints:
@@ -76,6 +83,9 @@ class KeepPlanner(AdaptivePlanner):
     _whole = False
     """Whether the last step's plan was to place the whole pool as usual."""
     _met = _reached = False
+    """Whether the last plan gives all of `keep`; and whether it gives the goal of the prompts within reach."""
+    _ahead = 0.0
+    """The further rollouts of the last plan."""
     unsteered: Ints | None = None
     """Once predicted difficulty chooses the prompts: those that were taken before, at random."""
 
@@ -121,17 +131,22 @@ class KeepPlanner(AdaptivePlanner):
     def _rounds(self, pace: _Pace) -> Steps:
         tally = self.tally
         lanes = pace.lanes if self._sought() >= _FEWEST_FOR_LANES else 1
-        for (done, aim), lane in product(enumerate(pace.aims), range(lanes)):
+        rounds, most = pace.rounds
+        if lanes > 1:
+            yield from tally.wait(lanes - 1)
+            self._plan(rounds, 1)
+            rounds = int(np.clip(self._ahead / _ROLLOUTS_PER_ROUND, rounds, most))
+        for (done, aim), lane in product(enumerate(_aims(rounds)), range(lanes)):
             while tally.busy[lane::lanes].any():
                 yield None
-            members, rule = self._plan(len(pace.aims) - done, aim)
+            members, rule = self._plan(rounds - done, aim)
             if step := self.one_ask(members[members % lanes == lane], rule):
                 yield step
             elif aim == 1 and not len(members) and not tally.reserved:
                 break
         for done in count():
             yield from tally.wait()
-            step = self._further(1) or (None if self._reached else self._further(len(pace.aims)))
+            step = self._further(1) or (None if self._reached else self._further(rounds))
             if not step or done >= pace.extra:
                 return
             yield step
@@ -203,7 +218,7 @@ class KeepPlanner(AdaptivePlanner):
         stops = self.stops.within(rounds)
         choice = self._choose(stops, cells, self._subjects[examples], tally.settled[examples], aimed)
         self.expected = tally.spent["rollouts"] + choice.ahead / aim * len(tally) / belief.reach
-        self.price = choice.price
+        self.price, self._ahead = choice.price, choice.ahead
         merged = _interchangeable(cells, choice)
         counts, taken = (np.bincount(merged, values) for values in (cells.counts, choice.taken))
         # In each cell, the prompts that are already running are the first of those taken.

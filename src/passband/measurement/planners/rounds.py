@@ -13,7 +13,7 @@ from passband.recipe import Measuring
 ROUNDS = 4
 """With the prior known, 2, 3 and 4 rounds save about 85%, 95% and 98% of what unlimited rounds do."""
 _SPARE = 0.02
-"""The share of fixed K's misplacement that the rules stay under. Without it they misplaced 1 to 3% more than K on
+"""The share of fixed K's misplacement that the rules stay under. Without it they misplaced about 1% more than K on
 the tuning pools, since no later round makes up for a prior that was fitted to few rollouts."""
 _WAVE_FACTOR = 2.5
 """Under `keep`, how many times more prompts a round starts than a live build's step would. A judgement."""
