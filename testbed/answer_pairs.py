@@ -1,6 +1,12 @@
 """Boxed answers against golds, model-labelled. Each line of a table is `gold :: answer`."""
 
 SAME = r"""
+$f(x)=x$ for all $x$ or $f(x)=-x$ for all $x$ :: f(x)=\pm x
+\frac{\pi}{2}+k\pi :: \{x \mid x = k\pi + \frac{\pi}{2}, k\in Z\}
+\text{all primes} :: n \text{ is prime}
+n=2^k :: \text{powers of 2}
+2^n-1 :: a_n = 2^n-1 \ (n \ge 1)
+[0,\infty) :: \mathbb{R}_{\ge 0}
 \{1,2,3,4,5,6\} :: \{1,2,\ldots,6\}
 2, 4, 6, 8, 10 :: n = 2, 4, \dots, 10
 \mathbb{R}\setminus\{1,2\} :: x \neq 1, 2
@@ -240,6 +246,10 @@ Rs. 500 :: ₹500
 """
 
 DIFFERENT = r"""
+n=k^2 :: \text{powers of 2}
+\text{all primes} :: \text{odd primes}
+(0,\infty) :: \mathbb{R}_{\ge 0}
+n \le 5 :: n \le 5 \ (n \ge 1)
 1, 2, 3, 4, 5, 6, 7 :: 1, 3, \dots, 7
 1, 2, 3, 4, 5, 6, 7, 8 :: 1, 2, 4, \dots, 8
 3 :: 1, \dots, 100

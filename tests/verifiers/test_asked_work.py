@@ -70,6 +70,8 @@ Write $x^2+6x+5$ in vertex form. :: (x+3)^2-4 :: -4+(3+x)^2 :: x(x+6)+5
 Find the partial fractions of $\frac{1}{x(x+1)}$. :: \frac1x-\frac1{x+1} :: \frac{-1}{x+1}+\frac1x :: \frac{1}{x^2+x}
 Find $\int \sin 2x\,dx$. :: -\frac12\cos 2x + C :: \sin^2 x + C :: \cos^2 x + C ; \sin^2 x
 Which player wins, first or second? :: \text{first} :: \text{The first player} :: \text{first or second player}
+Solve $\tan x = -1$. :: x = k\pi - \frac{\pi}{4} :: \frac{3\pi}{4}+n\pi :: \frac{3\pi}{4}+2k\pi ; \frac{\pi}{4}+k\pi
+Find the area of $n$ unit circles. :: n\pi :: \pi n :: (n+1)\pi ; -n\pi
 Find all pairs $(k, l)$. :: (3x, 1-5x) :: (3t, 1-5t) :: (3k, 1-5k)
 """
 

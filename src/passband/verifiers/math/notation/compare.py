@@ -6,18 +6,19 @@ from itertools import pairwise
 
 from passband.verifiers.math.notation.arithmetic import MAX_STEPS, Calculator, OutOfFuel, Undefined, is_real
 from passband.verifiers.math.notation.cleaning import ENTER, LEAVE, cleaned, with_decimal_points
+from passband.verifiers.math.notation.integers import same_class
 from passband.verifiers.math.notation.lists import spread
 from passband.verifiers.math.notation.named_values import (
     bound_variables,
     by_name,
     name_and_value,
+    other_periods,
     renamings,
     same_name,
 )
 from passband.verifiers.math.notation.parsing import MAX_LENGTH, parse
 from passband.verifiers.math.notation.quantities import same_quantity
 from passband.verifiers.math.notation.regions import MIRRORED, names_region, same_region
-from passband.verifiers.math.notation.residues import same_residues
 from passband.verifiers.math.notation.scalars import proportion, rounds_to
 from passband.verifiers.math.notation.tree import Node, bare, number, renamed, symbols, walk
 
@@ -28,7 +29,8 @@ _UNREAD_NAME = re.compile(
 ASKS_FOR_SEVERAL = re.compile(r"\b(?:(?:[Ff]ind|[Dd]etermine|[Ll]ist) all|roots|solutions)\b")
 _REMARK = re.compile(
     r"(?P<value>.{1,200}?)(?:\( ?(?P<again>(?:or|≈|\\approx)[^()]+)\)"
-    r"|,? \(? ?(?:(?:attained|achieved) )?(?:when|at) [a-z] ?=[^;,a-z]*(?:\\[a-z]+[^;,a-z]*)*)"
+    r"|,? \(? ?(?:(?:attained|achieved) )?(?:when|at) [a-z] ?=[^;,a-z]*(?:\\[a-z]+[^;,a-z]*)*"
+    r"|[,(] ?n ?(?:\\geq?|≥) ?[01] ?\)?)"
 )
 _NO_TEXT_MARKS = str.maketrans(ENTER + LEAVE, "  ")
 _AS_FLOOR = str.maketrans("[]", "⌊⌋")
@@ -53,10 +55,10 @@ def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = MAX_STEP
         apart = "." not in g.written and abs(a.value - g.value) >= 1
         if a.value == g.value or (apart and "sig" not in prompt and "s.f" not in prompt):
             return bool(a.value == g.value)
-    if same_residues(answer, gold, prompt):
+    if same_class(answer, gold, prompt):
         return True
     readings = [(a, g)]
-    if g.kind != "text" and len(answer) < 300 and ("(" in answer or "=" in answer):
+    if len(answer) < 300 and ("(" in answer or "=" in answer) and g.kind != "text" and not names_region(g):
         readings += [(parse(value), g) for value in _without_remark(answer)]
     if ("floor" in answer) != ("floor" in gold) and "[" in answer + gold:  # The older sign for a floor.
         readings.append((parse(answer.translate(_AS_FLOOR)), parse(gold.translate(_AS_FLOOR))))
@@ -81,6 +83,8 @@ def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = MAX_STEP
     if a.kind == "text" and g.kind not in ("text", "relation") and (named := _UNREAD_NAME.fullmatch(answer)):
         readings.append((parse(named[1]), g))
     readings += [(renamed(a, names), g) for names in renamings(a, g, prompt)]
+    if "pi" in gold or "π" in gold:
+        readings += [(other, g) for each, _ in readings for other in other_periods(each, g, prompt)]
     if g.kind == "relation":
         readings += [(relation, g) for relation in _as_relations(a, g, prompt)]
     comparison = _Comparison(prompt, Calculator(fuel))

@@ -21,6 +21,7 @@ from passband.verifiers.math.notation.units import read_unit
 EMPTY = Node("set")
 _RELATIONS = ("=", "≈", "<", "≤", ">", "≥", "≠", "∈", "∉")
 _SET_OPERATIONS = {"∪": "union", "∩": "intersection", "∖": "without"}
+_HALF_LINES = {"+": "()", ">0": "()", "≥0": "[)"}
 _CLOSERS = frozenset({"", ")", "]", "}", "\\}", "⟩"})
 _FILLERS = frozenset({"the", "about", "approximately", "exactly", "only", "just", "roughly", "≈", "="})
 _DOUBTS = frozenset(
@@ -41,6 +42,7 @@ _PHRASES |= {"dne": Node("text", (), "doesnotexist")}
 _PHRASES |= dict.fromkeys(
     ("impossible", "notpossible", "itisimpossible", "itisnotpossible"), _PHRASES["false"]
 )
+_PHRASES |= dict.fromkeys(("possible", "itispossible"), _PHRASES["true"])
 _PHRASES |= dict.fromkeys(("infinite", "infinitelymany"), Node("constant", (), "∞"))
 
 
@@ -158,10 +160,10 @@ class AnswerParser(QuantityParser):
             return EMPTY
         if self.take("mathbb"):
             domain = Node("domain", (), self._subscript())
-            positive = [token.text for token in self.tokens[self.at : self.at + 4]]
-            if domain.value == "R" and positive[0] == "^" and "+" in positive[1:3]:
-                self.at += 4 if positive[1] == "{" else 2
-                return Node("bracket", (number(0), Node("constant", (), "∞")), "()")
+            if domain.value == "R" and self.take("^", "_"):
+                if not (ends := _HALF_LINES.get(self._subscript())):
+                    raise Unreadable
+                return Node("bracket", (number(0), Node("constant", (), "∞")), ends)
             return domain
         if self.take("begin"):
             environment = self._subscript()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import permutations
 
 from passband.verifiers.math.notation.regions import names_region
-from passband.verifiers.math.notation.tree import Node, bare, symbols, walk
+from passband.verifiers.math.notation.tree import Node, bare, number, symbols, walk
 
 
 def _subject(node: Node) -> set[str]:
@@ -90,11 +90,32 @@ def renamings(answer: Node, gold: Node, prompt: str) -> list[dict[str, str]]:
     ours, theirs = sorted(given - wanted - _subject(answer)), sorted(wanted - given - _subject(gold))
     if not 0 < len(ours) == len(theirs) <= 2 or bare(gold).kind == "symbol" or names_region(gold):
         return []
-    names = "|".join(map(re.escape, ours + theirs))
-    if re.search(rf"(?<![A-Za-z\\'])(?![aA] [a-z]{{2}})(?:{names})(?![A-Za-z])", prompt):
+    if _are_named(ours + theirs, prompt):
         return []
     periodic = any(part.value == "π" or part.kind == "degrees" for part in walk(gold))
     usual = set(ours + theirs) <= set("cCK") or (periodic and set(ours + theirs) <= set("kmn"))
     if usual or (prompt and gold.kind in ("bracket", "relation", "list")):
         return [dict(zip(ours, order, strict=True)) for order in permutations(theirs)]
     return []
+
+
+def other_periods(answer: Node, gold: Node, prompt: str) -> list[Node]:
+    """As k runs over the integers, so do k + 1 and -k: the solutions `kπ - π/4` are also `kπ + 3π/4`."""
+    counts = symbols(gold) - _subject(gold)
+    if not prompt or counts not in ({"k"}, {"n"}) or not counts <= symbols(answer):
+        return []
+    (name,) = counts
+    if _are_named([name], prompt):
+        return []
+    k = Node("symbol", (), name)
+    others = (Node("add", (k, number(1))), Node("add", (k, number(-1))), Node("neg", (k,)))
+    return [_replaced(answer, k, Node("paren", (other,))) for other in others]
+
+
+def _replaced(node: Node, old: Node, new: Node) -> Node:
+    return new if node == old else node._replace(args=tuple(_replaced(part, old, new) for part in node.args))
+
+
+def _are_named(names: list[str], prompt: str) -> bool:
+    letters = "|".join(map(re.escape, names))
+    return bool(re.search(rf"(?<![A-Za-z\\'])(?![aA] [a-z]{{2}})(?:{letters})(?![A-Za-z])", prompt))

@@ -18,11 +18,16 @@ _CONDITION = re.compile(
     r"(?!.*(?:=|≠|\b(?:or|not|except|odd|even|prime)\b))|(?:[,(] )?(?:\w , )*\w ∈ (?:mathbb \{ [ZRN] \}|[ZRN])"
     r"(?: [_^] (?:[*+]|\{ [*+] \}))?(?: \))?$"
 )
-_QUANTIFIER = re.compile(r"∀ \w(?: [>≥] 0| ∈ [^,:]{1,30})? [,:] (?=\w \( \w \) = )")
-"""Before a function's formula, this only declares its variable."""
-_ALL_NUMBERS = re.compile(
-    r"(?:for )?a(?:ll|ny) (?:(?:positive )?integers? |(?:real|natural) numbers? )?(?=\w [≥>] \d)"
+_DECLARING = frozenset({"∀", "all", "any", "every"})
+_DOMAIN = r"(?:mathbb \{ [ZRN] \}|[ZRN])"
+_DECLARATION = re.compile(
+    r"^∀ \w(?: [>≥] 0| ∈ [^,:]{1,30})? [,:] (?=\w \( \w \) = )"
+    r"|^(?:for )?a(?:ll|ny) (?:(?:positive )?integers? |(?:real|natural) numbers? )?(?=\w [≥>] \d)"
+    rf"|(?<= )(?:for (?:all|any|every)|∀) (?:real )?\w (?:∈ {_DOMAIN} )?(?=(?:[,;] |or |and )+\w \( \w \) = )"
 )
+"""Words that only declare a variable: before a function's formula, in "all integers n ≥ 3", or between two formulas."""
+_FAMILY = re.compile(rf"\\\{{ (\w) [|:] \1 [=≠] [^,]*, \w ∈ {_DOMAIN} \\\}}")
+"""The set of all x = kπ is the formula itself."""
 _ANY_ORDER = re.compile(
     r" (?:, )?(?:\( )?(?:and|up to) (?:(?:all|any|its|their|the) )*permutations?(?: thereof)?(?: \))?$"
 )
@@ -49,15 +54,15 @@ def _parse(text: str, thousands: bool, letter_units: bool) -> Node:
     tokens = tokenize(text.strip(" \n").removeprefix("**").removesuffix("**"), thousands=thousands)
     while tokens and tokens[-1].text in (".", ",", ";", "。"):
         tokens.pop()
-    if tokens and tokens[0].text == "∀" and (declared := _QUANTIFIER.match(" ".join(t.text for t in tokens))):
-        tokens = tokens[declared[0].count(" ") :]
+    if not _DECLARING.isdisjoint(token.text.lower() for token in tokens):
+        tokens = _without_declarations(tokens)
+    if tokens and tokens[0].text == "\\{" and _FAMILY.fullmatch(" ".join(token.text for token in tokens)):
+        tokens = tokens[3:-1]
     if letter_units:
         tokens = _with_letter_units(tokens)
     if any(token.text == "over" and token.kind == "sign" for token in tokens):
         tokens = [Token("sign", "{"), *tokens, Token("sign", "}")]
     try:
-        if tokens and tokens[0].text.lower() in ("all", "any", "for"):
-            tokens = _without_quantifier(tokens)
         if "permutation" in text and (any_order := _ANY_ORDER.search(" ".join(t.text for t in tokens))):
             return permuted(AnswerParser(tokens[: -any_order[0].count(" ")]).whole())
         return AnswerParser(_without_condition(tokens)).whole()
@@ -83,10 +88,12 @@ def spelling(text: str) -> str:
     return "".join(token.text for token in tokenize(text) if token.text not in ("{", "}"))
 
 
-def _without_quantifier(tokens: list[Token]) -> list[Token]:
-    """`all integers n ≥ 3` is `n ≥ 3`."""
-    opening = _ALL_NUMBERS.match(" ".join(token.text for token in tokens).lower())
-    return tokens[opening[0].count(" ") :] if opening else tokens
+def _without_declarations(tokens: list[Token]) -> list[Token]:
+    spelled = "".join(f"{token.text.lower() if token.kind == 'word' else token.text} " for token in tokens)
+    for declaration in reversed([*_DECLARATION.finditer(spelled)]):
+        start = spelled.count(" ", 0, declaration.start())
+        tokens = tokens[:start] + tokens[start + declaration[0].count(" ") :]
+    return tokens
 
 
 def _without_condition(tokens: list[Token]) -> list[Token]:
