@@ -95,6 +95,13 @@ class CountTable(NamedTuple):
         """The posterior without the chance that the reward is constant, in which case no band holds the prompt."""
         return self.posterior(weights) * self.rewards.varying(self.codes, self.rollouts)
 
+    def mean_rewards(self, weights: Floats) -> Floats:
+        """The posterior, with the chance of a constant reward moved to the reward that was seen."""
+        posterior, varying = self.posterior(weights), self.varying(weights)
+        seen = np.eye(CELLS)[abs(self.means[:, None] - RATES).argmin(axis=1)]
+        moved = varying + (posterior - varying).sum(axis=1, keepdims=True) * seen
+        return np.where(self.rollouts[:, None] > 0, moved, posterior)
+
 
 def interval_levels(means: Floats) -> Floats:
     """The levels of the median and a 90% interval, which is central unless the rewards' mean is at an end.

@@ -21,11 +21,11 @@ _LEVELS = np.arange(STEPS + 1) / STEPS
 _CHECKS = (1, 2, 3, 4, 6, 12, 30)
 """A shape for the share passed of each number of independent checks. Each has that many times less variance."""
 _END_WEIGHTS = (1, 15, 90)
-"""Shapes with an even weight of 1 on partial credit, and this weight on 0 and on 1. A judgement."""
-_COMMON_LEVELS = 4
-"""The pool's commonest partial rewards each get two shapes: that reward or 0, and that reward or 1. A judgement."""
-_CONSTANT_AS_CHECKS = 200
-"""A constant reward tells its mean as well as this many checks would: to about a cell of the grid."""
+"""Shapes with an even weight of 1 on partial credit, and this weight on 0 and on 1. Two more have a weight of
+1 / (4 x (1 - x)), which favours credit near the ends. A judgement."""
+_COMMON_LEVELS = 12
+"""The pool's commonest partial rewards each get two shapes: that reward or 0, and that reward or 1. With 4, a few
+equal rewards passed too soon for a constant on the tuning pools."""
 _DRAWS = 20_000
 """Simulated rewards for each shape and grid cell: 500 prompts at the default depth."""
 _QUANTILES = 4096
@@ -66,26 +66,21 @@ def _draws(depth: int) -> Ints:
 
 
 def shape_weights(seen: Ints) -> list[tuple[float, ...]]:
-    """The shapes to consider for a pool whose rollouts gave each level so often. The first, empty one is a constant."""
+    """The shapes to consider for a pool whose rollouts gave each level so often."""
     weights = np.zeros((len(_CHECKS), STEPS + 1))
     for row, checks in zip(weights, _CHECKS, strict=True):
         row[:: STEPS // checks] = [comb(checks, passed) for passed in range(checks + 1)]
     even = [np.pad(np.ones(STEPS - 1), 1, constant_values=end) for end in _END_WEIGHTS]
+    inner = (4 * _LEVELS[1:-1] * (1 - _LEVELS[1:-1])) ** -1
+    near_ends = [np.pad(inner, 1, constant_values=end) for end in _END_WEIGHTS[1:]]
     common = [level for level in 1 + np.argsort(-seen[1:-1], kind="stable")[:_COMMON_LEVELS] if seen[level]]
     pairs = [np.bincount([level, end], minlength=STEPS + 1) for level in common for end in (0, STEPS)]
     own = [seen] if np.count_nonzero(seen) > 2 else []
-    return [(), *(tuple(map(float, row)) for row in (*weights, *even, *pairs, *own))]
+    return [tuple(map(float, row)) for row in (*weights, *even, *near_ends, *pairs, *own)]
 
 
-@lru_cache(32)
+@lru_cache(48)
 def shape_of(weights: tuple[float, ...]) -> RewardShape:
-    if not weights:
-        logs = _CONSTANT_AS_CHECKS * np.array([np.log(RATES), np.log1p(-RATES)])
-        levels = np.broadcast_to(np.rint(RATES * UNIT).astype(np.int64)[:, None], (CELLS, _QUANTILES))
-        # Every shape explains rewards that are all 0 or all 1. Left to this one, they would seem conclusive.
-        return RewardShape(
-            abs(RATES - 0.5) < 0.5 - 1 / STEPS, logs[0] - logs[1], -logs[1], levels, np.ones((CELLS, 1))
-        )
     used = np.flatnonzero(weights)
     rewards, base = _LEVELS[used], np.log(np.array(weights)[used])
     tilts = np.zeros(CELLS)

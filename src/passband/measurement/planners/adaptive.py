@@ -207,9 +207,9 @@ class AdaptivePlanner(Planner):
         if measured[self.belief.reach :].any():
             self.belief.extend(len(measured))
         cells = self.belief.cells(slice(None))
-        posterior = cells.posterior(weights)
+        posterior, mean_rewards = cells.posterior(weights), cells.mean_rewards(weights)
         levels = interval_levels(cells.means)
-        p_hat, low, high = (quantiles(posterior, level)[cells.of] for level in levels)
+        p_hat, low, high = (quantiles(mean_rewards, level)[cells.of] for level in levels)
         varying, mixed, means = cells.varying(weights), self.tally.mixed, self.tally.sums.means
         chance = (varying @ in_band_share(self.band))[cells.of]
         in_band, kept = self.choose(chance, mixed)
@@ -222,7 +222,7 @@ class AdaptivePlanner(Planner):
             fixed = FixedBaseline.of(mass, self.band, self.stops).misplaced - constant / measured.sum()
             # Prompts beyond the belief's reach have no stratum yet. Those within it are a random sample.
             known = measured | (~self.tally.dropped & (np.arange(len(measured)) < self.belief.reach))
-            pool = np.bincount(cells.of, known) @ posterior / known.sum()
+            pool = np.bincount(cells.of, known) @ mean_rewards / known.sum()
             tenths = np.bincount((RATES * 10).astype(int), pool)
             found.notes = {
                 "price": self.price and float(f"{self.price:.3g}"),

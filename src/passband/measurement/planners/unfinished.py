@@ -63,15 +63,15 @@ def _fitted_shares(planner: AdaptivePlanner) -> PoolShares:
     cells = belief.cells(members)
     weights = belief.fit(belief.cells(members[planner.tally.rollouts[members] > 0])).weights
     inside, lower = in_band_share(band), (band.low + band.high) / 2 > RATES
-    # A constant reward is in no band, so its share of the prompts is in none of the three.
+    # Prompts with a constant partial reward are counted in none of the three.
     varying = np.ravel(cells.rewards.varying(*np.zeros((2, 1), int)))
     shares = {}
     for name, values in (
         ("below", (1 - inside) * lower),
-        ("inside", inside * varying),
+        ("inside", inside),
         ("above", (1 - inside) * ~lower),
     ):
-        mean, error = pool_mean(cells, weights, values, int(usable.sum()))
+        mean, error = pool_mean(cells, weights, values * varying, int(usable.sum()))
         shares[name] = _share(mean, mean - Z_90 * error, mean + Z_90 * error)
     return PoolShares(**shares)
 
@@ -80,7 +80,7 @@ def sampled_shares(planner: Planner, found: PassRateEstimates) -> PoolShares:
     """A random sample was placed in full. The rest is counted at the sample's shares, with Jeffreys' interval."""
     tally, band = planner.tally, planner.band
     measured, lower = tally.rollouts > 0, found.p_hat < (band.low + band.high) / 2
-    outside = ~found.in_band & (tally.mixed | ~band.holds(found.p_hat) | (tally.sums.means % 1 == 0))
+    outside = ~found.in_band & (tally.mixed | (tally.sums.means % 1 == 0))
     sides = {"below": outside & lower, "inside": found.in_band, "above": outside & ~lower}
     counts, sampled = np.array([side[measured].sum() for side in sides.values()]), int(measured.sum())
     means, (_, *ends) = counts / sampled, jeffreys(counts, np.full(3, sampled))
