@@ -51,6 +51,9 @@ _SIDE = np.digitize(RATES, [1 / STEPS, 1 - 1 / STEPS])
 _SHARE_SMOOTHING = np.exp(-0.5 * (np.subtract.outer(ANGLES, ANGLES) / 0.08) ** 2) * (_SIDE[:, None] == _SIDE)
 """The shares of the shapes change slowly with the mean. A width of 0.2 did a little worse on the tuning pools. The
 piles at 0 and 1 are kept apart: their many prompts show no shape, and would drown out their neighbours."""
+_SHOWN_CONSTANT_AT = 8
+"""Only prompts with this many rollouts, or half the fixed number, count towards the constants' share. Two equal rewards
+for the format would otherwise pass for a constant, and no prompt be followed far enough to show the mistake."""
 _FITTING_ROUNDS = 100
 _ADDED_PROMPTS = 10
 """Split evenly among the shapes, so that none is ruled out. 1 did about as well on the tuning pools."""
@@ -111,11 +114,15 @@ class GradedRewards(RewardModel):
         Each round's expected prompts are smoothed over the grid, and a few are added to each shape and constant.
         """
         by_shape = self._by_shape(codes, rollouts).reshape(len(codes), -1)
+        followed = rollouts >= min(_SHOWN_CONSTANT_AT, self._matched / 2)
         for _ in range(_FITTING_ROUNDS):
             prior, constant = (self.shares * weights / weights.sum()).ravel(), self._constant(codes, rollouts)
             scale = prompts / (by_shape @ prior + constant)
             expected = (prior * (scale @ by_shape)).reshape(self.shares.shape)
-            stuck = np.bincount(_STATE_OF[codes], scale * constant, _STATES) + _MAY_BE_CONSTANT / _STATE_STEPS
+            stuck = (
+                np.bincount(_STATE_OF[codes], scale * constant * followed, _STATES)
+                + _MAY_BE_CONSTANT / _STATE_STEPS
+            )
             self.constants = stuck / (prompts.sum() + 2)
             shares = normalized(
                 (expected @ _SHARE_SMOOTHING + _ADDED_PROMPTS / len(expected)) * self._possible, 0
@@ -142,11 +149,11 @@ class GradedRewards(RewardModel):
                 simulated = ends[at[rows], end] ** (rollouts / self._counts[at])[rows, None]
                 chances[rows, index] = simulated + _UNSEEN * likelihood[rows]
         chances[rollouts == 0] = 1
-        return chances
+        return np.asarray(chances)
 
     def _constant(self, codes: Ints, rollouts: Ints) -> Floats:
         """By prompt, the chance of a constant reward that gives this code."""
-        return np.where(rollouts > 0, self.constants[_STATE_OF[codes]], self.constants.sum())
+        return np.asarray(np.where(rollouts > 0, self.constants[_STATE_OF[codes]], self.constants.sum()))
 
     def codes(self, sums: RewardSums) -> Ints:
         return _codes(sums)
