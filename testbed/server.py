@@ -117,6 +117,8 @@ class StandIn:
     """The `respond` of each LoRA adapter, by its name."""
     max_new_tokens: int | None = None
     """The checkpoint's own limit, which vLLM applies to a request that has none."""
+    cap: int | None = None
+    """The server's own limit, which no request can raise."""
     clamps: bool = True
     """Whether vLLM shortens a `max_tokens` that does not fit. Its older releases refuse it."""
     end_of_turn: str = ""
@@ -126,6 +128,8 @@ class StandIn:
     """Whether the model sees images. If not, vLLM and llama-server refuse them, and the others drop them."""
     tool_parser: bool = True
     """Whether the server was started so that it takes tools."""
+    drops_tools: bool = False
+    """Takes tools, but leaves them out of the prompt."""
     port: int = 0
     keep_log: bool = True
 
@@ -269,6 +273,8 @@ class StandIn:
 
     async def _complete(self, http, body):
         chat = "messages" in body
+        if self.drops_tools:
+            body.pop("tools", None)
         prompt = as_text(body["messages"]) if chat else body["prompt"]
         images = (
             [part["image_url"]["url"] for part in parts_in(body["messages"])] if chat and self.vision else []
@@ -292,7 +298,7 @@ class StandIn:
             16 if not chat and self.flavour not in ("llama", "ollama") and "max_tokens" not in body else None
         )
         default = default or (self.max_new_tokens if self.flavour == "vllm" else None)
-        limit = max(1, min(room, body.get("max_tokens") or default or room))
+        limit = max(1, min(room, body.get("max_tokens") or default or room, self.cap or room))
         rollouts = [self._sample(request, seed, limit) for seed in self._seeds(request)]
         self.in_flight += n
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
@@ -348,7 +354,8 @@ class StandIn:
         tokens = tokens or count_tokens(text)
         if tokens > limit:
             return Rollout(text[: max(1, len(text) * limit // tokens)], limit, True)
-        return Rollout(text, tokens, truncated)
+        # One that `respond` calls truncated ran to the limit, unless it stands for a server that cuts at once.
+        return Rollout(text, limit if truncated and tokens > 4 else tokens, truncated)
 
     async def _hold_slot(self, rollout):
         async with self._slots:

@@ -61,14 +61,17 @@ def test_a_released_ledger_resumes_and_then_knows_the_whole_path(lab):
 
 
 @pytest.mark.parametrize("fault", ["stop string", "own limit"])
-def test_rollouts_that_the_release_drew_wrongly_are_drawn_again_once(lab, fault):
+def test_rollouts_that_the_release_drew_wrongly_are_drawn_again_once(lab, fault, monkeypatch):
     settings = {"rollouts": 2, "stop": ["</answer>"] if fault == "stop string" else None}
     sound = lab.server.respond
     if fault == "own limit":
         lab.server.respond = lambda p, seed: sound(p, seed) if seed % 9 else Rollout(f"{seed} so", 2048, True)
-    lab.build(**settings)
+    with monkeypatch.context() as released:
+        released.setattr("passband.policies.server.cutoffs.CutOffs._is_full", lambda *_: True)
+        lab.server.cap = 2048
+        lab.build(**settings)
     as_released(lab.out)
-    lab.server.respond = sound
+    lab.server.respond, lab.server.cap = sound, None
     assert lab.build(**settings).cost.rollouts == 80
     assert lab.provenance()["policy"]["redrawn"]
     assert lab.build(**settings).cost.rollouts == 0

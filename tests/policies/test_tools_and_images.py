@@ -4,7 +4,7 @@ from passband.errors import NeedsImage, NeedsTools
 from passband.text.messages import image_part
 from passband.text.tool_calls import ends_in_call, reply_in
 from passband.types import Chat, Rollout
-from testbed.server import StandIn, calling
+from testbed.server import StandIn, calling, reply
 from tests.policies.driving import echo, in_event_loop, ready
 
 TOOLS = [{"type": "function", "function": {"name": "lookup", "parameters": {"type": "object"}}}]
@@ -36,7 +36,7 @@ async def test_a_server_gets_the_tools_and_its_call_comes_back_whole():
     assert reply_in(second) == {"role": "assistant", "content": second.text}
 
 
-@pytest.mark.parametrize("flavour", ["vllm", "llama", "sglang", "ollama", "transformers"])
+@pytest.mark.parametrize("flavour", ["vllm", "llama", "sglang", "ollama", "transformers", "plain"])
 @pytest.mark.parametrize("vision", [True, False])
 @in_event_loop
 async def test_no_server_is_measured_blind(flavour, vision):
@@ -49,7 +49,27 @@ async def test_no_server_is_measured_blind(flavour, vision):
                 with pytest.raises(NeedsImage):
                     await engine.generate(PICTURED, range(1))
             assert await engine.generate(ASKED, range(1))
-    assert not any("Count." in request.prompt for request in server.log)
+    assert not any("Count." in r.prompt and r.body["temperature"] for r in server.log)
+
+
+@in_event_loop
+async def test_a_server_that_drops_tools_is_not_measured_without_them():
+    with StandIn(echo, drops_tools=True) as server:
+        async with ready(server) as engine:
+            with pytest.raises(NeedsTools, match="same replies without"):
+                await engine.generate(Chat(ASKED, TOOLS), range(1))
+
+
+@in_event_loop
+async def test_a_gateway_that_only_does_not_count_images_is_measured():
+    def seeing(request):
+        choice = {"finish_reason": "stop", "message": {"content": f"{request.prompt} {request.seeds}"}}
+        usage = {"prompt_tokens": len(request.prompt.partition("\n\ndata:")[0]), "completion_tokens": 9}
+        return reply({"choices": [choice], "usage": usage})
+
+    with StandIn(echo, flavour="plain", faults=seeing) as server:
+        async with ready(server) as engine:
+            assert "base64,AA==" in (await engine.generate(PICTURED, range(1)))[0].text
 
 
 @in_event_loop

@@ -6,6 +6,7 @@ import pytest
 
 from passband.errors import PassbandError, PromptFailed, PromptTooLong
 from passband.policies.server.wire import shows_too_long
+from passband.types import Rollout
 from testbed.server import StandIn, error, reply, uniform
 from tests.policies.driving import PROMPTS, draw, echo, expect_an_outage, expected, in_event_loop, ready
 
@@ -23,7 +24,7 @@ async def test_a_cut_off_reported_as_a_400_is_a_truncated_rollout(probes_too):
     with StandIn(echo, flavour="plain", faults=cuts) as server:
         async with ready(server, max_tokens=99) as engine:
             assert await draw(engine, ["easy"], 8) == expected(["easy"], 8)
-            assert (await engine.generate("hard", range(4)))[0] == ("", 99, True, None)
+            assert (await engine.generate("hard", range(4)))[0] == Rollout("", 99, True)
 
 
 @pytest.mark.parametrize("words", ["Too many requests.", f"{NO_QUOTA} Please retry in 21.5s."])

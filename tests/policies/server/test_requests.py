@@ -158,7 +158,7 @@ def test_summed_usage_is_shared_by_length_and_a_truncated_choice_gets_the_limit(
 @pytest.mark.parametrize(("used", "truncated"), [(7, False), (8, True)])
 def test_without_a_finish_reason_the_usage_shows_truncation(used, truncated):
     body = {"choices": [{"message": {"content": "a"}}], "usage": {"completion_tokens": used}}
-    assert read_answer(body, 1, 8).rollouts == [("a", used, truncated, None)]
+    assert read_answer(body, 1, 8).rollouts == [Rollout("a", used, truncated)]
 
 
 @pytest.mark.parametrize("second", [choice(1, "b", "abort"), choice(2, "c")])

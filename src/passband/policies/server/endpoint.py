@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from passband._support.logging import log
 from passband.errors import PassbandError, PromptTooLong
 from passband.policies.base import overflow
+from passband.policies.server.cutoffs import CutOffs
 from passband.policies.server.description import UNKNOWN_SERVER, ServerDescription, same_name
 from passband.policies.server.http import Client, Fault, printable
 from passband.policies.server.throttle import Patience, Throttle
@@ -27,8 +27,6 @@ QUICK_SECONDS = 0.2
 UTF8_REDRAWS = 3
 UNKNOWN_CONTEXT = 131_072
 """Tokens to allow time for where neither a limit nor the context is known: a common long context."""
-DEFAULT_COMPLETION_TOKENS = 16
-"""The `max_tokens` that OpenAI's completions API applies when none is sent."""
 
 
 class Changed(PassbandError):
@@ -57,6 +55,7 @@ class Endpoint:
         self.client, self.description, self.settings = client, description, settings
         self.url = client.url
         self.dialect = Dialect(settings, description)
+        self.cutoffs = CutOffs(self.url, description, self.dialect, self._draw_aside)
         slots = description.slots
         self.throttle = Throttle(settings.concurrency or (slots + -(-slots // 2) if slots else None))
         self.most_choices = 1
@@ -75,7 +74,6 @@ class Endpoint:
         self._prompt_tokens: dict[int, int] = {}
         self._probe_seed = 2**31 - 2**24
         self._mean_tokens = self._mean_seconds = 0.0
-        self._warned_of_cap = False
 
     @property
     def group(self) -> int:
@@ -105,23 +103,23 @@ class Endpoint:
                 limit = await self._room_after(prompt)
             ticket, sent = self.throttle.ticket(self.in_flight), time.monotonic()
             answer = await self._post(prompt, seeds, limit, hangs=hangs)
+            seconds, rollouts = self.answered_at - sent, answer.rollouts
+            # Many servers shorten the completion, or the prompt, where others refuse.
+            why = overflow(answer.prompt_tokens, limit, self.description.context)
+            if not why and any(rollout.truncated for rollout in rollouts):
+                await self.cutoffs.check(prompt, seeds, limit, answer)
         finally:
             self.in_flight -= count
-        seconds, rollouts = self.answered_at - sent, answer.rollouts
         lengths = [rollout.tokens for rollout in rollouts]
         self.throttle.answered(ticket, seconds, count, sum(lengths))
         self._patience.observe(seconds, max(lengths), probe=False)
         weight = 0.05 if self._mean_tokens else 1
         self._mean_tokens += weight * (1 + sum(lengths) / len(lengths) - self._mean_tokens)
         self._mean_seconds += weight * (seconds - self._mean_seconds)
-        # Many servers shorten the completion, or the prompt, where others refuse.
-        if why := overflow(answer.prompt_tokens, limit, self.description.context):
+        if why:
             if count > 1 and self.description.server == UNKNOWN_SERVER:  # It may count the prompt per choice.
                 return await self.generate(prompt, seeds[:1], hangs, max_tokens)
             raise PromptTooLong(why)
-        for rollout in rollouts:
-            if rollout.truncated and rollout.tokens != limit:
-                self._explain_cut(rollout.tokens, answer.prompt_tokens, count, limit)
         return rollouts
 
     async def probe(self, prompt: PolicyInput, count: int, limit: int | None, **fields: Any) -> Answer:
@@ -151,13 +149,11 @@ class Endpoint:
             if (frozen or now - sent > self._patience.seconds(limit, hangs)) and not timeout.expired():
                 timeout.reschedule(0)
 
-    def require_context(self) -> int:
-        if self.description.context is None:
-            raise PassbandError(
-                f"{self.url} cuts completions at a length of its own unless it is given one, and does not "
-                "say how long its context is. Set --max-tokens."
-            )
-        return self.description.context
+    async def _draw_aside(self, prompt: PolicyInput, seed: int, limit: int | None) -> Answer:
+        """A probe in the place of a request that still counts as in flight."""
+        answer = await self._post(prompt, range(seed, seed + 1), limit)
+        self.probes += 1
+        return answer
 
     async def _post(
         self,
@@ -227,7 +223,7 @@ class Endpoint:
 
     async def _room_after(self, prompt: PolicyInput) -> int:
         """What the context leaves for a completion. The server counts the prompt, for one token."""
-        context, key = self.require_context(), hash(orjson.dumps(prompt))
+        context, key = self.cutoffs.require_context(), hash(orjson.dumps(prompt))
         if key not in self._prompt_tokens:
             self.probes += 1
             self._probe_seed += 1
@@ -238,22 +234,3 @@ class Endpoint:
         if room < 1:
             raise PromptTooLong(f"{self._prompt_tokens[key]} tokens fill the context of {context}")
         return room
-
-    def _explain_cut(self, tokens: int, prompt_tokens: int, choices: int, limit: int | None) -> None:
-        """A completion was cut off, but not at the limit that was sent."""
-        context = self.description.context
-        if limit is None:
-            at_default = tokens == DEFAULT_COMPLETION_TOKENS and self.settings.api == "completions"
-            # The choices of a group share one token count, so theirs are rough.
-            short = context and tokens < (context - prompt_tokens) * (0.99 if choices == 1 else 0.8) - 2
-            has_own_limit = short and self.description.server == "vllm" and not self.dialect.open_limit
-            if at_default or has_own_limit or self.dialect.needs_limit:
-                self.require_context()
-                self.dialect.needs_limit = True
-                raise Fault("failed", "the server applied its default length")
-        elif choices == 1 and prompt_tokens and tokens < limit - 1 and not self._warned_of_cap:
-            self._warned_of_cap = True
-            log.warning(
-                f"{self.url} cut a completion off at {tokens} tokens although it was allowed {limit}. "
-                "If the server has a limit of its own, raise it: these rollouts count as truncated."
-            )

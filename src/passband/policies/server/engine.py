@@ -109,7 +109,7 @@ class ServerEngine(Engine):
             ticket = supervisor.health.ticket()
             try:
                 if needs and (unknown := [n for n in needs if not self._abilities.known(endpoint, n)]):
-                    await self._abilities.ask(endpoint, unknown[0])
+                    await self._abilities.ask(endpoint, unknown[0], prompt)
                     continue
                 rollouts = await endpoint.generate(
                     prompt, seeds[:count], retry.hangs if retry else 0, max_tokens

@@ -33,7 +33,7 @@ async def preflight(endpoint: Endpoint, prompts: Sequence[PolicyInput]) -> None:
         require_room(settings.max_tokens, found.context)
     # A chat's default length is usually enough, so there the refusal waits until a completion is cut off.
     if settings.max_tokens is None and endpoint.dialect.needs_limit and settings.api == "completions":
-        endpoint.require_context()
+        endpoint.cutoffs.require_context()
     endpoint.most_choices = await _check_sampling(endpoint, [OPEN_ENDED] * (canary is OPEN_ENDED) + real)
     endpoint.canary = canary
 

@@ -9,7 +9,7 @@ from passband.types import PolicyInput, Rollout
 _REPEATED_UNIT = re.compile(r"(.{1,16}?)\1\1\1", re.DOTALL)
 _OVERFLOW = "!" * 32
 """Logits that are NaN give token 0, which in most vocabularies is this."""
-_FEWEST_TOKENS = 4
+FEWEST_TOKENS = 4
 """A completion that is cut off within so many tokens, when far more were allowed, has hardly begun."""
 # These two are judgements. With them the first sign of a kind that a policy has never shown is checked.
 _FIRST_THRESHOLD = 6.0
@@ -25,7 +25,7 @@ def is_garbled(rollout: Rollout, limit: int | None, hides_reasoning: bool) -> bo
     head = text[:256].strip()
     if not head:
         return not (truncated and hides_reasoning)
-    if truncated and tokens <= _FEWEST_TOKENS and (limit is None or limit > 2 * _FEWEST_TOKENS):
+    if truncated and tokens <= FEWEST_TOKENS and (limit is None or limit > 2 * FEWEST_TOKENS):
         return True
     unit = _REPEATED_UNIT.match(head)
     return bool(unit and head.startswith(head[len(unit[1]) :])) or (truncated and text.endswith(_OVERFLOW))

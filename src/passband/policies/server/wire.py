@@ -45,6 +45,8 @@ class Answer(NamedTuple):
     rollouts: list[Rollout]
     model: str | None
     prompt_tokens: int
+    counted: bool = False
+    """Whether the rollouts' tokens are the server's count, and not an estimate."""
 
 
 class Prefilled(list[Message]):
@@ -226,8 +228,9 @@ def read_answer(reply: Any, asked: int, limit: int | None) -> Answer:
         model = str(reply.get("model") or "") or None
     except (LookupError, TypeError, AttributeError, ValueError):
         raise Fault("failed", "the answer holds no completion") from None
-    tokens = _apportion(total if len(texts) == len(choices) else 0, texts, cut, limit)
-    return Answer(list(map(Rollout, texts, tokens, cut, replies)), model, prompt_tokens)
+    total = total if len(texts) == len(choices) else 0
+    tokens = _apportion(total, texts, cut, limit)
+    return Answer(list(map(Rollout, texts, tokens, cut, replies)), model, prompt_tokens, total > 0)
 
 
 def _calling(choice: dict[str, Any]) -> Message | None:
