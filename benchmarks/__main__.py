@@ -6,7 +6,8 @@ import time
 from pathlib import Path
 
 ON_THE_DATA = """
-    measuring measuring_chart graded episodes importing serving verifying verifying_pools cheating constraints contamination
+    measuring measuring_chart graded episodes importing serving verifying verifying_pools cheating
+    constraints contamination
     rounds contamination_elsewhere contamination_scale curriculum selecting review_triage replenishing reading commands
 """
 WITHOUT_IT = """
