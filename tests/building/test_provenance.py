@@ -65,7 +65,7 @@ def test_each_fact_says_how_it_is_known(lab, tmp_path):
     assert source["rows"]["value"] == 40
     assert record["suites"][0]["sha256"]["value"] == hashlib.sha256(suite.read_bytes()).hexdigest()
     assert policy["checkpoint"] == {"value": "run-7/step-100", "status": "declared"}
-    assert policy["server_version"] == {"value": "0.32.0", "status": "observed"}
+    assert policy["server_version"] == {"value": "0.36.0", "status": "observed"}
     assert policy["gpu_driver"] == {"value": None, "status": "not_measurable"}
     assert policy["sampling"]["value"]["temperature"] == 0.9
     assert record["decontamination"]["value"]["removals"]["exact"] == 1
