@@ -118,11 +118,11 @@ def test_replicas_give_the_local_set_though_one_is_killed(cluster, tmp_path, mon
 
     generate, calls = Replicas.generate, []
 
-    async def generate_and_kill(self, prompt, seeds):
+    async def generate_and_kill(self, prompt, seeds, max_tokens):
         calls.append(len(self._ready))
         if len(calls) == 20:
             ray.kill(self._ready[0].actor)
-        return await generate(self, prompt, seeds)
+        return await generate(self, prompt, seeds, max_tokens)
 
     monkeypatch.setattr(Replicas, "generate", generate_and_kill)
     lab = Lab(tmp_path)

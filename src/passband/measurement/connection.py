@@ -106,7 +106,10 @@ class Connection:
                 asked = _asked(self.settings)
                 self.redrawn = earlier_runs.drawn_wrongly(self.identity, self.settings, ledger, asked)
         if self.redrawn:
-            log.info("The rollouts that passband 0.1.0 stored here %s, so they are not used.", self.redrawn)
+            log.info(
+                "The rollouts that passband 0.1.0 stored here %s, so they do not serve as they are.",
+                self.redrawn,
+            )
 
     @property
     def key(self) -> str:
