@@ -52,5 +52,5 @@ def drawn_wrongly(now: Identity, settings: Serving, ledger: Ledger, asked: str) 
     # The end of the context cuts each prompt at another length. A limit cuts all at one, which is shorter.
     unlimited = now.server == "vllm" and settings.max_tokens is None
     if unlimited and cut and now.context and fmean(cut) < now.context / 2:
-        return "were cut off at a limit, perhaps the checkpoint's own"
+        return "were cut off, perhaps at the checkpoint's own limit"
     return None
