@@ -29,26 +29,7 @@ __all__ = [
 ]  # fmt: skip
 
 # Names load on first use, so that the command starts quickly and the core needs no torch.
-__getattr__ = lazily(
-    __name__,
-    {
-        "auditing": ["audit"],
-        "curriculum": ["Curriculum"],
-        "decontaminating": ["decontaminate"],
-        "exporting": ["export"],
-        "selecting": ["select"],
-        "building": ["Built", "EmptySet", "build"],
-        "planning": ["plan"],
-        "pools.inspecting": ["inspect"],
-        "recipe": ["Recipe", "Source"],
-        "records.folder": ["Folder"],
-        "replenishing": ["replenish"],
-        "reporting": ["report"],
-        "reviewing": ["review"],
-        "types": ["Band", "Prompt", "Rollout", "Verdict"],
-        "verifiers": ["verify"],
-    },
-)
+__getattr__ = lazily(__name__)
 
 
 def __dir__() -> list[str]:

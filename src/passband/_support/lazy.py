@@ -1,20 +1,27 @@
 """A package's public names, imported on first use."""
 
+import ast
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 
-def lazily(package: str, homes: Mapping[str, Sequence[str]]) -> Callable[[str], Any]:
-    """A module-level `__getattr__`. `homes` gives the names that each submodule provides."""
+def lazily(package: str) -> Callable[[str], Any]:
+    """A module-level `__getattr__` for the names in `__all__`, which the package imports under `TYPE_CHECKING`.
+
+    It reads those imports, so that a name has the same home for a program as for a type checker.
+    """
+    module = sys.modules[package]
 
     def load(name: str) -> Any:
-        for module, names in homes.items():
-            if name in names:
-                value = getattr(import_module(f"{package}.{module}"), name)
-                setattr(sys.modules[package], name, value)
-                return value
-        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        if name not in module.__all__:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        tree = ast.parse(Path(str(module.__file__)).read_bytes())
+        imports = (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom))
+        homes = {alias.name: str(node.module) for node in imports for alias in node.names}
+        setattr(module, name, value := getattr(import_module(homes[name]), name))
+        return value
 
     return load

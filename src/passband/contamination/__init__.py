@@ -9,10 +9,8 @@ if TYPE_CHECKING:
     from passband.contamination.encoder import Encoder
     from passband.contamination.leaks import Leaks, copies_of, find_leaks
     from passband.contamination.record import LeakRecord
-    from passband.contamination.workers import ChunkMapper
 
 __all__ = [
-    "ChunkMapper",
     "Duplicates",
     "Encoder",
     "LeakRecord",
@@ -21,13 +19,4 @@ __all__ = [
     "find_duplicates",
     "find_leaks",
 ]
-__getattr__ = lazily(
-    __name__,
-    {
-        "duplicates": ["Duplicates", "find_duplicates"],
-        "encoder": ["Encoder"],
-        "leaks": ["Leaks", "copies_of", "find_leaks"],
-        "record": ["LeakRecord"],
-        "workers": ["ChunkMapper"],
-    },
-)
+__getattr__ = lazily(__name__)

@@ -15,14 +15,4 @@ if TYPE_CHECKING:
 __all__ = ["PRESETS", "Curriculum", "Feed", "Group", "Id", "Measured", "Rules", "Solved", "TrainingLog"]
 
 # `--help` reads settings from this package, and must not wait for numpy.
-__getattr__ = lazily(
-    __name__,
-    {
-        "core": ["Curriculum"],
-        "evidence": ["Id", "Measured"],
-        "feed": ["Feed"],
-        "log": ["Group", "TrainingLog"],
-        "rules": ["PRESETS", "Rules"],
-        "solved": ["Solved"],
-    },
-)
+__getattr__ = lazily(__name__)

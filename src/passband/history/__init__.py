@@ -9,4 +9,4 @@ if TYPE_CHECKING:
     from passband.history.reading import History, read_history
 
 __all__ = ["History", "ShapedRewards", "read_history"]
-__getattr__ = lazily(__name__, {"reading": __all__})
+__getattr__ = lazily(__name__)

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from passband._support.arrays import Floats, Ints
 from passband.curriculum.evidence import Id
 from passband.curriculum.log import GROUPS, read_provenance
-from passband.curriculum.solved import ShapedRewards as ShapedRewards
 from passband.curriculum.solved import Solved
 from passband.errors import PassbandError
 from passband.history.files import files_of, numbered_rows

@@ -14,7 +14,7 @@ from passband.measurement import silent_chance, silent_share
 from passband.recipe.keywords import PlanKeywords
 from passband.recipe.signatures import takes
 from passband.recipe.training import Training
-from passband.records import Folder
+from passband.records.folder import Folder
 from passband.statistics.graded_groups import GradedGroups
 from passband.statistics.reward_sums import RewardSums
 from passband.types import USABLE, Band

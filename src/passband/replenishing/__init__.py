@@ -10,4 +10,4 @@ if TYPE_CHECKING:
 
 __all__ = ["Replenished", "Replenishing", "replenish"]
 # The generator's and the scorer's processes import this package, and need none of these.
-__getattr__ = lazily(__name__, {"outcome": ["Replenished", "replenish"], "settings": ["Replenishing"]})
+__getattr__ = lazily(__name__)

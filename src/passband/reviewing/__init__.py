@@ -9,4 +9,4 @@ if TYPE_CHECKING:
     from passband.reviewing.listing import review
 
 __all__ = ["Desk", "review"]
-__getattr__ = lazily(__name__, {"desk": ["Desk"], "listing": ["review"]})
+__getattr__ = lazily(__name__)

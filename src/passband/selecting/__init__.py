@@ -10,4 +10,4 @@ if TYPE_CHECKING:
     from passband.selecting.selection import Selection
 
 __all__ = ["Selection", "checks_of", "select"]
-__getattr__ = lazily(__name__, {"checks": ["checks_of"], "ranking": ["select"], "selection": ["Selection"]})
+__getattr__ = lazily(__name__)
