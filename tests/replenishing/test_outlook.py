@@ -11,7 +11,8 @@ import passband
 from passband import PassbandError
 from passband.planning import plan
 from passband.replenishing import Replenishing, replenish
-from passband.replenishing.forecast import Rates, gain, odds_behind
+from passband.replenishing.forecast import gain, odds_behind
+from passband.statistics.split_normal import SplitNormal
 from passband.types import Band
 from testbed.made_up import build, pass_rate, policy, problems, write
 from testbed.server import StandIn, by_pass_rate
@@ -58,7 +59,7 @@ def test_a_decline_is_foreseen_while_the_count_is_still_level():
     first, second, third = (expit(np.linspace(-3.5, 2, 4000) * 0.9 + shift) for shift in (0, 1.4, 2.8))
     band = Band(0.2, 0.8)
     crossed = sum((second > edge) * 1.0 - (first > edge) for edge in band)
-    rates = Rates.of(second, second * 0.999, second * 0.999 + 0.001)
+    rates = SplitNormal.of(second, second * 0.999, second * 0.999 + 0.001)
     odds = odds_behind(rates, crossed, np.ones(4000), band)
     assert math.log(odds) == pytest.approx(1.4, abs=0.02)
     forecast = band.holds(second).sum() + gain(rates, band, odds).sum()

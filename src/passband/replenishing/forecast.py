@@ -4,14 +4,13 @@ A stage is taken to multiply the odds of solving every prompt of a subject by on
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from passband._support.arrays import Floats, Ints
-from passband.records.measuring import Z_90
 from passband.statistics.grid import quantiles
 from passband.statistics.prior import CountTable, fit_prior
+from passband.statistics.split_normal import SplitNormal
 from passband.types import Band
 
 _LOG_ODDS = np.linspace(-4, 4, 33)
@@ -25,47 +24,22 @@ def scaled(rate: float, odds: float) -> float:
     return odds * rate / (odds * rate + 1 - rate)
 
 
-class Rates(NamedTuple):
-    """Prompts' pass rates, each as half a normal on either side of `p_hat` on the scale asin(sqrt(p))."""
-
-    centre: Floats
-    low: Floats
-    high: Floats
-    """With `low`, the 90% interval."""
-
-    @classmethod
-    def of(cls, p_hat: Floats, low: Floats, high: Floats) -> "Rates":
-        return cls(*(np.arcsin(np.sqrt(rates)) for rates in (p_hat, low, high)))
-
-    @classmethod
-    def fitted(cls, successes: Ints, rollouts: Ints) -> "Rates":
-        """Posteriors under a prior fitted to all the counts. Plain ratios are spread wider than the pass rates are."""
-        cells = CountTable.group(np.zeros_like(rollouts), successes, rollouts)
-        posterior = cells.posterior(fit_prior(cells, 1, 0).weights)
-        return cls.of(
-            *(quantiles(posterior, np.full(len(posterior), q))[cells.of] for q in (0.5, 0.05, 0.95))
-        )
-
-    def at(self, rows: Ints | slice) -> "Rates":
-        return Rates(*(angles[rows] for angles in self))
-
-    def below(self, rate: float) -> Floats:
-        from scipy.special import ndtr
-
-        if rate in (0, 1):
-            return np.full(len(self.centre), float(rate))
-        distance = math.asin(math.sqrt(rate)) - self.centre
-        reach = np.maximum(np.where(distance > 0, self.high - self.centre, self.centre - self.low), 1e-9)
-        return np.asarray(ndtr(Z_90 * distance / reach))
+def fitted_rates(successes: Ints, rollouts: Ints) -> SplitNormal:
+    """Posteriors under a prior fitted to all the counts. Plain ratios are spread wider than the pass rates are."""
+    cells = CountTable.group(np.zeros_like(rollouts), successes, rollouts)
+    posterior = cells.posterior(fit_prior(cells, 1, 0).weights)
+    return SplitNormal.of(
+        *(quantiles(posterior, np.full(len(posterior), q))[cells.of] for q in (0.5, 0.05, 0.95))
+    )
 
 
-def gain(rates: Rates, band: Band, odds: float) -> Floats:
+def gain(rates: SplitNormal, band: Band, odds: float) -> Floats:
     """For each prompt, P(in band once its odds are `odds` times larger) - P(in band now)."""
     entering, leaving = (rates.below(edge) - rates.below(scaled(edge, 1 / odds)) for edge in band)
     return entering - leaving
 
 
-def odds_behind(rates: Rates, crossed: Floats, weights: Floats, band: Band, usual: float = 1) -> float:
+def odds_behind(rates: SplitNormal, crossed: Floats, weights: Floats, band: Band, usual: float = 1) -> float:
     """The factor r on the odds that explains how many of the band's edges each prompt has `crossed`, upwards.
 
     With F the distribution of the pass rates now, it solves sum over edges of F(edge scaled by r) - F(edge) = the

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from passband._support.arrays import Floats, Ints
+from passband._support.arrays import Flags, Floats, Ints
 from passband.errors import PassbandError
 from passband.records.measuring import PoolShares
-from passband.replenishing.forecast import Rates, gain, odds_behind, scaled
+from passband.replenishing.forecast import fitted_rates, gain, odds_behind, scaled
 from passband.replenishing.settings import Replenishing
 from passband.reporting.interpretation import HEALTHY_SHARE
 from passband.reporting.row_statistics import CONSTANT, GIVEN_UP, KEPT, SPARE, Groups, RowStatistics
+from passband.statistics.split_normal import SplitNormal
 from passband.types import BUCKETS, Band
 
 # Every figure in this module is a judgement.
@@ -135,9 +135,9 @@ class _Stock:
         self._measured, self._subjects = stats.measured, subjects
         self._band = band = Band(*recipe.band)
         self._rates = rates = (
-            Rates.of(stats.p_hat, stats.low, stats.high)
+            SplitNormal.of(stats.p_hat, stats.low, stats.high)
             if adaptive or (measuring and measuring.graded)
-            else Rates.fitted(stats.successes.astype(np.int64), stats.rollouts.astype(np.int64))
+            else fitted_rates(stats.successes.astype(np.int64), stats.rollouts.astype(np.int64))
         )
         # A prompt that was given up on has not left the band unless its estimate has.
         likely = (stats.place == GIVEN_UP) & band.holds(stats.p_hat)
@@ -202,7 +202,7 @@ def _cuts(band: Band) -> tuple[float, float, float, float]:
     return scaled(band.low, 1 / ODDS_PER_STAGE), *band, scaled(band.high, ODDS_PER_STAGE)
 
 
-def _graded(rates: Floats, band: Band, inside: NDArray[np.bool_]) -> Ints:
+def _graded(rates: Floats, band: Band, inside: Flags) -> Ints:
     """By `p_hat` and not by bucket: whether a prompt was never solved depends on how few rollouts it was given."""
     lowest, low, high, highest = _cuts(band)
     conditions = [np.isnan(rates), inside, rates < lowest, rates > highest, rates < (low + high) / 2]
