@@ -3,7 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from passband.measurement import silent_chance, silent_share, subjects_of, text_features
+from passband.measurement import subjects_of
+from passband.statistics.silent_groups import silent_chance, silent_share
+from passband.statistics.text_features import text_features
 from passband.types import Prompt
 from testbed.simulation import measure
 

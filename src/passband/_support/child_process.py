@@ -1,5 +1,6 @@
 """A process that exchanges JSON messages with us and can always be ended, and that process's own end."""
 
+import json
 import os
 import select
 import signal
@@ -7,15 +8,15 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import Any, Self
+from contextlib import AbstractContextManager, suppress
+from typing import Any
 
-from passband._support.frames import HEADER, Broken, framed, read, unframed, write
+from passband._support.frames import HEADER, Broken, framed, read, write
 
 MAX_MESSAGE = 256 << 20
 
 
-class Child:
+class Child(AbstractContextManager["Child"]):
     """Every wait has a deadline, which needs no signal and so works in any thread."""
 
     def __init__(self, command: Sequence[str], **options: Any) -> None:
@@ -45,7 +46,7 @@ class Child:
         if header is None or (size := int.from_bytes(header)) > MAX_MESSAGE:
             return None
         body = self._read(size, seconds, again)
-        return None if body is None else unframed(body)
+        return None if body is None else json.loads(body)
 
     def _read(self, size: int, seconds: float, again: Callable[[], bool]) -> bytes | None:
         data = bytearray()
@@ -85,14 +86,11 @@ class Child:
         for file in (self.input, self.output, self.errors):
             file.close()
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.close()
 
 
-class Parent:
+class Parent(AbstractContextManager["Parent"]):
     """A `Child`'s view of the process that started it. The `with` block ends quietly when that process has gone."""
 
     def __init__(self) -> None:
@@ -120,9 +118,6 @@ class Parent:
                 reply = failure(f"{type(error).__name__}: {error}")
             signal.alarm(0)
             self.send(reply)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
         return kind is Broken

@@ -17,10 +17,6 @@ def framed(message: Any) -> bytes:
     return len(body).to_bytes(HEADER) + body
 
 
-def unframed(body: bytes) -> Any:
-    return json.loads(body)
-
-
 def write(descriptor: int, message: Any) -> None:
     with open(descriptor, "wb", closefd=False) as file:
         file.write(framed(message))
@@ -37,4 +33,4 @@ def read(descriptor: int, limit: int = MAX_FRAME) -> Any:
             data += chunk
         return bytes(data)
 
-    return unframed(exactly(int.from_bytes(exactly(HEADER))))
+    return json.loads(exactly(int.from_bytes(exactly(HEADER))))

@@ -46,11 +46,10 @@ def check_ledger(folder: Audited) -> Iterator[str]:
                 yield f"{id}: its rollouts or verdicts have changed since the build"
     yield from (f"{id} was placed by the build, but is in no output file for placed rows" for id in unseen)
     totals = {
-        "measured": np.count_nonzero(rollouts),
-        "rollouts": rollouts.sum(),
-        "tokens": tokens,
+        "measured": int(np.count_nonzero(rollouts)),
+        "rollouts": int(rollouts.sum()),
+        "tokens": int(tokens),
     }
-    totals = {name: int(total) for name, total in totals.items()}
     yield from unequal(folder.document["measuring"]["value"], totals, "measuring")
     yield from unequal(record.counts.model_dump(), totals, "counts")
     if record.reuse != (reused := reuse_in(ledger, decisions)):

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from passband.cli.options import SUITES, given
-from passband.recipe import Reading
+from passband.recipe import Reading, Source
 from passband.recipe.matching import Overlap
 
 
@@ -40,7 +40,6 @@ def decontaminate(
         A Ray cluster's HOST:PORT, to match on.
     """
     from passband import decontaminating
-    from passband.recipe import Source
     from passband.records.publishing import LEAK_PAGE
 
     result = decontaminating.decontaminate(

@@ -31,10 +31,8 @@ class Arrangement:
         sizes, order = {"": len(self.ids)}, None
         if domains is not None:
             names = inputs.read_domains(domains, self.given)
-            sizes, order = (
-                dict(sorted(Counter(names).items())),
-                sorted(range(len(names)), key=names.__getitem__),
-            )
+            sizes = dict(sorted(Counter(names).items()))
+            order = sorted(range(len(names)), key=names.__getitem__)
             self.ids = [self.given[at] for at in order]
             self.positions = {id: position for position, id in enumerate(self.ids)}
         self.domains = Domains(sizes, inputs.read_shares(sizes if mix is None else mix, sizes))

@@ -15,6 +15,7 @@ from passband.pools import read_rows
 from passband.recipe import Measuring, Sampling
 from passband.records import provenance, selection
 from passband.records.folder import Folder, file_of
+from passband.records.rows import total_reward
 from passband.triage.unfit import Unfit
 from passband.types import USABLE, Bucket, Content
 
@@ -38,8 +39,7 @@ class BuildPrompts:
         if rollouts := row.get("rollouts"):
             # A posterior median is never 0 or 1, which is what retries and Skywork's rule look for.
             p_hat = None if row["reason"] in ("never_solved", "always_solved") else row.get("p_hat")
-            total = row["mean_reward"] * rollouts if "mean_reward" in row else row["successes"]
-            self.measured[id] = Measured(total, rollouts, p_hat, row.get("reward_std"))
+            self.measured[id] = Measured(total_reward(row), rollouts, p_hat, row.get("reward_std"))
 
     def mix_of(self, ids: Iterable[Id]) -> dict[str, float] | None:
         """The build's mix, over the domains that these prompts have."""

@@ -6,9 +6,8 @@ The constants were set by hand, some of them on trial training runs like those o
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from passband._support.arrays import Floats
+from passband._support.arrays import Flags, Floats
 from passband.curriculum.beliefs import FeaturePrior, chance_mixed, likelihood
 from passband.curriculum.evidence import NEVER, UNKNOWN, Evidence, Positions
 from passband.curriculum.rules import Rules
@@ -109,7 +108,7 @@ class Chooser(NamedTuple):
     def _features(self, positions: Positions) -> Floats | None:
         return None if self.features is None else self.features.take(positions, axis=0)
 
-    def _in_use(self) -> NDArray[np.bool_]:
+    def _in_use(self) -> Flags:
         evidence = self.evidence
         in_use = evidence.retired_until <= self.step
         if self.rules.keep:
@@ -122,9 +121,7 @@ class Chooser(NamedTuple):
             in_use &= evidence.ever_solved | untried | (evidence.seen_at == NEVER)
         return in_use
 
-    def _candidates(
-        self, count: int, free: NDArray[np.bool_], in_use: NDArray[np.bool_]
-    ) -> tuple[Positions, NDArray[np.bool_]]:
+    def _candidates(self, count: int, free: Flags, in_use: Flags) -> tuple[Positions, Flags]:
         """The prompts to weigh, and which of them are a fair sample of those in use."""
         size = max(self._sample_size, 8 * count)
         if len(free) <= 2 * size:
@@ -142,7 +139,7 @@ class Chooser(NamedTuple):
         candidates = merged[np.diff(merged, prepend=-1) > 0]
         return candidates, np.isin(candidates, fair)
 
-    def _some(self, among: NDArray[np.bool_], size: int) -> Positions:
+    def _some(self, among: Flags, size: int) -> Positions:
         positions = np.flatnonzero(among)
         return positions if len(positions) <= size else self.rng.choice(positions, size, replace=False)
 
@@ -182,7 +179,7 @@ class Chooser(NamedTuple):
         scored: Floats = promise * rested - cost + jitter
         return scored
 
-    def _retries(self, free: NDArray[np.bool_], places: int, taken: Positions) -> Positions:
+    def _retries(self, free: Flags, places: int, taken: Positions) -> Positions:
         """The prompts that have waited longest since a silent group that was not solved."""
         most = self.rng.binomial(places, self.rules.retry) if self.rules.retry else 0
         if not most:
@@ -193,7 +190,7 @@ class Chooser(NamedTuple):
         due = (since <= self.step - self.rules.retry_after) & ~np.isin(waiting, taken)
         return _lowest(waiting[due], since[due] + self.rng.random(due.sum()), most)
 
-    def _replays(self, free: NDArray[np.bool_], most: int) -> Positions:
+    def _replays(self, free: Flags, most: int) -> Positions:
         """The rested prompts whose last group was nearest 0.5."""
         if not most:
             return np.empty(0, np.intp)

@@ -182,11 +182,8 @@ class Curriculum:
         waiting = np.array([self._positions[id] for id in self._in_flight if id in self._positions], np.intp)
         places, chosen, expected = domains.allot(count, weights), {}, 0.0
         for domain, quota in sorted(Counter(places).items()):
-            chooser, first, tally = (
-                self._chooser(domain),
-                domains.spans[domain].start,
-                domains.progress[domain],
-            )
+            chooser, tally = self._chooser(domain), domains.progress[domain]
+            first = domains.spans[domain].start
             choice = chooser.choose(quota, waiting[domains.of[waiting] == domain] - first)
             chooser.evidence.drew(choice.positions, choice.replayed, step)
             chosen[domain] = iter((first + choice.positions).tolist())
@@ -194,10 +191,8 @@ class Curriculum:
             tally.drawn, tally.in_use, tally.supply = tally.drawn + quota, choice.in_use, choice.supply
             if len(domains) > 1:
                 progress.watch_domain(domains.names[domain], tally, chooser.share * progress.batch)
-        in_use, supply = (
-            sum(each.in_use for each in domains.progress),
-            sum(each.supply for each in domains.progress),
-        )
+        in_use = sum(each.in_use for each in domains.progress)
+        supply = sum(each.supply for each in domains.progress)
         progress.drew(count, in_use, supply, expected)
         drawn = [self._pool.ids[next(chosen[domain])] for domain in places]
         self._in_flight.update(dict.fromkeys(drawn, step))

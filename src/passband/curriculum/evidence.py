@@ -157,11 +157,8 @@ class Evidence:
         `of_spread` gives those of a solved-or-not prompt whose groups would be silent as often: a graded prompt's
         rollouts with the commonest reward and without it, the larger count on the side of its mean.
         """
-        successes, failures, graded = (
-            self.successes[positions],
-            self.failures[positions],
-            self.graded[positions],
-        )
+        successes, failures = self.successes[positions], self.failures[positions]
+        graded = self.graded[positions]
         if not graded.any():
             return successes, failures
         minority, rollouts = self.minority[positions], successes + failures

@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from passband._support.arrays import Floats, Ints
+from passband._support.arrays import Flags, Floats, Ints
 from passband.curriculum.evidence import Id
 from passband.curriculum.log import GROUPS, read_provenance
 from passband.curriculum.solved import Solved
@@ -67,7 +66,7 @@ class History:
         return np.asarray(self.successes + self.partial / REWARD_UNIT)
 
     @property
-    def silent(self) -> NDArray[np.bool_]:
+    def silent(self) -> Flags:
         return np.asarray(self.mixed == 0)
 
     def __repr__(self) -> str:
@@ -146,17 +145,8 @@ class _Table:
                 if rollouts:
                     position = positions.get(id)
                     position = self._add(id) if position is None else position
-                    extend(
-                        (
-                            position,
-                            step,
-                            successes,
-                            rollouts,
-                            used,
-                            round(partial * REWARD_UNIT),
-                            minority > 0,
-                        )
-                    )
+                    parts = round(partial * REWARD_UNIT)
+                    extend((position, step, successes, rollouts, used, parts, minority > 0))
         except (PassbandError, KeyError, TypeError, AttributeError, OverflowError) as error:
             if isinstance(error, PassbandError) and str(error).startswith(str(path)):
                 raise

@@ -20,23 +20,16 @@ from passband.measurement.planners.subjects import subjects_of
 from passband.measurement.schedule import REASONS, Placements, Schedule
 from passband.pools import Pool
 from passband.recipe import Measuring
-from passband.records.measuring import MeasuringRecord
-from passband.statistics.silent_groups import silent_chance, silent_share
-from passband.statistics.text_features import text_features
 from passband.types import Prompt
 
 __all__ = [
     "REASONS",
     "EarlierMeasurements",
     "Imported",
-    "MeasuringRecord",
     "Placements",
     "Schedule",
     "make_schedule",
-    "silent_chance",
-    "silent_share",
     "subjects_of",
-    "text_features",
 ]
 
 _NONE: Mapping[int, int] = MappingProxyType({})

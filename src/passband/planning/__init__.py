@@ -10,13 +10,13 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from passband.errors import PassbandError
-from passband.measurement import silent_chance, silent_share
 from passband.recipe.keywords import PlanKeywords
 from passband.recipe.signatures import takes
 from passband.recipe.training import Training
 from passband.records.folder import Folder
 from passband.statistics.graded_groups import GradedGroups
 from passband.statistics.reward_sums import RewardSums
+from passband.statistics.silent_groups import silent_chance, silent_share
 from passband.types import USABLE, Band
 
 _GROUP_SIZES_SHOWN = (4, 8, 16, 32)
@@ -80,13 +80,13 @@ def plan(path: str | os.PathLike[str] | None = None, **settings: Unpack[PlanKeyw
             raise PassbandError("Name a build folder, or give --prompts N, --steps N or --generations N.")
         return _arithmetic(training, prompts, None)
     with Folder(path) as folder:
-        measured = _Measured(folder)
+        measured = _StoredLengths(folder)
     prompts = training.prompts or int(measured.kept.sum())
     if not prompts:
         raise PassbandError(f"The set in {path} is empty. Build it with a wider --band, or give --prompts N.")
     if training.max_tokens and measured.counted:
         raise PassbandError("--max-tokens is tried on stored lengths, and the imported counts have none.")
-    lengths = measured.mean_lengths()[measured.kept & measured.has_text]
+    lengths = measured.mean(measured.tokens)[measured.kept & (measured.rollouts > 0)]
     result = _arithmetic(training, prompts, measured)
     return replace(
         result,
@@ -95,7 +95,7 @@ def plan(path: str | os.PathLike[str] | None = None, **settings: Unpack[PlanKeyw
     )
 
 
-def _arithmetic(training: Training, prompts: int, measured: "_Measured | None") -> Plan:
+def _arithmetic(training: Training, prompts: int, measured: "_StoredLengths | None") -> Plan:
     """N prompts, E passes, B prompts a step and groups of G: N E / B steps and N E G generations.
 
     A last step that is not full counts as a step.
@@ -123,7 +123,7 @@ def _arithmetic(training: Training, prompts: int, measured: "_Measured | None") 
     )
 
 
-class _Measured:
+class _StoredLengths:
     """A build's measured prompts, and the length and reward of each rollout that placed them."""
 
     def __init__(self, folder: Folder) -> None:
@@ -132,8 +132,7 @@ class _Measured:
         self.ids: list[str] = []
         self.counted = folder.decisions.counted.any()
         """Whether some rollouts are bare counts."""
-        rows, rollouts = array("d"), array("i")
-        rewards = array("d")
+        rows, rollouts, rewards = array("d"), array("i"), array("d")
         for bucket in USABLE:
             for row in folder.rows(bucket):
                 if row.get("rollouts"):
@@ -145,25 +144,22 @@ class _Measured:
         kept, self.p_hat, self.low, self.high = np.array(rows).reshape(-1, 4).T
         self.kept = kept > 0
         self.owner, self.tokens = np.array(rollouts).reshape(-1, 2).T
+        self.rollouts = self._sum()
         self.rewards, measuring = np.array(rewards), folder.provenance.measuring.value
         self._graded = None
         if measuring and measuring.graded:
             self._graded = GradedGroups(self._reward_sums(self.rewards), np.array(measuring.reward_levels))
 
-    @property
-    def has_text(self) -> Any:
-        return self._sum() > 0
-
     def _reward_sums(self, rewards: Any) -> RewardSums:
-        means = self._sum(rewards) / (counts := np.maximum(self._sum(), 1))
-        variances = self._sum((rewards - means[self.owner]) ** 2) / counts
-        return RewardSums.of_moments(counts, means, np.sqrt(variances).round(9))
+        means = self.mean(rewards)
+        variances = self.mean((rewards - means[self.owner]) ** 2)
+        return RewardSums.of_moments(np.maximum(self.rollouts, 1), means, np.sqrt(variances).round(9))
 
     def _sum(self, values: Any = None) -> Any:
         return np.bincount(self.owner, values, len(self.ids))
 
-    def mean_lengths(self) -> Any:
-        return self._sum(self.tokens) / np.maximum(self._sum(), 1)
+    def mean(self, values: Any) -> Any:
+        return self._sum(values) / np.maximum(self.rollouts, 1)
 
     def silent(self, group_size: int) -> dict[str, float]:
         sets = {"the set": self.kept, "all measured": np.ones_like(self.kept)}
@@ -195,13 +191,11 @@ class _Measured:
         excess = np.maximum(self.tokens.astype(np.int64) - limit, 0)
         remaining = self.rewards * (excess == 0)
         earned, left = self._sum(self.rewards), self._sum(remaining)
-        rate = (
-            left / np.maximum(self._sum(), 1) if self.fixed else self.p_hat * left / np.maximum(earned, 1e-12)
-        )
+        rate = self.mean(remaining) if self.fixed else self.p_hat * left / np.maximum(earned, 1e-12)
         differ = self._reward_sums(remaining).mixed if self._graded else self.fixed | (left > 0)
         inside, changed = self.band.holds(rate.round(12)) & differ, left < earned
-        in_set = self.mean_lengths()[self.kept].sum()
-        saved_in_set = (self._sum(excess) / np.maximum(self._sum(), 1))[self.kept].sum()
+        in_set = self.mean(self.tokens)[self.kept].sum()
+        saved_in_set = self.mean(excess)[self.kept].sum()
         return Limit(
             max_tokens=limit,
             cut=int(np.count_nonzero(excess)) / max(len(excess), 1),

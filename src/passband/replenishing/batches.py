@@ -8,8 +8,9 @@ from pathlib import Path
 
 from passband._support.logging import log
 from passband.building.framing import framed
+from passband.pools.values import Row
 from passband.recipe import Recipe
-from passband.replenishing.generating import Generators, Row, TooSlow, Unusable
+from passband.replenishing.generating import Generators, TooSlow, Unusable
 from passband.replenishing.probing import Prober
 from passband.replenishing.search import PROMPTS_PER_RUNG, Trial, search
 from passband.types import Band, as_text

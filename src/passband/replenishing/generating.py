@@ -5,12 +5,14 @@ import itertools
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import Any
 
 from passband._support.child_process import Child
 from passband.errors import PassbandError, require_extra
 from passband.pools.ids import hashed_id
+from passband.pools.values import Row
 from passband.replenishing.rows import EXTRA
 
 # When a generator is given up on. All four are judgements.
@@ -18,8 +20,6 @@ PROMPT_SECONDS = 20.0
 _LOADING_SECONDS = 300
 _MOST_REPEATS = 200
 _MOST_FAULTS = 12
-
-Row = dict[str, Any]
 
 
 class Unusable(Exception):
@@ -30,16 +30,13 @@ class TooSlow(Unusable):
     """Harder settings will be no quicker."""
 
 
-class Generators:
+class Generators(AbstractContextManager["Generators"]):
     """The same `salt` gives the same rows. `request` is put after each question. Use it in a `with` block."""
 
     def __init__(self, salt: str, request: str) -> None:
         require_extra(EXTRA, "Drawing prompts from a generator", "reasoning_gym")
         self._salt, self._request = salt, request
         self._child: Child | None = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         if self._child:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from passband._support.child_process import Parent
-from passband.replenishing.ladder import DATASET_SIZE, dataset_of, generators, ladder
+from passband.replenishing.ladder import DATASET_SIZE, FrozenLevels, dataset_of, generators, ladder
 from passband.replenishing.rows import COLUMN, EXTRA, SCORER, VERSION, decoded, encoded
 from passband.replenishing.scorer import scored
 
@@ -18,10 +18,8 @@ _OTHER_ANSWERS = 4
 _PACKAGE = version(EXTRA)
 _LONGEST_CALL_SECONDS = 600
 
-Levels = tuple[tuple[str, int], ...]
 
-
-def draw(name: str, levels: Levels, seed: int, index: int) -> dict[str, Any]:
+def draw(name: str, levels: FrozenLevels, seed: int, index: int) -> dict[str, Any]:
     """A row, or under `unsound` the reason why its scorer cannot be trusted with it."""
     entry = _entry(name, levels, seed, index)
     answer = entry["answer"]
@@ -46,13 +44,13 @@ def draw(name: str, levels: Levels, seed: int, index: int) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=64)
-def _other_answers(name: str, levels: Levels, seed: int) -> set[str]:
+def _other_answers(name: str, levels: FrozenLevels, seed: int) -> set[str]:
     answers = (_entry(name, levels, seed, index)["answer"] for index in range(_OTHER_ANSWERS))
     return {str(answer).strip() for answer in answers if answer is not None}
 
 
 @lru_cache(maxsize=2 * _OTHER_ANSWERS)
-def _entry(name: str, levels: Levels, seed: int, index: int) -> Any:
+def _entry(name: str, levels: FrozenLevels, seed: int, index: int) -> Any:
     chunk, place = divmod(index, DATASET_SIZE)
     dataset = dataset_of(name, levels, seed + chunk * DATASET_SIZE)
     # A few generators also draw from the global sources.

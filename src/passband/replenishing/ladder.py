@@ -8,6 +8,7 @@ from reasoning_gym.factory import DATASETS, create_curriculum, has_curriculum
 
 Levels = dict[str, int]
 """The level of each attribute of a generator's curriculum."""
+FrozenLevels = tuple[tuple[str, int], ...]
 
 DATASET_SIZE = 500
 """Prompts in one dataset. Some generators prepare all of theirs in advance."""
@@ -47,5 +48,5 @@ def config_of(name: str, levels: Levels, **more: Any) -> Any:
 
 
 @lru_cache(maxsize=64)
-def dataset_of(name: str, levels: tuple[tuple[str, int], ...], seed: int = 0) -> Any:
+def dataset_of(name: str, levels: FrozenLevels, seed: int = 0) -> Any:
     return DATASETS[name][0](config=config_of(name, dict(levels), seed=seed, size=DATASET_SIZE))

@@ -111,16 +111,11 @@ def outlook_of(stats: RowStatistics, settings: Replenishing) -> Outlook:
         expected = settings.author_yield or max(round(now[INSIDE] / size, 2), LEAST_YIELD)
         write = math.ceil(max(target - min(in_band, forecast), 0) / expected)
         too_hard = now[:INSIDE].sum() > now[ABOVE:].sum() and forecast >= in_band
-        counts = (
-            size,
-            round(weights[measured[name]].sum()),
-            in_band,
-            round(now[BELOW]),
-            forecast,
-            target,
-            write,
+        tried, just_above = round(weights[measured[name]].sum()), round(now[BELOW])
+        aim: Literal["harder", "easier"] = "easier" if too_hard else "harder"
+        supplies.append(
+            Supply(name, size, tried, in_band, just_above, forecast, target, write, expected, aim)
         )
-        supplies.append(Supply(name, *counts, expected, "easier" if too_hard else "harder"))
     supplies.sort(key=lambda supply: (-supply.short, -supply.prompts, supply.subject))
     basis: Literal["movement", "assumed"] = "movement" if stock.moved else "assumed"
     return Outlook(supplies, basis, stock.odds, placed, stock.grades, subjects.clustered * subjects.sampled)

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from passband._support.arrays import Ints
 from passband.types import Band
 
 # The sizes of the search are judgements.
@@ -18,7 +18,7 @@ _MOST_FINE_TRIALS = 4
 class Trial(NamedTuple):
     """A rung's prompts, each with the same number of rollouts."""
 
-    successes: NDArray[np.int64]
+    successes: Ints
     rollouts: int
 
     @property

@@ -109,17 +109,8 @@ def joining(folder: Folder, batches: Sequence[Batch], endpoint: Sequence[str]) -
     sources = [f"{_batch(folder, str(path), 'id')}::license={_LICENSE}" for path in paths]
     if _has_one_verifier(folder):
         out = paths[0].with_suffix("")
-        command = [
-            "passband",
-            "build",
-            *sources,
-            "--config",
-            str(folder.path),
-            "--out",
-            str(out),
-            "--verifier",
-            SCORER,
-        ]
+        command = ["passband", "build", *sources, "--config", str(folder.path)]
+        command += ["--out", str(out), "--verifier", SCORER]
     else:
         command = _adding(folder, sources)
         if SCORER not in recipe.row_verifiers:

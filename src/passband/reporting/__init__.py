@@ -4,13 +4,10 @@ import os
 from pathlib import Path
 from typing import Unpack
 
-from passband._support.files import replacing
 from passband.errors import PassbandError
 from passband.recipe.keywords import ReportKeywords
 from passband.recipe.signatures import takes
 from passband.reporting.settings import Reporting
-
-__all__ = ["report"]
 
 
 @takes(Reporting)
@@ -25,7 +22,7 @@ def report(
     """
     from passband.records import provenance
     from passband.records.publishing import REPORT
-    from passband.reporting.page import render
+    from passband.reporting.page import write_page
 
     path = Path(path)
     if not path.exists():
@@ -47,6 +44,5 @@ def report(
 
         page, home = training_page(path, **settings)
     target = home if out is None else Path(out)
-    with replacing(target) as file:
-        file.write(render(page).encode(errors="replace"))
+    write_page(page, target)
     return target

@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 from passband._support.wording import counted, moment, percent, shortened
+from passband.pools.values import Row
 from passband.records.folder import Folder
 from passband.records.provenance import Provenance
 from passband.reporting import charts, domains, facts, measurements, removals, reviews
@@ -22,9 +23,10 @@ def build_page(path: Path) -> Page:
     folder = Folder(path)
     record = folder.provenance
     sources = Sources(Judge(record.recipe), record.verifier_object)
-    stats, removed = RowStatistics(folder, sources), removals.Removed(folder)
+    stats, first_removed = RowStatistics(folder, sources), dict[str, Row]()
     for row in folder.rows("removed"):
         sources.add("removed", row)
+        first_removed.setdefault(row["reason"], row)
     model, checkpoint = (
         shortened(fact.value or "", 72) for fact in (record.policy.model, record.policy.checkpoint)
     )
@@ -35,14 +37,14 @@ def build_page(path: Path) -> Page:
         list(_headlines(stats, record)),
         " ".join(interpretation(record, sources)),
         {
-            "From raw to kept": chain(_funnel(stats, record), removals.reasons(removed, record)),
+            "From raw to kept": chain(_funnel(stats, record), removals.reasons(first_removed, record)),
             "Domains": domains.section(record),
             "Pass rates": measurements.pass_rates(stats, record),
             "Rollouts spent and saved": measurements.spending(stats, record),
             "Silent groups": measurements.silent_groups(stats, record),
             "Truncation": measurements.truncation(stats, record),
             "Sources and subjects": measurements.mix(stats, sources),
-            "Leaks": removals.leaks(removed, record),
+            "Leaks": removals.leaks(record),
             "Movement": facts.movement(record),
             "Review": reviews.review(folder),
             "Provenance": facts.provenance_of(folder),

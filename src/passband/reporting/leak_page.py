@@ -8,12 +8,11 @@ from pathlib import Path
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Indel
 
-from passband._support.files import replacing
 from passband._support.wording import counted, of_all, shortened
 from passband.contamination import Leaks
 from passband.contamination.leak_pairs import LeakPair
 from passband.records.publishing import LEAK_PAGE
-from passband.reporting.page import MOST_ROWS, Block, Page, Pairs, Side, render
+from passband.reporting.page import MOST_ROWS, Block, Page, Pairs, Side, write_page
 from passband.reporting.removals import COPY_RULE, leak_counts
 from passband.types import Prompt, as_messages, text_of
 
@@ -60,8 +59,7 @@ def write_leak_page(leaks: Leaks, nearest: Sequence[LeakPair], folder: Path) -> 
             ),
         },
     )
-    with replacing(folder / LEAK_PAGE) as file:
-        file.write(render(page).encode(errors="replace"))
+    write_page(page, folder / LEAK_PAGE)
 
 
 def _table(caption: str, pairs: Sequence[LeakPair]) -> Iterator[Block]:

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from passband._support.arrays import Flags, Floats
 from passband._support.wording import counted, percent, shortened
-from passband.measurement import silent_share
 from passband.records.provenance import Provenance
 from passband.reporting import charts
 from passband.reporting.charts import Axes, stacked
 from passband.reporting.page import Bars, Block, Paragraph, Series, Table
 from passband.reporting.row_statistics import KEPT, NEVER, SPARE, UNMEASURED, Groups, RowStatistics
 from passband.reporting.sources import Sources
+from passband.statistics.silent_groups import silent_share
 
 PLACE_SERIES = (
     Series("never solved", charts.RUST),
@@ -145,7 +145,7 @@ def spending(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
 def silent_before_and_after(stats: RowStatistics, group_size: int) -> tuple[float, float]:
     """The expected share of silent groups over the measured prompts, and over the kept ones."""
 
-    def over(rows: NDArray[np.bool_]) -> float:
+    def over(rows: Flags) -> float:
         if stats.graded:
             return stats.graded.silent_share(rows[stats.measured], group_size)
         at = np.flatnonzero(rows)
@@ -270,7 +270,7 @@ def _composition(noun: str, groups: Groups, note: str) -> Bars:
     )
 
 
-def _by_place(stats: RowStatistics, values: NDArray[Any], edges: NDArray[Any]) -> dict[Series, Any]:
+def _by_place(stats: RowStatistics, values: Floats, edges: Floats) -> dict[Series, Any]:
     return {
         series: np.histogram(values[(stats.place == place) & stats.measured], edges)[0]
         for place, series in enumerate(PLACE_SERIES)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from passband._support.files import replacing
+
 MOST_ROWS = 40
 """No table is longer, so that a report's size does not grow with its build."""
 
@@ -92,7 +94,7 @@ class Page:
     """By title. One with no blocks is left out."""
 
 
-def render(page: Page) -> str:
+def write_page(page: Page, path: Path) -> None:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     here = Path(__file__).parent
@@ -107,4 +109,6 @@ def render(page: Page) -> str:
     )
     sections = {title: blocks for title, made in page.sections.items() if (blocks := list(made))}
     style = (here / "report.css").read_text(encoding="utf-8")
-    return environment.get_template("report.html.jinja").render(page=page, sections=sections, style=style)
+    html = environment.get_template("report.html.jinja").render(page=page, sections=sections, style=style)
+    with replacing(path) as file:
+        file.write(html.encode(errors="replace"))

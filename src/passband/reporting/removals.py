@@ -1,11 +1,10 @@
 """The sections of a build's report about rows that were set aside. They quote no row and no eval item."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from passband._support.wording import counted, of_all, percent, shortened, spoken
 from passband.contamination.record import LeakRecord
-from passband.records.folder import Folder
+from passband.pools.values import Row
 from passband.records.provenance import Provenance
 from passband.records.publishing import LEAK_PAGE
 from passband.reporting.page import MOST_ROWS, Block, Paragraph, Table
@@ -17,22 +16,12 @@ COPY_RULE = (
 )
 _NEAR_MISSES_SHOWN = 4
 
-Row = dict[str, Any]
 
-
-class Removed:
-    """Each reason's first row in `removed.jsonl`."""
-
-    def __init__(self, folder: Folder) -> None:
-        self.first: dict[str, Row] = {}
-        for row in folder.rows("removed"):
-            self.first.setdefault(row["reason"], row)
-
-
-def reasons(removed: Removed, record: Provenance) -> Iterator[Block]:
+def reasons(first: dict[str, Row], record: Provenance) -> Iterator[Block]:
+    """`first` has each reason's first row in `removed.jsonl`."""
     counts = sorted(record.counts.reasons["removed"].items(), key=lambda item: -item[1])
     if counts:
-        rows = [(spoken(name), _example(removed.first.get(name)), f"{n:,}") for name, n in counts[:MOST_ROWS]]
+        rows = [(spoken(name), _example(first.get(name)), f"{n:,}") for name, n in counts[:MOST_ROWS]]
         yield Table(
             "Why rows were set aside. `removed.jsonl` holds each one.",
             ("Reason", "First case", "Rows"),
@@ -49,7 +38,7 @@ def _example(row: Row | None) -> str:
     return shortened(f"{row['id']}: {why}" if why else row["id"], 160)
 
 
-def leaks(removed: Removed, record: Provenance) -> Iterator[Block]:
+def leaks(record: Provenance) -> Iterator[Block]:
     found = record.decontamination.value
     if found is None:
         yield Paragraph(

@@ -12,7 +12,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from passband._support.arrays import Ints
+from passband._support.arrays import Floats, Ints
 from passband.errors import PassbandError
 from passband.measurement import subjects_of
 from passband.measurement.order import seeded_order
@@ -48,9 +48,9 @@ class Groups(NamedTuple):
     names: list[str]
     of_row: Ints
     """An index into `names`, or -1 for a row that a sample left out."""
-    weights: NDArray[np.float64]
+    weights: Floats
     """How many rows each one stands for."""
-    counts: NDArray[np.float64]
+    counts: Floats
     """By group, then by place."""
     clustered: int = 0
     """Rows with no subject of their own, which were grouped by their text."""
@@ -72,10 +72,16 @@ class RowStatistics:
         self.ids: list[str] = []
         labels, numbers = array("q"), array("d")
         for number, path in enumerate(self._files):
+            expected = len(self.ids) + folder.provenance.outputs[path.name].rows
             try:
                 self._read(number, path, labels, numbers)
+                whole = len(self.ids) == expected
             except (OSError, ValueError, KeyError, TypeError):
-                raise self._damaged(path) from None
+                whole = False
+            if not whole:
+                raise PassbandError(
+                    f"{path} is not the file that its build wrote. Run the build again to rewrite it."
+                )
         self._file, self._offset, self.place, self._pool, self._subject = np.asarray(labels).reshape(-1, 5).T
         columns = np.asarray(numbers).reshape(-1, 9).T
         self.mean_reward, self._reward_std = columns[7:]
@@ -83,9 +89,6 @@ class RowStatistics:
             columns[:7]
         )
         self.measured = self.rollouts > 0
-        for number, path in enumerate(self._files):
-            if np.count_nonzero(self._file == number) != folder.provenance.outputs[path.name].rows:
-                raise self._damaged(path)
 
     def _read(self, number: int, path: Path, labels: "array[int]", numbers: "array[float]") -> None:
         pools, subjects, offset = self._pools, self._subjects, 0
@@ -102,12 +105,6 @@ class RowStatistics:
                 offset += len(line)
                 if self._sources:
                     self._sources.add(BUCKET_OF[row["reason"]], row)
-
-    @staticmethod
-    def _damaged(path: Path) -> PassbandError:
-        return PassbandError(
-            f"{path} is not the file that its build wrote. Run the build again to rewrite it."
-        )
 
     def __len__(self) -> int:
         return len(self.place)
@@ -136,10 +133,7 @@ class RowStatistics:
         return np.bincount(self.place, values, len(PLACES))
 
     def by_pool(self) -> Groups:
-        weights = np.ones(len(self))
-        return Groups(
-            list(self._pools), self._pool, weights, self._counts(self._pool, len(self._pools), weights)
-        )
+        return self._grouped(list(self._pools), self._pool, np.ones(len(self)))
 
     def by_subject(self) -> Groups:
         """Rows without a subject are clustered by their text.
@@ -159,10 +153,10 @@ class RowStatistics:
             with Pool.of(map(prompt_of, self.rows(chosen.tolist()))) as prompts:
                 titles = subjects_of(prompts, seed)
             subject[chosen] = [names.setdefault(title, len(names)) for title in titles]
-        counts = self._counts(subject, len(names), weights)
-        return Groups(list(names), subject, weights, counts, len(chosen), len(chosen) < len(unnamed))
+        groups = self._grouped(list(names), subject, weights)
+        return groups._replace(clustered=len(chosen), sampled=len(chosen) < len(unnamed))
 
-    def _counts(self, group: Ints, size: int, weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        known = group >= 0
-        cells = np.bincount((group * len(PLACES) + self.place)[known], weights[known], size * len(PLACES))
-        return cells.astype(float).reshape(size, len(PLACES))
+    def _grouped(self, names: list[str], of_row: Ints, weights: Floats) -> Groups:
+        known, size = of_row >= 0, len(names)
+        cells = np.bincount((of_row * len(PLACES) + self.place)[known], weights[known], size * len(PLACES))
+        return Groups(names, of_row, weights, cells.astype(float).reshape(size, len(PLACES)))

@@ -4,11 +4,12 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from passband._support.wording import counted, one_line, percent
+from passband.pools.values import Row
 from passband.records.measuring import Z_90
 from passband.records.rows import total_reward
 from passband.reporting.page import MOST_ROWS
@@ -18,8 +19,6 @@ from passband.statistics.prior import CountTable, fit_prior
 from passband.types import Bucket, Prompt, question_of
 from passband.verifiers import Judge
 from passband.verifiers.choice.options import letter_of, options_in
-
-Row = dict[str, Any]
 
 # Every figure in this module is a judgement.
 _NO_SKILL, _SOME_SKILL = 0.02, 0.1
@@ -56,10 +55,8 @@ class SourceCounts:
         """
         if (prompts := self.choices.total()) < _LEAST_PROMPTS:
             return None
-        (options, successes, rollouts), counts = (
-            np.array(list(self.choices)).T,
-            np.array([*self.choices.values()]),
-        )
+        options, successes, rollouts = np.array(list(self.choices)).T
+        counts = np.array(list(self.choices.values()))
         cells = CountTable(0 * options, successes, rollouts, counts.astype(float), np.arange(len(counts)))
         rate, error = pool_mean(cells, fit_prior(cells, 1, 0).weights, RATES, math.inf)
         chance = float(counts @ (1 / options) / prompts)

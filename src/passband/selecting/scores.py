@@ -12,16 +12,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from passband._support.arrays import Ints
+from passband._support.arrays import Floats, Ints
 from passband.curriculum.evidence import Id
 from passband.history.reading import REWARD_UNIT, History
 
-Scores: TypeAlias = NDArray[np.float64]
 Exact: TypeAlias = NDArray[Any]
 """Python's integers, which do not overflow."""
 
 
-def variance(history: History) -> Scores:
+def variance(history: History) -> Floats:
     """The population standard deviation of a prompt's pass rate over its visits (1-shot RLVR).
 
     sqrt(mean(r^2) - mean(r)^2). Sampling noise counts too, so it assumes groups of about equal size.
@@ -43,7 +42,7 @@ def _totals(history: History, of_groups: Ints) -> Ints:
     return totals
 
 
-def hardest(history: History) -> Scores:
+def hardest(history: History) -> Floats:
     """1 - the mean reward over the whole run.
 
     Prompts that never earned any reward are left out, and so are those with partial rewards that never differed.
@@ -56,13 +55,13 @@ def hardest(history: History) -> Scores:
     return np.where(np.where(partial > 0, mixed, successes) > 0, ((unit - rate) / unit).astype(float), np.nan)
 
 
-def never_solved(history: History) -> Scores:
+def never_solved(history: History) -> Floats:
     """How often a prompt that never earned any reward was tried: its rollouts, or in a trace its visits."""
     tries = np.bincount(history.prompt) if history.format == "trace" else _totals(history, history.rollouts)
     return np.where(_totals(history, history.successes + history.partial) == 0, tries, np.nan)
 
 
-def random(ids: Iterable[Id], seed: int) -> Scores:
+def random(ids: Iterable[Id], seed: int) -> Floats:
     """Uniform on [0, 1), from the id and the seed alone."""
     digests = b"".join(hashlib.blake2b(f"{seed}:{id}".encode(), digest_size=8).digest() for id in ids)
     return np.asarray((np.frombuffer(digests, "<u8") >> 11) / 2**53)
@@ -130,7 +129,7 @@ def _passes(step: Ints, visit: Ints) -> Ints:
     return np.searchsorted(begins, place, side="right") - 1
 
 
-def limr(history: History, epochs: Epochs) -> Scores:
+def limr(history: History, epochs: Epochs) -> Floats:
     """How closely a prompt's pass rate follows the mean of all prompts (LIMR).
 
     1 - sum_e (r[e] - m[e])^2 / sum_e (1 - m[e])^2, where r[e] is its pass rate in epoch e and m[e] the mean. A missing
@@ -160,7 +159,7 @@ def limr(history: History, epochs: Epochs) -> Scores:
     return np.asarray((most - distance) / most, float)
 
 
-def best(scores: Scores, keep: int | None = None, min_score: float | None = None) -> Ints:
+def best(scores: Floats, keep: int | None = None, min_score: float | None = None) -> Ints:
     """Positions by falling score, with ties in input order. A score of exactly `min_score` is kept."""
     ranked = np.flatnonzero(scores >= (-np.inf if min_score is None else min_score))
     return ranked[np.argsort(-scores[ranked], kind="stable")][:keep]

@@ -7,7 +7,7 @@ from typing import Any
 from passband.records import ledger
 from passband.records.folder import Folder, home_of
 from passband.records.reviews import Review, Reviews, text_key
-from passband.records.rows import prompt_of
+from passband.records.rows import mean_reward, prompt_of
 from passband.triage.evidence import grouped
 from passband.triage.suspicion import RARE_PASS_RATE, Triage
 from passband.types import question_of
@@ -42,7 +42,7 @@ class Unfit:
         """Whether an unreviewed, rarely solved row would head the review's queue as a likely wrong gold."""
         if not self.has_rollouts or row.get("rollouts", 0) < _LEAST_AGREEING:
             return False
-        if row.get("mean_reward", row["successes"] / row["rollouts"]) > RARE_PASS_RATE:
+        if mean_reward(row) > RARE_PASS_RATE:
             return False
         prompt = prompt_of(row)
         verifier = self._judge.name_for(prompt)
