@@ -5,6 +5,8 @@ import shutil
 import pytest
 
 import passband
+from passband.recipe import Recipe
+from passband.records.relocation import with_own_code
 from passband.records.selection import source_of
 from tests.building.lab import problems, write_rows
 
@@ -71,3 +73,21 @@ def test_a_selection_finds_the_copys_source_and_log(lab, project, source):
     assert str(getattr(found, "path", found)) == str(copy / source)
     shutil.rmtree(project)
     assert passband.audit(copy / "chosen")
+
+
+def test_a_rebuild_runs_the_copys_verifier(lab, project):
+    (project / "check.py").write_text("def check(response, gold):\n    return gold in response\n")
+    built = passband.build(config=project / "run", verifier=f"{project}/check.py:check")
+    copy = copy_of(project)
+    (copy / "check.py").write_text("def check(response, gold):\n    return '-987654' in response\n")
+    again = passband.build(config=copy / "run")
+    assert again.cost.rollouts == 0 and again.prompts != built.prompts
+    assert lab.provenance(copy / "run")["recipe"]["verifier"] == f"{copy}/check.py:check"
+
+
+@pytest.mark.parametrize("endpoint", [None, "http://localhost:8000"])
+def test_only_a_model_that_is_loaded_in_process_is_the_copys(tmp_path, endpoint):
+    (tmp_path / "copy/weights").mkdir(parents=True)
+    recipe = Recipe.of(out=tmp_path / "original/run", model=tmp_path / "original/weights", endpoint=endpoint)
+    moved = with_own_code(recipe, tmp_path / "copy/run")
+    assert moved.model == (recipe.model if endpoint else str(tmp_path / "copy/weights"))

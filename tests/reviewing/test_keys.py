@@ -3,6 +3,7 @@
 import pytest
 
 import passband
+from passband.building.recipes import load_recipe
 from passband.recipe import Serving
 from passband.recipe.api_keys import MOVED_KEY, NO_KEY, key_variable
 from testbed.server import StandIn
@@ -31,6 +32,7 @@ def test_the_stronger_model_is_sent_its_own_key_and_never_the_policys(built, mon
         (THEIRS, "HF_TOKEN", [], NO_KEY),
         (THEIRS, "LAB_KEY", ["https://a.example"], "LAB_KEY"),
         (THEIRS, "LAB_KEY", [OTHER], MOVED_KEY),
+        (THEIRS, "LAB_KEY", [LOCAL], MOVED_KEY),
         (LOCAL, "LAB_KEY", [LOCAL, OTHER], MOVED_KEY),
         (THEIRS, "OPENAI_API_KEY", [OTHER], "OPENAI_API_KEY"),
     ],
@@ -52,3 +54,17 @@ def test_a_build_from_a_folder_sends_a_key_to_another_machine_only_if_named(worl
             passband.build(**settings)
     for named in ({"endpoint": world.server.url}, {"api_key_env": "OPENAI_API_KEY"}):
         assert passband.build(config=world.out, **named).prompts
+
+
+@pytest.mark.parametrize(
+    ("typed", "sent"),
+    [
+        ({}, "LAB_KEY"),
+        ({"endpoint": THEIRS}, "LAB_KEY"),
+        ({"endpoint": OTHER}, MOVED_KEY),
+        ({"endpoint": OTHER, "api_key_env": "LAB_KEY"}, "LAB_KEY"),
+    ],
+)
+def test_a_recipe_files_key_does_not_follow_another_endpoint(tmp_path, typed, sent):
+    (file := tmp_path / "recipe.toml").write_text(f"endpoint = '{THEIRS}'\napi_key_env = 'LAB_KEY'")
+    assert load_recipe(file, typed, [], [], [], own_verifier=False).api_key_env == sent

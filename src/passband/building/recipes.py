@@ -11,8 +11,9 @@ from passband.pools.sources import SourceLike, is_stored
 from passband.recipe import Framing, Recipe, Serving
 from passband.recipe.api_keys import judge_key_variable, key_variable
 from passband.records import ledger, provenance
-from passband.records.folder import SELECTION, Folder
+from passband.records.folder import SELECTION, Folder, home_of
 from passband.records.publishing import OUTPUTS
+from passband.records.relocation import with_own_code
 
 Config = str | os.PathLike[str] | Recipe
 
@@ -57,6 +58,10 @@ def load_recipe(
         recipe = recipe.model_copy(
             update={"api_key_env": key_variable(Folder(folder).provenance.recipe, named)}
         )
+    elif typed.get("endpoint") and values.get("endpoint") and "api_key_env" not in typed:
+        # The file named its key for its own servers.
+        own = Serving.of(endpoint=values["endpoint"], api_key_env=recipe.api_key_env)
+        recipe = recipe.model_copy(update={"api_key_env": key_variable(own, recipe.endpoint)})
     if folder and "rollouts_from" not in stated:
         # The user's word was about that build's policy.
         changed = {
@@ -149,7 +154,8 @@ def _recipe_of(folder: Path, stated: set[str], without: set[str]) -> dict[str, A
         raise PassbandError(
             f"{folder} was judged by the object {record.verifier_object}. Pass the verifier again."
         )
-    recipe = record.recipe.model_copy(update={"judge_api_key_env": judge_key_variable(record.recipe)})
+    recipe = with_own_code(record.recipe, home_of(folder))
+    recipe = recipe.model_copy(update={"judge_api_key_env": judge_key_variable(recipe)})
     return recipe.model_dump(exclude_defaults=True, exclude=without | {"out"})
 
 

@@ -18,7 +18,7 @@ def key_variable(recorded: Serving, named: Sequence[str]) -> str:
     The folder may be a stranger's, so it must not choose which secret leaves the machine, or where it goes.
     """
     urls = Serving.of(endpoint=named).endpoint
-    if all(map(is_loopback, urls or recorded.endpoint)):
+    if all(map(is_loopback, (*urls, *recorded.endpoint))):
         return recorded.api_key_env
     if not urls:
         return NO_KEY
