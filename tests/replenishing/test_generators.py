@@ -11,7 +11,7 @@ from passband.exporting import export
 from passband.recipe import Verifying
 from passband.records.rows import prompt_of
 from passband.replenishing import generating, replenish
-from passband.replenishing.generating import Generators, TooSlow, Unusable
+from passband.replenishing.generating import Generators, GeneratorUnusable, TooSlow
 from passband.replenishing.rows import COLUMN, SCORER
 from passband.types import Rollout
 from passband.verifiers import Judge
@@ -186,7 +186,7 @@ def test_a_problem_with_many_answers_is_judged_without_a_gold(generators, judge)
     ("name", "why"), [("game_of_life_halting", "I do not know"), ("puzzle24", "other problems")]
 )
 def test_a_scorer_that_accepts_wrong_answers_is_not_used(generators, name, why):
-    with pytest.raises(Unusable, match=why):
+    with pytest.raises(GeneratorUnusable, match=why):
         drawn(generators, name, 16)
 
 

@@ -100,12 +100,12 @@ def _joined(source: str, recipe: Recipe, pool: Pool) -> _Log:
         told = str(error).replace("--solved-by", f"{path}::solved_by=NAME")
         told = told.replace("--solved-at", f"{path}::solved_at=REWARD")
         raise PassbandError(f"--from takes a finished build or a training log. {told}") from None
-    candidates = _Candidates(pool)
+    candidates = _PoolsToJoin(pool)
     history, positions, _ = join(history, candidates)
     return _Log(path, history, [None if at is None else candidates.ids[at] for at in positions])
 
 
-class _Candidates:
+class _PoolsToJoin:
     """The pools, as a log is joined to them."""
 
     build = None

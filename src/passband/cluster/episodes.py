@@ -23,7 +23,7 @@ _CLOSING_SECONDS = 30.0
 """What a node gets for cleaning up. A judgement."""
 
 
-class _Node:
+class _HostActor:
     """The local host, as an actor."""
 
     def __init__(self, recipe: str, folder: str, facts: EnvironmentFacts) -> None:
@@ -69,7 +69,7 @@ class ClusterHost:
         if not self._nodes:
             count = sum(node["Alive"] and "CPU" in node["Resources"] for node in ray.nodes())
             # No CPU is reserved, so that verifiers can always run.
-            actor = ray.remote(_Node).options(
+            actor = ray.remote(_HostActor).options(
                 num_cpus=0, scheduling_strategy="SPREAD", max_concurrency=100_000, max_restarts=-1
             )
             self._nodes = [actor.remote(*self._setup) for _ in range(max(1, count))]

@@ -16,7 +16,7 @@ from passband.recipe import Serving
 from passband.types import Content, PolicyInput, Rollout
 
 
-class _Host:
+class _EngineActor:
     """The local engine, as an actor."""
 
     def __init__(self, settings: str) -> None:
@@ -131,7 +131,7 @@ class Replicas(Engine):
 
     async def _start(self) -> _Replica:
         settings = self._settings.model_dump_json(include=set(Serving.model_fields))
-        actor: Any = ray.remote(_Host).options(**self._options).remote(settings)
+        actor: Any = ray.remote(_EngineActor).options(**self._options).remote(settings)
         self._actors.append(actor)
         try:
             await asyncio.wait_for(asyncio.wrap_future(actor.placed.remote().future()), self._patience)

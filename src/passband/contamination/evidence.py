@@ -140,7 +140,7 @@ class EvalItem:
         """A multiple-choice item's question, if that says what is asked."""
 
 
-class Comparison(NamedTuple):
+class PairComparison(NamedTuple):
     evidence: LeakEvidence
     texts: tuple[str, str]
     """The parts of the row and the item that an encoder should read."""
@@ -158,7 +158,7 @@ def likeness(row: Passage, item: EvalItem, corpus: Corpus) -> float:
     return max(covered, 0.6 * share(nats(shared, corpus.weights), nats(row.vocabulary, corpus.weights)))
 
 
-def compare(row: Passage, item: EvalItem, corpus: Corpus, lead: float) -> Comparison:
+def compare(row: Passage, item: EvalItem, corpus: Corpus, lead: float) -> PairComparison:
     weights = corpus.weights
     core = corpus.core(row)
     window = _window(row, item.terms, weights)
@@ -224,7 +224,7 @@ def compare(row: Passage, item: EvalItem, corpus: Corpus, lead: float) -> Compar
     )
     variant = (item.generated or item.short) and _filled_differently(ours, theirs, evidence)
     other_answer = item.short and evidence.equal_gold < 0 and bool(row.options and item.passage.options)
-    return Comparison(evidence, texts, variant or other_answer or offers_other_options(row, item))
+    return PairComparison(evidence, texts, variant or other_answer or offers_other_options(row, item))
 
 
 def offers_other_options(row: Passage, item: EvalItem) -> bool:

@@ -11,19 +11,19 @@ from passband.contamination.candidates import Candidates, Translations
 from passband.contamination.corpus import Corpus, sample_of
 from passband.contamination.encoder import Embeddings
 from passband.contamination.evidence import (
-    Comparison,
     LeakEvidence,
+    PairComparison,
     compare,
     is_relettered,
     likeness,
     offers_other_options,
 )
 from passband.contamination.exact_matches import Copies, questions_of
-from passband.contamination.pair_scores import EMBEDDING, NGRAM, Findings, Table, joined, table_of
+from passband.contamination.pair_scores import EMBEDDING, NGRAM, Findings, PairTable, joined, table_of
 from passband.contamination.passages import Passage, passage_of
 from passband.contamination.questions import ClosingQuestions, QuestionEvidence, QuestionPair, as_questions
 from passband.contamination.scorer import fitted_scorer, look_of, probability
-from passband.contamination.workers import ChunkMapper, Row, over_rows, uncollected
+from passband.contamination.workers import ChunkMapper, MatchedRow, over_rows, uncollected
 from passband.types import Prompt, as_text
 
 DOUBTFUL_SCORES = (0.05, 0.8)
@@ -68,7 +68,7 @@ class Doubts(NamedTuple):
 
 
 class Weighed(NamedTuple):
-    compared: list[tuple[int, int, Comparison]]
+    compared: list[tuple[int, int, PairComparison]]
     """The pairs of row and item that need a score."""
     found: list[tuple[int, int, int, float]]
     """Findings for those that need none."""
@@ -89,7 +89,7 @@ class EvidenceMatcher:
         self.translations = Translations(passages, self.corpus)
 
     @uncollected()
-    def __call__(self, chunk: list[Row]) -> tuple[Table, Doubts]:
+    def __call__(self, chunk: list[MatchedRow]) -> tuple[PairTable, Doubts]:
         rows = [passage_of(as_text(content), gold) for content, gold in chunk]
         copies = self.copies(chunk)
         compared, found, questions = self.weigh(rows)
@@ -160,7 +160,7 @@ def match_on_evidence(
     prompts: Sequence[Prompt], items: Sequence[Prompt], embeddings: Embeddings, mapper: ChunkMapper | None
 ) -> Findings:
     parts = []
-    looks: list[tuple[int, Future[Table]]] = []
+    looks: list[tuple[int, Future[PairTable]]] = []
     # The encoder frees the interpreter, so it looks at one chunk's doubts while the next chunks are weighed.
     with ThreadPoolExecutor(1) as encoder:
         for start, (table, doubts) in over_rows(EvidenceMatcher(prompts, items), prompts, mapper):
@@ -173,7 +173,7 @@ def match_on_evidence(
     return Findings(table, len(np.unique(table["row"][table["layer"] == EMBEDDING])))
 
 
-def _second_look(doubts: Doubts, embeddings: Embeddings) -> Table:
+def _second_look(doubts: Doubts, embeddings: Embeddings) -> PairTable:
     questions = read_questions(doubts.questions, embeddings)
     scores = probability(fitted_scorer().question([evidence for _, _, evidence in questions]))
     reworded = (
@@ -198,7 +198,7 @@ def read_questions(
     ]
 
 
-def _rescored(doubts: list[DoubtfulPair], embeddings: Embeddings) -> Table:
+def _rescored(doubts: list[DoubtfulPair], embeddings: Embeddings) -> PairTable:
     readable = [d for d in doubts if embeddings.can_read(d.row_text) and embeddings.can_read(d.item_text)]
     cosines = cosines_of([d.row_text for d in readable], [d.item_text for d in readable], embeddings)
     again = {

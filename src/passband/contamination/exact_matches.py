@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from passband.contamination.normalization import exact_form, normalized_form
-from passband.contamination.pair_scores import EXACT, NORMALIZED, Table, table_of
-from passband.contamination.workers import Row, uncollected
+from passband.contamination.pair_scores import EXACT, NORMALIZED, PairTable, table_of
+from passband.contamination.workers import MatchedRow, uncollected
 from passband.types import Message, Prompt, as_text, question_of, text_of
 
 _NOT_LETTERS = bytes(byte for byte in range(256) if not bytes([byte]).isalpha())
@@ -26,7 +26,7 @@ class Copies:
         self._letters = set(map(_letters_of, [*self._exact, *self._normalized]))
 
     @uncollected()
-    def __call__(self, rows: Sequence[Row]) -> Table:
+    def __call__(self, rows: Sequence[MatchedRow]) -> PairTable:
         findings = []
         for row, (content, _) in enumerate(rows):
             for text in (content,) if isinstance(content, str) else _texts_of(content):

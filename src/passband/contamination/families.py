@@ -11,7 +11,7 @@ from passband.contamination.corpus import sample_of
 from passband.contamination.fingerprints import without_examples
 from passband.contamination.normalization import TokenCache, digest
 from passband.contamination.passages import Passage, Sentence, is_instruction, template_of
-from passband.contamination.workers import Row, over_rows, uncollected
+from passband.contamination.workers import MatchedRow, over_rows, uncollected
 from passband.types import Prompt
 
 BANDS, ROWS = 24, 3
@@ -35,7 +35,7 @@ class MinHasher:
         }
 
     @uncollected()
-    def __call__(self, rows: list[Row]) -> NDArray[np.uint16]:
+    def __call__(self, rows: list[MatchedRow]) -> NDArray[np.uint16]:
         templates = [self._template(Passage(without_examples(content))) for content, _ in rows]
         terms = np.fromiter(map(_HASHES.__getitem__, chain.from_iterable(templates)), dtype=np.uint64)
         starts = np.cumsum([0, *map(len, templates[:-1])])

@@ -19,7 +19,7 @@ from passband.contamination.passages import (
     passage_of,
     template_of,
 )
-from passband.contamination.workers import Row, uncollected
+from passband.contamination.workers import MatchedRow, uncollected
 from passband.types import Content, as_text
 
 FINGERPRINT = np.dtype(
@@ -108,7 +108,7 @@ class Fingerprints:
         self._rare = TokenCache(self._hash_if_rare)
 
     @uncollected()
-    def __call__(self, rows: list[Row]) -> NDArray[np.void]:
+    def __call__(self, rows: list[MatchedRow]) -> NDArray[np.void]:
         keys = [(as_text(content), gold) for content, gold in rows]
         places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
         parts = [SentenceRoles(text, gold, self.corpus) for text, gold in places]

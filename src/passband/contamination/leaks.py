@@ -15,7 +15,7 @@ from passband.contamination.encoder import Embeddings, Encoder
 from passband.contamination.evidence_matcher import match_on_evidence
 from passband.contamination.exact_matches import Copies
 from passband.contamination.leak_pairs import LeakPair
-from passband.contamination.pair_scores import FINDING, NGRAM, Findings, Table, joined, table_of
+from passband.contamination.pair_scores import FINDING, NGRAM, Findings, PairTable, joined, table_of
 from passband.contamination.plain_matcher import match_plainly
 from passband.contamination.record import LAYERS, LeakRecord, SuiteLeaks
 from passband.contamination.workers import ChunkMapper, over_rows
@@ -111,13 +111,13 @@ class Leaks:
         return np.array([0, 0, self.settings.leak_threshold, self.settings.leak_threshold])
 
     @cached_property
-    def _hits(self) -> Table:
+    def _hits(self) -> PairTable:
         table = self.findings.table
-        hits: Table = table[table["score"] >= self._thresholds[table["layer"]]]
+        hits: PairTable = table[table["score"] >= self._thresholds[table["layer"]]]
         return hits
 
     @cached_property
-    def _credited(self) -> Table:
+    def _credited(self) -> PairTable:
         hits = self._hits
         return np.sort(_first_per_row(hits[np.lexsort((hits["item"], -hits["score"], hits["layer"]))]))
 
@@ -135,7 +135,7 @@ class Leaks:
     def _pair(self, row: int, number: int, layer: int, score: float) -> LeakPair:
         return LeakPair(self.prompts[row], *self._items[number], LAYERS[layer], score)
 
-    def _distinct(self, table: Table, count: int) -> list[LeakPair]:
+    def _distinct(self, table: PairTable, count: int) -> list[LeakPair]:
         """The first pairs of a table, with one for each text of the pool."""
         pairs: dict[str, LeakPair] = {}
         for finding in table:
@@ -201,5 +201,5 @@ def _items_of(suites: Sequence[Suite]) -> list[Prompt]:
     return [item for suite in suites for item in suite.items]
 
 
-def _first_per_row(table: Table) -> Table:
+def _first_per_row(table: PairTable) -> PairTable:
     return table[np.sort(np.unique(table["row"], return_index=True)[1])]

@@ -12,20 +12,20 @@ EXACT, NORMALIZED, NGRAM, EMBEDDING = range(4)
 FINDING = np.dtype([("row", "<i8"), ("item", "<i4"), ("layer", "i1"), ("score", "<f8")])
 """`item` counts through all the suites."""
 
-Table: TypeAlias = NDArray[np.void]
+PairTable: TypeAlias = NDArray[np.void]
 
 
 class Findings(NamedTuple):
-    table: Table
+    table: PairTable
     embedded: int
     """Rows whose score drew on the encoder."""
 
 
-def table_of(findings: Iterable[tuple[int, int, int, float]]) -> Table:
+def table_of(findings: Iterable[tuple[int, int, int, float]]) -> PairTable:
     return np.array(list(findings), dtype=FINDING)
 
 
-def joined(parts: Iterable[tuple[int, Table]]) -> Table:
+def joined(parts: Iterable[tuple[int, PairTable]]) -> PairTable:
     """One table from those of chunks, each with its first row's position."""
     tables = [table_of([])]
     for start, table in parts:

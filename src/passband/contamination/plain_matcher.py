@@ -11,8 +11,8 @@ from passband.contamination.encoder import Embeddings
 from passband.contamination.exact_matches import Copies, questions_of
 from passband.contamination.inverted_index import incidence
 from passband.contamination.normalization import normalized_form
-from passband.contamination.pair_scores import EMBEDDING, NGRAM, Findings, Table, joined, table_of
-from passband.contamination.workers import ChunkMapper, Row, over_rows
+from passband.contamination.pair_scores import EMBEDDING, NGRAM, Findings, PairTable, joined, table_of
+from passband.contamination.workers import ChunkMapper, MatchedRow, over_rows
 from passband.types import Prompt, question_of
 
 _MAX_CELLS = 4_000_000
@@ -32,7 +32,7 @@ class Overlaps:
         self._items = incidence(grams, self._columns).T.tocsr()
         self._sizes = np.array([len(each) for each in grams], dtype=np.float64)
 
-    def __call__(self, rows: list[Row]) -> tuple[Table, list[str]]:
+    def __call__(self, rows: list[MatchedRow]) -> tuple[PairTable, list[str]]:
         questions = [question_of(content) for content, _ in rows]
         parts = [(0, self.copies(rows))]
         for start in range(0, len(rows), self.step):
@@ -42,7 +42,7 @@ class Overlaps:
             parts.append((start, self.closest(shared / (sizes[:, None] + self._sizes - shared), NGRAM)))
         return joined(parts), questions
 
-    def closest(self, similarity: NDArray[np.float64], layer: int) -> Table:
+    def closest(self, similarity: NDArray[np.float64], layer: int) -> PairTable:
         """Each row's most similar item of each suite."""
         return table_of(
             (row, item, layer, score)

@@ -12,7 +12,7 @@ from passband.types import Content, Prompt
 T = TypeVar("T")
 R = TypeVar("R")
 
-Row: TypeAlias = tuple[Content, str]
+MatchedRow: TypeAlias = tuple[Content, str]
 """All that a matcher reads of a prompt: its text and its gold."""
 
 CHUNK_ROWS = 1000
@@ -28,13 +28,13 @@ class ChunkMapper(Protocol):
 
 
 def over_rows(
-    function: Callable[[list[Row]], R], prompts: Sequence[Prompt], mapper: ChunkMapper | None
+    function: Callable[[list[MatchedRow]], R], prompts: Sequence[Prompt], mapper: ChunkMapper | None
 ) -> Iterator[tuple[int, R]]:
     """Each chunk's first position, and the function's result on it."""
     starts: deque[int] = deque()
 
-    def chunks() -> Iterator[list[Row]]:
-        chunk: list[Row] = []
+    def chunks() -> Iterator[list[MatchedRow]]:
+        chunk: list[MatchedRow] = []
         start = size = 0
         for prompt in prompts:
             chunk.append((prompt.prompt, prompt.gold))

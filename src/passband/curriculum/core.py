@@ -33,7 +33,7 @@ LOST_AFTER = 100
 """Steps after which a group that has not come back no longer keeps its prompt from being drawn. Set by hand."""
 
 
-class _Options(CurriculumKeywords, total=False):
+class _LoadKeywords(CurriculumKeywords, total=False):
     group_size: int
     seed: int
     recipe: str
@@ -96,13 +96,13 @@ class Curriculum:
         build: str | os.PathLike[str],
         *,
         buckets: Sequence[Bucket] | None = None,
-        **options: Unpack[_Options],
+        **options: Unpack[_LoadKeywords],
     ) -> Self:
         """Start from a build's usable prompts (or only these `buckets`), with their text, rollouts and domains."""
         from passband.curriculum.builds import read_build
 
         start = read_build(build, buckets)
-        usual: _Options = {"texts": start.texts, "measured": start.measured}
+        usual: _LoadKeywords = {"texts": start.texts, "measured": start.measured}
         if options.get("recipe") == "static":
             usual["keep"] = start.band
         if "domains" not in options:

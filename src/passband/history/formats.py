@@ -24,7 +24,7 @@ _TRACE_VERSION = 1
 _FINEST = 10**9
 
 
-class Reader:
+class LogReader:
     """Reads the files of one log, in order."""
 
     def __init__(self, solved: Solved) -> None:
@@ -183,7 +183,7 @@ class Format(NamedTuple):
     name: str
     fits: Callable[[dict[str, Any]], bool]
     """Whether a log with this first row is of this kind."""
-    read: Callable[[Reader, Rows, Path | None], Iterator[Seen]]
+    read: Callable[[LogReader, Rows, Path | None], Iterator[Seen]]
     leaves_out: str = ""
 
 
@@ -197,28 +197,28 @@ FORMATS = (
     Format(
         "trace",
         _is_trace,
-        Reader.trace,
+        LogReader.trace,
         "A trace has no steps and no group sizes, so a prompt's visits are taken as its epochs.",
     ),
-    Format("passband", lambda row: "id" in row and ("rewards" in row or "solved" in row), Reader.passband),
+    Format("passband", lambda row: "id" in row and ("rewards" in row or "solved" in row), LogReader.passband),
     Format(
         "trl",
         lambda row: row.keys() >= {"step", "prompt", "advantage"},
-        Reader.trl,
+        LogReader.trl,
         "TRL logs only the latest generation batch, once in logging_steps (a tenth of the groups by default), and "
         "does not mark an evaluation's completions, which can take the place of training's.",
     ),
     Format(
         "verl",
         lambda row: row.keys() >= {"step", "input", "score"},
-        Reader.verl,
+        LogReader.verl,
         "verl dumps only the groups that it trained on. With algorithm.filter_groups the silent ones are missing, "
         "so pass rates lean to the middle and never-solved prompts do not appear.",
     ),
     Format(
         "verifiers",
         lambda row: row.keys() >= {"task", "traces"},
-        Reader.verifiers,
+        LogReader.verifiers,
         "Episodes that failed, and those of a training run's evaluations, are left out. A vf-eval run has no "
         "steps, so it counts as one visit to each prompt.",
     ),

@@ -22,7 +22,7 @@ _USUAL_TEMPLATES = 32
 """The most templates that are tried on a logged prompt before it is searched."""
 
 
-class Candidates(Protocol):
+class JoinablePool(Protocol):
     """A pool or a build, with rows in the shape of a build's."""
 
     name: str
@@ -44,7 +44,7 @@ class Joined(NamedTuple):
     by: str
 
 
-def join(history: History, pool: Candidates) -> Joined:
+def join(history: History, pool: JoinablePool) -> Joined:
     """Match by the first kind of key that finds any prompt."""
     by, positions = next(
         ((by, found) for by, found in _attempts(history, pool) if any(at is not None for at in found)),
@@ -77,7 +77,7 @@ def join(history: History, pool: Candidates) -> Joined:
     return Joined(replace(history, ids=ids, texts={}, prompt=np.array(merged)[history.prompt]), places, by)
 
 
-def _attempts(history: History, pool: Candidates) -> Iterator[tuple[str, list[int | None]]]:
+def _attempts(history: History, pool: JoinablePool) -> Iterator[tuple[str, list[int | None]]]:
     def by_key(keys: Iterable[Any]) -> list[int | None]:
         named = [str(key) for key in keys if key is not None]
         places = {key: at for at, key in enumerate(named)}
@@ -102,7 +102,7 @@ def _plain(text: str) -> str:
     return " ".join(text.split())
 
 
-def _by_text(logged: Sequence[Content], pool: Candidates) -> list[int | None]:
+def _by_text(logged: Sequence[Content], pool: JoinablePool) -> list[int | None]:
     """A logged prompt is a pool's question inside some template, such as a chat template or an instruction.
 
     Holding a question is not enough, since it may be a worked example or part of a longer question. The text around
@@ -146,7 +146,7 @@ def _unwrapped(texts: list[str], asked: Mapping[str, Any], support: int) -> Iter
             yield text, max(found, key=len)
 
 
-def _closest(places: list[int], text: str, pool: Candidates) -> int:
+def _closest(places: list[int], text: str, pool: JoinablePool) -> int:
     """Of the rows that ask one question, the first whose other messages fit the logged text best."""
 
     def fit(at: int) -> int:

@@ -16,7 +16,7 @@ from passband.curriculum.log import GROUPS, read_provenance
 from passband.curriculum.solved import Solved
 from passband.errors import PassbandError
 from passband.history.files import files_of, numbered_rows
-from passband.history.formats import FORMATS, Format, Reader
+from passband.history.formats import FORMATS, Format, LogReader
 from passband.types import Content
 
 REWARD_UNIT = 10**7
@@ -83,7 +83,7 @@ def read_history(log: LogLike, *, solved_by: str | None = None, solved_at: float
 
 
 def read_as(log: LogLike, solved: Solved) -> History:
-    reader, table = Reader(solved), _Table()
+    reader, table = LogReader(solved), _GroupArrays()
     files, record = [], None
     paths = log if isinstance(log, list | tuple) and log else [log]
     if all(isinstance(path, str | os.PathLike) for path in paths):
@@ -119,14 +119,14 @@ def _without_arrays(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else value
 
 
-class _Table:
+class _GroupArrays:
     def __init__(self) -> None:
         self.format: Format | None = None
         self.ids: list[Id] = []
         self.groups = array("q")
         self._positions: dict[Id, int] = {}
 
-    def read(self, numbered: Iterator[tuple[int, Any]], path: Path | None, reader: Reader) -> None:
+    def read(self, numbered: Iterator[tuple[int, Any]], path: Path | None, reader: LogReader) -> None:
         number = 0
 
         def rows() -> Iterator[dict[str, Any]]:

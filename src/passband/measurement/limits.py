@@ -35,7 +35,7 @@ _ROLLOUTS_EXAMINED = 20_000
 """Of those that 0.1.0 stored, for the limit of a build that did not finish."""
 
 
-class _Source(NamedTuple):
+class _LimitedPolicy(NamedTuple):
     """This policy under one token limit, where 0 is none but the context."""
 
     limit: int
@@ -53,7 +53,7 @@ class _Source(NamedTuple):
 class _Offer(NamedTuple):
     """What one source has for one prompt."""
 
-    source: _Source
+    source: _LimitedPolicy
     limit: int
     """The prompt's limit now."""
     plain: bool
@@ -61,7 +61,7 @@ class _Offer(NamedTuple):
     samples: list[tuple[Earlier, How, int]]
 
     @property
-    def terms(self) -> tuple[_Source, int, bool]:
+    def terms(self) -> tuple[_LimitedPolicy, int, bool]:
         return self.source, self.limit, self.plain
 
 
@@ -104,8 +104,8 @@ def keys_under_any_limit(policy: Connection, ledger: Ledger) -> set[str]:
 
 
 def _usable(
-    keyed: KeyedPrompts, policy: Connection, ledger: Ledger, sources: list[_Source]
-) -> set[tuple[_Source, int, bool]]:
+    keyed: KeyedPrompts, policy: Connection, ledger: Ledger, sources: list[_LimitedPolicy]
+) -> set[tuple[_LimitedPolicy, int, bool]]:
     """The terms that add samples and can be met. They hold for all prompts or none: to draw again only the prompts
     with a cut-off rollout would favour short ones."""
     adding, cut_off, uncounted = set(), set(), set()
@@ -143,7 +143,7 @@ def _usable(
 
 
 def _offers(
-    keyed: KeyedPrompts, policy: Connection, ledger: Ledger, sources: list[_Source]
+    keyed: KeyedPrompts, policy: Connection, ledger: Ledger, sources: list[_LimitedPolicy]
 ) -> Iterator[tuple[bytes, Prompt, set[int], list[_Offer]]]:
     """Each prompt that another limit knows: with its key, the samples that it has, and the offers, best first."""
     context = policy.identity.context
@@ -162,7 +162,7 @@ def _offers(
             yield own, prompt, {held.sample for held in reuse.held(ledger, ledger.find(own) or 0)}, offers
 
 
-def _fitted(earlier: Earlier, source: _Source, limit: int, context: int | None) -> tuple[How, int]:
+def _fitted(earlier: Earlier, source: _LimitedPolicy, limit: int, context: int | None) -> tuple[How, int]:
     """What becomes of a rollout, and its tokens then. It is cut by its stored length, as `plan` counts it.
 
     That length is an estimate where a request had several choices. A cut-off rollout's is known: it is the limit.
@@ -176,7 +176,7 @@ def _fitted(earlier: Earlier, source: _Source, limit: int, context: int | None) 
     return "whole", tokens
 
 
-def _sources(policy: Connection, ledger: Ledger, limits: set[int]) -> list[_Source]:
+def _sources(policy: Connection, ledger: Ledger, limits: set[int]) -> list[_LimitedPolicy]:
     """The keys that this policy may have had under other limits, the highest first."""
     runs = policy.runs(ledger)
     if not runs:
@@ -186,7 +186,7 @@ def _sources(policy: Connection, ledger: Ledger, limits: set[int]) -> list[_Sour
     contexts = {Identity.model_validate_json(run.policy).context for run in runs}
     largest = max(filter(None, contexts), default=None)
     sources = {
-        _Source(limit, context, key)
+        _LimitedPolicy(limit, context, key)
         for limit in limits
         for context in ([largest] if limit else contexts)
         for key in policy.keys_under(limit, context, ledger)

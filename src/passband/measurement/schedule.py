@@ -41,7 +41,7 @@ class Placements:
         return REASONS[self.reasons.item(position)]
 
 
-class _Run:
+class _OpenStep:
     """An open step, in plain lists, which are quicker than arrays one item at a time."""
 
     def __init__(self, step: Step, tally: RolloutCounts, order: Ints) -> None:
@@ -119,8 +119,8 @@ class Schedule:
         self.most = max(planner.most, planner.settings.confirm or 0, *floors.values(), *settled.values())
         """The most rollouts that it will ever ask of one prompt, unless more than that were imported."""
         self._steps = self._all_steps(self._in_order(settled), self._in_order(floors))
-        self._runs: deque[_Run] = deque()
-        self._out: dict[int, tuple[_Run, int]] = {}
+        self._runs: deque[_OpenStep] = deque()
+        self._out: dict[int, tuple[_OpenStep, int]] = {}
         self._waiting = self._ended = False
         self._told = 0
 
@@ -198,7 +198,7 @@ class Schedule:
         yield from planner.top_up(members, floors[members])
         yield from tally.wait()
 
-    def _ready_run(self) -> _Run | None:
+    def _ready_run(self) -> _OpenStep | None:
         runs = self._runs
         while True:
             for run in runs:
@@ -218,7 +218,7 @@ class Schedule:
         step = next(self._steps, False)
         self._waiting, self._ended = step is None, step is False
         if isinstance(step, Step):
-            self._runs.append(_Run(step, tally, self._order))
+            self._runs.append(_OpenStep(step, tally, self._order))
             tally.busy[step.members] = True
             tally.reserved.append(int(np.maximum(step.limits - tally.rollouts[step.members], 0).sum()))
         return True

@@ -15,7 +15,7 @@ _OPENING = re.compile(r"""\[\s*\{\s*["'](?:role|content|from|value)["']""")
 _ROLE_LINE = re.compile(r"(?:\A|\n)(system|user|assistant): ")
 
 
-class Conversation(NamedTuple):
+class SourceChat(NamedTuple):
     messages: list[Message]
     """Up to the last turn that the policy is to answer."""
     reply: Any
@@ -45,7 +45,7 @@ def with_roles(value: Any) -> Any:
     return [{"role": "user", "content": value.removeprefix("user: ")}]
 
 
-def conversation(turns: list[dict[str, Any]]) -> Conversation:
+def conversation(turns: list[dict[str, Any]]) -> SourceChat:
     messages: list[Message] = []
     open_calls: list[str] = []
     for turn in turns:
@@ -65,7 +65,7 @@ def conversation(turns: list[dict[str, Any]]) -> Conversation:
     while asked and messages[asked - 1]["role"] == "assistant":
         asked -= 1
     reply = turns[-1].get("ground_truth") or text_of(messages[-1]) if asked < len(messages) else None
-    return Conversation(messages[:asked], reply)
+    return SourceChat(messages[:asked], reply)
 
 
 def _message(turn: dict[str, Any], number: int) -> Message:

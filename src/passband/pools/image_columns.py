@@ -31,7 +31,7 @@ _IMAGE_PARTS = ("image", "image_url", "input_image", "image_pil")
 _PLACEHOLDER = {"type": "image"}
 
 
-class _Unreadable(Exception):
+class _UnreadableImage(Exception):
     """Why a row's images cannot be sent."""
 
 
@@ -64,7 +64,7 @@ class ImageReader:
                 seen.update(found)
             if urls or has_images(placed) or (media_keys(tuple(columns)) and _TAG in as_text(prompt)):
                 placed = _placed(as_messages(placed), urls)
-        except _Unreadable as error:
+        except _UnreadableImage as error:
             return _placed_first(
                 _without_parts(as_messages(prompt)), [{"type": MISSING, "detail": str(error)}]
             )
@@ -76,7 +76,9 @@ class ImageReader:
         filled = {key: found for key in media_keys(tuple(columns)) if (found := list(_sources(columns[key])))}
         for key in [key for key in filled if names.folded(key).startswith(("video", "audio"))]:
             if any(map(names.RECORDING.search, filled.pop(key))):
-                raise _Unreadable(f"the column {key} holds a recording, and only text and images are sent")
+                raise _UnreadableImage(
+                    f"the column {key} holds a recording, and only text and images are sent"
+                )
         # Text under such a name may also be `NONE`, a caption or a container's name.
         keys = [key for key, found in filled.items() if any(map(_is_image, found))] or list(filled) * tagged
         # Beside the bytes, a path or an address only says where they came from.
@@ -85,14 +87,14 @@ class ImageReader:
 
     def _part(self, part: dict[str, Any]) -> dict[str, Any]:
         if part["type"] not in _IMAGE_PARTS:
-            raise _Unreadable(
+            raise _UnreadableImage(
                 part.get("detail", "")
                 if part["type"] == MISSING
                 else f"a part of type {part['type']!r:.40} is not sent"
             )
         if (source := next(_sources(part), None)) is None:
             if part.keys() - {"type", "text", "index", "detail"}:
-                raise _Unreadable("an image part holds no bytes, path or address")
+                raise _UnreadableImage("an image part holds no bytes, path or address")
             return _PLACEHOLDER
         inner = part.get("image_url")
         detail = part.get("detail") or (inner.get("detail") if isinstance(inner, dict) else None)
@@ -109,11 +111,11 @@ class ImageReader:
         try:
             data = base64.b64decode(source.rpartition(",")[2]) if embedded else self._file(source)
         except (OSError, ValueError) as error:
-            raise _Unreadable(f"{what} cannot be read ({getattr(error, 'strerror', error)})") from None
+            raise _UnreadableImage(f"{what} cannot be read ({getattr(error, 'strerror', error)})") from None
         if len(data) > MAX_IMAGE_BYTES:
-            raise _Unreadable(f"{what} is larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB")
+            raise _UnreadableImage(f"{what} is larger than the limit of {MAX_IMAGE_BYTES >> 20} MiB")
         if not format_of(data):
-            raise _Unreadable(f"{what} is not in PNG, JPEG, GIF, WebP, BMP or TIFF format")
+            raise _UnreadableImage(f"{what} is not in PNG, JPEG, GIF, WebP, BMP or TIFF format")
         return self._keep(data)
 
     def _file(self, source: str) -> bytes:
@@ -121,7 +123,7 @@ class ImageReader:
             if path.is_file():
                 with path.open("rb") as file:
                     return file.read(MAX_IMAGE_BYTES + 1)
-        raise _Unreadable(f"the image {source!r:.200} is not beside the pool, nor in its images/ folder")
+        raise _UnreadableImage(f"the image {source!r:.200} is not beside the pool, nor in its images/ folder")
 
 
 def _sources(value: Any) -> Iterator[str]:
@@ -135,7 +137,9 @@ def _sources(value: Any) -> Iterator[str]:
         if held := next((value[key] for key in keys if value.get(key)), None):
             yield from _sources(held)
         elif "type" not in value and any(value.values()):
-            raise _Unreadable(f"an image with the keys {', '.join(value):.100} has no bytes, path or address")
+            raise _UnreadableImage(
+                f"an image with the keys {', '.join(value):.100} has no bytes, path or address"
+            )
     elif isinstance(value, str) and value.strip():
         yield value.strip()
 
@@ -153,7 +157,7 @@ def _placed(messages: list[Message], urls: list[str]) -> list[Message]:
     if not held:
         return _placed_first(messages, list(map(image_part, urls)))
     if len(held) != len(urls):
-        raise _Unreadable(f"the prompt has places for {len(held)} images, but the row has {len(urls)}")
+        raise _UnreadableImage(f"the prompt has places for {len(held)} images, but the row has {len(urls)}")
     left = iter(urls)
     return as_messages(
         with_parts(messages, lambda part: image_part(next(left)) if part == _PLACEHOLDER else part)

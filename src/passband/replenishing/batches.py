@@ -10,7 +10,7 @@ from passband._support.logging import log
 from passband.building.framing import framed
 from passband.pools.values import Row
 from passband.recipe import Recipe
-from passband.replenishing.generating import Generators, TooSlow, Unusable
+from passband.replenishing.generating import Generators, GeneratorUnusable, TooSlow
 from passband.replenishing.probing import Prober
 from passband.replenishing.search import PROMPTS_PER_RUNG, Trial, search
 from passband.types import Band, as_text
@@ -20,7 +20,7 @@ _ASKS_FOR_A_MARK = re.compile(r"boxed|<answer>|####")
 
 
 @dataclass
-class Batch:
+class GeneratedBatch:
     """What came of one generator."""
 
     generator: str
@@ -43,7 +43,7 @@ def answer_request(recipe: Recipe) -> str:
     return "" if _ASKS_FOR_A_MARK.search(as_text(framed("", recipe))) else _REQUEST
 
 
-def find_rung(batch: Batch, generators: Generators, prober: Prober) -> None:
+def find_rung(batch: GeneratedBatch, generators: Generators, prober: Prober) -> None:
     band, samples = Band(*prober.recipe.band), dict[int, list[Row]]()
     ceiling = len(batch.ladder)
 
@@ -57,7 +57,7 @@ def find_rung(batch: Batch, generators: Generators, prober: Prober) -> None:
                     islice(generators.rows(batch.generator, batch.ladder[rung]), PROMPTS_PER_RUNG)
                 )
             trial = prober.trial(samples[rung], rollouts)
-        except Unusable as cause:
+        except GeneratorUnusable as cause:
             ceiling = rung if isinstance(cause, TooSlow) else ceiling
             trial = str(cause)
         if isinstance(trial, str):
@@ -81,7 +81,9 @@ def find_rung(batch: Batch, generators: Generators, prober: Prober) -> None:
         batch.expected_yield = batch.trials[batch.rung].expected_yield(band)
 
 
-def fresh_rows(batch: Batch, generators: Generators, wanted: int, taken: Collection[str]) -> list[Row]:
+def fresh_rows(
+    batch: GeneratedBatch, generators: Generators, wanted: int, taken: Collection[str]
+) -> list[Row]:
     """Rows whose ids are not `taken`. The search's own come first, since their rollouts are paid for."""
     assert batch.rung is not None
     rows: list[Row] = []
@@ -91,13 +93,13 @@ def fresh_rows(batch: Batch, generators: Generators, wanted: int, taken: Collect
                 rows.append(row)
                 if len(rows) >= wanted:
                     break
-    except Unusable as cause:
+    except GeneratorUnusable as cause:
         batch.note = f"{wanted:,} were wanted, but at these settings {cause}."
     batch.prompts = len(rows)
     return rows
 
 
-def _why_none(batch: Batch, band: Band) -> str:
+def _why_none(batch: GeneratedBatch, band: Band) -> str:
     rates = [trial.pass_rate for trial in batch.trials.values()]
     if not rates:
         return f"None of its settings can be used: {next(iter(batch.unusable.values()))}."

@@ -22,11 +22,11 @@ _MOST_REPEATS = 200
 _MOST_FAULTS = 12
 
 
-class Unusable(Exception):
+class GeneratorUnusable(Exception):
     """A generator gives no more sound, distinct prompts at some settings."""
 
 
-class TooSlow(Unusable):
+class TooSlow(GeneratorUnusable):
     """Harder settings will be no quicker."""
 
 
@@ -54,7 +54,7 @@ class Generators(AbstractContextManager["Generators"]):
         return list(reply["ladder"])
 
     def rows(self, name: str, levels: dict[str, int]) -> Iterator[Row]:
-        """Distinct rows, until it raises `Unusable`."""
+        """Distinct rows, until it raises `GeneratorUnusable`."""
         seed = int.from_bytes(hashlib.sha256(f"{self._salt} {name} {levels}".encode()).digest()[:4]) >> 1
         seen: set[str] = set()
         repeats = faults = 0
@@ -62,7 +62,7 @@ class Generators(AbstractContextManager["Generators"]):
             reply = self._ask({"generator": name, "levels": levels, "seed": seed, "index": index})
             if "unsound" in reply:
                 if (faults := faults + 1) >= _MOST_FAULTS:
-                    raise Unusable(reply["unsound"])
+                    raise GeneratorUnusable(reply["unsound"])
                 continue
             row = reply["row"]
             row["prompt"] = f"{row['prompt']}\n\n{self._request}".strip()
@@ -71,7 +71,7 @@ class Generators(AbstractContextManager["Generators"]):
                 repeats = faults = 0
                 yield {"id": id, **row}
             elif (repeats := repeats + 1) >= _MOST_REPEATS:
-                raise Unusable(f"it has only about {len(seen):,} different prompts")
+                raise GeneratorUnusable(f"it has only about {len(seen):,} different prompts")
 
     def _ask(self, request: dict[str, Any]) -> dict[str, Any]:
         child = self._child or self._start()

@@ -14,7 +14,7 @@ from passband.recipe.keywords import ReplenishKeywords
 from passband.recipe.signatures import takes
 from passband.records.folder import Folder
 from passband.replenishing import summary
-from passband.replenishing.batches import Batch, answer_request, find_rung, fresh_rows
+from passband.replenishing.batches import GeneratedBatch, answer_request, find_rung, fresh_rows
 from passband.replenishing.brief import brief
 from passband.replenishing.generating import Generators
 from passband.replenishing.outlook import Outlook, outlook_of
@@ -35,7 +35,7 @@ class Replenished:
     outlook: Outlook
     brief: Path | None
     """None if no subject is short."""
-    batches: list[Batch]
+    batches: list[GeneratedBatch]
     rollouts: int
     """What the search paid. Rollouts found in the ledger are free."""
 
@@ -75,12 +75,12 @@ def replenish(
 
 def _generate(
     stats: RowStatistics, outlook: Outlook, asked: Replenishing, policy: Policy | None, out: Path
-) -> tuple[list[Batch], int]:
+) -> tuple[list[GeneratedBatch], int]:
     folder, record = stats.folder, stats.folder.provenance
     # Another checkpoint may have been trained on the last search's prompts, so it is tried on others.
     salt = f"{record.recipe.seed} {record.policy.key}"
     with Generators(salt, answer_request(record.recipe)) as generators:
-        batches = [Batch(name, generators.ladder(name)) for name in dict.fromkeys(asked.generator)]
+        batches = [GeneratedBatch(name, generators.ladder(name)) for name in dict.fromkeys(asked.generator)]
         with probing(folder, asked.endpoint, policy) as prober:
             for batch in batches:
                 find_rung(batch, generators, prober)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from passband._support.wording import counted, one_line, text_table
 from passband.records.folder import Folder
-from passband.replenishing.batches import Batch
+from passband.replenishing.batches import GeneratedBatch
 from passband.replenishing.outlook import ODDS_PER_STAGE, Outlook
 from passband.replenishing.rows import COLUMN, SCORER
 from passband.replenishing.search import FINE_ROLLOUTS
@@ -69,7 +69,7 @@ def supply(folder: Folder, outlook: Outlook, settings: Replenishing, brief: Path
 
 
 def generated(
-    folder: Folder, batches: Sequence[Batch], rollouts: int, command: list[str] | None
+    folder: Folder, batches: Sequence[GeneratedBatch], rollouts: int, command: list[str] | None
 ) -> Iterator[str]:
     band = Band(*folder.provenance.recipe.band)
     for batch in batches:
@@ -101,7 +101,7 @@ def generated(
         yield f"  {shlex.join(command)}"
 
 
-def joining(folder: Folder, batches: Sequence[Batch], endpoint: Sequence[str]) -> list[str] | None:
+def joining(folder: Folder, batches: Sequence[GeneratedBatch], endpoint: Sequence[str]) -> list[str] | None:
     recipe = folder.provenance.recipe
     paths = [batch.path for batch in batches if batch.path]
     if not paths:

@@ -21,7 +21,7 @@ from passband.records.selection import RANKING, is_selection, source_of
 from passband.selecting import scores
 from passband.selecting.selection import Selection, write_set
 from passband.selecting.settings import Method, Selecting
-from passband.selecting.sources import Prompts, is_build
+from passband.selecting.sources import SelectableRows, is_build
 
 _FILLED_WARNING_SHARE = 0.25
 """When more of LIMR's epochs than this are filled in, the note about it is a warning. Set by hand."""
@@ -51,7 +51,7 @@ def select(
     if is_build(log):
         if pool is not None:
             raise PassbandError(f"{log} is a build, which has its own prompts. Leave out --pool.")
-        selection = _from_build(Prompts(log), asked)
+        selection = _from_build(SelectableRows(log), asked)
     else:
         solved = Unjudged(solved_by=asked.solved_by, solved_at=asked.solved_at) if by == "random" else asked
         history = log if isinstance(log, History) else read_as(log, solved)
@@ -59,7 +59,7 @@ def select(
             pool = (history.record.get("source") or {}).get("location")
         if isinstance(pool, str | os.PathLike) and is_selection(pool):
             pool = source_of(Path(pool))
-        selection = _from_log(history, None if pool is None else Prompts(pool), asked)
+        selection = _from_log(history, None if pool is None else SelectableRows(pool), asked)
     if (wanted := asked.size(selection.prompts)) and len(selection) < wanted and asked.min_score is None:
         logger.warning(f"Only {len(selection):,} prompts have a score, fewer than the {wanted:,} to keep.")
     if out is not None:
@@ -79,7 +79,7 @@ def _size_of(like: Selection | str | os.PathLike[str]) -> int:
     return size
 
 
-def _from_log(history: History, pool: Prompts | None, asked: Selecting) -> Selection:
+def _from_log(history: History, pool: SelectableRows | None, asked: Selecting) -> Selection:
     if history.leaves_out and history.format != "trace":
         logger.info(history.leaves_out)
     if not history.has_ids and pool is None:
@@ -131,7 +131,7 @@ def _tell_of(epochs: scores.Epochs) -> None:
         )
 
 
-def _from_build(build: Prompts, asked: Selecting) -> Selection:
+def _from_build(build: SelectableRows, asked: Selecting) -> Selection:
     if asked.by in ("variance", "limr"):
         raise PassbandError(
             f"{build.name} is a build, which measures one checkpoint, and {asked.by} needs a training log. "

@@ -25,7 +25,7 @@ from passband.records.selection import (
     record_of,
 )
 from passband.selecting.settings import Selecting
-from passband.selecting.sources import Prompts
+from passband.selecting.sources import SelectableRows
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,7 +39,7 @@ class Selection:
     settings: Selecting
     history: History | None
     """None where the scores come from a build."""
-    pool: Prompts | None
+    pool: SelectableRows | None
     positions: Sequence[int | None]
     """The chosen prompts' places in `pool`."""
     method: dict[str, Any] = field(default_factory=dict)

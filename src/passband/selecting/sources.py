@@ -20,7 +20,7 @@ def is_build(source: Any) -> bool:
     return isinstance(source, str | os.PathLike) and (Path(source).expanduser() / provenance.FILE).is_file()
 
 
-class Prompts:
+class SelectableRows:
     """Rows in the shape of a build's, kept on disk."""
 
     def __init__(self, source: SourceLike) -> None:

@@ -12,7 +12,7 @@ import transformers
 
 from passband.errors import PassbandError, PromptTooLong
 from passband.policies.local import decoding
-from passband.policies.local.decoding import Decoder, Row
+from passband.policies.local.decoding import Decoder, SequenceRequest
 from passband.recipe import Sampling
 from tests.policies.driving import draw, in_event_loop, opened, ready
 
@@ -80,7 +80,9 @@ PROMPTS = [(1, 2, 3, 4, 5, 6, 7, 8, 9), (1, 2, 3, 9), (1, 2, 3, 5, 5, 5)]
 def test_every_step_has_the_distribution_that_plain_generate_gives(kind, settings, tokenizer, monkeypatch):
     monkeypatch.setattr(decoding, "PREFILL_TOKENS", 6)
     model = tiny(kind)
-    rows = [Row(prompt, seed, limit) for seed, limit in enumerate((3, 75, 9)) for prompt in PROMPTS]
+    rows = [
+        SequenceRequest(prompt, seed, limit) for seed, limit in enumerate((3, 75, 9)) for prompt in PROMPTS
+    ]
     decoder = Decoder(model, tokenizer, Sampling(**settings))
     processors = decoder._processors
 
@@ -118,7 +120,9 @@ def test_seeds_draw_tokens_at_their_probabilities(settings, tokenizer):
         output_scores=True,
         return_dict_in_generate=True,
     )
-    rollouts = sample(model, tokenizer, [Row(PROMPTS[0], seed, 1) for seed in range(count)], **settings)
+    rollouts = sample(
+        model, tokenizer, [SequenceRequest(PROMPTS[0], seed, 1) for seed in range(count)], **settings
+    )
     drawn = Counter(rollout.text or "<end>" for rollout in rollouts)
     for word, chance in zip(WORDS, plain.scores[0][0].softmax(-1).tolist(), strict=True):
         assert abs(drawn[word] - count * chance) <= 4.5 * (count * chance) ** 0.5
@@ -127,7 +131,7 @@ def test_seeds_draw_tokens_at_their_probabilities(settings, tokenizer):
 def test_long_rope_gives_each_row_what_its_own_length_calls_for(tokenizer, monkeypatch):
     monkeypatch.setattr(decoding, "PREFILL_TOKENS", 6)
     model = tiny("phi3", PHI3)
-    rows = [Row(prompt, seed, 9) for seed in range(3) for prompt in PROMPTS]
+    rows = [SequenceRequest(prompt, seed, 9) for seed in range(3) for prompt in PROMPTS]
     for row, rollout in zip(rows, sample(model, tokenizer, rows), strict=True):
         path, stream = list(row.prompt), Random(row.seed)
         while len(path) < len(row.prompt) + row.limit and path[-1]:
@@ -153,14 +157,14 @@ async def test_a_checkpoint_that_also_reads_images_writes_text(tokenizer, tmp_pa
 def test_a_prompt_is_prefilled_once_and_finished_rows_are_dropped(tokenizer):
     model, fed = tiny(), []
     model.get_input_embeddings().register_forward_hook(lambda _, given, out: fed.append(given[0].numel()))
-    rollouts = sample(model, tokenizer, [Row(PROMPTS[0], seed, 10) for seed in range(16)])
+    rollouts = sample(model, tokenizer, [SequenceRequest(PROMPTS[0], seed, 10) for seed in range(16)])
     assert sum(fed) == len(PROMPTS[0]) + sum(rollout.tokens - 1 for rollout in rollouts)
     assert {rollout.truncated for rollout in rollouts} == {True, False}
     assert all(rollout.tokens == 10 for rollout in rollouts if rollout.truncated)
 
 
 def test_a_stop_text_ends_the_completion_and_stays_in_it(tokenizer):
-    rows = [Row(PROMPTS[0], seed, 10) for seed in range(16)]
+    rows = [SequenceRequest(PROMPTS[0], seed, 10) for seed in range(16)]
     free = sample(tiny(), tokenizer, rows)
     stop = next(rollout.text[4:7] for rollout in free if rollout.truncated)
     for whole, stopped in zip(free, sample(tiny(), tokenizer, rows, stop=[stop]), strict=True):
@@ -215,14 +219,14 @@ async def test_a_base_model_stops_where_its_chat_template_ends_a_turn(checkpoint
 async def test_the_batch_is_halved_until_it_fits_in_memory(checkpoint, monkeypatch):
     async with ready(model=checkpoint, max_tokens=12) as engine:
         unhindered = await draw(engine, QUESTIONS, 6)
-        step, room = decoding._Batch.step, 3
+        step, room = decoding._LiveBatch.step, 3
 
         def cramped(batch, tokens):
             if len(tokens) > room:
                 raise torch.OutOfMemoryError("CUDA out of memory")
             step(batch, tokens)
 
-        monkeypatch.setattr(decoding._Batch, "step", cramped)
+        monkeypatch.setattr(decoding._LiveBatch, "step", cramped)
         assert await draw(engine, QUESTIONS, 6) == unhindered
         room = 0
         with pytest.raises(PassbandError, match="Lower --max-tokens"):
@@ -231,7 +235,7 @@ async def test_the_batch_is_halved_until_it_fits_in_memory(checkpoint, monkeypat
 
 @in_event_loop
 async def test_closing_ends_a_running_batch_at_its_next_token(checkpoint, monkeypatch):
-    steps, step = [], decoding._Batch.step
+    steps, step = [], decoding._LiveBatch.step
     async with ready(model=checkpoint) as engine:
 
         def held(batch, tokens):
@@ -239,7 +243,7 @@ async def test_closing_ends_a_running_batch_at_its_next_token(checkpoint, monkey
             engine._closing.wait()
             step(batch, tokens)
 
-        monkeypatch.setattr(decoding._Batch, "step", held)
+        monkeypatch.setattr(decoding._LiveBatch, "step", held)
         call = asyncio.create_task(engine.generate("a", range(16)))
         while not steps:
             await asyncio.sleep(0.01)

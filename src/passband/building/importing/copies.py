@@ -16,7 +16,7 @@ _FEWEST_PAIRS = 100
 """If so many pairs of a prompt's rollouts all differ, equal texts are hardly ever chance. A judgement."""
 
 
-class Copies:
+class RepeatedRollouts:
     """`compare` every prompt that the ledger knows, and then ask what is `new`."""
 
     def __init__(self) -> None:

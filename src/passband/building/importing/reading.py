@@ -37,7 +37,7 @@ _SHOWN = 5
 _OWN = "results of this build's requests"
 
 
-class _Progress:
+class _FileProgress:
     """What has been made of a file's rows so far."""
 
     def __init__(self, path: Path, digest: str, run: Callable[[], int]) -> None:
@@ -96,7 +96,7 @@ class Importer:
         if answered and not before and answered & keys_under_any_limit(self._policy, ledger):
             yield f"{path} was imported before, under another token limit."
             return
-        seen = _Progress(path, digest, cache(lambda: self._policy.start_run(ledger)))
+        seen = _FileProgress(path, digest, cache(lambda: self._policy.start_run(ledger)))
         with Spool(len(self._keyed)) as spool:
             self._read_rows(seen, spool)
             counts, storer = seen.counts, Storer(spool, self._keyed, self._judge, ledger)
@@ -141,7 +141,7 @@ class Importer:
                 )
         return [file for file in same if file.policy_key == self._policy.key]
 
-    def _read_rows(self, seen: _Progress, spool: Spool) -> None:
+    def _read_rows(self, seen: _FileProgress, spool: Spool) -> None:
         counts = seen.counts
         for row in _rows_of(seen.path):
             counts["rows"] += 1
@@ -158,7 +158,7 @@ class Importer:
                     f"{seen.path}, row {counts['rows']}: {cause} Nothing was imported."
                 ) from None
 
-    def _spool(self, row: Generated, seen: _Progress, spool: Spool) -> None:
+    def _spool(self, row: Generated, seen: _FileProgress, spool: Spool) -> None:
         seen.layouts[row.layout] = None
         rollouts = [rollout for rollout in row.rollouts if isinstance(rollout, Rollout)]
         made = len(row.rollouts) - row.rollouts.count(None)
@@ -208,7 +208,7 @@ class Importer:
             measured.append(rollout)
         return measured
 
-    def _store_result(self, row: Row, request: RequestId, seen: _Progress) -> None:
+    def _store_result(self, row: Row, request: RequestId, seen: _FileProgress) -> None:
         """It is what a server would have answered, so it takes the very samples that were asked for."""
         seen.layouts[_OWN] = None
         if request.build != self._tag:
@@ -241,7 +241,7 @@ class Importer:
     def _keys(self) -> dict[bytes, int]:
         return {key: at for at, key in enumerate(self._keyed.keys.tolist())}
 
-    def _require_a_match(self, seen: _Progress) -> None:
+    def _require_a_match(self, seen: _FileProgress) -> None:
         rows = seen.counts["rows"]
         if not rows and not self._recipe.offline:
             raise PassbandError(f"{seen.path} is empty: it has no rows. Check the file.")

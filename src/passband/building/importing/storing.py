@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from passband.building.importing.bias import selection_in
 from passband.building.importing.claims import PRIOR
-from passband.building.importing.copies import Copies, Texts
+from passband.building.importing.copies import RepeatedRollouts, Texts
 from passband.building.importing.spool import PromptRollouts, Spool
 from passband.errors import PassbandError, VerifierFailed, VerifierUnavailable
 from passband.measurement.prompts import KeyedPrompts
@@ -120,9 +120,9 @@ class Storer:
                 notes, waiting = [], 0
         ledger.add_imports(notes)
 
-    def _copies(self) -> tuple[Copies, Copies]:
+    def _copies(self) -> tuple[RepeatedRollouts, RepeatedRollouts]:
         """For the rollouts, and for the bare counts."""
-        copies, count_copies = Copies(), Copies()
+        copies, count_copies = RepeatedRollouts(), RepeatedRollouts()
         for at in self._spool.positions():
             if self._ledger.find(self._keyed.key(at)):
                 group, (held, held_counts, _) = self._spool.group(at), self._held(at)

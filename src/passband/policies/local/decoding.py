@@ -26,7 +26,7 @@ PREFILL_TOKENS = 2048
 """Most tokens in one forward pass on a CPU, which bounds its memory and the wait after Ctrl-C. A judgement."""
 
 
-class Row(NamedTuple):
+class SequenceRequest(NamedTuple):
     prompt: tuple[int, ...]
     seed: int
     limit: int
@@ -39,7 +39,7 @@ class _Sequence:
     """A row on its way: its place among the rows, its random stream and the tokens drawn so far."""
 
     place: int
-    row: Row
+    row: SequenceRequest
     stream: Random
     drawn: list[int] = field(default_factory=list)
 
@@ -64,7 +64,9 @@ class Decoder:
         )
 
     @torch.inference_mode()
-    def sample(self, rows: Sequence[Row], cancelled: threading.Event) -> Iterator[tuple[int, Rollout]]:
+    def sample(
+        self, rows: Sequence[SequenceRequest], cancelled: threading.Event
+    ) -> Iterator[tuple[int, Rollout]]:
         """Each row's place and rollout, as it finishes."""
         sequences = [_Sequence(place, row, Random(row.seed)) for place, row in enumerate(rows)]
         short = [sequence for sequence in sequences if len(sequence) <= self._short_context]
@@ -79,7 +81,9 @@ class Decoder:
         if not running:
             return
         starts = [(*sequence.row.prompt, *sequence.drawn) for sequence in running]
-        batch = _Batch(self._model, self._accepts, list(dict.fromkeys(starts)), in_parts=outgrown is not None)
+        batch = _LiveBatch(
+            self._model, self._accepts, list(dict.fromkeys(starts)), in_parts=outgrown is not None
+        )
         self.threads.start()
         if not batch.prefill(cancelled):
             return
@@ -105,7 +109,7 @@ class Decoder:
                 tokens, running = tokens[unfinished], [running[line] for line in unfinished]
             batch.step(tokens)
 
-    def _draw(self, batch: "_Batch", uniforms: list[float]) -> torch.Tensor:
+    def _draw(self, batch: "_LiveBatch", uniforms: list[float]) -> torch.Tensor:
         """Invert each row's distribution at its own random number, so that no row depends on another."""
         scores = self._processors(batch.tokens, batch.logits.float())
         cumulative = scores.softmax(dim=-1).cumsum(dim=-1)
@@ -131,7 +135,7 @@ class Decoder:
         return str(self._tokenizer.decode(tokens, skip_special_tokens=True))
 
 
-class _Batch:
+class _LiveBatch:
     """Sequences that advance together: their tokens, padding mask, cache, and logits for the next token."""
 
     logits: torch.Tensor

@@ -18,7 +18,7 @@ from passband.errors import NeedsImage, NeedsTools, PassbandError, PromptFailed,
 from passband.policies import weights
 from passband.policies.background import abandonable
 from passband.policies.base import Engine, Identity, overflow, require_room
-from passband.policies.local.decoding import Decoder, Row
+from passband.policies.local.decoding import Decoder, SequenceRequest
 from passband.policies.local.loading import (
     context_of,
     download,
@@ -39,7 +39,7 @@ BATCHES_TO_SORT = 4
 
 
 @dataclass(eq=False)
-class _Call:
+class _GenerateCall:
     tokens: tuple[int, ...]
     seeds: range
     limit: int
@@ -58,7 +58,7 @@ class LocalEngine(Engine):
 
     def __init__(self, model: str, settings: Serving) -> None:
         self._name, self._settings = model, settings
-        self._calls: list[_Call] = []
+        self._calls: list[_GenerateCall] = []
         self._closing = threading.Event()
         self._thread = ThreadPoolExecutor(1)
         self._decoder: Decoder | None = None
@@ -163,7 +163,7 @@ class LocalEngine(Engine):
         )
         if written:
             read = partial(self._as_continuation, written[-1])
-        call = _Call(tokens, seeds, limit, asyncio.get_running_loop().create_future(), read)
+        call = _GenerateCall(tokens, seeds, limit, asyncio.get_running_loop().create_future(), read)
         self._calls.append(call)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work())
@@ -238,10 +238,10 @@ class LocalEngine(Engine):
             except Exception as error:
                 self._handle(error, batch)
 
-    def _next_batch(self) -> list[tuple[_Call, int]]:
+    def _next_batch(self) -> list[tuple[_GenerateCall, int]]:
         """The oldest call, and those nearest to it in length."""
         length = len(self._calls[0].tokens)
-        batch: list[tuple[_Call, int]] = []
+        batch: list[tuple[_GenerateCall, int]] = []
         for call in sorted(self._calls, key=lambda call: abs(len(call.tokens) - length)):
             room = self._rows - len(batch)
             # Splitting a call would prefill its prompt twice.
@@ -249,10 +249,10 @@ class LocalEngine(Engine):
                 batch += [(call, seed) for seed in call.missing[:room]]
         return batch
 
-    async def _run(self, batch: list[tuple[_Call, int]]) -> None:
+    async def _run(self, batch: list[tuple[_GenerateCall, int]]) -> None:
         loop, decoder = asyncio.get_running_loop(), self._decoder
         assert decoder, "preflight() comes first"
-        rows = [Row(call.tokens, seed, call.limit, call.read) for call, seed in batch]
+        rows = [SequenceRequest(call.tokens, seed, call.limit, call.read) for call, seed in batch]
 
         def deliver(place: int, rollout: Rollout) -> None:
             call, seed = batch[place]
@@ -266,7 +266,7 @@ class LocalEngine(Engine):
 
         await loop.run_in_executor(self._thread, decode)
 
-    def _handle(self, error: Exception, batch: list[tuple[_Call, int]]) -> None:
+    def _handle(self, error: Exception, batch: list[tuple[_GenerateCall, int]]) -> None:
         text = str(error)
         out_of_memory = (
             isinstance(error, MemoryError | torch.OutOfMemoryError)

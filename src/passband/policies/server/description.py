@@ -40,7 +40,7 @@ class ServerDescription:
     chat_template: str | None = None
     revision: str | None = None
     weights_sha256: str | None = None
-    end_of_turn: special_tokens.Token | None = None
+    end_of_turn: special_tokens.SpecialToken | None = None
     bos: str | None = None
 
     def identity(self) -> Identity:

@@ -17,12 +17,12 @@ _LONGEST_ENDING = 16
 _SPECIAL = re.compile(r"<\S+>|\[\S+\]")
 
 
-class Token(NamedTuple):
+class SpecialToken(NamedTuple):
     id: int
     text: str
 
 
-async def end_of_turn(post: Post, checkpoints: list[Path]) -> Token | None:
+async def end_of_turn(post: Post, checkpoints: list[Path]) -> SpecialToken | None:
     """The special token that the chat template puts after an assistant's message.
 
     TRL stops there. A server stops only at the end-of-sequence tokens, which for a base model do not include it.
@@ -35,7 +35,7 @@ async def end_of_turn(post: Post, checkpoints: list[Path]) -> Token | None:
         text = (await _text(post, [token]) or "").strip()
         if text and _LAST_WORD.endswith(text):
             return following if following and _SPECIAL.fullmatch(following.text) else None
-        following = Token(token, text) if text else following
+        following = SpecialToken(token, text) if text else following
     return None
 
 
@@ -69,7 +69,7 @@ async def _text(post: Post, tokens: list[int]) -> str | None:
     return None
 
 
-def end_of_turn_in_files(folder: Path) -> Token | None:
+def end_of_turn_in_files(folder: Path) -> SpecialToken | None:
     """For a server that does not tokenize chats."""
     from jinja2 import TemplateError
     from jinja2.sandbox import ImmutableSandboxedEnvironment
@@ -84,7 +84,7 @@ def end_of_turn_in_files(folder: Path) -> Token | None:
         )
         names = {name: text for name, text in config.items() if name.endswith("_token")}
         ending = jinja.from_string(source).render(names, messages=_CHAT).rpartition(_LAST_WORD)[2].lstrip()
-        found = [Token(t["id"], t["content"]) for t in added if ending.startswith(t["content"])]
+        found = [SpecialToken(t["id"], t["content"]) for t in added if ending.startswith(t["content"])]
     except (OSError, LookupError, TypeError, ValueError, AttributeError, TemplateError):
         return None
     return max(found, key=lambda token: len(token.text), default=None)
