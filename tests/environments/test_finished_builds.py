@@ -2,11 +2,13 @@
 
 import json
 import sqlite3
+import urllib.request
 
 import pytest
 
 import passband
 from passband.reviewing import Desk
+from passband.reviewing.page import PageState, serving
 from testbed import shop
 from testbed.shop import Shelf, Shop, counted_right
 
@@ -48,6 +50,26 @@ def test_a_review_tops_up_episodes_only_in_an_environment_that_is_named(store, n
     store.build(environment=NAME)
     queue = passband.review(store.out, environment=named)
     assert len(queue) >= 3 and {row["rollouts"] for row in queue} == {rollouts}
+
+
+def test_the_review_page_shows_an_episodes_transcript(store):
+    store.build(environment=NAME)
+    row = store.bucket("never_solved")[0]
+    with (
+        Desk(store.out) as desk,
+        PageState(desk, top_up=False) as state,
+        serving(state) as address,
+        urllib.request.urlopen(f"{address}rollouts?id={row['id']}&sample=0") as page,
+    ):
+        shown = page.read().decode()
+    parts = [
+        shop.PROMPT,
+        "stock(",
+        f"The shelf holds {row['shelf']}",
+        "It holds",
+        "Reward 0. Stop reason: done",
+    ]
+    assert sorted(parts, key=shown.index) == parts
 
 
 def test_an_export_holds_the_tasks_state_and_trls_settings_for_the_environment(store, tmp_path):

@@ -62,6 +62,15 @@ def test_a_taskset_supplies_its_tasks_and_is_played_against_the_users_endpoint(s
     assert passband.audit(store.out) and passband.build(config=store.out).cost.rollouts == 0
 
 
+def test_the_harness_null_on_the_command_line_runs_no_commands(caplog):
+    from passband.environments.tasksets import Taskset
+
+    Taskset("sums-taskset", {"agent": {"harness": {"id": None}}}, 10)
+    assert "no sandbox" not in caplog.text
+    Taskset("sums-taskset", {}, 10)
+    assert "no sandbox" in caplog.text
+
+
 def test_a_judge_whose_server_the_user_did_not_name_is_refused(store):
     options = {"taskset.task.judges": [{"id": "reference"}]}
     with pytest.raises(PassbandError, match="also asks another model"):

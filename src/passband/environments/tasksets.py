@@ -45,6 +45,8 @@ class Taskset:
     def __init__(self, name: str, options: Mapping[str, Any], max_turns: int) -> None:
         self._name, self._relay, self._open = name, Relay(), AsyncExitStack()
         self._chosen = dict(_flat(options))
+        # The command reads the harness `null` as JSON's null, for which the library would take `bash`.
+        self._chosen |= {k: "null" for k, v in self._chosen.items() if v is None and k.endswith("harness.id")}
         self._named = set(_paths(self._chosen))
         try:
             with _kept_local():
