@@ -95,6 +95,8 @@ def test_an_example_that_is_an_eval_item_is_refused(lab):
     item = "A baker sells 17 loaves a day. How many loaves does she sell in a fortnight?"
     with pytest.raises(PassbandError, match="Example 1"):
         lab.build(eval=[{"question": item}], examples=[{"prompt": item, "response": "238"}])
+    with pytest.raises(PassbandError, match="response of example 1 holds item"):
+        lab.build(eval=[{"question": item}], examples=[{"prompt": "Set a sum.", "response": f"Try: {item}"}])
     assert not lab.server.completions
 
 

@@ -17,6 +17,7 @@ from passband.errors import PassbandError, PromptUnsupported
 from passband.measurement.connection import Connection
 from passband.pools import Pool, screen
 from passband.recipe import Recipe
+from passband.recipe.framing import Example
 from passband.text.messages import has_images, has_tool_turns
 from passband.types import Origin, Prompt, Removal, Suite, as_messages, with_tools
 from passband.verifiers import Judge, same_answer
@@ -147,6 +148,7 @@ def _refuse_quoted_items(recipe: Recipe, suites: Sequence[Suite]) -> None:
     names = ("system", "instruction")
     texts = [(f"--{name}", getattr(recipe, name)) for name in names]
     texts += [(f"{pool.path}::{name}", getattr(pool, name)) for pool in recipe.pools for name in names]
+    texts += [(f"The response of example {at}", shot.response) for at, shot in enumerate(_shots(recipe), 1)]
     for flag, text in texts:
         if text and (quoted := quoted_item(text, suites)):
             raise PassbandError(
@@ -170,8 +172,11 @@ def _without_system(prompt: Prompt) -> Prompt:
     return replace(prompt, prompt=turns or prompt.prompt)
 
 
+def _shots(recipe: Recipe) -> list[Example]:
+    """The recipe's examples, then those of each pool."""
+    return [*recipe.examples, *(example for pool in recipe.pools for example in pool.examples or ())]
+
+
 def _examples(recipe: Recipe) -> Suite:
-    """The recipe's, then those of each pool."""
-    examples = [*recipe.examples, *(example for pool in recipe.pools for example in pool.examples or ())]
-    items = [Prompt(f"example-{number}", example.prompt) for number, example in enumerate(examples, 1)]
+    items = [Prompt(f"example-{number}", shot.prompt) for number, shot in enumerate(_shots(recipe), 1)]
     return Suite(Origin("examples", None, len(items), "", {}), items)
