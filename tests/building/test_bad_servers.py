@@ -16,12 +16,14 @@ from passband.types import Rollout
 from testbed.server import StandIn, uniform
 from tests.building.lab import problems
 
+JUMBLES = count()
 FAULTS = {
     "empty": lambda sound, prompt: "",
     "blank": lambda sound, prompt: "\n \n",
     "overflow": lambda sound, prompt: Rollout("!" * 512, 512, True),
     "one word": lambda sound, prompt: "the " * 40,
     "cut at once": lambda sound, prompt: Rollout("We", 1, True),
+    "jumble": lambda sound, prompt: f"ed 的我 {next(JUMBLES)}(self жить qZ",
     "canned": lambda sound, prompt: "Sorry, something went wrong.",
     "greedy": lambda sound, prompt: sound(prompt, 0),
 }
@@ -167,3 +169,10 @@ def test_a_refusal_that_was_not_about_length_does_not_stick(lab):
     assert lab.build(rollouts=2, max_tokens=99).cost.rollouts == 2
     assert [row["reason"] for row in lab.bucket("removed")] == ["too_long"]
     assert not any("Add these" in request.prompt for request in lab.server.log)
+
+
+@pytest.mark.parametrize("share", [0.1, 1])
+def test_a_policy_that_mixes_scripts_itself_is_measured(lab, share):
+    sound = lab.server.respond
+    lab.server.respond = lambda p, seed: "Да, 好. " * (uniform(p, seed, "mix") < share) + sound(p, seed)
+    assert lab.build(rollouts=4).cost.rollouts == 480

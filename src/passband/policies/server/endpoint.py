@@ -12,6 +12,7 @@ from passband.policies.base import overflow
 from passband.policies.server.cutoffs import CutOffs
 from passband.policies.server.description import UNKNOWN_SERVER, ServerDescription, same_name
 from passband.policies.server.http import Client, Fault, printable
+from passband.policies.server.signs import is_garbled, mixes_scripts
 from passband.policies.server.throttle import Patience, Throttle
 from passband.policies.server.wire import Answer, Dialect, cut_off_answer, read_answer, shows_too_long
 from passband.recipe.policy import Serving
@@ -68,6 +69,8 @@ class Endpoint:
         """Whether `sampler` gave different samples."""
         self.hides_reasoning = description.server == UNKNOWN_SERVER
         """Whether a completion that is cut off may rightly have no text."""
+        self.mixes_scripts = False
+        """Whether the policy did so in the preflight, as an untrained one does."""
         self._patience = Patience(settings.request_timeout)
         self._waiting: dict[asyncio.Timeout, tuple[float, int, int]] = {}
         self._answers_as: str | None = None
@@ -141,6 +144,11 @@ class Endpoint:
         (rollout,) = await self.generate(prompt, range(seed, seed + 1), max_tokens=max_tokens)
         self.probes += 1
         return rollout
+
+    def garbled(self, rollout: Rollout, limit: int | None) -> bool:
+        return is_garbled(rollout, limit, self.hides_reasoning) or (
+            not self.mixes_scripts and mixes_scripts(rollout.text)
+        )
 
     def give_up_on_overdue(self, *, frozen: bool = False) -> None:
         """End the requests that have taken longer than a live one could, or all if the server is `frozen`."""

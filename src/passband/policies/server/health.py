@@ -9,7 +9,7 @@ import orjson
 from passband.errors import PromptTooLong
 from passband.policies.server.endpoint import Endpoint
 from passband.policies.server.http import Fault, backoff
-from passband.policies.server.signs import Sign, Suspect, is_garbled
+from passband.policies.server.signs import Sign, Suspect
 from passband.types import PolicyInput, Rollout
 
 GARBLED, GREEDY = "its completions are empty or garbled", "it gives one text whatever the seed"
@@ -75,8 +75,8 @@ class Health:
         max_tokens: int | None,
     ) -> Awaitable[None] | None:  # fmt: skip
         """None if these rollouts may be delivered at once, else a check to wait for. Either may raise a `Fault`."""
-        limit, hidden = endpoint.settings.token_limit(max_tokens), endpoint.hides_reasoning
-        garbled = [at for at, rollout in enumerate(rollouts) if is_garbled(rollout, limit, hidden)]
+        limit = endpoint.settings.token_limit(max_tokens)
+        garbled = [at for at, rollout in enumerate(rollouts) if endpoint.garbled(rollout, limit)]
         self._require_valid(ticket, bool(garbled))
         suspects = []
         if garbled:
@@ -201,7 +201,7 @@ class Health:
         for drawn in range(1, _EQUAL_PROBES + 1):
             rollout = await _probe(endpoint)
             seen.add(rollout[:3])
-            sound = sound or not is_garbled(rollout, endpoint.sampler.limit, endpoint.hides_reasoning)
+            sound = sound or not endpoint.garbled(rollout, endpoint.sampler.limit)
             if sound and (len(seen) > 1 or not endpoint.varied):
                 self._alert = False
                 return None
@@ -219,9 +219,7 @@ class Health:
             )
             if sign is self._twins:
                 return again.text == suspect.text
-            return is_garbled(
-                again, endpoint.settings.token_limit(suspect.max_tokens), endpoint.hides_reasoning
-            )
+            return endpoint.garbled(again, endpoint.settings.token_limit(suspect.max_tokens))
 
         suspects = list(filter(None, sign.replies[:count]))
         if await self._seeds_repeat(endpoint):

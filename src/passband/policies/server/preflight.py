@@ -11,6 +11,7 @@ from passband.policies.base import require_room
 from passband.policies.server.description import describe, key_refused
 from passband.policies.server.endpoint import LARGEST_GROUP, Endpoint, Probe
 from passband.policies.server.http import Fault, backoff, longest_wait, rate_limited
+from passband.policies.server.signs import mixes_scripts
 from passband.policies.server.wire import Answer
 from passband.types import PolicyInput, Rollout
 
@@ -137,6 +138,7 @@ async def _check_sampling(endpoint: Endpoint, prompts: list[PolicyInput]) -> int
         if not endpoint.varied and (varies(place) or not any(drawn)):
             endpoint.sampler, endpoint.varied = Probe(prompts[place], limit, fields), varies(place)
         endpoint.hides_reasoning |= any(r.truncated and not r.text for r in answer.rollouts)
+        endpoint.mixes_scripts |= any(mixes_scripts(r.text) for r in answer.rollouts)
         cut_off.update(rollout.truncated for rollout in answer.rollouts)
         drawn[place] += len(answer.rollouts)
         return answer.rollouts

@@ -9,6 +9,12 @@ from passband.types import PolicyInput, Rollout
 _REPEATED_UNIT = re.compile(r"(.{1,16}?)\1\1\1", re.DOTALL)
 _OVERFLOW = "!" * 32
 """Logits that are NaN give token 0, which in most vocabularies is this."""
+_SCRIPT = re.compile(
+    r"(?P<cyrillic>[\u0400-\u04ff])|(?P<hebrew>[\u0590-\u05ff])|(?P<arabic>[\u0600-\u06ff])"
+    r"|(?P<indic>[\u0900-\u0dff])|(?P<thai>[\u0e00-\u0e7f])|(?P<han>[\u3040-\u30ff\u4e00-\u9fff]+)"
+    r"|(?P<hangul>[\uac00-\ud7af])|(?P<broken>\ufffd)"
+)
+"""Latin and Greek are left out, since mathematics in any language has them."""
 FEWEST_TOKENS = 4
 """A completion that is cut off within so many tokens, when far more were allowed, has hardly begun."""
 # These two are judgements. With them the first sign of a kind that a policy has never shown is checked.
@@ -29,6 +35,11 @@ def is_garbled(rollout: Rollout, limit: int | None, hides_reasoning: bool) -> bo
         return True
     unit = _REPEATED_UNIT.match(head)
     return bool(unit and head.startswith(head[len(unit[1]) :])) or (truncated and text.endswith(_OVERFLOW))
+
+
+def mixes_scripts(text: str) -> bool:
+    """Tokens drawn at random from a vocabulary, as by damaged weights or caches, soon come from several scripts."""
+    return not text.isascii() and len({found.lastgroup for found in _SCRIPT.finditer(text, 0, 256)}) > 1
 
 
 @dataclass(slots=True)
