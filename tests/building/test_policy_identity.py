@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path, PurePath
 
 import pytest
+import zstandard
 
 import passband
 from passband import PassbandError
@@ -76,6 +77,23 @@ def test_rollouts_that_the_release_drew_wrongly_are_drawn_again_once(lab, fault,
     assert lab.provenance()["policy"]["redrawn"]
     assert lab.build(**settings).cost.rollouts == 0
     assert all(map(passband.audit, [lab.out, *(lab.out / "history").iterdir()]))
+
+
+@pytest.mark.parametrize("text", ["", "!" * 400])
+@pytest.mark.parametrize("scattered", [False, True])
+def test_a_bad_stretch_that_the_release_stored_is_not_used(lab, text, scattered):
+    lab.build(rollouts=4)
+    with closing(sqlite3.connect(lab.out / "ledger.sqlite")) as db, db:
+        where = "rowid % 4 = 0" if scattered else "rowid BETWEEN 50 AND 90"
+        db.execute(f"UPDATE rollouts SET text = ? WHERE {where}", [zstandard.compress(text.encode())])
+    as_released(lab.out)
+    assert [lab.build(rollouts=4).cost.rollouts for _ in range(2)] == [0 if scattered else 160, 0]
+
+
+def test_a_ledger_of_format_1_shows_the_order_of_its_rollouts():
+    with Ledger.open(Path(__file__).parents[1] / "stored/0.1.0/run") as ledger:
+        numbers = [number for number, _, _ in ledger.brief_rollouts([1], 10**6)]
+    assert numbers and numbers == list(range(1, len(numbers) + 1))
 
 
 def test_a_ledger_of_format_1_is_read_as_it_is_and_upgraded_whole(tmp_path, monkeypatch):

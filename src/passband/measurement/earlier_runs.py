@@ -1,15 +1,21 @@
 """Whether the rollouts that a ledger holds are those of the policy that answers now."""
 
+from itertools import groupby
 from pathlib import PurePath
 from statistics import fmean
 
 from passband.errors import PassbandError
 from passband.policies.base import Identity
+from passband.policies.server.signs import is_garbled
 from passband.recipe import Serving
 from passband.records.ledger import Ledger
 
 _ROLLOUTS_EXAMINED = 20_000
 """Enough to show a limit that cuts one rollout in a thousand, and quick to read."""
+_GARBLED_BYTES = 64
+"""Blank text, or one short piece over and over, compresses to less."""
+_STRETCH_ROLLOUTS, _STRETCH_PROMPTS = 16, 3
+"""The shortest stretch that is put down to the server. A judgement."""
 
 
 def require_same_weights(now: Identity, ledger: Ledger, asked: str, checkpoint: str | None) -> None:
@@ -37,7 +43,7 @@ def drawn_wrongly(now: Identity, settings: Serving, ledger: Ledger, asked: str) 
     Their texts cannot be repaired, since they do not say what ended them. Runs of format 1 never change, so
     every later run comes to the same answer.
     """
-    runs = [run.id for run in ledger.runs(asked) if run.format == 1]
+    runs = [run.id for run in ledger.runs(asked, now.weights_sha256) if run.format == 1]
     if not runs or now.server == "custom":
         return None
     if settings.stop:
@@ -53,4 +59,18 @@ def drawn_wrongly(now: Identity, settings: Serving, ledger: Ledger, asked: str) 
     unlimited = now.server == "vllm" and settings.max_tokens is None
     if unlimited and cut and now.context and fmean(cut) < now.context / 2:
         return "were cut off, perhaps at the checkpoint's own limit"
+    if not now.device and _has_bad_stretch(ledger, runs, settings.max_tokens):
+        return "hold a stretch of empty or garbled replies"
     return None
+
+
+def _has_bad_stretch(ledger: Ledger, runs: list[int], limit: int | None) -> bool:
+    """A policy's own garbled replies are scattered. A server's arrive in a row, whatever the prompt."""
+    brief = ledger.brief_rollouts(runs, _GARBLED_BYTES)
+    garbled = [(number, prompt) for number, prompt, rollout in brief if is_garbled(rollout, limit, True)]
+    in_stretches = 0
+    for _, stretch in groupby(enumerate(garbled), lambda pair: pair[1][0] - pair[0]):
+        prompts = [prompt for _, (_, prompt) in stretch]
+        if len(prompts) >= _STRETCH_ROLLOUTS and len(set(prompts)) >= _STRETCH_PROMPTS:
+            in_stretches += len(prompts)
+    return 2 * in_stretches > len(garbled)

@@ -159,15 +159,28 @@ class Ledger:
             added = self._db.execute(query, (started, asked, policy, VERSION))
         return added.lastrowid or 0
 
-    def runs(self, asked: str) -> list[StoredRun]:
-        """Oldest first."""
-        query = "SELECT id, policy, coalesce(format, 1) FROM runs WHERE asked = ? ORDER BY id"
-        return list(map(StoredRun._make, self._all(query, (asked,))))
+    def runs(self, asked: str, weights_sha256: str | None = None) -> list[StoredRun]:
+        """Oldest first. With a hash, also those that knew these weights by another name."""
+        query = (
+            "SELECT id, policy, coalesce(format, 1) FROM runs "
+            "WHERE asked = ? OR json_extract(policy, '$.weights_sha256') = ? ORDER BY id"
+        )
+        return list(map(StoredRun._make, self._all(query, (asked, weights_sha256))))
 
     def lengths(self, runs: Sequence[int], most: int) -> list[tuple[int, int]]:
         """The tokens of these runs' first rollouts, and whether each was truncated."""
         query = "SELECT tokens, truncated FROM rollouts WHERE run IN (SELECT value FROM json_each(?)) LIMIT ?"
         return self._all(query, (str(list(runs)), most))
+
+    def brief_rollouts(self, runs: Sequence[int], most_bytes: int) -> Iterator[tuple[int, int, Rollout]]:
+        """Those of these runs whose text compresses to so little: each one's number as it arrived, and its prompt."""
+        query = (
+            "SELECT rowid, prompt, text, tokens, truncated FROM main.rollouts "  # A view has no rowid.
+            "WHERE run IN (SELECT value FROM json_each(?)) AND length(text) <= ? ORDER BY rowid"
+        )
+        decompress = zstandard.ZstdDecompressor().decompress
+        for number, prompt, text, tokens, truncated in self._all(query, (str(list(runs)), most_bytes)):
+            yield number, prompt, Rollout(decompress(text).decode() if text else "", tokens, bool(truncated))
 
     def doubt(self, run: int, rollouts: int) -> None:
         """Note that so many of the run's last rollouts may come from a server that had gone bad."""
