@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from typing import Annotated, Any
 
+from passband._support.wording import spoken
 from passband.cli.options import FLAGS
 from passband.errors import PassbandError
 from passband.recipe.verifying import Verifying
@@ -57,11 +58,7 @@ def verify(
             outcomes[line["outcome"]] += 1
             sys.stdout.buffer.write(json_line(line))
     sys.stdout.buffer.flush()
-    others = "".join(
-        f", {count:,} {outcome.replace('_', ' ')}"
-        for outcome, count in outcomes.items()
-        if outcome != "solved"
-    )
+    others = "".join(f", {n:,} {spoken(outcome)}" for outcome, n in outcomes.items() if outcome != "solved")
     print(f"{outcomes['solved']:,} of {outcomes.total():,} solved{others}", file=sys.stderr)
     if outcomes["failed"]:
         raise PassbandError(f"{outcomes['failed']:,} rows have no verdict. Each one's `reason` says why.")

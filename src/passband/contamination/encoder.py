@@ -25,7 +25,7 @@ _ONNX = ("onnx/model.onnx", "model.onnx")
 _SAFETENSORS = "model.safetensors"
 _POOLING = "1_Pooling/config.json"
 
-Run: TypeAlias = Callable[[NDArray[np.int64]], Any]
+_Forward: TypeAlias = Callable[[NDArray[np.int64]], Any]
 """From a batch of token ids to the model's last states."""
 
 
@@ -95,7 +95,7 @@ class PretrainedEncoder:
             raise self._refusal(f"it is no folder, and the download failed ({_first_line(error)})") from error
 
     @cached_property
-    def _model(self) -> tuple[Any, Run, bool]:
+    def _model(self) -> tuple[Any, _Forward, bool]:
         from tokenizers import Tokenizer
 
         files = self._files
@@ -164,7 +164,7 @@ class Embeddings:
         return np.asarray(vectors / np.maximum(lengths, 1e-30), dtype="<f2")
 
 
-def _through_onnx(weights: Path) -> Run:
+def _through_onnx(weights: Path) -> _Forward:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -182,7 +182,7 @@ def _through_onnx(weights: Path) -> Run:
     return run
 
 
-def _through_transformers(weights: Path) -> Run:
+def _through_transformers(weights: Path) -> _Forward:
     if not find_spec("torch") or not find_spec("transformers"):
         raise ValueError("it has no ONNX weights, and its others need `pip install 'passband[local]'`")
     import torch

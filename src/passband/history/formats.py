@@ -16,7 +16,7 @@ from passband.pools.values import parsed
 from passband.text.messages import flattened
 from passband.types import Content
 
-Rows: TypeAlias = Iterable[dict[str, Any]]
+LogRows: TypeAlias = Iterable[dict[str, Any]]
 Seen: TypeAlias = tuple[Any, int, Earned, bool]
 """A group: its prompt's id, its step, what it earned, and whether it went into the loss."""
 
@@ -36,7 +36,7 @@ class LogReader:
         self._last_batch: list[Any] | None = None
         self._by_domain = RewardsByDomain(solved)
 
-    def passband(self, rows: Rows, path: Path | None) -> Iterator[Seen]:
+    def passband(self, rows: LogRows, path: Path | None) -> Iterator[Seen]:
         named, count, columns = self.solved.solved_by, self.solved.count, self.columns
         for row in rows:
             has_verdicts = self.solved.solved_at is None and row.get("solved") is not None
@@ -48,7 +48,7 @@ class LogReader:
             used = row.get("used") not in (False, "false", "False", "FALSE")
             yield row["id"], step if type(step) is int else _whole(step), count(rewards), used
 
-    def trace(self, rows: Rows, path: Path | None) -> Iterator[Seen]:
+    def trace(self, rows: LogRows, path: Path | None) -> Iterator[Seen]:
         trace = {id: rates for row in rows for id, rates in row.items()}
         distinct = {rate for rates in trace.values() for rate in rates if rate is not None and rate == rate}
         for rate in distinct:
@@ -60,7 +60,7 @@ class LogReader:
                 if rate in distinct:
                     yield id, visit, Earned.binary(round(rate * size), size), True
 
-    def trl(self, rows: Rows, path: Path | None) -> Iterator[Seen]:
+    def trl(self, rows: LogRows, path: Path | None) -> Iterator[Seen]:
         # A file holds one generation batch, and TRL writes it again each time it logs before the next one.
         for step, same_step in groupby(rows, lambda row: _whole(row["step"])):
             batch = list(same_step)
@@ -89,7 +89,7 @@ class LogReader:
         self.columns.update(filter(None, columns))
         return columns
 
-    def verl(self, rows: Rows, path: Path | None) -> Iterator[Seen]:
+    def verl(self, rows: LogRows, path: Path | None) -> Iterator[Seen]:
         groups: dict[Any, tuple[Any, int, dict[Any, float | None]]] = {}
         column = None
         for number, row in enumerate(rows):
@@ -106,7 +106,7 @@ class LogReader:
         for id, step, rollouts in groups.values():
             yield id, step, Earned.of(list(rollouts.values())), True
 
-    def verifiers(self, rows: Rows, path: Path | None) -> Iterator[Seen]:
+    def verifiers(self, rows: LogRows, path: Path | None) -> Iterator[Seen]:
         groups: dict[Any, list[float | None]] = {}
         in_path = re.findall(r"\bstep_(\d+)", str(path))
         for episode in rows:
@@ -183,7 +183,7 @@ class Format(NamedTuple):
     name: str
     fits: Callable[[dict[str, Any]], bool]
     """Whether a log with this first row is of this kind."""
-    read: Callable[[LogReader, Rows, Path | None], Iterator[Seen]]
+    read: Callable[[LogReader, LogRows, Path | None], Iterator[Seen]]
     leaves_out: str = ""
 
 

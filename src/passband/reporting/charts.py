@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from passband.reporting.page import Bar, Plot, Series, Shape
+from passband.reporting.page import Bar, Element, Plot, Series
 
 TEAL, PALE_TEAL, RUST, SAND = "#0f766e", "#7cc4b8", "#b4530f", "#f0b97d"
 OLIVE = "#8a8a2b"
@@ -38,7 +38,7 @@ class Axes:
     ) -> None:  # fmt: skip
         self._span, self._height = span, height
         self._top = 1.0 if top is None else max(top, 1) * 1.04
-        self._shapes: list[Shape] = []
+        self._shapes: list[Element] = []
         self._legend: dict[Series, None] = {}
         name: Callable[[float], str] = "{:.0%}".format if top is None else "{:,.0f}".format
         for value in ticks(0, self._top, whole=top is not None):
@@ -81,7 +81,7 @@ class Axes:
             if (top > base).any():
                 outline = self._points([*xs, *xs[::-1]], [*top, *base[::-1]])
                 self._shapes.append(
-                    Shape("polygon", {"points": outline, "fill": series.colour}, series.label)
+                    Element("polygon", {"points": outline, "fill": series.colour}, series.label)
                 )
                 self._legend[series] = None
             base = top
@@ -97,7 +97,7 @@ class Axes:
         }
         width = 2 if len(xs) > 1 else 8
         self._shapes.append(
-            Shape("polyline", {"points": points, "stroke-width": width, **style}, series.label)
+            Element("polyline", {"points": points, "stroke-width": width, **style}, series.label)
         )
         self._legend[series] = None
 
@@ -127,13 +127,15 @@ class Axes:
     ) -> None:
         x, y = self._x(left), self._y(high)
         size = {"width": round(self._x(right) - x, 1), "height": round(self._y(low) - y, 1)}
-        self._shapes.append(Shape("rect", {"x": x, "y": y, **size, "fill": colour, "opacity": opacity}, tip))
+        self._shapes.append(
+            Element("rect", {"x": x, "y": y, **size, "fill": colour, "opacity": opacity}, tip)
+        )
 
     def _rule(self, x1: float, y1: float, x2: float, y2: float, colour: str, *, dashed: bool = False) -> None:
         ends = {"x1": self._x(x1), "y1": self._y(y1), "x2": self._x(x2), "y2": self._y(y2)}
         self._shapes.append(
-            Shape("line", {**ends, "stroke": colour, "stroke-dasharray": "4 3" if dashed else "none"})
+            Element("line", {**ends, "stroke": colour, "stroke-dasharray": "4 3" if dashed else "none"})
         )
 
     def _label(self, x: float, y: float, text: str, anchor: str = "middle", **more: str) -> None:
-        self._shapes.append(Shape("text", {"x": x, "y": y, "text-anchor": anchor, **more}, text))
+        self._shapes.append(Element("text", {"x": x, "y": y, "text-anchor": anchor, **more}, text))

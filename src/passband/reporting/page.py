@@ -16,7 +16,7 @@ class Series(NamedTuple):
     colour: str
 
 
-class Shape(NamedTuple):
+class Element(NamedTuple):
     """An SVG element. `text` is a label's words, and any other shape's tooltip."""
 
     tag: str
@@ -62,7 +62,7 @@ class Plot:
     caption: str
     width: int
     height: int
-    shapes: Sequence[Shape]
+    shapes: Sequence[Element]
     legend: Sequence[Series] = ()
 
 

@@ -20,7 +20,7 @@ from passband.records.rows import total_reward
 from passband.records.selection import RANKING, is_selection, source_of
 from passband.selecting import scores
 from passband.selecting.selection import Selection, write_set
-from passband.selecting.settings import Method, Selecting
+from passband.selecting.settings import Criterion, Selecting
 from passband.selecting.sources import SelectableRows, is_build
 
 _FILLED_WARNING_SHARE = 0.25
@@ -30,7 +30,7 @@ _FILLED_WARNING_SHARE = 0.25
 @takes(Selecting)
 def select(
     log: LogLike | History,
-    by: Method,
+    by: Criterion,
     *,
     like: "Selection | str | os.PathLike[str] | None" = None,
     pool: SourceLike = None,

@@ -8,13 +8,13 @@ from pydantic import Field, field_validator, model_validator
 
 from passband.curriculum.solved import Solved
 
-Method = Literal["variance", "limr", "hardest", "random", "never-solved"]
+Criterion = Literal["variance", "limr", "hardest", "random", "never-solved"]
 
 
 class Selecting(Solved):
     """The settings of `select`."""
 
-    by: Method
+    by: Criterion
     """variance: how much the pass rate moved. limr: how closely it followed the run's mean. hardest: the lowest pass
     rate above 0. random: a control. never-solved: the prompts to review, most often tried first."""
     keep: str | None = Field(None, coerce_numbers_to_str=True)

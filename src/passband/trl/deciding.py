@@ -10,8 +10,8 @@ from passband.curriculum.log import from_float32
 from passband.curriculum.solved import VERIFIERS, RewardsByDomain, Solved
 from passband.errors import PassbandError
 
-Function: TypeAlias = str | Callable[..., Any]
-SolvedBy: TypeAlias = Function | Sequence[Function] | None
+RewardFunction: TypeAlias = str | Callable[..., Any]
+SolvedBy: TypeAlias = RewardFunction | Sequence[RewardFunction] | None
 
 
 class DecidingRewards:

@@ -20,14 +20,14 @@ _EARLY_CUTS_BORNE = 2
 _NEARLY_ALL = 0.99
 """Servers keep back a few tokens of the context."""
 
-Draw = Callable[[PolicyInput, int, int | None], Awaitable[Answer]]
+DrawAnswer = Callable[[PolicyInput, int, int | None], Awaitable[Answer]]
 """One completion that is not kept, from a prompt, a seed and a limit."""
 
 
 class CutOffs:
     """Checks one endpoint's truncated completions. One that a trainer would have gone on with is no rollout."""
 
-    def __init__(self, url: str, description: ServerDescription, dialect: Dialect, draw: Draw) -> None:
+    def __init__(self, url: str, description: ServerDescription, dialect: Dialect, draw: DrawAnswer) -> None:
         self._url, self._description, self._dialect, self._draw = url, description, dialect, draw
         self._reached: set[int | None] = set()
         """The limits that a completion has been seen to reach."""
