@@ -16,7 +16,8 @@ import time
 import zlib
 from pathlib import Path
 
-from testbed.server import in_own_process, uniform
+from testbed.server import uniform
+from testbed.server_process import in_own_process
 
 WHOLE_POOL_UP_TO = 100_000
 KEEP = 20_000

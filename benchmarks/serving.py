@@ -19,7 +19,8 @@ import pyarrow.parquet as pq
 
 import passband
 from passband.types import Rollout
-from testbed.server import by_pass_rate, in_own_process, uniform
+from testbed.server import by_pass_rate, uniform
+from testbed.server_process import in_own_process
 
 MODEL = "Qwen2.5-1.5B-Instruct"
 MEAN_TOKENS, SPREAD, TOKENS_PER_SECOND = 500, 0.5, 1000

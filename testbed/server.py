@@ -6,14 +6,11 @@ with StandIn(by_pass_rate({"What is 2 + 2?": ("4", 0.5)})) as server:
 """
 
 import asyncio
-import contextlib
 import hashlib
 import itertools
-import multiprocessing
 import socket
 import threading
 import time
-import urllib.request
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -23,13 +20,9 @@ from aiohttp import web
 
 from passband.text.messages import parts_in
 from passband.types import Rollout, as_text
+from testbed.server_pages import SPECIAL_IDS, pages, tokenizer_page
 
 CHARACTERS_PER_TOKEN = 4
-VERSIONS = {"vllm": "0.36.0", "llama": "b9222-abcdef0", "sglang": "1.0.1", "ollama": "0.12.0"}
-OWNERS = {"vllm": "vllm", "llama": "llamacpp", "sglang": "sglang", "ollama": "library"}
-TEMPLATE = "{% for message in messages %}{{ message.content }}{% endfor %}"
-SPECIAL_IDS = {"bos": 1, "end_of_turn": 2}
-"""In `/tokenize`, every other token is one character, with its code point as its id."""
 
 
 def uniform(*parts):
@@ -200,51 +193,9 @@ class StandIn:
         if http.path in ("/v1/chat/completions", "/v1/completions"):
             return await self._complete(http, orjson.loads(await http.content.read()))
         if http.path in ("/tokenize", "/detokenize") and self.flavour in ("vllm", "sglang", "llama"):
-            return self._tokenizer(orjson.loads(await http.content.read()))
-        page = self._pages().get(http.path)
+            return reply(tokenizer_page(self, orjson.loads(await http.content.read())))
+        page = pages(self).get(http.path)
         return reply(page) if page else error(404, "Not Found")
-
-    def _tokenizer(self, body):
-        special = {id: getattr(self, name) for name, id in SPECIAL_IDS.items()}
-        if "tokens" in body:
-            key = {"vllm": "prompt", "sglang": "text", "llama": "content"}[self.flavour]
-            return reply({key: "".join(special.get(token, chr(token)) for token in body["tokens"])})
-        if "messages" in body:
-            end = [SPECIAL_IDS["end_of_turn"]] * bool(self.end_of_turn)
-            return reply(
-                {"tokens": [t for m in body["messages"] for t in (*map(ord, m["content"]), *end, 10)]}
-            )
-        llama = self.flavour == "llama"
-        added = self.bos and (body.get("add_special") if llama else body.get("add_special_tokens", True))
-        text = body["content" if llama else "prompt"]
-        return reply({"tokens": [SPECIAL_IDS["bos"]] * bool(added) + list(map(ord, text))})
-
-    def _pages(self):
-        root, version = self.root or self.model, VERSIONS.get(self.flavour)
-        card = {"id": self.model, "object": "model", "owned_by": OWNERS.get(self.flavour, "")}
-        if self.flavour in ("vllm", "sglang"):
-            card |= {"root": root if self.flavour == "vllm" else self.model, "max_model_len": self.context}
-        properties = {
-            "default_generation_settings": {"n_ctx": self.context},
-            "total_slots": self.slots,
-            "model_path": root,
-            "chat_template": TEMPLATE,
-            "build_info": version,
-        }
-        loaded = {"name": self.model, "context_length": self.context}
-        digest = hashlib.sha256(root.encode()).hexdigest()
-        own = {
-            "vllm": {"/version": {"version": version}},
-            "llama": {"/props": properties},
-            "sglang": {"/model_info": {"model_path": root}, "/server_info": {"version": version}},
-            "ollama": {
-                "/api/version": {"version": version},
-                "/api/tags": {"models": [{"name": self.model, "digest": digest}]},
-                "/api/ps": {"models": [loaded]},
-            },
-        }
-        adapters = [card | {"id": a, "root": f"/adapters/{a}", "parent": self.model} for a in self.adapters]
-        return {"/v1/models": {"object": "list", "data": [card, *adapters]}} | own.get(self.flavour, {})
 
     def _refusal(self, body, n, room):
         flavour, asked = self.flavour, body.get("max_tokens")
@@ -375,36 +326,3 @@ class StandIn:
             field = "reasoning" if self.flavour in ("vllm", "ollama") else "reasoning_content"
             message |= {field: reasoning, "content": content or (None if self.flavour == "vllm" else "")}
         return choice | {"message": message}
-
-
-class Separate(NamedTuple):
-    """A stand-in in another process."""
-
-    url: str
-    model: str
-
-    def counters(self):
-        """`requests`, `completions`, `most_in_flight` and `busy`, as on `StandIn`."""
-        with urllib.request.urlopen(self.url.removesuffix("/v1") + "/counters") as response:
-            return orjson.loads(response.read())
-
-
-@contextlib.contextmanager
-def in_own_process(respond, **options):
-    """Run a `StandIn` in a forked process, so that its CPU time and memory are not the caller's."""
-    forking = multiprocessing.get_context("fork")
-    receiver, sender = forking.Pipe(duplex=False)
-
-    def serve():
-        with StandIn(respond, keep_log=False, **options) as server:
-            sender.send(Separate(server.url, server.model))
-            multiprocessing.parent_process().join()
-
-    process = forking.Process(target=serve, daemon=True)
-    process.start()
-    sender.close()
-    try:
-        yield receiver.recv()
-    finally:
-        process.kill()
-        process.join()
