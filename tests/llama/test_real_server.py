@@ -2,7 +2,7 @@ import pytest
 
 import passband
 from passband._support.files import sha256_of
-from passband.errors import NeedsImage, PassbandError, PromptTooLong
+from passband.errors import NeedsImage, NeedsTools, PassbandError, PromptTooLong
 from passband.types import Chat
 from testbed.server import calling
 from tests.policies.driving import in_event_loop, ready
@@ -83,10 +83,12 @@ async def test_llama_server_applies_the_sampling_that_it_is_sent(llama):
 
 
 @in_event_loop
-async def test_tool_history_is_taken_and_an_image_is_refused_by_a_text_model(llama):
+async def test_a_model_that_is_shown_neither_tools_nor_images_takes_only_their_history(llama):
     call = calling("lookup", item="apple").messages[0]
     turns = [*ASKED, call, {"role": "tool", "tool_call_id": "call_lookup", "content": "10"}]
     async with ready(llama, max_tokens=4) as engine:
-        assert (await engine.generate(Chat(turns, TOOLS), range(1)))[0].tokens
-        with pytest.raises(NeedsImage, match="refuses images"):
+        assert (await engine.generate(turns, range(1)))[0].tokens
+        with pytest.raises(NeedsTools, match="chat template"):
+            await engine.generate(Chat(turns, TOOLS), range(1))
+        with pytest.raises(NeedsImage, NeedsTools, match="refuses images"):
             await engine.generate(PICTURED, range(1))

@@ -5,6 +5,7 @@ import pytest
 from passband.errors import PassbandError, PolicyUnreachable
 from passband.types import Rollout
 from testbed.server import StandIn, error, reply
+from testbed.server_pages import pages
 from tests.policies.driving import PROMPTS, draw, echo, expected, in_event_loop, opened, ready
 
 
@@ -198,9 +199,9 @@ async def test_what_is_not_a_checkpoint_is_not_hashed(tmp_path):
 
 
 @in_event_loop
-async def test_a_version_page_alone_does_not_make_a_server_ollama():
+async def test_a_version_page_alone_does_not_make_a_server_ollama(monkeypatch):
     with StandIn(echo, flavour="plain") as server:
-        pages = server._pages() | {"/api/version": {"version": "0.6.5"}}
-        server._pages = lambda: pages
+        shown = pages(server) | {"/api/version": {"version": "0.6.5"}}
+        monkeypatch.setattr("testbed.server.pages", lambda _: shown)
         async with opened(server) as engine:
             assert (engine.identity.server, engine.identity.unsent) == ("openai-compatible", ())
