@@ -90,5 +90,5 @@ async def test_a_model_that_is_shown_neither_tools_nor_images_takes_only_their_h
         assert (await engine.generate(turns, range(1)))[0].tokens
         with pytest.raises(NeedsTools, match="chat template"):
             await engine.generate(Chat(turns, TOOLS), range(1))
-        with pytest.raises(NeedsImage, NeedsTools, match="refuses images"):
+        with pytest.raises(NeedsImage, match="refuses images"):
             await engine.generate(PICTURED, range(1))
