@@ -13,6 +13,7 @@ ON_THE_DATA = """
 WITHOUT_IT = """
     review_intervals --trials 1500
     mix
+    pool_shares
     verifier_fuzz 60 4
     training .cache/training
     training .cache/training --pool 300 --arms default --tune-on 3
