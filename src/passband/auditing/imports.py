@@ -8,7 +8,7 @@ from passband._support.wording import counted
 from passband.auditing.findings import Unchecked
 from passband.auditing.rows import Audited
 from passband.errors import PassbandError
-from passband.records.imports import imported_files
+from passband.records.imports import imported_files, imports_of
 
 
 def checks_of(folder: Audited) -> dict[str, Callable[[], Iterator[str]]]:
@@ -31,7 +31,7 @@ def _check_files(folder: Audited) -> Iterator[str]:
     if record.counts.imported != decisions.imported_used:
         yield f"counts: imported is {record.counts.imported}, but the ledger gives {decisions.imported_used}"
     for at in decisions.counted[1].nonzero()[0].tolist():
-        notes = [note for note in folder.ledger.imports(decisions.key(at)) if note.stop is None]
+        notes = [note for note in imports_of(folder.ledger, decisions.key(at)) if note.stop is None]
         successes, rollouts = decisions.counted[:, at].tolist()
         solved, total = sum(note.successes or 0 for note in notes), sum(note.rollouts for note in notes)
         if successes > solved or rollouts - successes > total - solved:

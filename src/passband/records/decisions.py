@@ -11,7 +11,8 @@ import zstandard
 from numpy.typing import NDArray
 
 from passband.errors import PassbandError, refuse_newer
-from passband.records.ledger import FILE, Basis, Ledger
+from passband.records.basis import Basis, basis_of
+from passband.records.ledger import FILE, Ledger
 from passband.types import Bucket
 
 VERSION = 2
@@ -109,7 +110,7 @@ class Decisions:
         return int(np.clip(self.used - stop + rollouts, 0, rollouts).sum() + self.counted[1].sum())
 
     def basis(self, position: int, ledger: Ledger) -> Basis:
-        stored = ledger.basis(self.key(position), self.judges.item(position), self.used.item(position))
+        stored = basis_of(ledger, self.key(position), self.judges.item(position), self.used.item(position))
         return stored.with_counts(*self.counted[:, position].tolist()) if self.counted.size else stored
 
     def key(self, position: int) -> bytes:

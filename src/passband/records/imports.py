@@ -1,6 +1,7 @@
 """What the ledger and the provenance say about rollouts that were made elsewhere."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from passband._support.wording import counted
 from passband.records.ledger import Ledger
@@ -10,9 +11,36 @@ NO_SEED = -(2**40)
 """The base seed stored with an imported rollout. No rollout that was drawn here has a negative one."""
 
 
+class StoredImport(NamedTuple):
+    """What one file gave one prompt: the samples that end at `stop`, or else bare counts."""
+
+    prompt: int
+    run: int
+    stop: int | None
+    rollouts: int
+    tokens: int
+    successes: int | None = None
+    judge: int | None = None
+    """For counts, which cannot be judged again: the gold and the verifier that they were said to be for."""
+
+
+def add_imports(ledger: Ledger, imports: Sequence[StoredImport]) -> None:
+    ledger.insert("INSERT INTO imports VALUES (?, ?, ?, ?, ?, ?, ?)", imports)
+
+
+def imports_of(ledger: Ledger, key: bytes) -> list[StoredImport]:
+    query = "SELECT i.* FROM imports i JOIN prompts ON id = prompt WHERE key = ? ORDER BY run"
+    return list(map(StoredImport._make, ledger.query(query, (key,))))
+
+
+def add_file(ledger: Ledger, run: int, file: ImportedFile) -> None:
+    ledger.query("UPDATE runs SET file = ? WHERE id = ?", (file.model_dump_json(), run))
+
+
 def imported_files(ledger: Ledger, policy_key: str | None = None) -> list[ImportedFile]:
     """Those of one policy, or of all, oldest first."""
-    files = map(ImportedFile.model_validate_json, ledger.files())
+    records = ledger.query("SELECT file FROM runs WHERE file IS NOT NULL ORDER BY id")
+    files = (ImportedFile.model_validate_json(record) for (record,) in records)
     return [file for file in files if policy_key in (None, file.policy_key)]
 
 

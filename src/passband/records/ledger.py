@@ -1,8 +1,6 @@
 """Every rollout and verdict, in SQLite."""
 
 import hashlib
-import os
-import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
@@ -12,9 +10,9 @@ from typing import Any, NamedTuple
 import orjson
 import zstandard
 
-from passband.errors import PassbandError, refuse_newer
-from passband.records.ledger_schema import VERSION, upgrade, view_as_current
-from passband.statistics.reward_sums import RewardSums
+from passband.errors import PassbandError
+from passband.records.ledger_file import ExplainedErrors, connect
+from passband.records.ledger_schema import VERSION
 from passband.types import Episode, Outcome, Rollout, Verdict
 
 FILE = "ledger.sqlite"
@@ -42,64 +40,6 @@ class StoredRun(NamedTuple):
     format: int
 
 
-class StoredFailure(NamedTuple):
-    """A batch job gave no rollouts for these samples of a prompt."""
-
-    key: bytes
-    start: int
-    stop: int
-    why: str
-    answered: bool
-    """Whether the first of them has been stored since."""
-
-
-class StoredImport(NamedTuple):
-    """What one file gave one prompt: the samples that end at `stop`, or else bare counts."""
-
-    prompt: int
-    run: int
-    stop: int | None
-    rollouts: int
-    tokens: int
-    successes: int | None = None
-    judge: int | None = None
-    """For counts, which cannot be judged again: the gold and the verifier that they were said to be for."""
-
-
-class Basis(NamedTuple):
-    """The judged rollouts that a placement rests on."""
-
-    counts: dict[str, int]
-    """By the name of the row's field."""
-    tokens: int
-    digest: int
-    """A hash of their stored text, lengths, outcomes and rewards. It is part of the stored format."""
-    rewards: list[float]
-
-    def with_counts(self, successes: int, rollouts: int) -> "Basis":
-        """With rollouts of which only the counts are known."""
-        if not rollouts:
-            return self
-        added = {"successes": successes, "rollouts": rollouts}
-        counts = {name: count + added.get(name, 0) for name, count in self.counts.items()}
-        rewards = self.rewards + [1.0] * successes + [0.0] * (rollouts - successes)
-        return self._replace(counts=counts | {"counted": rollouts}, rewards=rewards)
-
-    def means(self, graded: bool) -> dict[str, float | None]:
-        """The row's fields that are averages. The standard deviation divides by the number of rollouts."""
-        if not (count := len(self.rewards)):
-            return {}
-        stored = count - self.counts.get("counted", 0)
-        means = {"mean_tokens": round(self.tokens / stored, 1) if stored else None}
-        if graded:
-            sums = RewardSums.of(self.rewards)
-            means |= {
-                "mean_reward": sums.means.item(),
-                "reward_std": float(f"{sums.variances.item() ** 0.5:.6g}"),
-            }
-        return means
-
-
 class Ledger:
     """Rollouts and verdicts are only ever added, apart from those in doubt. Writes reach the file at `commit`."""
 
@@ -107,13 +47,13 @@ class Ledger:
         path = self.path = folder / FILE
         if not write and not path.is_file():
             raise PassbandError(f"{path} is missing. It holds the build's rollouts; restore it from a copy.")
-        self._errors = _Explained(path)
+        self._errors = ExplainedErrors(path)
         self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
         self._rollouts: list[tuple[int, int, Sequence[Rollout], int, int]] = []
         self._verdicts: list[tuple[int, int, int, Outcome, str | None, float | None]] = []
         with self._errors:
-            self._db = _connect(path, write)
-        self.reuses = bool(self._all("SELECT 1 FROM reused LIMIT 1"))
+            self._db = connect(path, write)
+        self.reuses = bool(self.query("SELECT 1 FROM reused LIMIT 1"))
         """Whether any rollout began under another token limit. Its `text` is then only what was added."""
 
     @classmethod
@@ -145,11 +85,11 @@ class Ledger:
     def hold(self) -> None:
         """Until `commit`, see the file as it is now. Reading is quicker too, since no query takes its own lock."""
         if not self._db.in_transaction:
-            self._all("BEGIN")
+            self.query("BEGIN")
 
     def check(self) -> list[str]:
         """SQLite's own complaints about the file."""
-        return [line for (line,) in self._all("PRAGMA quick_check(5)") if line != "ok"]
+        return [line for (line,) in self.query("PRAGMA quick_check(5)") if line != "ok"]
 
     def start_run(self, asked: str, policy: str) -> int:
         """Note which policy answered to what was `asked` for. Each rollout points to its run."""
@@ -165,12 +105,12 @@ class Ledger:
             "SELECT id, policy, coalesce(format, 1) FROM runs "
             "WHERE asked = ? OR json_extract(policy, '$.weights_sha256') = ? ORDER BY id"
         )
-        return list(map(StoredRun._make, self._all(query, (asked, weights_sha256))))
+        return list(map(StoredRun._make, self.query(query, (asked, weights_sha256))))
 
     def lengths(self, runs: Sequence[int], most: int) -> list[tuple[int, int]]:
         """The tokens of these runs' first rollouts, and whether each was truncated."""
         query = "SELECT tokens, truncated FROM rollouts WHERE run IN (SELECT value FROM json_each(?)) LIMIT ?"
-        return self._all(query, (str(list(runs)), most))
+        return self.query(query, (str(list(runs)), most))
 
     def brief_rollouts(self, runs: Sequence[int], most_bytes: int) -> Iterator[tuple[int, int, Rollout]]:
         """Those of these runs whose text compresses to so little: each one's number as it arrived, and its prompt."""
@@ -179,19 +119,19 @@ class Ledger:
             "WHERE run IN (SELECT value FROM json_each(?)) AND length(text) <= ? ORDER BY rowid"
         )
         decompress = zstandard.ZstdDecompressor().decompress
-        for number, prompt, text, tokens, truncated in self._all(query, (str(list(runs)), most_bytes)):
+        for number, prompt, text, tokens, truncated in self.query(query, (str(list(runs)), most_bytes)):
             yield number, prompt, Rollout(decompress(text).decode() if text else "", tokens, bool(truncated))
 
     def doubt(self, run: int, rollouts: int) -> None:
         """Note that so many of the run's last rollouts may come from a server that had gone bad."""
-        self._all("UPDATE runs SET doubted = ? WHERE id = ?", (rollouts, run))
+        self.query("UPDATE runs SET doubted = ? WHERE id = ?", (rollouts, run))
 
     def discard_doubted(self) -> int:
         """Remove the rollouts that a run left in doubt, with their verdicts, and say how many they were."""
         query = "SELECT prompt, sample FROM rollouts WHERE run = ? ORDER BY rowid DESC LIMIT ?"
         discarded = 0
-        for run, count in self._all("SELECT id, doubted FROM runs WHERE doubted"):
-            samples = self._all(query, (run, count))
+        for run, count in self.query("SELECT id, doubted FROM runs WHERE doubted"):
+            samples = self.query(query, (run, count))
             with self._errors:
                 for table in ("verdicts", "rollouts"):
                     self._db.executemany(f"DELETE FROM {table} WHERE prompt = ? AND sample = ?", samples)
@@ -210,7 +150,7 @@ class Ledger:
         return added.lastrowid if added.rowcount else None
 
     def refuse(self, prompt: int, why: str, context: int | None) -> None:
-        self._all("UPDATE prompts SET refusal = ?, refused_context = ? WHERE id = ?", (why, context, prompt))
+        self.query("UPDATE prompts SET refusal = ?, refused_context = ? WHERE id = ?", (why, context, prompt))
 
     def refusal(self, prompt: int, context: int | None) -> str | None:
         """Why a policy with this context refused the prompt as too long, if it did."""
@@ -232,40 +172,19 @@ class Ledger:
             SELECT r.sample, r.tokens, v.outcome, v.answer, coalesce({_REWARD}, 0) FROM rollouts r
             LEFT JOIN verdicts v ON v.prompt = r.prompt AND v.judge = ? AND v.sample = r.sample
             WHERE r.prompt = ? AND r.sample >= ? AND r.sample < ? ORDER BY r.sample"""
-        return list(map(StoredSample._make, self._all(query, (judge, prompt, start, stop))))
+        return list(map(StoredSample._make, self.query(query, (judge, prompt, start, stop))))
 
     def rewards(self, key: bytes, judge: int, stop: int) -> dict[int, float]:
         """By index, those of a prompt's first samples that this judge has seen."""
         query = f"""
             SELECT sample, {_REWARD} FROM verdicts v JOIN prompts ON id = prompt
             WHERE key = ? AND judge = ? AND sample < ?"""
-        return dict(self._all(query, (key, judge, stop)))
-
-    def basis(self, key: bytes, judge: int, stop: int) -> Basis:
-        """Sum up those of a prompt's first samples that this judge has seen."""
-        query = """
-            SELECT v.outcome, r.tokens, r.truncated, r.text, v.reward, r.reward, r.stop, r.transcript FROM prompts p
-            JOIN verdicts v ON v.prompt = p.id JOIN rollouts r ON r.prompt = p.id AND r.sample = v.sample
-            WHERE key = ? AND judge = ? AND v.sample < ? ORDER BY v.sample"""
-        rows = self._all(query, (key, judge, stop)) if stop else []
-        digest, count = hashlib.sha256(), [row[0] for row in rows].count
-        for outcome, tokens, truncated, text, partial, reward, ended, transcript in rows:
-            digest.update(f"{outcome}{partial or ''} {tokens} {truncated} {len(text)} ".encode() + text)
-            if transcript:
-                digest.update(f"{reward} {ended} ".encode() + transcript)
-        if rows and self.reuses:
-            for head in self.heads(self.find(key) or 0, 0, stop).values():
-                digest.update(f"{len(head)} {head}".encode())
-        counts = {"successes": count("solved"), "rollouts": len(rows)}
-        counts |= {"truncated": count("truncated"), "no_answer": count("no_answer")}
-        rewards = [row[4] or float(row[0] == "solved") for row in rows]
-        tokens = sum(row[1] for row in rows)
-        return Basis(counts, tokens, int.from_bytes(digest.digest()[:8], signed=True), rewards)
+        return dict(self.query(query, (key, judge, stop)))
 
     def judged_by(self, judges: Sequence[int]) -> Iterator[tuple[int, Rollout, Outcome]]:
         """Every verdict under these keys, with its key and its rollout. It reads the whole table."""
         query = "SELECT judge, prompt, sample, outcome FROM verdicts WHERE judge IN (SELECT value FROM json_each(?))"
-        for judge, prompt, sample, outcome in self._all(query, (str(list(judges)),)):
+        for judge, prompt, sample, outcome in self.query(query, (str(list(judges)),)):
             for rollout in self.rollouts(prompt, sample, sample + 1).values():
                 yield judge, rollout, outcome
 
@@ -284,12 +203,12 @@ class Ledger:
                     bool(truncated),
                     *_unpacked(*more),
                 )
-                for sample, text, tokens, truncated, *more in self._all(query, (prompt, start, stop))
+                for sample, text, tokens, truncated, *more in self.query(query, (prompt, start, stop))
             }
 
     def seeds(self, prompt: int) -> dict[int, int]:
         """By index, the seed that each stored sample was drawn with."""
-        return dict(self._all("SELECT sample, seed FROM rollouts WHERE prompt = ?", (prompt,)))
+        return dict(self.query("SELECT sample, seed FROM rollouts WHERE prompt = ?", (prompt,)))
 
     def heads(self, prompt: int, start: int, stop: int) -> dict[int, str]:
         """By sample, the text that it takes over from the same sample under another token limit."""
@@ -298,7 +217,7 @@ class Ledger:
             WHERE prompt = ? AND sample >= ? AND sample < ? ORDER BY sample"""
         return {
             sample: rollout.text[:kept]
-            for sample, source, kept in self._all(query, (prompt, start, stop))
+            for sample, source, kept in self.query(query, (prompt, start, stop))
             for rollout in self.rollouts(source, sample, sample + 1).values()
         }
 
@@ -307,45 +226,14 @@ class Ledger:
         query = (
             "INSERT INTO top_ups VALUES (?, ?) ON CONFLICT (prompt) DO UPDATE SET rollouts = max(rollouts, ?)"
         )
-        self._all(query, (prompt, rollouts, rollouts))
+        self.query(query, (prompt, rollouts, rollouts))
 
     def top_ups(self) -> dict[bytes, int]:
-        return dict(self._all("SELECT key, rollouts FROM top_ups JOIN prompts ON id = prompt"))
-
-    def add_imports(self, imports: Sequence[StoredImport]) -> None:
-        with self._errors:
-            self._flush()
-            self._db.executemany("INSERT INTO imports VALUES (?, ?, ?, ?, ?, ?, ?)", imports)
-
-    def imports(self, key: bytes) -> list[StoredImport]:
-        query = "SELECT i.* FROM imports i JOIN prompts ON id = prompt WHERE key = ? ORDER BY run"
-        return list(map(StoredImport._make, self._all(query, (key,))))
-
-    def add_failure(self, prompt: int, start: int, stop: int, source: str, why: str) -> None:
-        """Note that a batch job gave no rollouts for these samples. Each `source` counts once."""
-        self._all("INSERT OR IGNORE INTO failures VALUES (?, ?, ?, ?, ?)", (prompt, start, source, stop, why))
-
-    def failures(self) -> list[StoredFailure]:
-        query = """
-            SELECT key, start, stop, why, EXISTS (SELECT 1 FROM rollouts WHERE prompt = id AND sample = start)
-            FROM failures JOIN prompts ON id = prompt ORDER BY source"""
-        return list(map(StoredFailure._make, self._all(query)))
-
-    def answered(self, keys: Iterable[bytes]) -> int:
-        """How many of these prompts have a rollout."""
-        query = "SELECT 1 FROM rollouts JOIN prompts ON id = prompt WHERE key = ? LIMIT 1"
-        return sum(len(self._all(query, (key,))) for key in keys)
-
-    def note_file(self, run: int, record: str) -> None:
-        self._all("UPDATE runs SET file = ? WHERE id = ?", (record, run))
-
-    def files(self) -> list[str]:
-        """The record of each imported file, oldest first."""
-        return [file for (file,) in self._all("SELECT file FROM runs WHERE file IS NOT NULL ORDER BY id")]
+        return dict(self.query("SELECT key, rollouts FROM top_ups JOIN prompts ON id = prompt"))
 
     def add_decisions(self, record: bytes) -> str:
         digest = hashlib.sha256(record).hexdigest()
-        self._all("INSERT OR REPLACE INTO decisions VALUES (?, ?)", (digest, record))
+        self.query("INSERT OR REPLACE INTO decisions VALUES (?, ?)", (digest, record))
         return digest
 
     def decisions(self, digest: str) -> bytes | None:
@@ -353,16 +241,19 @@ class Ledger:
         found = self._one("SELECT record FROM decisions WHERE sha256 = ?", (digest,))
         return found[0] if found and hashlib.sha256(found[0]).hexdigest() == digest else None
 
-    def _all(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+    def query(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        """This and `insert` also serve the modules of `records` that look after tables of their own."""
         with self._errors:
             self._flush()
             return self._db.execute(query, values).fetchall()
 
-    query = _all
-    """For the modules of `records` that look after tables of their own."""
+    def insert(self, query: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._errors:
+            self._flush()
+            self._db.executemany(query, rows)
 
     def _one(self, query: str, values: Sequence[object]) -> Any:
-        rows = self._all(query, values)
+        rows = self.query(query, values)
         return rows[0] if rows else None
 
     def _flush(self) -> None:
@@ -394,20 +285,6 @@ class Ledger:
         self._db.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?, ?)", verdicts)
 
 
-class _Explained:
-    """Turns the storage libraries' errors into ones that name the cause and the fix."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-
-    def __enter__(self) -> None:
-        pass
-
-    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if error and isinstance(error, sqlite3.Error | zstandard.ZstdError):
-            raise PassbandError(_explain(self._path, error)) from error
-
-
 def _unpacked(reward: float | None, stop: Any, transcript: bytes | None) -> tuple[Any, ...]:
     """The last fields of a `Rollout`."""
     if not transcript:
@@ -418,45 +295,3 @@ def _unpacked(reward: float | None, stop: Any, transcript: bytes | None) -> tupl
 
 def _shortened(answer: str | None) -> str | None:
     return answer and answer[:_LONGEST_ANSWER].encode(errors="replace").decode()
-
-
-def _connect(path: Path, write: bool) -> sqlite3.Connection:
-    mode = "rwc" if write else "rw"
-    # A reader must be able to replay the log that a killed build left. An archived, read-only folder has none.
-    if not write and not os.access(path.parent, os.W_OK) and not path.with_name(f"{FILE}-wal").exists():
-        mode = "ro&immutable=1"
-    db = sqlite3.connect(
-        f"{path.resolve().as_uri()}?mode={mode}", uri=True, check_same_thread=False, timeout=30
-    )
-    try:
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        refuse_newer(path, version, VERSION)
-        db.execute("PRAGMA cache_size = -16000")
-        if write:
-            db.execute("PRAGMA journal_mode = WAL")
-            # In WAL mode this survives a killed process whole, and a power cut without corruption.
-            db.execute("PRAGMA synchronous = NORMAL")
-            db.execute("PRAGMA wal_autocheckpoint = 8000")
-            upgrade(db, version)
-        else:
-            view_as_current(db)
-            db.execute("PRAGMA query_only = ON")
-    except BaseException:
-        db.close()
-        raise
-    return db
-
-
-def _explain(path: Path, error: Exception) -> str:
-    code = getattr(error, "sqlite_errorname", "")
-    if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-        return (
-            f"Cannot write {path}: {error}. The disk may be full. What was stored is safe: "
-            "free some space, then run the same command again."
-        )
-    if code.startswith(("SQLITE_BUSY", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
-        return f"Cannot use {path}: {error}. Check its permissions, and that no other program has it open."
-    return (
-        f"{path} is damaged ({error}), and was left as it is. Restore it from a copy, or save what can be read with "
-        f"`sqlite3 {FILE} .recover | sqlite3 recovered.sqlite`, or move it away to measure afresh."
-    )

@@ -7,6 +7,7 @@ import pytest
 import passband
 from passband.errors import PassbandError
 from passband.measurement.offline.request_ids import RequestId, build_tag
+from passband.records.imports import imported_files
 from passband.records.ledger import Ledger
 from passband.records.reviews import Reviews
 from passband.reviewing.queue import Queue
@@ -126,7 +127,7 @@ def test_a_bad_file_changes_nothing_even_beside_a_good_one(bench, spoil, message
             bench.file(bench.responses(3, "good")), bench.file(spoil(bench.responses(4)), "bad.jsonl")
         )
     with Ledger.open(bench.out) as ledger:
-        assert not ledger.files()
+        assert not imported_files(ledger)
         assert not any(ledger.rollouts(entry) for entry in range(20))
     assert not bench.drawn
 

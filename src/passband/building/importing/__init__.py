@@ -18,7 +18,7 @@ from passband.pools import folders, formats
 from passband.pools.sources import local_path
 from passband.recipe import Recipe, Source
 from passband.records import provenance
-from passband.records.imports import imported_files
+from passband.records.imports import imported_files, imports_of
 from passband.records.ledger import Ledger
 from passband.types import Origin, Prompt
 from passband.verifiers import Judge
@@ -64,12 +64,12 @@ def import_files(
 
 def imported_by_prompt(keyed: KeyedPrompts, judge: Judge, ledger: Ledger) -> NDArray[np.int64]:
     """The table that `Decisions.imported` describes."""
-    if not ledger.files():
+    if not imported_files(ledger):
         return np.zeros((5, 0), np.int64)
     table, bound_to, stale = np.zeros((len(keyed), 5), np.int64), counted_for(judge), 0
     for at in range(len(keyed)):
         stop = rollouts = tokens = successes = bare = 0
-        for note in ledger.imports(keyed.key(at)):
+        for note in imports_of(ledger, keyed.key(at)):
             if note.stop is not None:
                 stop, rollouts, tokens = note.stop, rollouts + note.rollouts, tokens + note.tokens
             elif note.judge == bound_to(keyed.prompts[at]):

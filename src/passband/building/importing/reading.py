@@ -26,7 +26,8 @@ from passband.policies.server.wire import CHARACTERS_PER_TOKEN, Answer, Dialect,
 from passband.pools import formats
 from passband.pools.formats import jsonfile
 from passband.pools.values import BadRow, Row
-from passband.records.imports import imported_files, sentence
+from passband.records.failures import add_failure
+from passband.records.imports import add_file, imported_files, sentence
 from passband.records.ledger import Ledger
 from passband.records.provenance import ImportedFile, declared, observed
 from passband.types import Origin, Prompt, Rollout
@@ -123,7 +124,7 @@ class Importer:
             examples=seen.unmatched,
             **{name: counts[name] for name in ("rows", "unmatched", "removed", "failed")},
         )
-        ledger.note_file(seen.run(), record.model_dump_json())
+        add_file(ledger, seen.run(), record)
         self._known.append(record)
         yield sentence([record])
 
@@ -228,7 +229,7 @@ class Importer:
             error = str(fault)
         if error:
             source = f"{seen.digest} {seen.path.stat().st_mtime_ns}"
-            ledger.add_failure(entry, start, request.stop, source, printable(error))
+            add_failure(ledger, entry, start, request.stop, source, printable(error))
             seen.counts["failed"] += request.stop - start
         stored = {held.sample for held in ledger.samples(entry, 0, start, request.stop)}
         for sample, rollout in enumerate(rollouts, start):

@@ -11,9 +11,9 @@ from passband.building.importing.copies import RepeatedRollouts, Texts
 from passband.building.importing.spool import PromptRollouts, Spool
 from passband.errors import PassbandError, VerifierFailed, VerifierUnavailable
 from passband.measurement.prompts import KeyedPrompts
-from passband.records.imports import NO_SEED
+from passband.records.imports import NO_SEED, StoredImport, add_imports, imports_of
 from passband.records.keys import judge_key
-from passband.records.ledger import Ledger, StoredImport
+from passband.records.ledger import Ledger
 from passband.records.reuse import unfinished
 from passband.types import Prompt, Rollout, Verdict
 from passband.verifiers import Judge
@@ -116,9 +116,9 @@ class Storer:
                 notes.append(StoredImport(entry, run(), None, counts.total(), 0, counts[b"solved"], judged))
                 self.counted += counts.total()
             if waiting > _CHARACTERS_AT_ONCE or len(notes) > 1000:
-                ledger.add_imports(notes)
+                add_imports(ledger, notes)
                 notes, waiting = [], 0
-        ledger.add_imports(notes)
+        add_imports(ledger, notes)
 
     def _copies(self) -> tuple[RepeatedRollouts, RepeatedRollouts]:
         """For the rollouts, and for the bare counts."""
@@ -135,7 +135,7 @@ class Storer:
         key = self._keyed.key(position)
         texts: dict[int, Texts] = defaultdict(Counter)
         counts, sources = {}, {}
-        for note in self._ledger.imports(key):
+        for note in imports_of(self._ledger, key):
             if note.successes is not None:
                 counts[note.run] = _as_outcomes(note.successes, note.rollouts)
             if note.stop is not None:

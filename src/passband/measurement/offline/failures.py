@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from passband.policies.batch import BatchEngine
 from passband.policies.server.wire import shows_too_long
-from passband.records.ledger import Ledger, StoredFailure
+from passband.records.failures import StoredFailure, count_answered, stored_failures
+from passband.records.ledger import Ledger
 from passband.types import PolicyInput, Removal
 
 _MORE_FAILURES = 4
@@ -22,7 +23,7 @@ class Failures:
 
     def __init__(self, ledger: Ledger, keys: Sequence[bytes], engine: BatchEngine) -> None:
         ours = set(keys)
-        stored = [failure for failure in ledger.failures() if failure.key in ours]
+        stored = [failure for failure in stored_failures(ledger) if failure.key in ours]
         heeded = engine.reword(
             dict.fromkeys(failure.why for failure in stored if _REJECTED.match(failure.why))
         )
@@ -34,7 +35,7 @@ class Failures:
             elif failure.why not in heeded and not _NOT_TRIED.search(failure.why):
                 recovered[failure.key, failure.start] += 1
         self._heeded, self._limit = heeded, _MORE_FAILURES + max(recovered.values(), default=0)
-        self._answered = ledger.answered(keys) if stored else 0
+        self._answered = count_answered(ledger, keys) if stored else 0
 
     def reasons(self, key: bytes, sample: int) -> list[str]:
         """Why each request for this sample failed."""
