@@ -294,3 +294,31 @@ def test_a_job_that_was_killed_in_mid_line_gives_what_it_finished(cluster):
     file.write_bytes(file.read_bytes()[:-40])
     cluster.run([])
     assert cluster.wanted(rollouts=4) == first[30:]
+
+
+def test_results_that_name_another_model_are_refused(cluster):
+    requests = cluster.wanted()
+    cluster.run([cluster.answer(r | {"body": r["body"] | {"model": "org/large"}}) for r in requests])
+    with pytest.raises(passband.PassbandError, match=r"org/large.*--prior-column"):
+        cluster.build()
+
+
+def test_rollouts_named_beside_results_do_not_take_their_samples(tmp_path):
+    cluster = Cluster(tmp_path, 12)
+    requests = cluster.wanted(rollouts=4)
+    asked = [row["question"] for row in problems(12)]
+    cluster.run(
+        [{"prompt": text, "response": cluster.respond(text, seed)} for text in asked for seed in (1, 2)]
+    )
+    cluster.run(list(map(cluster.answer, requests)))
+    assert cluster.build(rollouts=4).counts.rollouts == 12 * (4 + 2)
+
+
+def test_a_job_that_ignores_n_costs_one_more_round(tmp_path):
+    cluster = Cluster(tmp_path, 12)
+
+    def job(requests):
+        return [cluster.answer(r | {"body": r["body"] | {"n": 1}}) for r in requests]
+
+    assert cluster.finish(job=job, rollouts=8).counts.rollouts == 12 * 8
+    assert list(map(len, cluster.jobs)) == [12, 12 * 7]

@@ -17,6 +17,8 @@ def _row(prompt: Prompt, judging: dict[str, Any], position: int) -> dict[str, An
     request: dict[str, Any] = {
         "input": [item for message in as_messages(prompt.prompt) for item in _items(message)]
     }
+    if limit := judging.get("max_tokens"):  # Some releases of NeMo RL do not pass their own limit on to Gym.
+        request["max_output_tokens"] = limit
     if prompt.tools:
         defaults = {"type": "function", "parameters": {"type": "object", "properties": {}}, "strict": False}
         request["tools"] = [defaults | tool["function"] for tool in prompt.tools]
@@ -56,7 +58,6 @@ def _settings(run: Run) -> list[str]:
         "# math_with_judge reads `question` and `expected_answer`. For NeMo RL:",
         *(f"policy.generation.{name}={value}" for name, value in options.items() if value is not None),
         "data.shuffle=false",
-        *run.on_shorter_limits("Those rows may pass more often. Build with one limit to match."),
         *run.unmatched(
             "A row of NeMo Gym", "top_k", "min_p", "repetition_penalty", "stop", "chat_template_kwargs"
         ),

@@ -99,8 +99,11 @@ def reuse_other_limits(keyed: KeyedPrompts, recipe: Recipe, policy: Connection, 
     )
 
 
-def keys_under_any_limit(policy: Connection, ledger: Ledger) -> set[str]:
-    return {source.key for source in _sources(policy, ledger, reuse.note_limits(ledger, set()))}
+def limits_by_key(policy: Connection, ledger: Ledger) -> dict[str, float]:
+    """This policy's keys under the limits that the folder has seen. No limit is infinity."""
+    limits = reuse.note_limits(ledger, {policy.settings.max_tokens or 0})
+    found = {source.key: source.limit or math.inf for source in _sources(policy, ledger, limits)}
+    return found | {policy.key: policy.settings.max_tokens or math.inf}
 
 
 def _usable(

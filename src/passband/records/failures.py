@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from passband.records.ledger import Ledger
 
+ONE_CHOICE = "the job ignored `n`, and gave one choice"
+
 
 class StoredFailure(NamedTuple):
     """A batch job gave no rollouts for these samples of a prompt."""

@@ -9,6 +9,8 @@ from passband.records.provenance import ImportedFile
 
 NO_SEED = -(2**40)
 """The base seed stored with an imported rollout. No rollout that was drawn here has a negative one."""
+OWN_RESULTS = "results of this build's requests"
+"""The layout of what comes back for the requests of `--offline`."""
 
 
 class StoredImport(NamedTuple):

@@ -36,7 +36,7 @@ def note_limits(ledger: Ledger, limits: set[int]) -> set[int]:
 
 
 def held(ledger: Ledger, prompt: int) -> list[Earlier]:
-    """A prompt's samples. Those that were imported have no seed, and are imported again under a new limit."""
+    """A prompt's samples. Those that were imported have no seed, and their file is read again under a new limit."""
     query = f"""
         SELECT prompt, sample, seed, tokens, truncated, 0 FROM rollouts WHERE prompt = ?1 UNION ALL
         SELECT source, sample, 0, tokens, 1, 1 FROM {_UNFINISHED}"""

@@ -1,6 +1,6 @@
 """`--rollouts-from`: rollouts, counts and batch results that were made elsewhere."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from passband._support.logging import log
 from passband._support.wording import counted
 from passband.building.framing import PoolRecipes
-from passband.building.importing.reading import Importer
+from passband.building.importing.other_limits import OtherLimits
+from passband.building.importing.reading import Importer, holds_own_results
 from passband.building.importing.storing import counted_for
 from passband.errors import PassbandError
 from passband.measurement.connection import Connection
@@ -26,7 +27,7 @@ from passband.verifiers import Judge
 
 def files_to_import(recipe: Recipe, policy: Connection, ledger: Ledger) -> list[Path]:
     """A file that the ledger has taken in may be deleted."""
-    taken = [Path(file.location) for file in imported_files(ledger, policy.key)]
+    taken = [Path(file.location) for file in OtherLimits(policy, ledger).files]
     return [
         file
         for path in recipe.rollouts_from
@@ -54,12 +55,22 @@ def import_files(
     recipes: PoolRecipes, policy: Connection, judge: Judge, ledger: Ledger,
 ) -> None:  # fmt: skip
     """Store what is new in the files. If one of them is refused, nothing is stored."""
-    if files:
+
+    def take(paths: Iterable[Path]) -> None:
         importer = Importer(keyed, removed, origins, recipes, policy, judge, ledger)
         with ledger.all_or_nothing():
-            notes = [note for file in files for note in importer.take(file)]
+            notes = [note for path in paths for note in importer.take(path)]
         for note in notes:
             log.info("%s", note)
+
+    if files:
+        # Results must have the samples that they were asked for. Other rollouts take whichever follow.
+        take(sorted(files, key=holds_own_results, reverse=True))
+    for file in OtherLimits(policy, ledger).to_read_again(keyed, files):
+        try:
+            take([file])
+        except PassbandError as error:  # Nobody named it this time, so it must not stop the build.
+            log.warning("A file that was imported under another token limit is not used. %s", error)
 
 
 def imported_by_prompt(keyed: KeyedPrompts, judge: Judge, ledger: Ledger) -> NDArray[np.int64]:

@@ -29,11 +29,7 @@ class Claims:
 
     def check(self, model: Any, sampling: Mapping[str, Any] | None) -> None:
         recipe = self._recipe
-        if model and (name := spelling(model)) not in self._accepted:
-            theirs = _parts(name)
-            if not any(ours[-len(theirs) :] == theirs[-len(ours) :] for ours in self._names):
-                raise BadRow(f"it came from the model {name!r:.100}, not {recipe.model}. {PRIOR}")
-            self._accepted.add(name)
+        self._check_model(model, PRIOR)
         if not sampling:
             return
         for setting in ("temperature", "top_p"):
@@ -43,6 +39,17 @@ class Claims:
                     f"it was sampled with {setting} {spelling(value)}, and this build has "
                     f"{getattr(recipe, setting):g}. Set --{setting.replace('_', '-')} to match. {PRIOR}"
                 )
+
+    def check_job(self, model: str | None) -> None:
+        """For the results of this build's own requests. A hosted API may answer for an alias under another name."""
+        self._check_model(model, f"If both name the same weights, delete `model` from the results. {PRIOR}")
+
+    def _check_model(self, model: Any, advice: str) -> None:
+        if model and (name := spelling(model)) not in self._accepted:
+            theirs = _parts(name)
+            if not any(ours[-len(theirs) :] == theirs[-len(ours) :] for ours in self._names):
+                raise BadRow(f"it came from the model {name!r:.100}, not {self._recipe.model}. {advice}")
+            self._accepted.add(name)
 
 
 def check_limit(sampling: Mapping[str, Any], ours: int | None) -> None:

@@ -1,23 +1,24 @@
 """Taking in one file: its rows are checked, joined and spooled, and only then stored."""
 
-import hashlib
 import io
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
+from itertools import islice
 from pathlib import Path
 
 from passband._support.files import sha256_of
+from passband._support.logging import log
 from passband._support.wording import counted, one_line
 from passband.building.framing import PoolRecipes
 from passband.building.importing.claims import PRIOR, Claims, check_limit
 from passband.building.importing.joining import REMOVED, UNMATCHED, Joiner
 from passband.building.importing.layouts import Generated, batch_body, is_batch_result, reader
+from passband.building.importing.other_limits import OtherLimits, UnfitForLimit, pool_digest, require_fit
 from passband.building.importing.spool import Spool
 from passband.building.importing.storing import Storer
 from passband.errors import PassbandError
 from passband.measurement.connection import Connection
-from passband.measurement.limits import keys_under_any_limit
 from passband.measurement.offline.request_ids import RequestId, build_tag
 from passband.measurement.prompts import KeyedPrompts
 from passband.policies.server.description import ServerDescription
@@ -26,8 +27,8 @@ from passband.policies.server.wire import CHARACTERS_PER_TOKEN, Answer, Dialect,
 from passband.pools import formats
 from passband.pools.formats import jsonfile
 from passband.pools.values import BadRow, Row
-from passband.records.failures import add_failure
-from passband.records.imports import add_file, imported_files, sentence
+from passband.records.failures import ONE_CHOICE, add_failure
+from passband.records.imports import OWN_RESULTS, add_file, imported_files, sentence
 from passband.records.ledger import Ledger
 from passband.records.provenance import ImportedFile, declared, observed
 from passband.types import Origin, Prompt, Rollout
@@ -35,14 +36,13 @@ from passband.verifiers import Judge
 
 _SHOWN = 5
 """Unmatched rows that are named."""
-_OWN = "results of this build's requests"
 
 
 class _FileProgress:
     """What has been made of a file's rows so far."""
 
-    def __init__(self, path: Path, digest: str, run: Callable[[], int]) -> None:
-        self.path, self.digest, self.run = path, digest, run
+    def __init__(self, path: Path, digest: str, run: Callable[[], int], first_limit: float | None) -> None:
+        self.path, self.digest, self.run, self.first_limit = path, digest, run, first_limit
         self.counts = Counter[str]()
         self.layouts: dict[str, None] = {}
         self.unmatched: list[str] = []
@@ -65,6 +65,10 @@ def _rows_of(path: Path) -> Iterator[Row]:
         yield from rows
 
 
+def holds_own_results(path: Path) -> bool:
+    return any(map(_request_of, islice(formats.plain_rows(path), 1)))
+
+
 def _request_of(row: Row) -> RequestId | None:
     return RequestId.parse(str(row["custom_id"])) if "custom_id" in row else None
 
@@ -80,7 +84,8 @@ class Importer:
         self._joiner, self._claims = Joiner(keyed, removed, recipes), Claims(recipe, policy)
         self._read = reader(origin.mapping.get("id", "id") for origin in origins)
         self._dialect = Dialect(recipe, ServerDescription(recipe.model or ""))
-        self._pool = hashlib.sha256(keyed.keys.tobytes() + "\0".join(keyed.ids).encode()).hexdigest()
+        self._pool = pool_digest([keyed.keys.tobytes()], keyed.ids)
+        self._other_limits = OtherLimits(policy, ledger)
         self._tag, self._known = build_tag(policy.key, recipe.seed), imported_files(ledger)
         self._limits_vary = any(pool.max_tokens is not None for pool in recipe.pools)
         self._in_episodes = policy.environment is not None
@@ -90,16 +95,26 @@ class Importer:
         digest, ledger = sha256_of(path), self._ledger
         before = self._imports_of(path, digest)
         # A new job may fail in the very same words, and that is a new failure.
-        if any(f.pool_sha256 == self._pool and not (f.failed and _OWN in f.layout) for f in before):
+        if any(f.pool_sha256 == self._pool and not (f.failed and OWN_RESULTS in f.layout) for f in before):
             yield f"{path} was imported before."
             return
-        answered = {f.policy_key for f in self._known if f.sha256.value == digest and _OWN in f.layout}
-        if answered and not before and answered & keys_under_any_limit(self._policy, ledger):
+        other = self._other_limits
+        if not before and any(f.sha256.value == digest and OWN_RESULTS in f.layout for f in other.files):
             yield f"{path} was imported before, under another token limit."
             return
-        seen = _FileProgress(path, digest, cache(lambda: self._policy.start_run(ledger)))
+        seen = _FileProgress(
+            path, digest, cache(lambda: self._policy.start_run(ledger)), other.first_limit(digest)
+        )
         with Spool(len(self._keyed)) as spool:
-            self._read_rows(seen, spool)
+            try:
+                self._read_rows(seen, spool)
+            except UnfitForLimit as why:
+                log.warning(
+                    "%s is not used: it was imported under another token limit, and %s. If it was made under this "
+                    "limit, import it in another --out.",
+                    *(path, why),
+                )
+                return
             counts, storer = seen.counts, Storer(spool, self._keyed, self._judge, ledger)
             self._require_a_match(seen)
             if counts["spooled"]:
@@ -182,11 +197,13 @@ class Importer:
             rollouts, bare = [], made
         elif len(rollouts) < made:
             raise BadRow("it is an episode of several turns, and this build measures single replies.")
-        limit = self._limit(at)
+        limit, then = self._limit(at), seen.first_limit
+        if then and limit == self._recipe.max_tokens:
+            require_fit(rollouts, bare, then, limit)
         if row.sampling and any(rollout.truncated for rollout in rollouts):
             check_limit(row.sampling, limit)
         if rollouts or bare:
-            spool.add(at, self._as_measured(rollouts, limit), successes, bare)
+            spool.add(at, self._as_measured(rollouts, limit, then), successes, bare)
             seen.counts["spooled"] += 1
         return None
 
@@ -194,8 +211,11 @@ class Importer:
         own = self._keyed.prompts[position].max_tokens if self._limits_vary else None
         return self._recipe.max_tokens if own is None else own or None
 
-    def _as_measured(self, rollouts: list[Rollout], limit: int | None) -> list[Rollout]:
-        """Ended at the build's stop strings and limit. A length that the file does not give is estimated."""
+    def _as_measured(self, rollouts: list[Rollout], limit: int | None, then: float | None) -> list[Rollout]:
+        """Ended at the build's stop strings and limit.
+
+        A length that the file does not give is estimated. It cuts a rollout only if that was made under a higher limit.
+        """
         if self._recipe.stop:
             rollouts = self._dialect.stopped(Answer(rollouts, None, 0)).rollouts
         measured = []
@@ -203,15 +223,17 @@ class Importer:
             text, tokens = rollout.text, rollout.tokens
             if not tokens:
                 tokens = -(-len(text) // CHARACTERS_PER_TOKEN)
-                rollout = Rollout(text, min(tokens, limit or tokens), *rollout[2:])
-            elif limit and tokens > limit:
+                if limit and not (then and then > limit):
+                    tokens = min(tokens, limit)
+                rollout = Rollout(text, tokens, *rollout[2:])
+            if limit and tokens > limit:
                 rollout = Rollout(text[: len(text) * limit // tokens], limit, True)
             measured.append(rollout)
         return measured
 
     def _store_result(self, row: Row, request: RequestId, seen: _FileProgress) -> None:
         """It is what a server would have answered, so it takes the very samples that were asked for."""
-        seen.layouts[_OWN] = None
+        seen.layouts[OWN_RESULTS] = None
         if request.build != self._tag:
             raise BadRow(
                 "it answers the request of another build. Use the model, checkpoint, sampling and seed of the "
@@ -224,7 +246,10 @@ class Importer:
         try:
             if not error:
                 answer = read_answer(body, request.stop - start, self._limit(at))
+                self._claims.check_job(answer.model)
                 rollouts = self._dialect.stopped(answer).rollouts
+                if len(body["choices"]) == 1 < request.stop - start:
+                    add_failure(ledger, entry, start + 1, request.stop, "", ONE_CHOICE)
         except Fault as fault:
             error = str(fault)
         if error:
@@ -253,7 +278,7 @@ class Importer:
                 f"of the pools{ids}. Rows are joined by id, else by the prompt's text. If their prompts have an "
                 "instruction around the question, give the same one with --instruction."
             )
-        if rows and not seen.counts["spooled"] + seen.counts["removed"] and _OWN not in seen.layouts:
+        if rows and not seen.counts["spooled"] + seen.counts["removed"] and OWN_RESULTS not in seen.layouts:
             raise PassbandError(
                 f"{seen.path} holds no rollout of the pools' prompts: its responses or counts are empty, or failed."
             )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from passband.policies.batch import BatchEngine
 from passband.policies.server.wire import shows_too_long
-from passband.records.failures import StoredFailure, count_answered, stored_failures
+from passband.records.failures import ONE_CHOICE, StoredFailure, count_answered, stored_failures
 from passband.records.ledger import Ledger
 from passband.types import PolicyInput, Removal
 
@@ -24,6 +24,9 @@ class Failures:
     def __init__(self, ledger: Ledger, keys: Sequence[bytes], engine: BatchEngine) -> None:
         ours = set(keys)
         stored = [failure for failure in stored_failures(ledger) if failure.key in ours]
+        self.one_choice = any(failure.why == ONE_CHOICE for failure in stored)
+        """Whether the jobs give only one rollout for a request."""
+        stored = [failure for failure in stored if failure.why != ONE_CHOICE]
         heeded = engine.reword(
             dict.fromkeys(failure.why for failure in stored if _REJECTED.match(failure.why))
         )

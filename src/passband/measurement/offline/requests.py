@@ -59,10 +59,11 @@ class Requests:
         """Raises `AwaitingResults` once the files are written. Does nothing if nothing is wanted."""
         if not (wanted := self.asks.wanted()):
             return
+        choices = 1 if self._failures.one_choice else _MOST_CHOICES
         parts = [
-            Ask(position, first, min(first + _MOST_CHOICES, stop))
+            Ask(position, first, min(first + choices, stop))
             for position, start, stop in wanted
-            for first in range(start, stop, _MOST_CHOICES)
+            for first in range(start, stop, choices)
         ]
         files = write_shards(out, self._lines(parts), self._recipe.shards)
         rollouts = sum(part.stop - part.start for part in parts)
