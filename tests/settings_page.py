@@ -28,7 +28,7 @@ keys of [one pool or suite](#one-pool-or-suite). On the command line those keys 
 | Environment variable | Meaning |
 |---|---|
 | `OPENAI_API_KEY` | The server's key, unless `api_key_env` names another variable |
-| `PASSBAND_ENDPOINT_KEY` | The key of a remote server that has moved, if its build named `api_key_env` |
+| `PASSBAND_ENDPOINT_KEY` | The key of a server that has moved, if its build or recipe named `api_key_env` |
 | `PASSBAND_ASK_KEY` | The key of `review --ask-endpoint` |
 | `PASSBAND_CACHE` | The folder for embeddings, match scores and hashes of weights. Default: the user's cache folder. |
 | `TMPDIR` | Where pools are spooled |
