@@ -58,7 +58,7 @@ def test_plain_functions_are_described_run_and_ordered_as_in_trl_and_a_verifier_
     )
     store.build([*ROWS, ROWS[0] | {"note": "again"}], tools=[multiply, wait], **ANY_RATE)
     (large, failed), (small, worked) = stored(store)
-    assert (small["successes"], large["successes"]) == (2, 0) and worked[0].reward is None
+    assert (small["successes"], large["successes"]) == (2, 0) and worked[0].reward == 1
     assert worked[0].episode.tools == [get_json_schema(multiply), get_json_schema(wait)]
     missing = "{'error': 'Tool divide not found.'}"
     assert [m["content"] for m in worked[0].messages[1:4]] == ["42", missing, "waited"]
