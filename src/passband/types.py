@@ -188,9 +188,9 @@ class Verdict(NamedTuple):
     """The final answer that was read from the response."""
     reason: str = ""
     score: float | None = None
-    """The number that the verifier gave, on its own scale."""
+    """The number that the verifier gave. Between 0 and 1, it is the partial credit of a wrong response."""
     partial: float = 0.0
-    """The reward of a response that is not solved: from 0 to less than 1."""
+    """The credit that counts, which `solved_at` may make 0. passband works it out from `score`."""
 
     @property
     def reward(self) -> float:

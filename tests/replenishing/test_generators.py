@@ -136,7 +136,7 @@ def test_only_a_full_score_is_solved(generators, judge):
     ):
         assert judge.judge(prompt, Rollout(response))
     nearly = judge.judge(prompt, Rollout(f"<answer>{prompt.gold[:-1]}#</answer>"))
-    assert (nearly.outcome, 0 < nearly.score < 1) == ("wrong", True)
+    assert (nearly.outcome, nearly.score) == ("wrong", 0) and "scorer gives 0." in nearly.reason
     assert judge.judge(prompt, Rollout(f"<think><answer>{prompt.gold}</answer>")).outcome == "no_answer"
 
 

@@ -52,6 +52,8 @@ def scored(answer: str, gold: str, facts: dict[str, Any]) -> Verdict:
     except Exception as error:
         # Some scorers raise on an answer of the wrong form. That the row itself is sound was checked as it was drawn.
         return Verdict("wrong", answer, f"the scorer cannot read the answer ({type(error).__name__})", 0.0)
+    # Most partial scores are a token 0.01 or 0.05 for any answer at all, so they are not passed on as credit.
+    solved = value >= 1
     return Verdict(
-        "solved" if value >= 1 else "wrong", answer, f"the generator's scorer gives {value:g}", value
+        "solved" if solved else "wrong", answer, f"the generator's scorer gives {value:g}", float(solved)
     )

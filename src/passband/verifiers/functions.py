@@ -93,9 +93,10 @@ def _is_async(function: Any) -> bool:
 def verdict_of(result: Any, solved_at: float | None) -> Verdict:
     """Takes a verdict, a truth value, a score, a batch of one score, or a mapping such as verl's."""
     if isinstance(result, Verdict):
-        if solved_at is None or not result.partial:
+        # Any other score is on the verifier's own scale, and its outcome already says what it means.
+        if result.outcome != "wrong" or result.score is None or not 0 < result.score < 1:
             return result
-        return result._replace(outcome=scored(result.partial, solved_at).outcome, partial=0.0)
+        return scored(result.score, solved_at, result.reason)._replace(answer=result.answer)
     value = result
     if isinstance(value, Mapping):
         # Where verl's functions give `acc` as well, `score` is the shaped reward, and `acc` is a yes or a no.
