@@ -105,3 +105,10 @@ async def test_a_users_policy_gets_only_what_it_says_it_takes():
     (call,) = reply_in(rollout)["tool_calls"]
     assert ends_in_call(rollout) and call["id"]
     assert call["function"] == {"name": "lookup", "arguments": '{"item": "pear"}'}
+
+
+@in_event_loop
+async def test_equal_replies_show_nothing_where_every_prompt_gets_them():
+    with StandIn(lambda prompt, seed: f"Let me think, {seed}.", drops_tools=True) as server:
+        async with ready(server) as engine:
+            assert await engine.generate(Chat(ASKED, TOOLS), range(1))

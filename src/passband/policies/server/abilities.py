@@ -85,6 +85,8 @@ async def _lack(endpoint: Endpoint, real: PolicyInput, *, images: bool) -> str |
     without = with_tools(without_images(content), tools) if images else content
     if await _tells_apart(endpoint, probe, _QUESTION) or await _tells_apart(endpoint, real, without):
         return None
+    if not await _tells_apart(endpoint, _QUESTION, OPEN_ENDED):  # Then equal replies show nothing.
+        return None
     advice = "" if images else ". Serve the model with a chat template that shows tools"
     return f"the server counts no tokens for {what}, and gives the same replies without them{advice}"
 
