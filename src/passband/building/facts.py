@@ -99,7 +99,7 @@ def declared_policy_facts(recipe: Recipe) -> dict[str, Any]:
 
 
 def _policy_facts(recipe: Recipe, policy: Connection) -> dict[str, Any]:
-    identity = policy.identity
+    identity, jobs = policy.identity, policy.began_offline
     weights = identity.weights_sha256
     # A loopback address may be a tunnel. Only a server whose weights are here too is taken to run here.
     here = not recipe.endpoint or (weights is not None and all(map(is_loopback, recipe.endpoint)))
@@ -117,6 +117,7 @@ def _policy_facts(recipe: Recipe, policy: Connection) -> dict[str, Any]:
         "unsent": identity.unsent,
         "bos": identity.bos,
         "redrawn": policy.redrawn,
+        "began_offline": jobs and (jobs.weights_sha256, jobs.revision),
         "key": policy.key,
     }
 

@@ -135,7 +135,8 @@ def _settled(
     last = Decisions.load(ledger, previous.provenance.decisions_sha256)
     judges = _as_judged_then(keyed, last, previous.provenance, judge)
     same_prompts = np.array_equal(last.keys, keyed.keys) and last.judges.tolist() == judges
-    if same_prompts and np.array_equal(last.imported, imported):
+    same_planner = recipe.offline == previous.provenance.recipe.offline
+    if same_prompts and same_planner and np.array_equal(last.imported, imported):
         return last.settled
     used = dict(
         zip(zip(last.keys.tolist(), last.judges.tolist(), strict=True), last.rollouts.tolist(), strict=True)

@@ -48,6 +48,8 @@ class Connection:
         self.unreachable: PolicyUnreachable | None = None
         self.redrawn: str | None = None
         """Why the rollouts that 0.1.0 stored for this policy cannot be used."""
+        self.began_offline: Identity | None = None
+        """The batch jobs that this server goes on from. The `key` stays theirs."""
         self.images = Images()
         """Where the prompts' images are stored."""
         self._ready = False
@@ -105,6 +107,7 @@ class Connection:
             with Ledger.open(folder) as ledger:
                 asked = _asked(self.settings)
                 self.redrawn = earlier_runs.drawn_wrongly(self.identity, self.settings, ledger, asked)
+                self.began_offline = earlier_runs.began_offline(self.identity, self.settings, ledger, asked)
         if self.redrawn:
             log.info(
                 "The rollouts that passband 0.1.0 stored here %s, so they do not serve as they are.",
@@ -117,7 +120,7 @@ class Connection:
 
     def key_for(self, max_tokens: int | None) -> str:
         """For a prompt with this limit of its own, the key that the settings would give with that limit."""
-        identity = self.identity
+        identity = self.began_offline or self.identity
         return policy_key(
             self.settings.limited_to(max_tokens),
             identity.weights_sha256,
@@ -137,6 +140,8 @@ class Connection:
         """The keys of this policy's sound rollouts under another token limit, where 0 is none but `context`."""
         now, settings = self.identity, self.settings.limited_to(limit)
         wrong = bool(earlier_runs.drawn_wrongly(now, settings, ledger, _asked(settings)))
+        if self.began_offline:
+            now, context = self.began_offline, None
         facts = now.weights_sha256, now.revision, now.chat_template, context
         return {policy_key(settings, *facts, redrawn) for redrawn in {wrong, wrong or bool(self.redrawn)}}
 

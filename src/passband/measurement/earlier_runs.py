@@ -5,6 +5,7 @@ from pathlib import PurePath
 from statistics import fmean
 
 from passband.errors import PassbandError
+from passband.policies import batch
 from passband.policies.base import Identity
 from passband.policies.server.signs import is_garbled
 from passband.recipe import Serving
@@ -35,6 +36,22 @@ def require_same_weights(now: Identity, ledger: Ledger, asked: str, checkpoint: 
                 f"came from {before.loaded!r}. Serve that again, by that path, or give the new weights a "
                 "--checkpoint of their own."
             )
+
+
+def began_offline(now: Identity, settings: Serving, ledger: Ledger, asked: str) -> Identity | None:
+    """The batch jobs that first stood for this policy, if `now` is the server that goes on from them.
+
+    Jobs show less of themselves than a server does, so the first server to answer to the same model and checkpoint
+    is taken for the same policy. Any later one must match that server.
+    """
+    runs = [Identity.model_validate_json(run.policy) for run in ledger.runs(asked)]
+    if not runs or runs[0].server != batch.SERVER or now.server == batch.SERVER:
+        return None
+    jobs, first = runs[0], next((run for run in runs if run.server != batch.SERVER), now)
+    if jobs.weights_sha256 and now.weights_sha256 not in (None, jobs.weights_sha256):
+        return None
+    facts = ["weights_sha256", "revision", "chat_template", *["context"] * (not settings.max_tokens)]
+    return jobs if all(getattr(now, fact) == getattr(first, fact) for fact in facts) else None
 
 
 def drawn_wrongly(now: Identity, settings: Serving, ledger: Ledger, asked: str) -> str | None:

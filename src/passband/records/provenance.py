@@ -73,6 +73,8 @@ class PolicyFacts(Record):
     """Under `--api completions`: the special tokens that were put before each prompt, if they are known."""
     redrawn: str | None = None
     """Why the rollouts that 0.1.0 stored for this policy were not used."""
+    began_offline: tuple[str | None, str | None] | None = None
+    """Where a server went on from batch jobs: the weights' hash and revision as those knew them. They make the key."""
     reasons: bool | None = None
     """Whether its rollouts show that it reasons before every answer. Exports then require finished reasoning."""
     key: str
@@ -240,6 +242,8 @@ class Provenance(Record):
         observed = policy.checkpoint.status == "observed"
         weights = (policy.checkpoint.value or "").removeprefix("sha256:") if observed else None
         facts = weights, policy.revision.value, policy.chat_template.value, policy.context.value
+        if policy.began_offline:
+            facts = *policy.began_offline, None, None
         return policy_key(self.recipe.limited_to(max_tokens), *facts, bool(policy.redrawn))
 
     def key_of(self, task: Prompt) -> bytes:

@@ -59,6 +59,8 @@ class Requests:
         """Raises `AwaitingResults` once the files are written. Does nothing if nothing is wanted."""
         if not (wanted := self.asks.wanted()):
             return
+        if not self._connection.runs(self._ledger):  # So that a build with a server knows their results.
+            self._connection.start_run(self._ledger)
         choices = 1 if self._failures.one_choice else _MOST_CHOICES
         parts = [
             Ask(position, first, min(first + choices, stop))
