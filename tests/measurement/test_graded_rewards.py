@@ -23,6 +23,12 @@ def test_it_is_about_as_accurate_as_16_fixed_rollouts_on_far_fewer(rewards):
     assert 0.85 < ((placed.low <= pool.means) & (pool.means <= placed.high)).mean() < 0.96
 
 
+def test_a_pool_that_is_mostly_in_the_band_is_not_taken_for_piles_on_its_ends():
+    pool = GradedPool.of(list(map(format_credit, np.random.default_rng(0).beta(1.1, 1.2, 800))))
+    kept = np.array([measure_graded(pool, luck=luck).bucket == 0 for luck in range(4)])
+    assert (kept != pool.truly_in()).mean() < abs(pool.fixed_keeps() - pool.truly_in()).mean()
+
+
 @pytest.mark.parametrize(
     "settings",
     [

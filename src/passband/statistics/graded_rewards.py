@@ -55,8 +55,9 @@ _SHOWN_CONSTANT_AT = 8
 """Only prompts with this many rollouts, or half the fixed number, count towards the constants' share. Two equal rewards
 for the format would otherwise pass for a constant, and no prompt be followed far enough to show the mistake."""
 _FITTING_ROUNDS = 100
-_ADDED_PROMPTS = 10
-"""Split evenly among the shapes, so that none is ruled out. 1 did about as well on the tuning pools."""
+_POOL_WEIGHT = 1000
+"""How many prompts the whole pool's shares count for at each mean. Without them, a mean that the prior underrates
+learns no shape, so it fits badly and stays underrated. Of 100, 300 and 1,000, the steadiest on the tuning pools."""
 
 
 def _codes(sums: RewardSums) -> Ints:
@@ -109,10 +110,7 @@ class GradedRewards(RewardModel):
         self._known: dict[int, Floats] = {}
 
     def fit(self, codes: Ints, rollouts: Ints, prompts: Floats, weights: Floats) -> None:
-        """Fit the shares by EM, to so many `prompts` with each code, under the prior `weights` of the mean.
-
-        Each round's expected prompts are smoothed over the grid, and a few are added to each shape and constant.
-        """
+        """Fit the shares by EM, to so many `prompts` with each code, under the prior `weights` of the mean."""
         by_shape = self._by_shape(codes, rollouts).reshape(len(codes), -1)
         followed = rollouts >= min(_SHOWN_CONSTANT_AT, self._matched / 2)
         for _ in range(_FITTING_ROUNDS):
@@ -124,15 +122,24 @@ class GradedRewards(RewardModel):
                 + _MAY_BE_CONSTANT / _STATE_STEPS
             )
             self.constants = stuck / (prompts.sum() + 2)
-            shares = normalized(
-                (expected @ _SHARE_SMOOTHING + _ADDED_PROMPTS / len(expected)) * self._possible, 0
-            )
-            self.shares = shares * (1 - self.constants.sum())
+            self.shares = self._smoothed_shares(expected) * (1 - self.constants.sum())
         # Single precision hides the last digits, which differ from one machine to another.
         self.shares, self.constants = (
             x.astype(np.float32).astype(float) for x in (self.shares, self.constants)
         )
         self._known = {}
+
+    def _smoothed_shares(self, expected: Floats) -> Floats:
+        """From the expected prompts by shape and grid cell: smoothed, and shrunk towards the whole pool's shares.
+
+        A shape's share of the pool is taken among the prompts between the piles whose mean it can have. A tenth of
+        all is added to those, so that a shape with a narrow range cannot claim much. No shape is ever ruled out.
+        """
+        inner, least = expected[:, _SIDE == 1], 1 / len(expected)
+        within_reach = self._possible[:, _SIDE == 1] @ inner.sum(axis=0) + inner.sum() / 10
+        usual = (inner.sum(axis=1) + least) / (within_reach + 1)
+        prompts = expected @ _SHARE_SMOOTHING + _POOL_WEIGHT * usual[:, None] + least
+        return normalized(prompts * self._possible, 0)
 
     def _by_shape(self, codes: Ints, rollouts: Ints) -> Floats:
         """r q, by prompt, shape and grid cell. Between two counts, r is that of the lower, blurred."""

@@ -7,10 +7,14 @@ import numpy as np
 from passband._support.arrays import Floats, Ints
 from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints, solve_stopping
 from passband.statistics.prior import CountTable, PriorFit
+from passband.statistics.reward_models import BINARY
 from passband.types import Band
 
 DEAREST = 0.2
 """The highest price that is tried, in misplaced prompts a rollout. Next to none is worth that much."""
+_DEAREST_GRADED = 1.6
+"""The same for graded rewards, times K^1.5. Their model can take a shallow pool for piles on the band's ends, where K
+does so badly that any rule passes. Of 0.8 and 1.6, the higher was enough to correct that on the tuning pools."""
 _LEAST_SHARE_FOUND = 0.8
 """Of the in-band prompts that K finds, where there are few. A judgement."""
 _NEARLY_ALL = 0.85
@@ -59,6 +63,8 @@ def calibrate(
     if fixed.in_band > _NEARLY_ALL * prompts:
         least = fixed.in_band * stops.fixed_chance(band).max()
     states = stops.state[cells.rollouts, cells.codes]
+    if stops.rewards is not BINARY:
+        dearest = min(dearest, _DEAREST_GRADED / matched**1.5)
     prices = np.geomspace(0.003 / matched**1.5, dearest, 10)
     for _ in range(2):
         bars = np.full(len(prices), 0.5)
