@@ -101,6 +101,20 @@ def test_a_build_with_one_verifier_for_all_rows_gets_a_separate_set(server, tmp_
     assert (made.counts.read, made.verifier.value["names"]) == (20, [SCORER])
 
 
+@pytest.mark.parametrize("verifier", [None, "exact"])
+def test_under_a_mix_a_generator_becomes_a_domain(server, tmp_path, passband_command, verifier):
+    pool = write(tmp_path / "pool.jsonl", [row | {"area": "ab"[at % 2]} for at, row in enumerate(ROWS)])
+    settings = {"domain_column": "area", "mix": {"a": 0.75, "b": 0.25}, "verifier": verifier}
+    path = build(server, tmp_path / "set", pool, **settings).path
+    result = replenish(path, generator="chain_sum", count=20)
+    joined = passband_command(*result.command[1:])
+    assert joined.returncode == 0, joined.stderr
+    made = passband.Folder(path / "replenish" / "chain_sum" if verifier else path)
+    assert sum(row["domain"] == "chain_sum" for row in made.rows("prompts")) >= 8
+    mix = made.provenance.recipe.mix
+    assert mix == {"chain_sum": 1} if verifier else mix["a"] == pytest.approx(3 * mix["b"], rel=0.01)
+
+
 def test_a_generator_that_is_too_easy_gives_no_batch_and_says_why(tmp_path, passband_command):
     with StandIn(adder(10**6, policy(ROWS))) as strong:
         build(strong, tmp_path, ROWS, rollouts=2)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from passband._support.wording import counted, one_line, text_table
+from passband.recipe.mixing import shares_of
 from passband.records.folder import Folder
 from passband.replenishing.batches import GeneratedBatch
 from passband.replenishing.outlook import ODDS_PER_STAGE, Outlook
@@ -65,7 +66,7 @@ def supply(folder: Folder, outlook: Outlook, settings: Replenishing, brief: Path
         yield "\nNo subject is short, so no brief was written."
     else:
         yield f"\nThe brief for authors: {brief}"
-        yield f"Their batch joins with: {shlex.join(_adding(folder, [_batch(folder, 'FILE')]))}"
+        yield f"Their batch joins with: {shlex.join(_adding(folder, [_batch(folder, 'FILE', 'DOMAIN')]))}"
 
 
 def generated(
@@ -103,12 +104,15 @@ def generated(
 
 def joining(folder: Folder, batches: Sequence[GeneratedBatch], endpoint: Sequence[str]) -> list[str] | None:
     recipe = folder.provenance.recipe
-    paths = [batch.path for batch in batches if batch.path]
-    if not paths:
+    drawn = {batch.path: batch for batch in batches if batch.path}
+    if not drawn:
         return None
-    sources = [f"{_batch(folder, str(path), 'id')}::license={_LICENSE}" for path in paths]
+    sources = [
+        f"{_batch(folder, str(path), batch.generator, 'id')}::license={_LICENSE}"
+        for path, batch in drawn.items()
+    ]
     if _has_one_verifier(folder):
-        out = paths[0].with_suffix("")
+        out = next(iter(drawn)).with_suffix("")
         command = ["passband", "build", *sources, "--config", str(folder.path)]
         command += ["--out", str(out), "--verifier", SCORER]
     else:
@@ -117,7 +121,17 @@ def joining(folder: Folder, batches: Sequence[GeneratedBatch], endpoint: Sequenc
             command += _flags("--row-verifiers", [*recipe.row_verifiers, SCORER])
     if recipe.columns is not None and COLUMN not in recipe.columns:
         command += _flags("--columns", [*recipe.columns, COLUMN])
+    if recipe.mix:
+        mix = {} if _has_one_verifier(folder) else shares_of(recipe.mix)
+        command += _mix_flags(mix, folder.provenance.counts.buckets["prompts"], list(drawn.values()))
     return command + _flags("--endpoint", endpoint)
+
+
+def _mix_flags(mix: dict[str, float], size: int, batches: Sequence[GeneratedBatch]) -> list[str]:
+    """Each generator is a domain, with room for its prompts in the band. The others keep their proportions."""
+    added = {b.generator: b.prompts * b.expected_yield for b in batches if not mix.get(b.generator)}
+    widened = shares_of({domain: share * max(size, 1) for domain, share in mix.items()} | added)
+    return _flags("--mix", [f"{domain}={share:.3g}" for domain, share in widened.items()] if added else [])
 
 
 def _has_one_verifier(folder: Folder) -> bool:
@@ -128,10 +142,11 @@ def _adding(folder: Folder, sources: Sequence[str]) -> list[str]:
     return ["passband", "build", "--config", str(folder.path), *_flags("--add", sources)]
 
 
-def _batch(folder: Folder, path: str, *more: str) -> str:
-    """A batch as a source. It names its own columns where the recipe names others for every pool."""
+def _batch(folder: Folder, path: str, domain: str, *more: str) -> str:
+    """A batch as a source. It names its own columns where the recipe names others, and its domain where that counts."""
     recipe = folder.provenance.recipe
     parts = ("prompt", "gold", "subject", *more)
+    path += f"::domain={domain}" if recipe.mix or recipe.domain_column else ""
     return path + "".join(f"::{part}={part}" for part in parts if getattr(recipe, f"{part}_column"))
 
 
