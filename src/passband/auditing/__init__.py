@@ -47,6 +47,11 @@ def audit(
     A verifier of the user's own is code, so it runs only if `verifier` names it. Likewise, episodes are played
     again only if `environment` gives the build's. `quick` trusts the stored verdicts and episodes.
     """
+    if not isinstance(verifier, str | None):
+        raise PassbandError(
+            "audit takes a verifier by name, as module:function. The verdicts of one that the build was given as "
+            "an object are taken from the ledger, so leave it out."
+        )
     if is_selection(path):
         return _run(selecting.checks_of(path))
     with Audited(path) as folder:
