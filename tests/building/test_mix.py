@@ -11,7 +11,7 @@ from passband import EmptySet, PassbandError
 from passband.cli import main
 from passband.recipe import Recipe
 from tests.building.lab import problems
-from tests.building.test_offline import Cluster
+from tests.measurement.offline.cluster import Cluster
 
 
 @pytest.fixture

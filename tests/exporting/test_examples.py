@@ -191,6 +191,12 @@ def test_nemo_gym_rows_are_requests_to_the_responses_api(tmp_path):
     }
 
 
+def test_nemo_gym_rows_hold_the_token_limit(tmp_path):
+    run = build(tmp_path / "run", Cycle(REPLIES[:2]), ROWS[:1], max_tokens=99)
+    row = json.loads(export(run, format="nemo-gym", out=tmp_path / "gym.jsonl").path.read_text())
+    assert row["responses_create_params"]["max_output_tokens"] == 99
+
+
 def test_the_card_loads_and_holds_no_path_host_eval_text_or_markup(tmp_path, load):
     from huggingface_hub import DatasetCard
     from markdown_it import MarkdownIt

@@ -7,46 +7,10 @@ import pytest
 import passband
 from passband.cli import main
 from passband.types import Rollout, as_text
-from testbed.batch_jobs import answered, expired, failed, refused_by_vllm, requests_in
-from testbed.server import by_pass_rate, uniform
-from tests.building.lab import Lab, problems, write_rows
-
-
-class Cluster(Lab):
-    """A lab whose server is never started."""
-
-    def __init__(self, folder, size=120):
-        super().__init__(folder)
-        self.rows, self.respond, self.jobs = [], by_pass_rate(self.rates), []
-        self.pool = self.add_pool("pool", problems(size))
-        self.results = folder / "results"
-        self.results.mkdir()
-
-    def settings(self, **changes):
-        usual = {"model": "org/tiny", "out": self.out, "license": "MIT", "checkpoint": "step-100"}
-        usual |= {"no_eval": True, "offline": True, "rollouts_from": self.results if self.jobs else None}
-        return {name: value for name, value in (usual | changes).items() if value is not None}
-
-    def wanted(self, *pools, **changes):
-        with pytest.raises(passband.AwaitingResults):
-            self.build(*pools, **changes)
-        return requests_in(self.out)
-
-    def answer(self, request):
-        return answered(request, self.respond)
-
-    def run(self, lines):
-        self.jobs.append(lines)
-        return write_rows(self.results / f"{len(self.jobs)}.jsonl", lines)
-
-    def finish(self, *pools, job=None, **changes):
-        for _ in range(30):
-            try:
-                return self.build(*pools, **changes)
-            except passband.AwaitingResults:
-                requests = requests_in(self.out)
-                self.run(job(requests) if job else list(map(self.answer, requests)))
-        raise AssertionError("the build never ends")
+from testbed.batch_jobs import expired, failed, refused_by_vllm, requests_in
+from testbed.server import uniform
+from tests.building.lab import problems
+from tests.measurement.offline.cluster import Cluster
 
 
 @pytest.fixture
@@ -261,15 +225,6 @@ def test_graded_rewards_are_measured(cluster):
     assert all(0.1 < row["mean_reward"] < 0.9 for row in built.prompts)
 
 
-def test_rollouts_from_a_server_serve_an_offline_build(tmp_path):
-    lab = Lab(tmp_path)
-    with lab.server:
-        lab.build(rollouts=4)
-    with pytest.raises(passband.AwaitingResults) as waiting:
-        lab.build(rollouts=6, offline=True)
-    assert waiting.value.rollouts == 2 * 40
-
-
 class Shop:
     version = "1"
 
@@ -322,35 +277,3 @@ def test_a_job_that_ignores_n_costs_one_more_round(tmp_path):
 
     assert cluster.finish(job=job, rollouts=8).counts.rollouts == 12 * 8
     assert list(map(len, cluster.jobs)) == [12, 12 * 7]
-
-
-@pytest.mark.parametrize("flavour", ["vllm", "llama"])
-def test_a_server_goes_on_from_the_jobs_and_they_from_it(tmp_path, flavour):
-    cluster = Cluster(tmp_path, 12)
-    cluster.server.flavour, cluster.server.model = flavour, "org/tiny"
-    cluster.run(list(map(cluster.answer, cluster.wanted(rollouts=4)[:9])))
-    with cluster.server:
-        live = {"offline": None, "endpoint": cluster.server.url}
-        assert cluster.build(rollouts=4, **live).provenance.cost.rollouts == 3 * 4
-        assert passband.audit(cluster.out)
-        assert sum(request["body"]["n"] for request in cluster.wanted(rollouts=6)) == 12 * 2
-        assert cluster.build(rollouts=4, max_tokens=500, **live).provenance.reuse.whole == 12 * 4
-
-
-def test_only_the_first_server_is_taken_for_the_policy_of_the_jobs(tmp_path):
-    cluster = Cluster(tmp_path, 12)
-    cluster.server.model = "org/tiny"
-    cluster.finish(rollouts=2)
-    with cluster.server:
-        live = {"offline": None, "endpoint": cluster.server.url, "rollouts_from": None, "rollouts": 3}
-        assert cluster.build(**live).provenance.cost.rollouts == 12
-        cluster.server.flavour = "llama"  # It shows a chat template.
-        assert cluster.build(**live).provenance.cost.rollouts == 12 * 3
-
-
-def test_a_finished_set_costs_nothing_more_with_a_server(cluster):
-    cluster.server.model = "org/tiny"
-    cluster.finish()
-    with cluster.server:
-        cluster.build(offline=None, endpoint=cluster.server.url)
-    assert not cluster.asked() and passband.audit(cluster.out)
