@@ -106,3 +106,23 @@ def test(capsys):
     assert capsys.readouterr().out == "Hello Ada\\n"
 """
     assert tells_apart(tests, "def greet():\n    print('Hello', input())", "def greet():\n    print('Hello')")
+
+
+THREAD = "import threading\ndef one():\n    assert f(1) == 2\nassert f(0) == 0\n"
+DOCTEST = 'def examples():\n    """\n    >>> f(1)\n    2\n    """\nimport doctest\ndoctest.testmod()\n'
+
+
+@pytest.mark.parametrize(
+    "tests",
+    [
+        THREAD + "threading.Thread(target=one).start()",
+        THREAD
+        + "import pytest\ndef test():\n    t = threading.Thread(target=one)\n    t.start()\n    t.join()",
+        THREAD + "from concurrent.futures import ThreadPoolExecutor\npool = ThreadPoolExecutor(2)\n"
+        "for _ in range(40):\n    pool.submit(one)\nassert pool.submit(int, 'x').exception()",
+        DOCTEST,
+        DOCTEST + "assert f(0) == 0",
+    ],
+)
+def test_a_failure_that_the_script_would_only_print_counts(tests):
+    assert tells_apart(tests, RIGHT, ZERO)

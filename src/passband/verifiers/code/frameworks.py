@@ -12,6 +12,7 @@ from types import CodeType, CoroutineType, ModuleType
 from typing import Any
 
 from passband.verifiers.code.remote import Remote
+from passband.verifiers.code.unheeded import UnheededFailures
 
 
 class Unusable(Exception):
@@ -20,6 +21,12 @@ class Unusable(Exception):
 
 def run_script(tests: dict[str, Any], names: dict[str, Any]) -> None:
     """Run the source and then the tests that it only defines. The first failure is raised."""
+    unheeded = UnheededFailures(tests["source"])
+    _run_all(tests, names)
+    unheeded.raise_first()
+
+
+def _run_all(tests: dict[str, Any], names: dict[str, Any]) -> None:
     suite = _UnittestWatch() if "unittest" in tests["source"] else None
     if "pytest" in tests["source"] or tests["framework"] == "pytest":
         pytest = vars(import_module("pytest"))
@@ -166,7 +173,15 @@ def _run_pytest(main: Callable[..., int], names: dict[str, Any], tests: set[str]
         "--assert=plain",
         "--capture=sys",
     ]
-    unwanted = ("cacheprovider", "faulthandler", "junitxml", "doctest", "pastebin", "stepwise")
+    unwanted = (
+        "cacheprovider",
+        "faulthandler",
+        "junitxml",
+        "doctest",
+        "pastebin",
+        "stepwise",
+        "threadexception",
+    )
     status = main([*options, "--tb=no", *(f"-pno:{name}" for name in unwanted), __file__], plugins=[Plugin()])
     if failures:
         raise next((error for error in failures if isinstance(error, Unusable)), failures[0])

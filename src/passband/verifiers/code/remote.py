@@ -14,6 +14,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from threading import RLock
 from types import SimpleNamespace
 from typing import Any
 
@@ -66,6 +67,8 @@ class Link:
         self.asks_membership = False
         """Whether `in` is forwarded. It is safe only if the tests also expect a `not in`."""
         self.requests = 0
+        self._turn = RLock()
+        """Threads take turns, so that each gets the reply to its own request."""
         self._lent: dict[int, Any] = {}
         self._borrowed: dict[int, Any] = {}
         self._twins: dict[str, Any] = {}
@@ -153,8 +156,9 @@ class Link:
     def ask(self, operation: str, *arguments: Any) -> Any:
         self.requests += 1
         try:
-            self.send(operation, arguments)
-            outcome, result = self.serve()
+            with self._turn:
+                self.send(operation, arguments)
+                outcome, result = self.serve()
             error = _error(*result) if outcome == "raised" else None
         except (frames.Broken, Exception):
             # Raising would let a test's own `except` take a dead solution for an expected error.

@@ -52,7 +52,9 @@ def read_script(gold: str) -> Script:
     if tree is None:
         raise BadTests("the tests are not Python")
     nodes = list(ast.walk(tree))
-    if not any(map(_is_check, nodes)):
+    examples = _doctest_examples(nodes) if "doctest" in gold else []
+    nodes += examples
+    if not (examples or any(map(_is_check, nodes))):
         raise BadTests("the tests assert nothing")
     used = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
     attributes = {
@@ -91,11 +93,28 @@ def read_script(gold: str) -> Script:
         framework,
         shared,
         leetcode=not stars.isdisjoint(LEETCODE_MODULES),
-        exact=all(_compares_with_literal(node, asked) for node in nodes if _is_check(node)),
+        exact=not examples and all(_compares_with_literal(node, asked) for node in nodes if _is_check(node)),
         surely_checks=framework != "pytest"
         and any(_needs_a_result(node, asked) for node in _run(tree, uncalled)),
         patched=next(filter(None, map(_patched, nodes)), None),
     )
+
+
+def _doctest_examples(nodes: list[ast.AST]) -> list[ast.AST]:
+    """The nodes of the code in docstrings, if the script runs it."""
+    import doctest
+
+    called = {getattr(node, "attr", "") or getattr(node, "id", "") for node in nodes}
+    if called.isdisjoint({"testmod", "run_docstring_examples", "DocTestSuite"}):
+        return []
+    texts = (
+        ast.get_docstring(node) for node in nodes if isinstance(node, ast.Module | ast.ClassDef | _FUNCTIONS)
+    )
+    try:
+        examples = [each for text in texts for each in doctest.DocTestParser().get_examples(text or "")]
+    except ValueError as error:
+        raise BadTests(f"a doctest cannot be read: {error}") from None
+    return [node for each in examples if (tree := parsed(each.source)) for node in ast.walk(tree)]
 
 
 def _is_check(node: ast.AST) -> bool:
