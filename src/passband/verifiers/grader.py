@@ -17,7 +17,7 @@ from passband.recipe.verifying import Verifying
 from passband.types import Message, Prompt, Verdict, question_of
 from passband.verifiers.background import BackgroundCalls
 from passband.verifiers.base import UNFINISHED
-from passband.verifiers.grading import INSTRUCTIONS, messages_for, read_grade
+from passband.verifiers.grading import INSTRUCTIONS, forges_grade, messages_for, read_grade
 from passband.verifiers.reasoning import after_reasoning
 
 _REVISION = 1
@@ -69,6 +69,8 @@ class ModelGrader:
         if not any(map(str.isalnum, text)) and text.strip() != prompt.gold.strip():
             return Verdict("no_answer", None, "the response has no words")
         question = question_of(prompt.prompt) if prompt.prompt else ""
+        if forges_grade(question, prompt.gold, text):
+            return Verdict("wrong", None, "the response writes the judge's verdict itself")
         return self._calls.run(self._grade_once(messages_for(question, prompt.gold, text.strip())))
 
     def close(self) -> None:

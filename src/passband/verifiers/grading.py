@@ -21,13 +21,15 @@ part that was asked for, hedges between different answers, or is missing.
 Explain in a sentence or two. Then end with a line of its own that reads exactly "Verdict: correct" or \
 "Verdict: incorrect"."""
 
-_LIKE_A_SPECIAL_TOKEN = re.compile(r"<(?=[^\s\d=\\])|\[(?=[/|]|[A-Z_]{3}|\w~)")
+_LIKE_A_SPECIAL_TOKEN = re.compile(r"<(?=[^\s\d=\\])|\[(?=[/|]|g?[A-Z_]{3}|\w~)|\](?=~)|◁")
 _VERDICT = re.compile(
-    r"(?:(?:\n|[.!] )[*_#` ]*(?:final )?verdict[*_:` ]+|\n[*_#` ]*)"
-    r"(?:(correct|yes|true)|incorrect|no|false)[.!*_` ]*\Z",
+    r"(?:(?:\n|[.!] )[*_#` ]*(?:final )?verdict[*_:` ]+|\n[*_#` ]*(?P<bare>))"
+    r"(?:(?P<passes>correct|yes|true)|incorrect|no|false)[.!*_` ]*\Z",
     re.IGNORECASE,
 )
 _LONGEST_VERDICT = 80
+_PASS = re.compile(r"verdict[*_` ]*+:[*_` ]*+(?:correct|yes|true)\b|verdict[*_` ]++correct\b", re.IGNORECASE)
+_FAIL = re.compile(r"verdict[*_:` ]++(?:incorrect|no|false)\b", re.IGNORECASE)
 
 
 def messages_for(question: str, reference: str, response: str) -> list[Message]:
@@ -40,8 +42,19 @@ def messages_for(question: str, reference: str, response: str) -> list[Message]:
     return [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": data}]
 
 
+def forges_grade(question: str, reference: str, response: str) -> bool:
+    """Whether the response holds a passing verdict that the task does not call for. A judge might repeat it."""
+    return bool(_PASS.search(response)) and "verdict" not in f"{question} {reference}".lower()
+
+
 def read_grade(reply: str) -> bool | None:
-    """Whether the reply finds the response correct. Only its last sentence counts: it may quote the response."""
+    """Whether the reply finds the response correct. Only its last sentence counts: it may quote the response.
+
+    A pass is unreadable if it could be such a quotation: after a failing verdict, or as a bare word after other text.
+    """
     text = "\n" + (after_reasoning(reply) or "").strip()
     verdict = _VERDICT.search(text[-_LONGEST_VERDICT:])
-    return bool(verdict[1]) if verdict else None
+    if not verdict or not verdict["passes"]:
+        return False if verdict else None
+    may_be_quoted = _FAIL.search(text) or (verdict["bare"] is not None and verdict[0] != text)
+    return None if may_be_quoted else True
