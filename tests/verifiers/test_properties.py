@@ -84,7 +84,10 @@ def test_an_interval_equals_an_inequality_with_the_same_ends(low, width, closed)
 
 def test_mangled_responses_always_get_a_verdict():
     rng = random.Random(0)
-    outcomes = {verify(hostile.random_response(rng), hostile.random_answer(rng)).outcome for _ in range(1500)}
+    outcomes = {
+        verify(hostile.random_response(rng), hostile.random_answer(rng), verifier="math").outcome
+        for _ in range(1500)
+    }
     outcomes |= {verify(hostile.mutated(rng, f"\\boxed{{{gold}}}"), gold).outcome for gold in hostile.ANSWERS}
     assert outcomes == {"solved", "wrong", "no_answer"}
 

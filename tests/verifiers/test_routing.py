@@ -21,6 +21,23 @@ FOREIGN = [
     ("const next = (a) => a + 1", "a program"),
     ("theorem zero (n : Nat) : n + 0 = n := by simp", "a program"),
     ('[get_weather(city="Paris")]', "a call to a tool"),
+    *(
+        (gold, "neither mathematics nor words")
+        for gold in (
+            *(
+                "CCO",
+                "CC(=O)O",
+                "c1ccccc1",
+                "N#N",
+                r"^\d+$",
+                "[A-Z]{3}",
+                ".*foo",
+                "ls -la",
+                "mkdir a && cd a",
+            ),
+            *("<a>1</a>", "<br/>", "name: x\nage: 3", "- a\n- b"),
+        )
+    ),
 ]
 
 
@@ -43,6 +60,7 @@ def test_a_gold_that_is_no_answer_is_never_judged_as_maths(gold, kind):
         '["Prague", "Praha"]',
         "f'(x) : 2",
         "import duty",
+        *("C++", "A*", "CCl4", "Cocos", "AT&T", "cos -x", "c(c-1)", "<1,2,3>", "(+)-limonene", "[Ar] 3d5"),
         "ACGTTGCAACGTTGCAACGTTGCAACGTTGCAACGTTGCA",
         "Run it:\n```python\nprint(5)\n```\nSo \\boxed{5}.",
     ],

@@ -5,6 +5,8 @@ import re
 from passband.errors import VerifierFailed
 from passband.recipe.verifying import Verifying
 from passband.types import Prompt, Verdict
+from passband.verifiers.golds import alternatives
+from passband.verifiers.legible import is_maths_or_words
 
 _OWN = "Check it with a function of your own: --verifier FILE.py:NAME"
 _AS_POOL = "Read the file as a pool, and train on the export"
@@ -46,6 +48,8 @@ _KINDS = [
 ]
 """What a gold may be besides an answer: a pattern for its start, its name, and what would check it."""
 _CHARACTERS_READ = 2000
+_SENTENCE = re.compile(r"(?:\b[^\W\d]++,? ){6}|\\boxed|####")
+"""Prose and worked solutions may hold any sign."""
 
 
 def foreign_kind(gold: str) -> str | None:
@@ -55,7 +59,12 @@ def foreign_kind(gold: str) -> str | None:
         # A worked solution may quote a program, and still mark its answer.
         if pattern.match(start) and not (kind.startswith("a program,") and re.search(r"\\boxed|####", gold)):
             return f"the gold looks like {kind}. {remedy}"
-    return None
+    if _SENTENCE.search(start) or any(is_maths_or_words(each.strip()) for each in alternatives(start)):
+        return None
+    return (
+        "the gold looks like neither mathematics nor words. To match it character for character, use "
+        f"--verifier exact. {_OWN}"
+    )
 
 
 class NoVerifier:
