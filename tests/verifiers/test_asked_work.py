@@ -92,3 +92,18 @@ def test_an_option_is_not_picked_by_copying_the_question():
     assert not verify("\\boxed{\\binom{8}{2}}", "B", prompt=question)
     assert not verify("The answer is $\\binom{8}{2}+0$.", "B", prompt=question)
     assert not verify("\\boxed{}", "C", prompt=question)
+
+
+@pytest.mark.parametrize(
+    ("question", "right", "wrong"),
+    [
+        ("A side is 6 m. What is the area in square metres?", "m²", "m³"),
+        (r"A side is 6 cm. Find the area in $\text{cm}^2$.", "square centimeters", "cm"),
+        ("A side is 6 meters. Find the area, in meters.", "m^2", "m^3"),
+        ("A car drives for 3 hours. Find the distance in km.", "km", "hours"),
+        ("A box is 3 cm high. Find the volume in milliliters.", "cm^3", "cm^2"),
+    ],
+)
+def test_a_unit_of_another_power_or_dimension_contradicts_the_question(question, right, wrong):
+    assert verify(f"The answer is 36 {right}.", "36", prompt=question)
+    assert not verify(f"The answer is 36 {wrong}.", "36", prompt=question)

@@ -216,3 +216,47 @@ def test_a_bold_choice_may_be_followed_by_remarks_on_the_other_letters():
     question = "Which gas is commonest in air?\nA. Oxygen\nB. Argon\nC. Nitrogen\nD. Helium"
     response = "**C. Nitrogen** makes up 78%.\n\n- A is 21%.\n- B is 1%.\n- D is a trace."
     assert [gold for gold in "ABCD" if verify(response, gold, prompt=question)] == ["C"]
+
+
+OPTIONS = "Which way?\nA) up\nB) down\nC) left\nD) right"
+CHANCE = "What is the probability?"
+
+
+@pytest.mark.parametrize(
+    ("response", "question", "solves", "does_not"),
+    [
+        (r"\boxed{12}. Hmm… so it is 6.", "How many?", "6", "12"),
+        (r"\boxed{12}. Each pair was counted twice, so it's 6", "How many?", "6", "12"),
+        (r"\boxed{12}. So it is 6 more than Tom's.", "How many?", "12", "6"),
+        ("**TL;DR:** 6\n\nEach meets 3 others, so there are 12 ordered pairs.", "How many?", "6", "12"),
+        ("Not A, not B… So C.", OPTIONS, "C", "B"),
+        ("It isn't A or B, so it's C.", OPTIONS, "C", "A"),
+        ("C ✅", OPTIONS, "C", "A"),
+        ("A) up ❌\nB) down ❌\nC) left ✅\nD) right ❌", OPTIONS, "C", "D"),
+        ("So 3 out of 8 marbles are red.", CHANCE, "3/8", "3"),
+        (r"\boxed{3 \text{ out of } 8}", "", "0.375", "3"),
+        ("The answer is 3 out of 8.", "How many are red?", "3", "3/8"),
+        (r"\boxed{2i + 3j - k}", "", "(2, 3, -1)", "(2, 3, 1)"),
+        (
+            r"\boxed{\frac{1}{2}\hat{\mathbf{i}} - \sqrt{2}\,\vec k}",
+            "",
+            r"(0.5, 0, -\sqrt2)",
+            r"(0.5, -\sqrt2)",
+        ),
+        (r"\boxed{(2, -1)}", "", r"2\hat{\imath} - \hat{\jmath}", "2 - i"),
+    ],
+)
+def test_ordinary_ways_to_give_one_answer(response, question, solves, does_not):
+    assert verify(response, solves, prompt=question)
+    assert not verify(response, does_not, prompt=question)
+
+
+@pytest.mark.parametrize(
+    "response", ["A ✅\nC ✅", "C ❌", "A) up ✅\nC) left ✅", "So C or A.", "So not C."]
+)
+def test_ticks_and_conclusions_give_a_guesser_nothing(response):
+    assert not verify(response, "C", prompt=OPTIONS)
+
+
+def test_a_share_that_is_copied_from_the_question_is_no_answer():
+    assert not verify("3 out of 8 marbles are red.", "3/8", prompt=f"3 out of 8 marbles are red. {CHANCE}")

@@ -14,6 +14,7 @@ from passband.verifiers.answers.marks import Mark, between_marks, find_marks
 from passband.verifiers.answers.operands import is_operand
 from passband.verifiers.answers.sentences import Shape, stated_values
 from passband.verifiers.math.notation.chinese import in_english, is_chinese
+from passband.verifiers.math.notation.requests import asks_for_share
 
 _MAX_TRANSLATED_CHARACTERS = 100_000
 _DENIED = re.compile(r"n(?:(?<![a-z]n)ot|'t)(?: be| equal to)?[ $\\(\[*]*$|\\neq? ?$|≠ ?$")
@@ -40,6 +41,13 @@ _NO_VALUE_FOLLOWS = re.compile(
     r"based|rounded|expressed|to|not (?:an?|unique|correct)|wrong|incorrect)\b"
 )
 _SECOND_THOUGHT_HINT = re.compile(r"wait|actually|no\b|sorry|oops|correction|but|however")
+_NEW_CONCLUSION = re.compile(
+    r"\b(?:so|thus|hence|therefore|hmm+)\W+it(?:['’]s| is| (?:must|should) be) "
+    r"[$*\\(]*(-?\d[\d.,/]*(?<=\d))[$*\\).!\s]*$"
+)
+"""A last clause whose only subject is "it" speaks of the answer."""
+_SUMMARY = re.compile(r"[#* ]*(?:tl;? ?dr|in short|in brief|bottom line)\b[*:,—– \n]+", re.IGNORECASE)
+_OUT_OF = re.compile(r"(?<![\d.,/])(\d+)(?: |\\text\{)+out of(?: every)?[ }]+(\d+)(?![.,]?\d)")
 _APPROXIMATE = re.compile(r"^(?:approx|about|roughly)|≈")
 _SEVERAL = re.compile(r",|\\pm|±|\b(?:and|or)\b")
 _TEXT = re.compile(r"\\text\w{0,2}\{([^{}]*)\}")
@@ -71,6 +79,8 @@ def read(
     if not verbatim:
         text = asides.without_unmeant(asides.before_new_question(text, prompt), prompt)
         text = asides.before_other_case(text)
+        if "out of" in text[-300:]:
+            text = text[:-400] + _with_shares(text[-400:], prompt)
     if marks := find_marks(text, answer_format):
         reading, tail = _marked(text, marks, shape, prompt), text[marks[-1].end :]
         if len(tail) < 5 or not (later := _replacement(tail, shape, prompt, reading)):
@@ -81,6 +91,21 @@ def read(
     if answer_format != "any":
         return FinalAnswers(why=f"no answer in the required format ({answer_format})")
     return _unmarked(text.strip(), shape, prompt)
+
+
+def _with_shares(text: str, prompt: str) -> str:
+    """ "3 out of 8" is 3/8 or 3, as the question asks. Alone or in a box it is 3/8 unless a count was asked for."""
+    share = asks_for_share(prompt)
+
+    def value(found: re.Match[str]) -> str:
+        if found[0] in prompt:
+            return found[0]
+        is_alone = text[: found.start()].endswith("{") or found[0] == text.strip(" .*\n")
+        if share or (share is None and is_alone):
+            return f"{found[1]}/{found[2]}"
+        return found[0] if share is None else found[1]
+
+    return _OUT_OF.sub(value, text)
 
 
 def _marked(text: str, marks: list[Mark], shape: Shape, prompt: str) -> FinalAnswers:
@@ -135,7 +160,9 @@ def _replacement(tail: str, shape: Shape, prompt: str, marked: FinalAnswers) -> 
 
 
 def _second_thought(tail: str, shape: Shape, prompt: str) -> FinalAnswers | None:
-    """ "No, it is 6", just after an answer."""
+    """ "No, it is 6", just after an answer, or "so it is 6" at the very end."""
+    if shape == "number" and (conclusion := _NEW_CONCLUSION.search(tail[-60:].lower())):
+        return FinalAnswers((conclusion[1],), "stated")
     opening = tail[:400].lstrip(prose.CLOSING)
     for sentence in (
         prose.split_sentences(opening)[:3] if _SECOND_THOUGHT_HINT.search(opening.lower()) else ()
@@ -171,6 +198,8 @@ def _unmarked(text: str, shape: Shape, prompt: str) -> FinalAnswers:
         return FinalAnswers(why="the response stops in mid-sentence")
     if text.endswith(("}", "```")) and (fields := _JSON_FIELD.findall(text[-5000:].replace("\\\\", "\\"))):
         return FinalAnswers(tuple(field.strip('"') for field in reversed(fields)), "stated", shape == "words")
+    if summary := _SUMMARY.match(text):
+        text = f"Final answer: {text[summary.end() :]}"
     if stated := _statements(text, shape, prompt):
         last, answers = stated[-1]
         tail = text[last.end :]

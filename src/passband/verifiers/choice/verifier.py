@@ -43,6 +43,11 @@ _CHOOSES = re.compile(
 )
 _RIGHT_OPTION = re.compile(r"(?<=he )(?:right|correct|best) (?:option|choice)(?= is\b)")
 _ONLY_ONE = re.compile(r"\bonly (?:option )?\(?([A-Z])\)? is correct\W*$")
+_CONCLUSION = re.compile(
+    r"\b(?i:so|therefore|thus|hence|leaves|leaving)\W+(?:it(?:['’]s| is| must be) )?(?:option )?\(?([A-Z])[).!]*$"
+)
+_TICK = re.compile("[✅✓✔☑]\ufe0f?")
+_CROSSED_OPTION = re.compile(r"^(?=[^\w\n]{0,9}[A-Z]\b(?! [a-z]))(?=.*[❌✗✘])[^\n✅✓✔☑]*+$", re.MULTILINE)
 _OTHER_OPTIONS = re.compile(
     r"\n[^\w\n]{0,9}(?:why (?:not|the other|are the other)"
     r"|(?:the )?(?:other|remaining|incorrect|wrong) (?:option|choice|answer)s|the others)",
@@ -95,7 +100,7 @@ def _chosen(answer: str, options: Mapping[str, str], *, marked: bool) -> set[str
         if label[4].startswith("is ") and _REJECTS.match(label[4][3:]):
             return set()
         return {letter} | named | (_mentioned(label[4], options) if _MORE_LETTERS.search(label[4]) else set())
-    if only := _ONLY_ONE.search(text):
+    if only := _ONLY_ONE.search(text) or _CONCLUSION.search(text):
         text = f"option {only[1]}"
     mentioned = _mentioned(text, options)
     clause = _EXPLANATION.split(text.lower(), 1)[0] if not text.lower().startswith("not") else text.lower()
@@ -157,6 +162,8 @@ class ChoiceVerifier:
         question = question_of(prompt.prompt)
         options, text = options_in(question), without_unmeant(before_new_question(text, question), question)
         text = _RIGHT_OPTION.sub("answer", text)
+        if not text.isascii() and _TICK.search(text) and not _TICK.search(question):
+            text = _TICK.sub("", _CROSSED_OPTION.sub("", text))
         if (others := _OTHER_OPTIONS.search(text, 0, 8000)) and not _CHOOSES_LATER.search(text, others.end()):
             text = text[: others.start()]
         echoed = question if len(text) > len(question) else ""

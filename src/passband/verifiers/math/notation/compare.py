@@ -21,6 +21,7 @@ from passband.verifiers.math.notation.quantities import same_quantity
 from passband.verifiers.math.notation.regions import MIRRORED, names_region, same_region
 from passband.verifiers.math.notation.scalars import proportion, rounds_to
 from passband.verifiers.math.notation.tree import Node, bare, number, renamed, symbols, walk
+from passband.verifiers.math.notation.vectors import as_tuples
 
 # A quantity that the grammar has no form for may still be given a value: \lim_{x \to 0} f(x) = 3.
 _UNREAD_NAME = re.compile(
@@ -36,6 +37,7 @@ _NO_TEXT_MARKS = str.maketrans(ENTER + LEAVE, "  ")
 _AS_FLOOR = str.maketrans("[]", "⌊⌋")
 _CONSTANTS = (Node("symbol", (), "C"), Node("symbol", (), "c"))
 _SPACE_IN_NAME = re.compile(r"(?<=[A-Z]) (?=[A-Z])")
+_UNIT_VECTORS = frozenset("jkîĵ")
 _SEQUENCES = ("list", "set", "bracket", "matrix")
 _ASKS_FOR_ORDER = re.compile(
     r"(?:increasing|decreasing|ascending|descending|that|this) order|in order from|respectively\W*$"
@@ -85,6 +87,8 @@ def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = MAX_STEP
     readings += [(renamed(a, names), g) for names in renamings(a, g, prompt)]
     if "pi" in gold or "π" in gold:
         readings += [(other, g) for each, _ in readings for other in other_periods(each, g, prompt)]
+    if not _UNIT_VECTORS.isdisjoint(answer + gold):
+        readings += as_tuples(answer, gold)
     if g.kind == "relation":
         readings += [(relation, g) for relation in _as_relations(a, g, prompt)]
     comparison = _Comparison(prompt, Calculator(fuel))
