@@ -5,6 +5,7 @@ import sqlite3
 import pytest
 
 import passband
+from passband.environments.hosting import score_of
 from passband.environments.versions import version_of
 from passband.errors import PassbandError
 from passband.types import USABLE
@@ -164,3 +165,20 @@ def test_code_without_a_version_gets_a_new_one_when_what_it_uses_is_edited(tmp_p
 
     assert version() == version(other="100")
     assert len({version(), version(prices="{'fig': 30}"), version(tax="1.2500")}) == 3
+
+
+def test_a_version_follows_what_an_object_was_given_and_not_what_it_remembers():
+    class Till:
+        def __init__(self, prices, rule=None):
+            self._prices, self.rule, self.sold = prices, rule, []
+
+    used = Till({"tea": [2]})
+    used.sold.append("tea")
+    assert version_of(used) == version_of(Till({"tea": [2]}))
+    others = Till({"tea": [3]}), Till({"tea": [2]}, rule=lambda price: price)
+    assert version_of(used) not in map(version_of, others)
+
+
+def test_an_episodes_verdict_is_worth_what_a_verifiers_is():
+    verdicts = [("solved", 0.9), ("wrong", 0.25), ("wrong", 73)]
+    assert [score_of(passband.Verdict(outcome, score=score)) for outcome, score in verdicts] == [1, 0.25, 0]

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol
 from passband.environments.base import EnvironmentFacts, Loaded
 from passband.environments.conversation import Conversation, Turn
 from passband.errors import EpisodeFailed, PassbandError
-from passband.types import Prompt, Rollout
+from passband.types import Prompt, Rollout, Verdict
 from passband.verifiers.functions import verdict_of
 
 # Both are judgements.
@@ -153,7 +153,7 @@ def score_of(result: Any) -> float:
         verdict = verdict_of(result, None)
     except PassbandError:
         raise EpisodeFailed(f"the environment returned {result!r:.200}, not a reward from 0 to 1") from None
-    return verdict.reward if verdict.score is None else verdict.score
+    return verdict.reward if verdict.score is None or isinstance(result, Verdict) else verdict.score
 
 
 def explained(error: BaseException) -> str:

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from pathlib import PurePath
 from types import CodeType, ModuleType
 from typing import Any
 
@@ -41,12 +42,32 @@ def _texts(target: Any, seen: set[object]) -> Iterator[str]:
         attributes = getattr(target, "__dict__", {})
         yield repr({name: value for name, value in attributes.items() if isinstance(value, _SCALARS)})
         yield from _texts(type(target), seen)
+        # Other attributes may be a cache or a log, so they count only if the object was given them.
+        given = inspect.signature(type(target).__init__).parameters
+        for name, value in attributes.items():
+            if name.lstrip("_") in given and not isinstance(value, _SCALARS):
+                yield from _argument(value, seen)
     elif target not in seen:
         top = not seen
         seen.add(target := inspect.unwrap(target) if callable(target) else target)
         module = target if isinstance(target, ModuleType) else sys.modules.get(target.__module__ or "")
         if top or module is None or module.__name__ == "__main__" or is_own(vars(module).get("__file__")):
             yield from _definition(target, module, seen)
+
+
+def _argument(value: Any, seen: set[object]) -> Iterator[str]:
+    """Plain data and definitions. Any other object, such as a client, is left out."""
+    if isinstance(value, dict | list | tuple | set | frozenset):
+        if id(value) not in seen:
+            seen.add(id(value))
+            items = map(list, value.items()) if isinstance(value, dict) else value
+            texts = ["\0".join(_argument(item, seen)) for item in list(items)]
+            yield repr(sorted(texts) if isinstance(value, set | frozenset) else texts)
+            seen.remove(id(value))
+    elif isinstance(value, (*_SCALARS, type, partial)) or inspect.isfunction(value):
+        yield from _texts(value, seen)
+    elif isinstance(value, PurePath):
+        yield str(value)
 
 
 def _definition(target: Any, module: ModuleType | None, seen: set[object]) -> Iterator[str]:
