@@ -1,4 +1,4 @@
-"""How well a build under `--keep`, `--budget` or `--sample` estimates its pool's shares."""
+"""How well a build under `--keep`, `--budget` or `--sample` estimates its pool's shares and pass rates."""
 
 import argparse
 
@@ -40,10 +40,12 @@ def main() -> None:
                 rows[str(settings)].append([
                     *(each.low <= truth <= each.high for each, truth in zip(estimates, truths, strict=True)),
                     abs(shares.inside.value - truths[0]), shares.inside.high - shares.inside.low,
+                    ((result.low <= rates) & (rates <= result.high))[result.rollouts > 0].mean(),
                     inside[unmixed].sum(), unmixed.sum(),
                 ])  # fmt: skip
     print(
-        "builds; coverage in, below, above; mean error and width in band; always or never solved but in band"
+        "builds; coverage in, below, above; mean error and width in band; coverage of pass rates; "
+        "always or never solved but in band"
     )
     for name, values in (rows | {"all": [row for some in rows.values() for row in some]}).items():
         *shares, wrong, filed = np.mean(values, axis=0)

@@ -59,8 +59,10 @@ def kept(tmp_path_factory):
 def test_a_build_under_keep_judges_the_pool_and_not_its_own_counts(kept):
     for text in (str(kept), (kept.path / "report.html").read_text()):
         assert int(re.search(r"An estimated (\d+)%", text)[1]) > 80 and "The pool suits this policy" in text
-    assert kept.counts.reasons["reserve"]["given_up"] > 0
-    assert kept.counts.buckets["never_solved"] + kept.counts.buckets["always_solved"] < 5
+    measured = [row for row in kept.rows("reserve") if row["reason"] != "not_measured"]
+    alike = [row for row in measured if row["successes"] in (0, row["rollouts"])]
+    assert {row["reason"] for row in alike} == {"given_up"}
+    assert kept.counts.buckets["never_solved"] == kept.counts.buckets["always_solved"] == 0
     assert passband.audit(kept.path)
 
 

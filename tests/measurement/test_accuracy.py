@@ -123,8 +123,7 @@ def test_intervals_cover_about_90_percent(settings):
     rates = pool(4000)
     result = measure(rates, hinted_prompts(rates), luck=1, **settings)
     covered = ((result.low <= rates) & (rates <= result.high))[result.rollouts > 0]
-    # A search follows only promising prompts, so its prior is rougher outside the band. See docs/statistics.md.
-    assert (0.84 if "keep" in settings else 0.87) < covered.mean() < 0.94
+    assert 0.87 < covered.mean() < 0.94
 
 
 def test_a_build_that_falls_short_by_its_own_estimate_makes_it_up():

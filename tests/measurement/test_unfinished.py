@@ -32,15 +32,29 @@ def test_the_pools_shares_are_estimated(shape, settings):
 def test_measuring_the_promising_first_does_not_mislead_the_estimate(luck):
     rates = pool(0.5, 0.5)
     inside = measure(rates, hinted_prompts(rates), luck=luck, budget=1500).record.shares.inside
-    assert inside.low - 0.08 < truly_in(rates).mean() < inside.high + 0.08
+    assert inside.low - 0.03 < truly_in(rates).mean() < inside.high + 0.03
 
 
-def test_a_prompt_that_was_given_up_on_is_not_filed_as_placed():
+def test_telling_text_does_not_hide_the_band_among_the_prompts_that_a_search_passed_over():
+    rates = pool(0.3, 0.3, 4000)
+    inside = measure(rates, hinted_prompts(rates), keep=300).record.shares.inside
+    assert inside.low < truly_in(rates).mean() < inside.high < inside.low + 0.2
+
+
+@pytest.mark.parametrize("hinted", [False, True])
+def test_a_prompt_that_was_given_up_on_is_not_filed_as_placed(hinted):
     rates = pool(2, 2)
-    result = measure(rates, keep=150)
-    given_up = having(result, "given_up")
-    assert given_up.sum() > 50 and truly_in(rates)[given_up].mean() > 0.4
-    assert (truly_in(rates) & having(result, "never_solved", "always_solved")).sum() <= 5
+    result = measure(rates, hinted_prompts(rates) if hinted else None, keep=150)
+    alike = (result.rollouts > 0) & ((result.successes == 0) | (result.successes == result.rollouts))
+    given_up, missed = having(result, "given_up"), alike & truly_in(rates)
+    assert truly_in(rates)[given_up].mean() > 0.4
+    assert missed.sum() > 20 and (missed & ~given_up).sum() <= 5
+
+
+def test_a_search_still_files_the_prompts_that_are_plainly_outside_the_band():
+    rates = pool(0.15, 0.2)
+    filed = having(measure(rates, hinted_prompts(rates), keep=100), "never_solved", "always_solved")
+    assert filed.sum() > 200 and truly_in(rates)[filed].mean() < 0.06
 
 
 @pytest.mark.parametrize("settings", [{}, {"rollouts": 8}, {"budget": 10**6}])

@@ -14,8 +14,8 @@ from passband.records.measuring import Z_90
 from passband.records.rows import total_reward
 from passband.reporting.page import MOST_ROWS
 from passband.statistics.grid import RATES
-from passband.statistics.pool_means import pool_mean
 from passband.statistics.prior import CountTable, fit_prior
+from passband.statistics.refitted_prior import refit
 from passband.types import Bucket, Prompt, question_of
 from passband.verifiers import Judge
 from passband.verifiers.choice.options import letter_of, options_in
@@ -58,7 +58,7 @@ class SourceCounts:
         options, successes, rollouts = np.array(list(self.choices)).T
         counts = np.array(list(self.choices.values()))
         cells = CountTable(0 * options, successes, rollouts, counts.astype(float), np.arange(len(counts)))
-        rate, error = pool_mean(cells, fit_prior(cells, 1, 0).weights, RATES, math.inf)
+        rate, error = refit(cells, fit_prior(cells, 1, 0).weights).mean(RATES, math.inf)
         chance = float(counts @ (1 / options) / prompts)
         if rate + Z_90 * error >= chance + _SOME_SKILL or rate - _Z_99 * error > chance + _NO_SKILL:
             return None

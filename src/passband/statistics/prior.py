@@ -46,7 +46,7 @@ _CONVERGED = 0.02
 """Twice the gain in log likelihood that a Newton step must promise. Far below what the data can tell."""
 
 
-def _softmax(logs: Floats) -> Floats:
+def softmax(logs: Floats) -> Floats:
     return normalized(np.exp(logs - logs.max(axis=-1, keepdims=True)), -1)
 
 
@@ -89,7 +89,7 @@ class CountTable(NamedTuple):
 
     def posterior(self, weights: Floats) -> Floats:
         """A row for each cell: its stratum's prior `weights` times its likelihood, normalized."""
-        return _softmax(np.log(weights[self.strata]) + self.log_likelihood())
+        return softmax(np.log(weights[self.strata]) + self.log_likelihood())
 
     def varying(self, weights: Floats) -> Floats:
         """The posterior without the chance that the reward is constant, in which case no band holds the prompt."""
@@ -169,7 +169,7 @@ def fit_prior(cells: CountTable, strata: int, signal: float, start: Floats | Non
     start = start if start is not None and start.shape == shape else np.zeros(shape)
     fits = [_fit_model(cells, basis, bounds, first) for bounds, first in zip(_BOUNDS, start, strict=True)]
     evidence, models, coefficients = map(np.array, zip(*fits, strict=True))
-    probabilities = (1 - _LEAST_UNBOUNDED) * _softmax(evidence)
+    probabilities = (1 - _LEAST_UNBOUNDED) * softmax(evidence)
     probabilities[0] += _LEAST_UNBOUNDED
     plausible = probabilities >= _LEAST_PROBABILITY
     # No pass rate is ever ruled out, so enough rollouts overcome any prior.
@@ -210,7 +210,7 @@ def _fit_model(
     rates_by_gap, piles = np.array([1 - RATES, -RATES]), _USUAL_PILE * _PILES.sum(axis=1)
 
     def evaluate(coefficients: Floats) -> tuple[float, Floats, Floats, Floats]:
-        weights = _softmax(piles + basis @ coefficients[2:])
+        weights = softmax(piles + basis @ coefficients[2:])
         logs, slopes = likelihood(RATES + _gaps(bounds, coefficients) @ rates_by_gap)
         top = logs.max(axis=1)
         joint = weights[cells.strata] * np.exp(logs - top[:, None])[outcomes.of]

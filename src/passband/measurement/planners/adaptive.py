@@ -22,6 +22,7 @@ from passband.recipe import Measuring
 from passband.records.measuring import Projection
 from passband.statistics.grid import RATES, in_band_share, quantiles
 from passband.statistics.prior import FLAT_PRIOR, UNFITTED, interval_levels
+from passband.statistics.refitted_prior import RefittedPrior, refit
 from passband.statistics.reward_sums import RewardSums
 
 _STEP_PROMPTS = 4096
@@ -66,6 +67,11 @@ class AdaptivePlanner(Planner):
         stop = self.tally.imported.stop if self.tally.imported else np.zeros(1)
         shallow = ((stop > 0) & (stop < self.matched / 2)).mean() > 0.5
         return _DEAREST_AFTER_IMPORTS / self.matched**1.5 if shallow else DEAREST
+
+    @property
+    def stops_short(self) -> bool:
+        """Whether it may end before the whole pool is placed."""
+        return bool(self.settings.sample)
 
     def head_start(self, imported: Ints) -> Ints:
         """Up to a count at which the rules can stop."""
@@ -200,6 +206,18 @@ class AdaptivePlanner(Planner):
         chance = (cells.posterior(weights) @ in_band_share(self.band))[cells.of]
         return int(self.choose(chance, sums.mixed)[1].sum())
 
+    def _chosen_by(self, members: Ints) -> Ints:
+        """Labels that, beside their strata, decided which of these prompts were measured."""
+        return np.zeros(len(members), np.int8)
+
+    def refitted(self, members: Ints, weights: Floats | None = None) -> RefittedPrior:
+        """For these prompts, starting from the belief's weights unless others are given."""
+        labels = self._chosen_by(members)
+        cells = self.belief.cells(members, labels)
+        by_cell = np.empty(len(cells.counts), np.int64)
+        by_cell[cells.of] = labels
+        return refit(cells, self.belief.weights if weights is None else weights, by_cell)
+
     def estimates(self) -> PassRateEstimates:
         """Posterior medians and intervals, which the stopping rule does not bias."""
         self.belief.update(np.inf)  # A top-up may have earned the first partial credit.
@@ -210,6 +228,10 @@ class AdaptivePlanner(Planner):
         posterior, mean_rewards = cells.posterior(weights), cells.mean_rewards(weights)
         levels = interval_levels(cells.means)
         p_hat, low, high = (quantiles(mean_rewards, level)[cells.of] for level in levels)
+        if self.stops_short and measured.any():
+            prior = self.refitted(np.flatnonzero(measured))
+            own, ends = prior.cells.mean_rewards(prior.cautious), interval_levels(prior.cells.means)[1:]
+            low[measured], high[measured] = (quantiles(own, level)[prior.cells.of] for level in ends)
         varying, mixed, means = cells.varying(weights), self.tally.mixed, self.tally.sums.means
         chance = (varying @ in_band_share(self.band))[cells.of]
         in_band, kept = self.choose(chance, mixed)

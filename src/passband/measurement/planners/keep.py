@@ -93,6 +93,14 @@ class KeepPlanner(AdaptivePlanner):
     def _subjects(self) -> Ints:
         return self.belief.subjects(self.settings.seed)
 
+    @property
+    def stops_short(self) -> bool:
+        return True
+
+    def _chosen_by(self, members: Ints) -> Ints:
+        """Without strata, subjects say too little of difficulty to matter."""
+        return self._subjects[members] if len(self.belief.weights) > 1 else super()._chosen_by(members)
+
     def steps(self) -> Steps:
         tally, belief = self.tally, self.belief
         pace = _OFFLINE if self.settings.offline else _LIVE

@@ -12,13 +12,17 @@ from passband.measurement.planners.keep import KeepPlanner
 from passband.measurement.planners.steps import PassRateEstimates, Planner
 from passband.records.measuring import Z_90, Estimate, PoolShares
 from passband.statistics.grid import RATES, in_band_share
-from passband.statistics.pool_means import pool_mean
 from passband.statistics.reward_sums import RewardSums
+
+_MOST_DOUBT = 0.15
+"""The highest chance of being in the band with which a prompt whose rewards were all equal counts as placed, in a
+build that stopped short. A judgement."""
 
 
 class Unfinished(NamedTuple):
     given_up: Flags
-    """In measuring order, the prompts that a build of the whole pool would have gone on measuring."""
+    """In measuring order, the prompts that a build of the whole pool would have gone on measuring, or that
+    are too doubtful to be called always or never solved."""
     shares: PoolShares | None
     """None where every prompt was placed, or where the build cannot tell."""
 
@@ -28,11 +32,13 @@ def unfinished(planner: Planner, found: PassRateEstimates) -> Unfinished:
     given_up, measured = np.zeros(len(tally), bool), tally.rollouts > 0
     if not measured.any():
         return Unfinished(given_up, None)
-    if isinstance(planner, AdaptivePlanner) and (isinstance(planner, KeepPlanner) or planner.settings.sample):
+    if isinstance(planner, AdaptivePlanner) and planner.stops_short:
         given_up = measured & ~found.in_band & _wants_more(planner)
     if not given_up.any() and (measured | tally.dropped).all():
         return Unfinished(given_up, None)
     if isinstance(planner, AdaptivePlanner):
+        if planner.stops_short:
+            given_up[measured] |= ~tally.mixed[measured] & _doubtful(planner, np.flatnonzero(measured))
         return Unfinished(given_up, _fitted_shares(planner))
     # Prompts that stand from the folder's last build are no random sample of a pool that has grown since.
     return Unfinished(given_up, None if tally.settled.any() else sampled_shares(planner, found))
@@ -49,11 +55,17 @@ def _wants_more(planner: AdaptivePlanner) -> Flags:
     return np.asarray(rule[belief.strata, rollouts, planner.stops.rewards.codes(sums)] > tally.rollouts)
 
 
+def _doubtful(planner: AdaptivePlanner, members: Ints) -> Flags:
+    prior = planner.refitted(members)
+    chance = prior.cells.varying(prior.cautious) @ in_band_share(planner.band)
+    return np.asarray(chance[prior.cells.of] > _MOST_DOUBT)
+
+
 def _fitted_shares(planner: AdaptivePlanner) -> PoolShares:
     """Over the prompts that have a stratum, measured or not. They are the pool, or a random part of it.
 
-    The strata account for which prompts were chosen. If they chose prompts and were later dissolved, as happens
-    when the chosen are all alike, only the prompts that were taken before them stand for the pool.
+    Strata and subjects account for which prompts were chosen. If strata chose prompts and were later dissolved,
+    as happens when the chosen are all alike, only the prompts that were taken before them stand for the pool.
     """
     belief, band, usable = planner.belief, planner.band, ~planner.tally.dropped
     members: Ints = np.arange(belief.reach)
@@ -62,6 +74,8 @@ def _fitted_shares(planner: AdaptivePlanner) -> PoolShares:
     members = members[usable[members]]
     cells = belief.cells(members)
     weights = belief.fit(belief.cells(members[planner.tally.rollouts[members] > 0])).weights
+    prior = planner.refitted(members, weights)
+    planned = cells.counts @ cells.posterior(weights) / len(members)
     inside, lower = in_band_share(band), (band.low + band.high) / 2 > RATES
     # Prompts with a constant partial reward are counted in none of the three.
     varying = np.ravel(cells.rewards.varying(*np.zeros((2, 1), int)))
@@ -71,7 +85,9 @@ def _fitted_shares(planner: AdaptivePlanner) -> PoolShares:
         ("inside", inside),
         ("above", (1 - inside) * ~lower),
     ):
-        mean, error = pool_mean(cells, weights, values * varying, int(usable.sum()))
+        mean, error = prior.mean(values * varying, int(usable.sum()))
+        # The refit starts from the planning prior and keeps some of its bias, so how far it moved is an error too.
+        error = np.hypot(error, mean - planned @ (values * varying))
         shares[name] = _share(mean, mean - Z_90 * error, mean + Z_90 * error)
     return PoolShares(**shares)
 
