@@ -244,12 +244,12 @@ class KeepPlanner(AdaptivePlanner):
         self, stops: StoppingPoints, cells: CountTable, subjects: Ints, final: Flags, goal: KeepGoal
     ) -> RuleChoice:
         weights = self.belief.weights
-        for slack in QUOTA_FACTORS if self.settings.keep else (1,):
-            choice = choose_rule(
-                stops, weights, self.band, cells, subjects, final, goal._replace(quotas=goal.quotas * slack)
-            )
-            if choice.reached:
-                break
+        factors = QUOTA_FACTORS if self.settings.keep else (1,)
+        choice = choose_rule(stops, weights, self.band, cells, subjects, final, goal, factors)
+        # Placing the whole pool costs at least the first stop of every untried prompt.
+        least = stops.counts[1] * (cells.counts @ ((cells.rollouts == 0) & ~final))
+        if least > min(goal.budget, choice.ahead if choice.reached else np.inf):
+            return choice
         priced = calibrate(stops, self.belief.prior, self.band, cells.unmeasured() if final.any() else cells)
         whole = choose_all(priced, stops, weights, self.band, cells, final, goal)
         self._whole = bool(prefers_whole(whole, choice, goal))

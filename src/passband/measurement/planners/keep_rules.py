@@ -1,5 +1,7 @@
 """Choosing the rule and the prompts that reach `keep` most cheaply, or get the most from a budget."""
 
+from collections.abc import Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -112,33 +114,40 @@ def choose_rule(
     subjects: Ints,
     final: Flags,
     goal: KeepGoal,
+    factors: Sequence[float] = (1,),
 ) -> RuleChoice:
     """Search over the bar that a prompt must clear and the price of a rollout.
 
     Among the pairs that are precise enough it takes the cheapest that reaches `keep`; if none does,
     the cheapest of those that find about the most. `final` cells get no more rollouts.
+    The quotas are widened by each of the `factors` until `keep` is reached.
     """
     odds = (1 - goal.precision) * np.array([4, 2.9, 2.1, 1.6, 1.2, 0.9])
     bars = np.unique(np.maximum(1 - odds, 0.5))
     scale = np.geomspace(0.002, 0.12, 14) * 16 / stops.matched
     bars, prices = np.repeat(bars, len(scale)), np.outer(1 - bars, scale).ravel()
-    # Before the pool is said to fall short, or a budget left unspent, every prompt gets its chance.
-    optional = bool(np.isfinite(goal.quotas).all())
-    outlook = solve_stopping(stops, weights, band, bars, prices, optional)
-    states = stops.state[cells.rollouts * ~final, cells.codes * ~final]
-    kept, true, cost, value = (values[:, cells.strata, states] for values in outlook[:4])
-
-    # A prompt that has stopped is judged on its code, which may say more than its state.
-    chance, stopped = cells.posterior(weights) @ in_band_share(band), final | (cost == 0)
+    at = cells.strata, stops.state[cells.rollouts * ~final, cells.codes * ~final]
+    chance = cells.posterior(weights) @ in_band_share(band)
     clears = cells.mixed & (chance > bars[:, None])
-    kept, true = np.where(stopped, clears, kept), np.where(stopped, clears * chance, true)
-    cost, value = cost * ~stopped, np.where(stopped, clears * (chance - bars[:, None]), value)
+    solve = cache(partial(solve_stopping, stops, weights, band, bars, prices))
+    for factor in factors:
+        widened = goal._replace(quotas=goal.quotas * factor)
+        # Before the pool is said to fall short, or a budget left unspent, every prompt gets its chance.
+        outlook = solve(bool(np.isfinite(widened.quotas).all()))
+        kept, true, cost, value = (values[:, at[0], at[1]] for values in outlook[:4])
 
-    promise = value / np.maximum(kept, 1e-12)
-    taken = cells.counts * _take(promise, kept * cells.counts, cost * cells.counts, subjects, goal)
-    found, right, spent = ((taken * values).sum(axis=1) for values in (kept, true, cost))
-    precise = right >= goal.precision * found - 1e-9
-    reached = precise & (found >= goal.keep - 1e-6)
+        # A prompt that has stopped is judged on its code, which may say more than its state.
+        stopped = final | (cost == 0)
+        kept, true = np.where(stopped, clears, kept), np.where(stopped, clears * chance, true)
+        cost, value = cost * ~stopped, np.where(stopped, clears * (chance - bars[:, None]), value)
+
+        promise = value / np.maximum(kept, 1e-12)
+        taken = cells.counts * _take(promise, kept * cells.counts, cost * cells.counts, subjects, widened)
+        found, right, spent = ((taken * values).sum(axis=1) for values in (kept, true, cost))
+        precise = right >= goal.precision * found - 1e-9
+        reached = precise & (found >= goal.keep - 1e-6)
+        if reached.any():
+            break
     best = reached if reached.any() else precise & (found >= 0.97 * found[precise].max(initial=0))
     index = int(
         np.where(best, spent, np.inf).argmin() if best.any() else (right / found.clip(1e-12)).argmax()
