@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
@@ -31,6 +32,9 @@ def run(mix=MIX, sizes=(900, 240, 300), capacity=1, broken=(), **settings):
     return result, Counter(prompts[at].domain for at in np.flatnonzero(result.bucket == 0))
 
 
+shared_run = cache(run)
+"""Several tests read the same builds."""
+
 METHODS = [{}, {"rollouts": 8}, {"band": (0, 1)}]
 LIMITS = [{}, {"keep": 60}, {"keep": 1000}, {"budget": 1500}, {"budget": 300_000, "budget_unit": "tokens"}]
 
@@ -38,7 +42,7 @@ LIMITS = [{}, {"keep": 60}, {"keep": 1000}, {"budget": 1500}, {"budget": 300_000
 @pytest.mark.parametrize("method", METHODS, ids=str)
 @pytest.mark.parametrize("limit", LIMITS, ids=str)
 def test_the_shares_hold_under_every_method_and_limit(method, limit):
-    result, kept = run(**method, **limit)
+    result, kept = shared_run(**method, **limit)
     assert kept.total() >= 30 and kept == quotas_of(MIX, kept.total())
     record, short = result.record, {name for name, domain in result.record.domains.items() if domain.short}
     if "budget" in limit:
@@ -62,7 +66,7 @@ def test_arrival_order_and_capacity_decide_nothing(settings):
 
 @pytest.mark.parametrize("method", METHODS, ids=str)
 def test_a_rich_domain_is_measured_only_as_far_as_the_scarcest_makes_it_useful(method):
-    mixed, whole = run(**method)[0], run(mix=None, **method)[0]
+    mixed, whole = shared_run(**method)[0], run(mix=None, **method)[0]
     assert mixed.rollouts[:900].sum() < 0.5 * whole.rollouts[:900].sum()
     assert mixed.rollouts[900:1140].all()
 
@@ -93,6 +97,6 @@ def test_small_domains_are_measured_by_the_curtailed_rule():
 
 
 def test_a_sample_projects_the_mixed_build():
-    projection, (full, kept) = run(sample=400)[0].record.projection, run()
+    projection, (full, kept) = run(sample=400)[0].record.projection, shared_run()
     assert projection.kept.low <= kept.total() <= projection.kept.high
     assert 0.6 < projection.rollouts.value / full.record.rollouts < 1.6
