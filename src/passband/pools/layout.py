@@ -136,6 +136,8 @@ class Layout:
         return spelling(value), None
 
     def _gold(self, value: Any, columns: Row) -> str:
+        if type(value) is str and value.isalnum() and self.kind == "answer":
+            return value  # Most golds are such, and have nothing to unwrap.
         solution = self.kind == "solution"
         if solution and isinstance(value, list) and value:
             value = value[0]

@@ -33,10 +33,10 @@ _HINTS = (
     "only if",
 )
 _TRIGGERS = (
-    *("if ", "only if", "might ", "may ", "tempting", "at first", "initially", "naively"),
-    *("common ", "suppose", "assume", "wrong answer", "incorrect answer", "would have been"),
+    *("might ", "may ", "tempting to", "at first", "initially", "naively", "common "),
+    *("e the answer", "that the answer", "wrong answer", "incorrect answer", "would have been", "only if"),
 )
-"""Every clause that is left out holds one of these. Looking for them is much quicker than splitting into clauses."""
+_DENIAL_END = re.compile(r"t[.,;](?:(?<=not.)|(?<=['’]t.))")
 _ASKS_TO_SUPPOSE = re.compile(r"\b(?:would|without|instead|wrong\w*|incorrect\w*|mistake\w*|false)\b")
 
 _OTHER_CASE = re.compile(
@@ -61,7 +61,7 @@ def without_unmeant(text: str, prompt: str) -> str:
     if "~" in text:
         text = _STRUCK_OUT.sub("", text)
     ending = text[-_ENDING_CHARACTERS:]
-    if not (any(map(ending.__contains__, _HINTS)) and any(map(ending.lower().__contains__, _TRIGGERS))):
+    if not (any(map(ending.__contains__, _HINTS)) and _may_set_aside(ending.lower())):
         return text
     kept, clauses = [], _CLAUSE.split(ending)
     for clause, following in zip(clauses, [*clauses[1:], ""], strict=True):
@@ -72,10 +72,20 @@ def without_unmeant(text: str, prompt: str) -> str:
     return text[:-_ENDING_CHARACTERS] + "".join(kept)
 
 
+def _may_set_aside(lower: str) -> bool:
+    """Every clause that is left out passes this test, which is much quicker than splitting into clauses."""
+    if "if " in lower and ("were" in lower or _DENIAL_END.search(lower)):
+        return True
+    return any(map(lower.__contains__, _TRIGGERS))
+
+
 def before_other_case(text: str) -> str:
     """Without a last sentence on what the answer would be in another case, if an answer has been given before it."""
     ending = text[-_ENDING_CHARACTERS:]
-    if not ("f " in ending and ("would" in ending or "f you" in ending)):
+    if not ("would" in ending or "f you" in ending):
+        return text
+    answers = [place for word in ("\\boxed", "nswer") if (place := ending.find(word)) >= 0]
+    if not answers or "if " not in ending[min(answers) :].lower():
         return text
     last = prose.last_sentences(text, _ENDING_CHARACTERS)[-1]
     head, found, _ = text.rpartition(last)

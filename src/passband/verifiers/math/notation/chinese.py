@@ -66,7 +66,11 @@ def _in_digits(numeral: re.Match[str]) -> str:
 
 
 def is_chinese(text: str) -> bool:
-    return not text.isascii() and bool(_CHARACTER.search(text))
+    if text.isascii():
+        return False
+    # In UTF-8 each of these characters begins with one of six bytes, which are far quicker to look for.
+    data = text.encode(errors="ignore")
+    return any(map(data.__contains__, range(0xE4, 0xEA))) and bool(_CHARACTER.search(text))
 
 
 def in_english(text: str) -> str:
