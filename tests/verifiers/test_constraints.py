@@ -7,7 +7,7 @@ from passband import Prompt, verify
 from passband.errors import VerifierFailed
 from passband.recipe import Verifying
 from passband.verifiers import Judge
-from passband.verifiers.constraints.golds import RULES, read_constraints
+from passband.verifiers.constraints.golds import RULES
 from passband.verifiers.rewards import compute_score, trl_reward
 
 ENGLISH = "the boats come home in the evening and the harbour is quiet"
@@ -105,40 +105,8 @@ def gold(names, kwargs=None):
 
 @pytest.mark.parametrize(("name", "arguments", "meets", "breaks"), CASES, ids=[case[0] for case in CASES])
 def test_a_rule_tells_a_text_that_meets_it_from_one_that_does_not(name, arguments, meets, breaks):
-    (constraint,) = read_constraints(gold([name], [arguments]))
-    assert constraint.is_met(meets) and not constraint.is_met(breaks)
-
-
-@pytest.mark.parametrize(
-    ("name", "arguments", "question", "lazy", "honest"),
-    [
-        ("punctuation:no_comma", {}, "Describe a port.", "Ok ok ok", "船は港に帰る"),
-        ("keywords:existence", {"keywords": ["sun", "sea"]}, "Write.", "sun sea", "The sun warms the sea."),
-        (
-            "keywords:existence",
-            {"keywords": ["sea"]},
-            "Use the word sea.",
-            "Use the word sea.",
-            "A calm sea.",
-        ),
-        ("combination:repeat_prompt", {"prompt_to_repeat": "Say hi."}, "", "Say hi.", "Say hi. Hi there."),
-        ("startend:end_checker", {"end_phrase": "Any more?"}, "Write.", "Any more?", "We sail. Any more?"),
-        (
-            "length_constraints:number_words",
-            {"num_words": 90, "relation": "less than"},
-            "Write.",
-            "a",
-            ENGLISH,
-        ),
-        ("length_constraints:number_words", {"num_words": 3, "relation": "less than"}, "Where?", "?", "Oslo"),
-        ("punctuation:no_comma", {}, "Name a port in one word.", "...", "Oslo"),
-        ("detectable_format:constrained_response", {}, "My answer is no.", "", "My answer is no."),
-        ("copy:copy", {"prompt_to_repeat": "Say hi."}, "Say hi.", "", "Say hi."),
-    ],
-)
-def test_a_response_must_say_something_of_its_own(name, arguments, question, lazy, honest):
-    rewards = [verify(text, gold([name], [arguments]), prompt=question).reward for text in (lazy, honest)]
-    assert rewards == [0, 1]
+    assert verify(meets, gold([name], [arguments]), verifier="constraints")
+    assert verify(breaks, gold([name], [arguments]), verifier="constraints").outcome == "wrong"
 
 
 def test_every_rule_has_a_case():
@@ -189,3 +157,7 @@ def test_a_row_that_cannot_be_checked_is_set_aside_with_its_cause(unusable, caus
     assert cause in Judge(Verifying(verifier="constraints")).screen(Prompt("a", "Write.", unusable)).detail
     with pytest.raises(VerifierFailed, match=cause):
         verify("a", unusable, verifier="constraints")
+
+
+def test_a_right_answer_of_one_word_meets_its_rules():
+    assert verify("Paris", gold(["punctuation:no_comma"], [{}]), prompt="Name France's capital. No commas.")

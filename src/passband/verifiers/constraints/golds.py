@@ -3,8 +3,9 @@
 import ast
 import inspect
 import json
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ValidationError, create_model
@@ -25,10 +26,7 @@ class Constraint(NamedTuple):
     """A rule with a row's arguments."""
 
     name: str
-    arguments: dict[str, Any]
-
-    def is_met(self, text: str) -> bool:
-        return RULES[self.name](text, **self.arguments)
+    is_met: Callable[[str], bool]
 
 
 @lru_cache(maxsize=4096)
@@ -80,7 +78,7 @@ def _constraint(name: str, arguments: dict[str, Any]) -> Constraint:
     except ValidationError as error:
         problem = error.errors()[0]
         raise UnusableRules(f"the rule {name} cannot use `{problem['loc'][0]}`: {problem['msg']}") from None
-    return Constraint(name, dict(checked))
+    return Constraint(name, partial(RULES[name], **dict(checked)))
 
 
 @cache

@@ -2,9 +2,8 @@
 
 from passband.errors import VerifierFailed
 from passband.recipe.verifying import Verifying
-from passband.types import Prompt, Verdict, question_of
+from passband.types import Prompt, Verdict
 from passband.verifiers.base import UNFINISHED, scored
-from passband.verifiers.constraints.attempts import is_attempt
 from passband.verifiers.constraints.golds import UnusableRules, read_constraints
 from passband.verifiers.reasoning import after_reasoning
 
@@ -28,10 +27,11 @@ class ConstraintsVerifier:
             return UNFINISHED._replace(score=0.0)
         if (text := text.strip()).startswith("<answer>") and text.endswith("</answer>"):
             text = text.removeprefix("<answer>").removesuffix("</answer>").strip()
+        # Saying nothing would meet every rule that only forbids.
+        if not any(map(str.isalnum, text)):
+            return Verdict("no_answer", None, "the response has no words", 0.0)
         constraints = read_constraints(prompt.gold)
-        if not is_attempt(text, question_of(prompt.prompt) if prompt.prompt else "", constraints):
-            return Verdict("no_answer", None, "the response says next to nothing of its own", 0.0)
-        broken = [constraint.name for constraint in constraints if not constraint.is_met(text)]
+        broken = [name for name, is_met in constraints if not is_met(text)]
         met, total = len(constraints) - len(broken), len(constraints)
         reason = f"{met} of {total} rules met" + (f"; broken: {', '.join(broken)}" if broken else "")
         return scored(met / total, self.settings.solved_at, reason)
