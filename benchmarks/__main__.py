@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 ON_THE_DATA = """
-    measuring measuring_chart graded episodes importing serving verifying verifying_pools cheating
+    measuring measuring_chart measuring_large graded episodes importing serving verifying verifying_pools cheating
     constraints contamination
     rounds contamination_elsewhere contamination_scale curriculum selecting review_triage replenishing reading commands
 """

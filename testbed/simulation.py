@@ -20,9 +20,9 @@ def judged_noisily(rates, floor, ceiling):
     return floor + (ceiling - floor) * np.asarray(rates)
 
 
-def hinted_prompts(rates):
+def hinted_prompts(rates, noise=0.1):
     """Prompts with a word that roughly tells the pass rate."""
-    noisy = np.asarray(rates) + np.random.default_rng(7).normal(0, 0.1, len(rates))
+    noisy = np.asarray(rates) + np.random.default_rng(7).normal(0, noise, len(rates))
     words = np.array(["brutal", "hard", "fair", "easy", "trivial"])[np.digitize(noisy, [0.1, 0.3, 0.7, 0.9])]
     return [Prompt(f"p{i}", f"A {word} question, number {i}") for i, word in enumerate(words)]
 

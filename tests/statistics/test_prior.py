@@ -27,3 +27,11 @@ def test_the_models_disagree_until_rollouts_tell_them_apart():
         for _, prior in (fitted(0, 1, 2), fitted(0, 1, 24))
     )
     assert few > 5 * many
+
+
+def test_a_large_pools_prior_follows_a_jump_between_strata():
+    strata, means = np.arange(16_000) % 16, np.repeat([0.05, 0.2, 0.5, 0.8, 0.95], [3, 3, 4, 3, 3])
+    sizes = np.full(len(strata), 2)
+    successes = np.random.default_rng(0).binomial(sizes, means[strata])
+    prior = fit_prior(CountTable.group(strata, successes, sizes), 16, 0.8)
+    assert prior.weights @ RATES == pytest.approx(means, abs=0.04)

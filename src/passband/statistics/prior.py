@@ -20,6 +20,10 @@ from passband.statistics.reward_models import BINARY, RewardModel
 FLAT_PRIOR = np.full((1, CELLS), 1 / CELLS)
 """Jeffreys' prior, which holds until something is measured."""
 
+LARGE_POOL = 3000
+"""With more prompts than this, shallow counts make the fit sure of whatever its smooth form gets wrong.
+A judgement: the size up to which the other constants were tuned."""
+
 _BOUNDS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 """For each model, whether it has a floor and whether it has a ceiling. All four start out equally likely."""
 _GAP_LOGIT_MEAN, _GAP_LOGIT_SPREAD = -1.1, 0.8
@@ -42,6 +46,9 @@ _CAUTION = 1.25
 _STRONG_SIGNAL, _STRONG_SIGNAL_MARGIN = 0.6, 0.1
 """Strata this telling, as from an earlier build, let most prompts stop before they show where a pile lies, and
 all models err alike. The margin offsets the excess seen on one tuning pool. Text seldom tells as much."""
+_OWN_TILT = 1.0
+"""How far a stratum of a large pool is expected to lean away from its neighbours, in log density at either end.
+Larger tilts, or a curve as well, let the model without bounds pass for a pile on the tuning pools."""
 _CONVERGED = 0.02
 """Twice the gain in log likelihood that a Newton step must promise. Far below what the data can tell."""
 
@@ -162,8 +169,14 @@ def fit_prior(cells: CountTable, strata: int, signal: float, start: Floats | Non
 
     The basis is smooth in the pass rate and across strata, so small strata borrow from their neighbours.
     `signal` is the out-of-sample correlation of the score behind the strata, and scales how far they may differ.
+
+    Difficulty can also jump between neighbours, as when a word or a source tells it. A fit that cannot follow
+    the jump bends the shapes and the bounds to make up for it. So in a large pool each stratum has its own tilt.
     """
     shared, varying = _basis(strata)
+    if strata > 1 and cells.counts.sum() > LARGE_POOL:
+        tilts = _OWN_TILT * np.einsum("ka,j->kja", np.eye(strata), 2 * ANGLES - 1)
+        varying = np.concatenate([varying, tilts], axis=2)
     basis = np.concatenate([shared, signal * varying], axis=2)
     shape = len(_BOUNDS), 2 + basis.shape[2]
     start = start if start is not None and start.shape == shape else np.zeros(shape)

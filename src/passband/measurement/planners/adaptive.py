@@ -21,7 +21,7 @@ from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints
 from passband.recipe import Measuring
 from passband.records.measuring import Projection
 from passband.statistics.grid import RATES, in_band_share, quantiles
-from passband.statistics.prior import FLAT_PRIOR, UNFITTED, interval_levels
+from passband.statistics.prior import FLAT_PRIOR, LARGE_POOL, UNFITTED, interval_levels
 from passband.statistics.refitted_prior import RefittedPrior, refit
 from passband.statistics.reward_sums import RewardSums
 
@@ -29,6 +29,9 @@ _STEP_PROMPTS = 4096
 """Prompts in a step beyond the head. A judgement: enough to keep a large server busy."""
 _PILOT_SHARE, _PILOT_PROMPTS = 0.03, (48, 256)
 """The share of the pool, and its limits, that goes deeper in the first pass. Twice as many did no better."""
+_DEEP_SHARE = 0.02
+"""The share of a large pool's head that gets the most rollouts, whatever they show. Only those can place a pile
+that all the prior's models misplace. On the tuning pools twice as many did no better, and less depth did worse."""
 _SECOND_PASS_MARKUP, SAMPLE_MARKUP = 1.25, 2
 """Factors on the price, so that the last pass, or the full build, is likely to want every rollout. Judgements."""
 _DEAREST_AFTER_IMPORTS = 0.8
@@ -72,6 +75,12 @@ class AdaptivePlanner(Planner):
     def stops_short(self) -> bool:
         """Whether it may end before the whole pool is placed."""
         return bool(self.settings.sample)
+
+    def deep(self, members: Ints) -> Flags:
+        """Which members are in the random sample that is followed to the end. It comes after the pilot."""
+        size = min(self.belief.head, self.settings.sample or self.belief.head)
+        count = int(_DEEP_SHARE * size) if size > LARGE_POOL else 0
+        return (members >= self.pilot) & (members < self.pilot + count)
 
     def head_start(self, imported: Ints) -> Ints:
         """Up to a count at which the rules can stop."""
@@ -126,7 +135,9 @@ class AdaptivePlanner(Planner):
         """The first stop for everyone. A few go deeper under a flat prior, to show the pool's shape."""
         rule = price_rule(self.stops, FLAT_PRIOR, self.band, 0.5 / self.matched**1.5)
         yield from self._visit(head[head < self.pilot], rule.repeat(STRATA, axis=0), self.matched / 2)
-        for part in np.array_split(head[head >= self.pilot], OPEN_STEPS + 1):
+        if (deep := self.deep(head)).any():
+            yield from self._visit(head[deep], None, self.most)
+        for part in np.array_split(head[(head >= self.pilot) & ~deep], OPEN_STEPS + 1):
             yield from self._visit(part, None, self.stops.counts[1])
 
     def _calibrated(self, members: Ints) -> PricedRule:

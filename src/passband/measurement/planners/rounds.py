@@ -28,10 +28,11 @@ class RoundsPlanner(AdaptivePlanner):
     def steps(self) -> Steps:
         tally, belief, sample = self.tally, self.belief, self.settings.sample
         members = np.flatnonzero(~tally.settled[:sample])
-        unseen = members[tally.rollouts[members] == 0]
-        deep, first = self.stops.floor(self.matched / 2), self.stops.counts[1]
-        yield from self.top_up(unseen, np.where(np.arange(len(unseen)) < self.pilot, deep, first))
-        for left in range(ROUNDS - bool(len(unseen)), 0, -1):
+        surveyed = members[(tally.rollouts[members] == 0) | self.deep(members)]
+        half, first = self.stops.floor(self.matched / 2), self.stops.counts[1]
+        depths = np.where(np.arange(len(surveyed)) < self.pilot, half, first)
+        yield from self.top_up(surveyed, np.where(self.deep(surveyed), self.most, depths))
+        for left in range(ROUNDS - bool(len(surveyed)), 0, -1):
             yield from tally.wait()
             belief.update(1)
             belief.extend(max((sample or len(tally)) - belief.reach, 0))
