@@ -3,7 +3,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 AT_LOWEST := tests/building/test_building.py tests/decontaminating tests/pools/test_formats.py tests/stored \
-	tests/curriculum/test_state.py tests/verifiers/test_rewards.py tests/verifiers/test_constraints.py
+	tests/curriculum/test_state.py tests/verifiers/test_constraints.py
 
 .PHONY: demo test test-verl test-wheel test-lowest lint bench
 
@@ -30,7 +30,7 @@ test-lowest: | .venv-lowest/bin/pip .venv-lowest-local/bin/pip
 	.venv-lowest/bin/pip install --quiet --editable . pytest pytest-timeout $$($(PYTHON) .ci/lowest.py core hub)
 	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest $(AT_LOWEST)
 	.venv-lowest-local/bin/pip install --quiet "$(TORCH)" --editable . pytest pytest-timeout $$($(PYTHON) .ci/lowest.py local)
-	OMP_NUM_THREADS=1 .venv-lowest-local/bin/pytest tests/policies/local
+	OMP_NUM_THREADS=1 .venv-lowest-local/bin/pytest tests/policies/local tests/verifiers/test_rewards.py
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .

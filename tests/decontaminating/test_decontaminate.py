@@ -112,3 +112,10 @@ def test_the_manuals_example_runs(tmp_path, monkeypatch):
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     assert len(names["clean"].removed) == 1
     assert (tmp_path / "stricter/kept.jsonl").exists()
+
+
+def test_a_sources_domain_column_is_still_there_for_the_build(tmp_path):
+    rows = [{"question": text, "subject": "misc", "domain": f"d{n}"} for n, text in enumerate(CLEAN[:2])]
+    passband.decontaminate(rows, eval=["Which prime follows 89?"], out=tmp_path / "clean")
+    kept = passband.inspect(tmp_path / "clean/kept.jsonl", domain_column="domain")
+    assert [prompt.domain for prompt in kept] == ["d0", "d1"]

@@ -120,9 +120,9 @@ class Decontaminated:
     def _rows(self) -> Iterator[tuple[dict[str, Any], bool]]:
         for position, prompt in enumerate(self.pool):
             if why := self.removals.get(position):
-                yield row_of(prompt, reason=why.reason, detail=why.detail, match=why.match), False
+                yield _row_of(prompt, reason=why.reason, detail=why.detail, match=why.match), False
             else:
-                yield row_of(prompt), True
+                yield _row_of(prompt), True
 
     def __repr__(self) -> str:
         counts = self.counts
@@ -230,3 +230,11 @@ def _same_gold(first: Prompt, second: Prompt) -> bool:
     from passband.verifiers import same_answer
 
     return same_answer(first.gold, second.gold)
+
+
+def _row_of(prompt: Prompt, **fields: Any) -> dict[str, Any]:
+    """Unless a domain was asked for, the source's own `domain` column keeps its name, for a later build to read."""
+    if prompt.domain == prompt.source:
+        columns = dict(prompt.columns)
+        prompt = replace(prompt, domain=columns.pop("domain", ""), columns=columns)
+    return row_of(prompt, **fields)
