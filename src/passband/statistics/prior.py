@@ -20,10 +20,6 @@ from passband.statistics.reward_models import BINARY, RewardModel
 FLAT_PRIOR = np.full((1, CELLS), 1 / CELLS)
 """Jeffreys' prior, which holds until something is measured."""
 
-LARGE_POOL = 3000
-"""With more prompts than this, shallow counts make the fit sure of whatever its smooth form gets wrong.
-A judgement: the size up to which the other constants were tuned."""
-
 _BOUNDS = np.array([[0, 0], [1, 0], [0, 1], [1, 1]])
 """For each model, whether it has a floor and whether it has a ceiling. All four start out equally likely."""
 _GAP_LOGIT_MEAN, _GAP_LOGIT_SPREAD = -1.1, 0.8
@@ -171,10 +167,10 @@ def fit_prior(cells: CountTable, strata: int, signal: float, start: Floats | Non
     `signal` is the out-of-sample correlation of the score behind the strata, and scales how far they may differ.
 
     Difficulty can also jump between neighbours, as when a word or a source tells it. A fit that cannot follow
-    the jump bends the shapes and the bounds to make up for it. So in a large pool each stratum has its own tilt.
+    the jump bends the shapes and the bounds to make up for it. So each stratum has its own tilt.
     """
     shared, varying = _basis(strata)
-    if strata > 1 and cells.counts.sum() > LARGE_POOL:
+    if strata > 1:
         tilts = _OWN_TILT * np.einsum("ka,j->kja", np.eye(strata), 2 * ANGLES - 1)
         varying = np.concatenate([varying, tilts], axis=2)
     basis = np.concatenate([shared, signal * varying], axis=2)

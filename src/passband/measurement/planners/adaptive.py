@@ -21,7 +21,7 @@ from passband.measurement.planners.stopping import FixedBaseline, StoppingPoints
 from passband.recipe import Measuring
 from passband.records.measuring import Projection
 from passband.statistics.grid import RATES, in_band_share, quantiles
-from passband.statistics.prior import FLAT_PRIOR, LARGE_POOL, UNFITTED, interval_levels
+from passband.statistics.prior import FLAT_PRIOR, UNFITTED, interval_levels
 from passband.statistics.refitted_prior import RefittedPrior, refit
 from passband.statistics.reward_sums import RewardSums
 
@@ -29,6 +29,9 @@ _STEP_PROMPTS = 4096
 """Prompts in a step beyond the head. A judgement: enough to keep a large server busy."""
 _PILOT_SHARE, _PILOT_PROMPTS = 0.03, (48, 256)
 """The share of the pool, and its limits, that goes deeper in the first pass. Twice as many did no better."""
+_LARGE_POOL = 3000
+"""With more prompts than this, shallow counts make the fit sure of whatever its smooth form gets wrong.
+A judgement: the size up to which the other constants were tuned."""
 _DEEP_SHARE = 0.02
 """The share of a large pool's head that gets the most rollouts, whatever they show. Only those can place a pile
 that all the prior's models misplace. On the tuning pools twice as many did no better, and less depth did worse."""
@@ -79,7 +82,7 @@ class AdaptivePlanner(Planner):
     def deep(self, members: Ints) -> Flags:
         """Which members are in the random sample that is followed to the end. It comes after the pilot."""
         size = min(self.belief.head, self.settings.sample or self.belief.head)
-        count = int(_DEEP_SHARE * size) if size > LARGE_POOL else 0
+        count = int(_DEEP_SHARE * size) if size > _LARGE_POOL else 0
         return (members >= self.pilot) & (members < self.pilot + count)
 
     def head_start(self, imported: Ints) -> Ints:
