@@ -27,9 +27,9 @@ test-wheel: | .venv-wheel/bin/pip
 
 # At the lowest versions that pyproject.toml allows. transformers lifts some of the core's, so it is tested apart.
 test-lowest: | .venv-lowest/bin/pip .venv-lowest-local/bin/pip
-	.venv-lowest/bin/pip install --quiet --editable . pytest pytest-timeout $$($(PYTHON) .ci/lowest.py core hub)
+	.venv-lowest/bin/pip install --quiet --editable . hypothesis pytest-timeout $$($(PYTHON) .ci/lowest.py core hub)
 	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest $(AT_LOWEST)
-	.venv-lowest-local/bin/pip install --quiet "$(TORCH)" --editable . pytest pytest-timeout $$($(PYTHON) .ci/lowest.py local)
+	.venv-lowest-local/bin/pip install --quiet "$(TORCH)" --editable . pytest-timeout $$($(PYTHON) .ci/lowest.py local)
 	OMP_NUM_THREADS=1 .venv-lowest-local/bin/pytest tests/policies/local tests/verifiers/test_rewards.py
 
 lint: .venv/has-test .venv/has-lint
