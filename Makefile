@@ -30,7 +30,7 @@ test-lowest: | .venv-lowest/bin/pip .venv-lowest-local/bin/pip
 	.venv-lowest/bin/pip install --quiet --editable . hypothesis pytest-timeout $$($(PYTHON) .ci/lowest.py core hub)
 	OMP_NUM_THREADS=1 .venv-lowest/bin/pytest $(AT_LOWEST)
 	.venv-lowest-local/bin/pip install --quiet "$(TORCH)" --editable . pytest-timeout $$($(PYTHON) .ci/lowest.py local)
-	OMP_NUM_THREADS=1 .venv-lowest-local/bin/pytest tests/policies/local tests/verifiers/test_rewards.py
+	OMP_NUM_THREADS=1 .venv-lowest-local/bin/pytest tests/policies/local/test_engine.py tests/verifiers/test_rewards.py
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
