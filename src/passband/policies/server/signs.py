@@ -24,7 +24,7 @@ _MISSED = 0.3
 
 
 def is_garbled(rollout: Rollout, limit: int | None, hides_reasoning: bool) -> bool:
-    """Blank, one short piece over and over, or cut off at once. A policy may do any of these itself."""
+    """Blank, nothing but one short piece over and over, or cut off at once. A policy may do these too."""
     text, tokens, truncated = rollout[:3]
     if not truncated and len(text) > 24 and text[4:7] not in text[5:24]:  # The usual case, decided quickly.
         return False
@@ -34,7 +34,9 @@ def is_garbled(rollout: Rollout, limit: int | None, hides_reasoning: bool) -> bo
     if truncated and tokens <= FEWEST_TOKENS and (limit is None or limit > 2 * FEWEST_TOKENS):
         return True
     unit = _REPEATED_UNIT.match(head)
-    return bool(unit and head.startswith(head[len(unit[1]) :])) or (truncated and text.endswith(_OVERFLOW))
+    if unit and (whole := text.strip()).startswith(whole[len(unit[1]) :]):
+        return True
+    return truncated and text.endswith(_OVERFLOW)
 
 
 def mixes_scripts(text: str) -> bool:
