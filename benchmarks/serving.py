@@ -89,7 +89,9 @@ def serial_loop(table, server, choices: int) -> float:
         for seed in range(0, 16, choices):
             body = {"model": server.model, "messages": [{"role": "user", "content": prompt}]}
             data = json.dumps(body | {"n": choices, "seed": seed}).encode()
-            with urllib.request.urlopen(f"{server.url}/chat/completions", data) as response:
+            headers = {"Content-Type": "application/json"}
+            request = urllib.request.Request(f"{server.url}/chat/completions", data, headers)
+            with urllib.request.urlopen(request) as response:
                 for choice in json.load(response)["choices"]:
                     passband.verify(choice["message"]["content"], gold)
     return time.monotonic() - began
