@@ -109,12 +109,13 @@ class Health:
 
     async def vouch(self, endpoint: Endpoint) -> None:
         """After the last rollout: settle what is still open. What cannot be settled counts as spoiled."""
-        unproven = endpoint.varied and self._rollouts - self._proven_rollouts > _UNPROVEN_AT_THE_END
-        try:
-            if not self.illness and (unproven or self.doubted_since is not None):
-                await self._check(endpoint)
-        except Fault:
-            self.spoiled_since = self.doubted_since
+        async with self._checking:  # A request for a prompt that was set aside may still be in a check.
+            unproven = endpoint.varied and self._rollouts - self._proven_rollouts > _UNPROVEN_AT_THE_END
+            try:
+                if not self.illness and (unproven or self.doubted_since is not None):
+                    await self._check(endpoint)
+            except Fault:
+                self.spoiled_since = self.doubted_since
 
     async def require_recovery(self, endpoint: Endpoint) -> None:
         if illness := await self._diagnose(endpoint):
@@ -222,14 +223,17 @@ class Health:
             return endpoint.garbled(again, endpoint.settings.token_limit(suspect.max_tokens))
 
         suspects = list(filter(None, sign.replies[:count]))
-        if await self._seeds_repeat(endpoint):
+        repeats = await self._seeds_repeat(endpoint)
+        if not suspects or not sign.replies:  # The server recovered meanwhile, which dealt with them.
+            return True
+        if repeats:
             spread = suspects if sign.strict else suspects[:: -(-len(suspects) // _REDRAWS)]
             # A server that flickers may garble a redraw too.
             for suspect in spread * _TRIES if sign is self._garbled else spread:
                 if not await shows_again(suspect):
                     return False
             return True
-        longest = max(len(list(run)) for shown, run in groupby(sign.replies, bool) if shown)
+        longest = max((len(list(run)) for shown, run in groupby(sign.replies, bool) if shown), default=0)
         if longest < _SHORTEST_STRETCH:
             return True
         for suspect in islice(cycle(filter(None, sign.replies)), _REDRAWS):
