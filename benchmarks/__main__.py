@@ -7,7 +7,7 @@ from pathlib import Path
 
 ON_THE_DATA = """
     measuring measuring_chart measuring_large graded episodes importing serving verifying verifying_pools cheating
-    constraints contamination
+    constraints contamination contamination_questions
     rounds contamination_elsewhere contamination_scale curriculum selecting review_triage replenishing reading commands
 """
 WITHOUT_IT = """

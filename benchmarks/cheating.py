@@ -2,6 +2,9 @@
 
 No policy sees a gold, except that the constant ones know their pool's commonest. Each meets up to ROWS rows of each
 pool (all, by default; a tenth of ROWS for code), read and judged as in a build. `--show` lists what was rewarded.
+
+Most of the rewarded copies are of questions that happen to hold their own answer, such as "What is the smallest
+positive multiple of 32?".
 """
 
 import random

@@ -2,6 +2,11 @@
 
 The pools are GSM8K's training questions with their numbers drawn afresh, so that nearly all rows are distinct. The
 policy is the stand-in server, in a process of its own, with a pass rate that depends on the question's length.
+
+Each command runs in a fresh process, and then its function in a process that has already imported it. `inspect`,
+`verify`, `decontaminate`, `build` and `select` are given their rows in memory, which counts in their peak. `verify`
+is called once a row. Figures are CPU seconds with workers included, wall seconds in brackets, and the largest
+process's peak memory. A peak of about 50 MB is the benchmark's own, which Linux counts in a child's.
 """
 
 import argparse

@@ -3,6 +3,9 @@
 It needs `lm-eval[ifeval]`, which downloads NLTK's sentence model unless NLTK_DATA has it. The texts are real models'
 responses and MMLU questions. Each rule gets arguments near the text's own counts, and half of the texts are edited
 towards meeting the rule, since few would otherwise.
+
+The two differ where lm-eval splits sentences with a trained model, splits words in another way, or uses another
+language detector, which rejects some English texts once they are in capitals.
 """
 
 import gzip

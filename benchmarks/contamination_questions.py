@@ -4,6 +4,9 @@
 history question, and the rewordings in contamination_rewordings.jsonl, which a model wrote for the rows of
 mmlu_stem.jsonl that they number. Its clean rows are the rest of MMLU's STEM questions, and those of the `dev` split.
 The other published rewordings are held out.
+
+Rewordings have no options or golds, and are looked for alone and among 2,003 STEM questions. Those of history leave
+out the passage that each item begins with. The rule for such items was written after reading a third of them.
 """
 
 import gzip

@@ -7,6 +7,9 @@ real model's pass rate on a MATH prompt. No column tells anything about that rat
 
 `slots` gives each task the real durations of one agent on one task. Time is virtual: it passes only while the build
 has nothing to do but wait, so passband's own processor time, seconds beside these days, is not counted.
+
+The three runs of `saved` have the least, the median and the greatest share of prompts in the band. Each is one
+build, so a misplaced share is known to about 0.8 points.
 """
 
 import asyncio

@@ -5,6 +5,12 @@ python -m benchmarks.graded DATA_DIR [tuning]
 Each pool goes through `build`, with the stand-in server and a verifier that reads the reward from the response.
 Every completion served is counted, probes included. With `tuning`, it uses the other half of the models, and
 answers the schedule directly.
+
+A pool has 1,500 prompts. One is truly in the band if its mean reward is, and its reward varies. The baseline is 200
+simulated groups of 16 a prompt. Checks pass, and prompts are solved, at a real model's pass rates on MATH. An
+agent's task gives the rewards of its real episodes, with their frequencies jittered. One build's misplaced share
+varies by 0.5 to 1.5 points, so the manual's excess over the baseline is a mean of eight seeds of the schedule
+alone.
 """
 
 import sys

@@ -4,6 +4,10 @@ python -m benchmarks.importing DATA_DIR [imported] [log] [speed] [ROLLOUTS]
 
 The pools, the server and the baseline are those of `benchmarks.measuring`. `speed` imports a million rollouts,
 or ROLLOUTS, in a process of its own, and a tenth as many beside them to show how memory grows.
+
+Rollouts and logs are simulated from real pass rates, and are not counted as cost. A log has three passes in groups
+of 8, at a related run's pass rates. `speed` times a whole build with 16 rollouts a prompt. Each is 2 kB of real
+reasoning, judged by the `math` verifier.
 """
 
 import subprocess

@@ -5,6 +5,19 @@ python -m benchmarks.measuring DATA_DIR [whole] [keep] [from] [tokens] [piles] [
 The server solves each prompt at a real model's measured pass rate, which is taken as the truth. Every
 completion that it serves is counted, probes included. The baseline's figures are exact binomial sums.
 `piles` repeats each pool, so it answers the schedule directly, without a server.
+
+A run is a model at a temperature, with 50 rollouts a prompt on MATH or 128 on DeepScaleR. One run of 19 is left
+out, since under 5% of its prompts are in the band. Savings are averaged geometrically. `from` does not count the
+earlier build's rollouts. `keep` compares the subject mix with the one that the baseline is expected to keep.
+`tokens` has 500 prompts a run, and tokens fall less than rollouts because the prompts that need more rollouts also
+have longer ones.
+
+The prior and the stopping rule were tuned on nine of the runs, and the floor, the ceiling and the margin on the 17
+MATH runs, both on other prompts. The subject quota and the last check were changed after a first run on these
+prompts. In `small`, half of the 37 MATH-500 models were used in tuning, and GPQA was looked at.
+
+One build's misplaced share varies by about 6% of itself, and the precision of 200 kept prompts by about 2 points,
+so single rows fall on both sides of the baseline.
 """
 
 import sys

@@ -1,6 +1,11 @@
 """Whether large pools are placed as well as by 16 fixed rollouts. The schedule is answered without a server.
 
 python -m benchmarks.measuring_large DATA_DIR
+
+The real pools are all 7,500 MATH prompts (17 runs) and 20,000 of DeepScaleR, with one build each. The simulated
+pools are harder on the prior: one of five words in the text tells the pass rate, to within the normal noise that
+the row names. Each is the mean of 3 builds, and counts imported rollouts as cost. None was run until tuning was
+over.
 """
 
 import sys

@@ -1,4 +1,9 @@
-"""Pools whose pass rates pile up beside the band, as guessing and noisy verifiers make them."""
+"""Pools whose pass rates pile up beside the band, as guessing and noisy verifiers make them.
+
+Each row names the floor and the ceiling that its pass rates are squeezed between. A floor of 0.25 is guessing among
+four options. "text" means that the prompts' text is given, and "50% of it" that only half of the pool is squeezed.
+"Recorded / true" divides the provenance's `misplaced` or `misplaced_fixed` by the true figure.
+"""
 
 from typing import NamedTuple
 

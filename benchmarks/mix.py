@@ -1,4 +1,8 @@
-"""What holding a mix costs, against placing every prompt and cutting the set to the mix afterwards."""
+"""What holding a mix costs, against placing every prompt and cutting the set to the mix afterwards.
+
+The three domains have shares of 50%, 30% and 20%. The second is small and hard, so it limits the set. Figures are
+means of three seeds, on which nothing was tuned.
+"""
 
 import argparse
 from dataclasses import replace

@@ -1,4 +1,8 @@
-"""How well a build under `--keep`, `--budget` or `--sample` estimates its pool's shares and pass rates."""
+"""How well a build under `--keep`, `--budget` or `--sample` estimates its pool's shares and pass rates.
+
+There are 60 builds of 1,500 simulated prompts, from six shapes of pool, with and without text that tells the pass
+rate. The ranges were tuned on another seed.
+"""
 
 import argparse
 

@@ -1,6 +1,10 @@
 """Time and memory of reading a pool, beside `datasets` and pandas.
 
 python -m benchmarks.reading DATA_DIR [ROWS...]
+
+The rows are GSM8K's, numbered so that each is distinct. Each reader runs once in a fresh process, imports included,
+and ends with every question and answer as Python strings. Parsing is 20 to 50% of passband's time. The rest is work
+that the peers do not do: taking the gold out of the solution, hashing the id, and spooling the row to a file.
 """
 
 import csv

@@ -2,6 +2,9 @@
 
 A pool is built at three checkpoints, each `--from` the last. The forecast that the second build gives is held against
 the third build's count. The pass rates are made up, or taken from a real GRPO run.
+
+In the real run, which is 1-shot RLVR's, a checkpoint's pass rate is the mean of four visits. Figures are means over
+three seeds, and errors are absolute, in prompts. The method was chosen on these courses, with other seeds.
 """
 
 import argparse

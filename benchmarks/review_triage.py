@@ -1,6 +1,13 @@
 """Does the review queue find wrong golds? Real builds on recorded rollouts, with planted golds.
 
 python -m benchmarks.review_triage DATA_DIR [--trials N]
+
+The figures are the share of planted golds in the head of the queue, over 10 trials, or 40 for the models that have
+only AIME. A model's standard error is about 2 points. Other models err mostly on hard prompts, so that is where
+golds are planted. A policy that makes the planted mistake itself gives no evidence.
+
+It also checks that two known false negatives of `--verifier exact` are named as verifier failures, and counts the
+MATH prompts that are said to lack a figure, with and without their drawing.
 """
 
 import argparse

@@ -3,6 +3,11 @@
 python -m benchmarks.rounds DATA_DIR [offline] [failures] [busy]
 
 The schedule is answered directly, at real models' measured pass rates. Time is simulated.
+
+The runs are those of `benchmarks.measuring`. Both plans were tuned on six of them: every third MATH run, from the
+second row. `offline` uses prompts that the tuning did not. In `busy` half of the MATH prompts were in the tuning
+pools, and the number of rounds was raised after a first run. There a rollout holds its slot for a log-normal time
+(sigma 0.5), and planning takes no time.
 """
 
 import sys

@@ -1,6 +1,9 @@
 """Selection from training history: the published results, and speed.
 
 python -m benchmarks.selecting DATA_DIR [GROUPS]
+
+Speed is the CPU time and peak resident memory of the whole command, from one run on a simulated log of groups of 8.
+LIMR's trajectories are not public, so only its cut is checked here. The tests check its score against the formula.
 """
 
 import gzip

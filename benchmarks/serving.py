@@ -3,6 +3,13 @@
 python -m benchmarks.serving DATA_DIR [serial] [occupancy] [cost]
 
 The server is the stand-in, in a process of its own. It solves MATH prompts at a real model's pass rates.
+
+Unless a row says otherwise, a rollout holds its slot for a log-normal time (mean 0.5 s, sigma 0.5) in proportion to
+its tokens. Builds have the default settings and no eval suite. The serial loop runs on fewer prompts, since its
+time is proportional to their number. A build's time includes starting the process and writing the set.
+
+In `occupancy` the whole run lasts from the first probe to the last rollout. In `cost`, "measuring" covers requests,
+verifying, storing and the statistics, and "whole process" adds imports, reading, deduplicating and writing.
 """
 
 import json

@@ -2,6 +2,14 @@
 
 Each verifier meets each set in a fresh process, so every cache is cold. Imports and reading the file are not timed.
 Both get the response and the gold; passband also gets the question where the set has one.
+
+math-verify has its default settings, and golds without delimiters are wrapped in `$...$` for it. Times are CPU
+time.
+
+The labels of `mip_math`, `omni`, `reported` and `chat_styles` come from models, and some are wrong. passband's two
+false positives are a set in another order and a boxed 59 whose gold is 59, and math-verify accepts both. `omni` is
+useful for false positives only, since most of its responses are proofs or are cut off. `chat_styles` has 71 right
+responses and 52 wrong or cheating ones, and was written after the rules were done.
 """
 
 import gzip

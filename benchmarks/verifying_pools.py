@@ -3,6 +3,8 @@
 Maths: each gold is boxed and judged against itself, then against the golds of other rows. math-verify is asked
 about every accepted swap that is not the same text, and those it rejects are listed for reading.
 Code: each reference solution runs in the sandbox, and so does a copy whose results are all replaced.
+
+Rows with an empty gold are left out. The sandbox's rate is by the clock, with two sandboxes at a time.
 """
 
 import ast

@@ -28,7 +28,7 @@ from passband.statistics.prior import CountTable
 
 
 class _Pace(NamedTuple):
-    """How a search is cut into rounds. docs/benchmarks.md names the pools that both were tuned on."""
+    """How a search is cut into rounds. benchmarks/rounds.py names the pools that both were tuned on."""
 
     survey: float
     """Random prompts that are taken to their first stop, for each one that is to be kept."""
