@@ -100,7 +100,10 @@ class Corpus:
         return next(enough, list(range(len(sentences))))
 
     def is_generated(self, item: Passage) -> bool:
-        """Whether other prompts differ from this one only in their numbers, so that those are the problem."""
+        """Whether other prompts differ from this one only in their numbers, so that those are the problem.
+
+        That takes two eval items with its template, or four rows of the pool for each of its core sentences.
+        """
         return template_of(item.terms) in self._suite_templates or all(
             template_of(item.sentences[at]) in self._templates for at in self.core(item)
         )

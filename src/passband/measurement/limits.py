@@ -3,6 +3,11 @@
 A limit only ends a rollout, and does not change how its tokens are drawn. So one that finished within both limits
 stands, a longer one is cut off, and one that the old limit cut off is continued. Which earlier limit gives a sample
 never depends on that sample's length or outcome, or the pass rate would be biased.
+
+Three things are not exact. A continuation starts from the stored text, whose tokens may differ slightly from those
+that were drawn. The text of a rollout that is cut here is shortened in proportion to its tokens. And a build that was
+stopped lost its rollouts in flight, which tend to be long. Under a new limit those few are drawn with other seeds, so
+their prompts lean slightly towards short rollouts.
 """
 
 import math
