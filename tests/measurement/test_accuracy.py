@@ -175,8 +175,7 @@ def test_an_earlier_build_saves_rollouts_and_its_archive_is_rechecked():
     assert result.record.rollouts < 0.8 * measure(rates, luck=2).record.rollouts
     assert no_worse(3000 * misplaced(result, rates), 3000 * fixed_misplaced(rates))
     assert result.rollouts[archive].all()
-    assert result.regressed[archive[:30]].sum() >= 27
-    assert (rates[result.regressed] < 0.9).mean() > 0.95
+    assert (result.bucket[archive[:30]] != BUCKETS.index("always_solved")).sum() >= 27
 
 
 def test_keep_matches_the_precision_and_the_subject_mix_of_16_for_less():

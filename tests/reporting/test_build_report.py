@@ -116,9 +116,12 @@ def test_savings_are_counted_against_fixed_rollouts(server, tmp_path):
 def test_movement_since_an_earlier_build_is_shown(built, tmp_path):
     with StandIn(policy(ROWS, skill=2)) as stronger:
         later = build(stronger, tmp_path, ROWS, from_=built.path, checkpoint="step-9")
-    (bars, *_) = section(build_page(later.path), "Movement")
+    (_, bars, *_) = section(build_page(later.path), "Movement")
     kept_before = next(bar for bar in bars.rows if bar.label == "kept")
-    assert sum(map(int, kept_before.cells)) == len(built.prompts)
+    prompts, easier, harder = map(int, kept_before.cells)
+    assert prompts == sum(map(int, re.findall(r"\d+", kept_before.note))) == len(built.prompts)
+    assert easier > 10 and not harder
+    assert "above the band" in kept_before.note and "reserve" not in str(bars.rows)
     assert page_of(later).row("step-0")[4] == str(len(built.prompts))
 
 

@@ -18,6 +18,7 @@ from passband.building.framing import PoolRecipes, as_trained, check_columns
 from passband.building.importing import files_to_import, import_files
 from passband.building.measuring import measure
 from passband.building.misreading import refuse_collapse, try_references
+from passband.building.movement import Alignment
 from passband.building.priors import Priors
 from passband.building.recipes import Config, load_recipe, merged
 from passband.building.screening import Screening, overlapping, screened
@@ -127,7 +128,7 @@ def _build(
         warn_of_tools(screening.left)
     log.info("Measuring %s prompts.", f"{left['deduplicated']:,}")
     prompts = stack.enter_context(Pool.of(as_trained(p, recipes[p.source]) for p in screening.left))
-    keyed, prior = KeyedPrompts(prompts, policy.key_of, judge), rebanding.aligned(earlier, prompts)
+    keyed, prior = KeyedPrompts(prompts, policy.key_of, judge), Alignment(earlier, prompts)
     removed = screening.pool.view(sorted(screening.removed))
     import_files(files, keyed, removed, pool.origins, recipes, policy, judge, ledger)
     placed, spent = measure(
@@ -136,7 +137,7 @@ def _build(
         policy,
         judge,
         ledger,
-        earlier=prior,
+        earlier=prior.table,
         hints=priors.hints(keyed),
         previous=previous,
         show=show,
@@ -152,7 +153,7 @@ def _build(
         "counts": left | {"imported": placed.decisions.imported_used},
         "corrections": corrections,
         "chain": rebanding.chain_of(earlier, out),
-        "movement": rebanding.movement_of(placed),
+        "movement": prior.movement(placed, screening),
         "priors": priors.records,
         "imports": imported_files(ledger, policy.key),
         "cost": cost,

@@ -9,7 +9,8 @@ import numpy as np
 from passband._support.arrays import Floats
 from passband._support.files import sha256_of
 from passband._support.logging import log
-from passband.building.rebanding import aligned, intact_build
+from passband.building.movement import Alignment
+from passband.building.rebanding import intact_build
 from passband.building.recipes import builds_among
 from passband.errors import PassbandError
 from passband.history.joining import join
@@ -48,7 +49,7 @@ class Priors:
         """Pass rates by position, NaN where a source knows none."""
         rows = []
         for build in self._builds:
-            rows.append(aligned(build, keyed.prompts)[3])
+            rows.append(Alignment(build, keyed.prompts).table[3])
             self._note(str(build.path), "build", sha256_of(build.path / provenance.FILE), rows[-1])
         positions = {id: at for at, id in enumerate(keyed.ids)} if self._logs else {}
         for location, history, ids in self._logs:

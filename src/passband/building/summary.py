@@ -9,12 +9,11 @@ from passband._support.wording import duration, spoken, text_table
 from passband.building.screening import COPIES
 from passband.contamination.record import LAYERS
 from passband.errors import FAILURES, PassbandError
-from passband.records.decisions import PASSED_OVER
 from passband.records.folder import Folder, file_of
 from passband.records.imports import sentence
 from passband.records.measuring import Estimate, Projection
-from passband.records.provenance import Cost, Counts, Movement, Provenance
-from passband.reporting import domains
+from passband.records.provenance import Cost, Counts, Provenance
+from passband.reporting import domains, movement
 from passband.reporting.interpretation import fixed_cost, interpretation
 from passband.reporting.sources import Sources
 from passband.types import Bucket
@@ -70,7 +69,7 @@ class Built:
         if record.imports:
             lines.append(sentence(record.imports))
         if record.movement:
-            lines += _moves(record.movement)
+            lines += movement.lines(record.movement)
         if self.projection:
             lines += ["", *_forecast(self.projection, self.cost)]
         elif kept:
@@ -138,26 +137,6 @@ def _spending(record: Provenance, cost: Cost) -> Iterator[str]:
             if cost.rollouts
             else "All of them came from the ledger."
         )
-
-
-def _moves(movement: Movement) -> Iterator[str]:
-    kept_before = movement.moves.get("prompts", {})
-    promoted = sum(moves.get("prompts", 0) for before, moves in movement.moves.items() if before != "prompts")
-    stayed = kept_before.get("prompts", 0)
-    passed_over = sum(kept_before.get(reason, 0) for reason in PASSED_OVER)
-    left = sum(kept_before.values()) - stayed - passed_over
-    yield f"Since the earlier build, {stayed:,} prompts stayed in the set, {left:,} left it and {promoted:,} joined."
-    if passed_over:
-        yield f"Another {passed_over:,} of the earlier set were not needed or not placed, and may still be in the band."
-    for before, moves in movement.moves.items():
-        if changed := ", ".join(f"{n:,} to {_label(after)}" for after, n in moves.items() if after != before):
-            yield f"  {_label(before)}: {changed}"
-    if movement.rechecked:
-        yield f"Of {movement.rechecked:,} always-solved prompts that were rechecked, {movement.regressed:,} regressed."
-
-
-def _label(name: str) -> str:
-    return _LABELS.get(name, spoken(name))
 
 
 def _forecast(projection: Projection, cost: Cost) -> Iterator[str]:

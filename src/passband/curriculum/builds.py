@@ -100,6 +100,7 @@ def read_build(path: str | os.PathLike[str], buckets: Sequence[Bucket] | None) -
     folder = selection.open_set(path)
     record = folder.provenance
     source = _source(path, record.name.value or path.name, filled_buckets(folder, buckets))
+    source["band"] = list(record.recipe.band)
     source["sampling"] = record.recipe.model_dump(mode="json", include=set(Sampling.model_fields))
     if record.finished.value:
         names = (record.policy.model.value, record.policy.checkpoint.value)

@@ -78,7 +78,7 @@ def make_schedule(
     planner = _planner(prompts, order, hints, tally, settings, seeks=_seeks(settings, len(order)))
     if mix:
         planner = MixPlanner(tally, settings, mix, sizes, for_domain, planner.most)
-    return Schedule(planner, order, earlier=earlier, floors=floors, settled=settled)
+    return Schedule(planner, order, floors=floors, settled=settled)
 
 
 def _planner(

@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from passband._support.arrays import Flags, Floats, Ints
+from passband._support.arrays import Floats, Ints
 from passband.measurement.planners.mix import MixPlanner
-from passband.measurement.planners.steps import EarlierMeasurements, Planner, RolloutCounts, Step, Steps
+from passband.measurement.planners.steps import Planner, RolloutCounts, Step, Steps
 from passband.measurement.planners.unfinished import unfinished
 from passband.records.decisions import BUCKET_OF
 from passband.records.measuring import MeasuringRecord, Stopped
@@ -33,8 +33,8 @@ class Placements:
     p_hat: Floats
     low: Floats
     high: Floats
-    regressed: Flags
-    """Always solved in the earlier build, but now failed and no longer above the band."""
+    rewards: Floats
+    """The successes, with any partial credit."""
     record: MeasuringRecord
 
     def reason(self, position: int) -> str:
@@ -110,12 +110,10 @@ class Schedule:
         planner: Planner,
         order: Ints,
         *,
-        earlier: EarlierMeasurements | None,
         floors: Mapping[int, int],
         settled: Mapping[int, int],
     ) -> None:
         self._planner, self._tally, self._order = planner, planner.tally, order
-        self._earlier = earlier
         self.most = max(planner.most, planner.settings.confirm or 0, *floors.values(), *settled.values())
         """The most rollouts that it will ever ask of one prompt, unless more than that were imported."""
         self._steps = self._all_steps(self._in_order(settled), self._in_order(floors))
@@ -249,10 +247,6 @@ class Schedule:
         p_hat, low, high = (np.where(measured, x, np.nan)[rank] for x in (found.p_hat, found.low, found.high))
         successes, rollouts = tally.successes[rank], tally.rollouts[rank]
 
-        regressed = np.zeros(len(rank), bool)
-        if self._earlier is not None:
-            archived = np.asarray(self._earlier.bucket) == BUCKETS.index("always_solved")
-            regressed = archived & (successes < rollouts) & (p_hat <= planner.band.high) & ~given_up[rank]
         stopped: Stopped = "budget" if planner.out_of_budget else "done"
         if settings.sample or kept == settings.keep:
             stopped = "sample" if settings.sample else "keep"
@@ -271,4 +265,5 @@ class Schedule:
             **found.notes,
         )
         bucket = np.array([BUCKETS.index(name) for name in BUCKET_OF.values()], np.int8)[reasons]
-        return Placements(bucket, reasons, successes, rollouts, p_hat, low, high, regressed, record)
+        rewards = tally.sums.totals[rank] / UNIT
+        return Placements(bucket, reasons, successes, rollouts, p_hat, low, high, rewards, record)

@@ -178,11 +178,19 @@ class Movement(Record):
     """What moved since the build named by `--from`."""
 
     moves: dict[str, dict[str, int]]
-    """Prompts by earlier bucket (or `new`, `not_measured`), then by their bucket now (or a reason in `PASSED_OVER`)."""
+    """Prompts by their earlier `reason`, then by the one they have now. `prompts` stands for `in_band`. A prompt may
+    also be `new`, `removed`, or `absent` from the pools. Format 1 has buckets in the place of reasons."""
+    removed: dict[str, int] = {}
+    """Why this build removed prompts of the earlier one."""
+    compared: int | None = None
+    """Prompts that both builds measured. None in format 1."""
+    easier: dict[str, int] = {}
+    """Those of them whose pass rate is shown to have risen, by their earlier reason."""
+    harder: dict[str, int] = {}
     rechecked: int
     """Prompts of the always-solved archive that were measured again."""
     regressed: int
-    """Those of them that this policy failed, and that are no longer above the band."""
+    """Those of them that are shown to be harder. Format 1 counted any that failed and was no longer above the band."""
     regressions: list[dict[str, Any]]
     """The worst of those, with both counts."""
 

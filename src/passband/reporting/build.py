@@ -8,7 +8,7 @@ from passband._support.wording import counted, moment, percent, shortened
 from passband.pools.values import Row
 from passband.records.folder import Folder
 from passband.records.provenance import Provenance
-from passband.reporting import charts, domains, facts, measurements, removals, reviews
+from passband.reporting import charts, domains, facts, measurements, movement, removals, reviews
 from passband.reporting.charts import stacked
 from passband.reporting.interpretation import fixed_cost, interpretation
 from passband.reporting.page import Bars, Block, Page, Series
@@ -45,7 +45,7 @@ def build_page(path: Path) -> Page:
             "Truncation": measurements.truncation(stats, record),
             "Sources and subjects": measurements.mix(stats, sources),
             "Leaks": removals.leaks(record),
-            "Movement": facts.movement(record),
+            "Movement": movement.section(record),
             "Review": reviews.review(folder),
             "Provenance": facts.provenance_of(folder),
         },

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from passband.reporting.page import Bar, Element, Plot, Series
 
 TEAL, PALE_TEAL, RUST, SAND = "#0f766e", "#7cc4b8", "#b4530f", "#f0b97d"
-OLIVE = "#8a8a2b"
+OLIVE, PINK = "#8a8a2b", "#d98ba5"
 BLUE, PALE_BLUE, PLUM, GREY, PALE_GREY, INK = "#3b63a8", "#afc6ea", "#7a3b7e", "#98a1ab", "#dfe3e7", "#1c2128"
 
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 760, 66, 16, 20, 44

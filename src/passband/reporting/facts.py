@@ -5,25 +5,11 @@ from datetime import datetime
 from typing import Any
 
 from passband._support.files import sha256_of
-from passband._support.wording import counted, moment, of_all, percent, shortened, spoken
+from passband._support.wording import moment, of_all, shortened, spoken
 from passband.records import provenance
 from passband.records.folder import Folder
-from passband.records.provenance import Fact, Provenance, SourceFacts
-from passband.reporting import charts
-from passband.reporting.charts import stacked
-from passband.reporting.page import MOST_ROWS, Bars, Block, Paragraph, Series, Table
-
-_BUCKET_SERIES = {
-    "never_solved": Series("never solved", charts.RUST),
-    "prompts": Series("kept", charts.TEAL),
-    "reserve": Series("reserve", charts.GREY),
-    "always_solved": Series("always solved", charts.BLUE),
-    "over_keep": Series("in the band, not needed", charts.PALE_TEAL),
-    "over_mix": Series("in the band, beyond its domain's share", charts.PALE_BLUE),
-    "given_up": Series("given up on", charts.PLUM),
-    "not_measured": Series("not measured", charts.PALE_GREY),
-}
-_REGRESSIONS_LISTED = 10
+from passband.records.provenance import Fact, SourceFacts
+from passband.reporting.page import MOST_ROWS, Block, Paragraph, Table
 
 
 def plain(value: Any) -> str:
@@ -44,65 +30,6 @@ def _spelled(value: Any, nested: bool = False) -> str:
     else:
         return str(value).lower() if isinstance(value, bool) else str(value)
     return f"({text})" if nested else text
-
-
-def movement(record: Provenance) -> Iterator[Block]:
-    if (moved := record.movement) is None:
-        return
-    after = [name for name in _BUCKET_SERIES if any(name in moves for moves in moved.moves.values())]
-    legend = [_BUCKET_SERIES[name] for name in after]
-    rows = []
-    for before in (*_BUCKET_SERIES, "new"):
-        if before in moved.moves:
-            counts = [moved.moves[before].get(name, 0) for name in after]
-            label = _BUCKET_SERIES[before].label if before in _BUCKET_SERIES else "not in that build"
-            rows.append(stacked(label, legend, counts, sum(counts) or 1, *(f"{n:,}" for n in counts)))
-    yield Bars(
-        "Where the earlier build's prompts are now. Prompts are matched by id and gold, else by their question. Both "
-        "placements rest on few rollouts, so some prompts near the band's ends move even under the same policy.",
-        ("Earlier", "Now", *(series.label.capitalize() for series in legend)),
-        rows,
-        legend,
-    )
-    if moved.rechecked:
-        regressed = f"{moved.regressed:,} ({percent(moved.regressed, moved.rechecked)})"
-        yield Paragraph(
-            f"Of {counted(moved.rechecked, 'always-solved prompt')} measured again, "
-            f"{regressed if moved.regressed else 'none'} regressed. "
-            "A prompt has regressed if it failed at least once, and is no longer above the band."
-        )
-    if worst := moved.regressions[:_REGRESSIONS_LISTED]:
-        yield Table(
-            f"The worst regressions, as successes out of rollouts.{of_all(len(worst), moved.regressed)}",
-            ("Prompt", "Earlier", "Now"),
-            [
-                (
-                    shortened(r["id"]),
-                    "{0} of {0}".format(r["earlier_rollouts"]),
-                    f"{r['successes']} of {r['rollouts']}",
-                )
-                for r in worst
-            ],
-        )
-    links = [(m.checkpoint, m.finished, m.band, m.buckets, m.rollouts) for m in record.chain[-MOST_ROWS:]]
-    counts_now = record.counts.buckets, record.counts.rollouts
-    now = record.policy.checkpoint.value or "", record.finished.value, record.recipe.band, *counts_now
-    yield Table(
-        "The builds that this one descends from, oldest first, and then this one. Counts of builds under "
-        "`--keep` or a budget cover only the prompts that they placed, and do not compare.",
-        ("Checkpoint", "Finished", "Band", "Never solved", "Kept", "Always solved", "Rollouts"),
-        [
-            (
-                *(shortened(checkpoint, 30), moment(finished), f"{low:g} to {high:g}"),
-                *(
-                    f"{n:,}"
-                    for n in (buckets["never_solved"], buckets["prompts"], buckets["always_solved"], rollouts)
-                ),
-            )
-            for checkpoint, finished, (low, high), buckets, rollouts in [*links, now]
-        ],
-        2,
-    )
 
 
 def provenance_of(folder: Folder) -> Iterator[Block]:

@@ -45,6 +45,8 @@ class Bar(NamedTuple):
     parts: Sequence[tuple[str, float]]
     """Each part's colour, and its length as a share of the full width."""
     cells: Sequence[str]
+    note: str = ""
+    """Shown under the bar."""
 
 
 @dataclass(frozen=True)
