@@ -91,3 +91,34 @@ def test_help_gives_defaults_and_meanings():
 
 def test_completion_offers_names_that_are_not_loaded_yet():
     subprocess.run([sys.executable, "-c", "import passband; assert 'build' in dir(passband)"], check=True)
+
+
+@pytest.mark.parametrize(
+    ("call", "meant"),
+    [
+        (lambda: passband.build("pool.csv", max_token=3), "max_tokens"),
+        (lambda: passband.build(confg="recipe.toml"), "config"),
+        (lambda: passband.inspect("pool.csv", suit=True), "suite"),
+        (lambda: passband.inspect("pool.csv::glod=result"), "gold"),
+        (lambda: passband.decontaminate("pool.csv", evals="suite.csv"), "eval"),
+        (lambda: passband.audit("run", quik=True), "quick"),
+        (lambda: passband.export("run", fromat="trl", out="set.jsonl"), "format"),
+        (lambda: passband.report("run", bnad=(0.1, 0.9)), "band"),
+        (lambda: passband.Curriculum(["a"], group_siz=4), "group_size"),
+        (lambda: passband.Recipe.of(examples=[{"promt": "1", "response": "2"}]), "prompt"),
+        (lambda: passband.Recipe.of(form="run"), "from"),
+    ],
+)
+def test_an_unknown_setting_gets_the_nearest_of_its_own_kind(call, meant):
+    with pytest.raises(passband.PassbandError, match=rf"there is no such setting\. Did you mean {meant}\?"):
+        call()
+
+
+def test_an_unknown_setting_does_not_hide_other_mistakes():
+    with pytest.raises(passband.PassbandError) as caught:
+        passband.Recipe.of(lisence="MIT", temperature="{hot}", pools=[{"path": "a", "splt": "b"}])
+    assert sorted(line.split(":")[0] for line in str(caught.value).splitlines()) == [
+        "lisence",
+        "pools.0.splt",
+        "temperature",
+    ]

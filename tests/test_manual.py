@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 import passband
-from passband.cli import COMMANDS, main, parser
+from passband.cli import COMMANDS, main, parse
 from tests.building.lab import Lab, problems, write_rows
 from tests.settings_page import settings_page
 
@@ -94,7 +94,7 @@ def test_the_examples_run(name, world, tmp_path):
 def test_commands_parse_and_links_lead_somewhere(page):
     for language, code in blocks(page):
         for words in commands(code) if language == "sh" else ():
-            parser().parse_args(words[1:], exit_on_error=False, print_error=False)
+            parse(words[1:])
     links = re.findall(r"\]\((?!http|#)([\w./-]+\.(?:md|png)|LICENSE)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
 

@@ -29,6 +29,14 @@ def one_line(text: str, most: int) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in shortened(text, most)).split())
 
 
+def did_you_mean(typed: str, known: Iterable[str], prefix: str = "") -> str:
+    """A sentence that offers the nearest known name, after a space; or nothing, if none has 60% of its letters."""
+    from rapidfuzz import fuzz, process
+
+    nearest = process.extractOne(typed, list(known), scorer=fuzz.ratio, score_cutoff=60)
+    return f" Did you mean {prefix}{nearest[0]}?" if nearest else ""
+
+
 def spoken(name: str) -> str:
     return name.replace("_", " ")
 

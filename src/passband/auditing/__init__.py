@@ -12,6 +12,7 @@ from passband.auditing import episodes, files, imports, placements, sources, ver
 from passband.auditing.findings import Unchecked
 from passband.auditing.rows import Audited
 from passband.errors import PassbandError
+from passband.recipe.signatures import checks_keywords
 from passband.records.selection import is_selection
 
 _LISTED = 10
@@ -39,6 +40,7 @@ class Audit:
         return "\n".join([*lines, "The audit passes." if self else "The audit fails."])
 
 
+@checks_keywords
 def audit(
     path: str | os.PathLike[str], *, verifier: str | None = None, environment: Any = None, quick: bool = False
 ) -> Audit:

@@ -2,10 +2,18 @@
 
 import sys
 from pathlib import Path
+from typing import Annotated
+
+from passband.cli.options import SWITCH
 
 
 def audit(
-    folder: Path, /, *, verifier: str | None = None, environment: str | None = None, quick: bool = False
+    folder: Path,
+    /,
+    *,
+    verifier: str | None = None,
+    environment: str | None = None,
+    quick: Annotated[bool, SWITCH] = False,
 ) -> None:
     """Recheck a prompt set against its provenance and ledger. Exits with 0 only if all holds.
 

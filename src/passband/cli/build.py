@@ -6,17 +6,17 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from passband.cli.options import SUITES, given
+from passband.cli.options import given
 from passband.recipe import Acting, Building, Framing, Matching, Measuring, Reading, Serving, Verifying
 
 
 def build(
     *pools: str,
-    eval: Annotated[tuple[str, ...], SUITES] = (),
+    eval: tuple[str, ...] = (),
     config: Path | None = None,
-    add: tuple[str, ...] = (),
+    add: Annotated[tuple[str, ...], Parameter(group="The set")] = (),
     mix: Annotated[tuple[str, ...], Parameter(group="Measuring", negative=())] = (),
-    building: Annotated[Building | None, Parameter(name="*", group="The set")] = None,
+    building: Annotated[Building | None, Parameter(name="*", group="The set", negative_bool=())] = None,
     serving: Annotated[Serving | None, Parameter(name="*", group="Policy")] = None,
     measuring: Annotated[Measuring | None, Parameter(name="*", group="Measuring")] = None,
     framing: Annotated[Framing | None, Parameter(name="*", group="Prompt template")] = None,
@@ -30,13 +30,15 @@ def build(
     Parameters
     ----------
     pools
-        Files, folders or hf:NAME. Options follow as in `pool.csv::prompt=task::gold=result`.
+        The candidate prompts: files, folders or hf:NAME. Put them before the flags. Options for one pool follow
+        its name, as in `pool.csv::prompt=task::gold=result`.
     eval
-        An eval suite to keep out of the set. Repeat it, or list several after it.
+        An eval suite to keep out of the set.
     config
-        A TOML recipe, or a build folder whose recipe to use again. Flags override it.
+        A TOML recipe, or a build folder whose recipe to use again. Flags override it, and `--offline=false` turns
+        one of its switches off.
     add
-        A new batch of prompts, after the recipe's pools. Repeat for several.
+        A new batch of prompts, after the recipe's pools.
     mix
         A domain's share of the set, as in `math=0.6`. Repeat it for each domain.
     """

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from passband.cli.options import SUITES, given
+from passband.cli.options import SWITCH, given
 from passband.recipe import Reading, Source
 from passband.recipe.matching import Overlap
 
@@ -13,9 +13,9 @@ from passband.recipe.matching import Overlap
 def decontaminate(
     *pools: str,
     out: Path,
-    eval: Annotated[tuple[str, ...], SUITES] = (),
-    no_eval: Annotated[bool, Parameter(negative=())] = False,
-    keep_duplicates: Annotated[bool, Parameter(negative=())] = False,
+    eval: tuple[str, ...] = (),
+    no_eval: Annotated[bool, SWITCH] = False,
+    keep_duplicates: Annotated[bool, SWITCH] = False,
     ray: str | None = None,
     overlap: Annotated[Overlap | None, Parameter(name="*", group="Overlap")] = None,
     reading: Annotated[Reading | None, Parameter(name="*", group="Reading")] = None,
@@ -31,7 +31,7 @@ def decontaminate(
     out
         The folder for kept.jsonl, removed.jsonl and decontamination.json.
     eval
-        An eval suite to keep out. Repeat it, or list several after it.
+        An eval suite to keep out.
     no_eval
         Remove only duplicates.
     keep_duplicates

@@ -2,7 +2,9 @@
 
 import sys
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from passband.cli.options import SWITCH
 
 
 def export(
@@ -13,7 +15,7 @@ def export(
     out: Path,
     bucket: Literal["prompts", "always_solved", "never_solved", "reserve", "curriculum"] = "prompts",
     per_prompt: int | None = None,
-    card: bool = False,
+    card: Annotated[bool, SWITCH] = False,
 ) -> None:
     """Write a set or a bucket for a trainer, and print the settings that keep the measurement valid.
 

@@ -4,10 +4,8 @@ import sys
 from collections import Counter, defaultdict
 from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Parameter
-
 from passband._support.wording import shortened
-from passband.cli.options import FLAGS, given
+from passband.cli.options import FLAGS, SWITCH, given
 from passband.recipe import Reading, Recipe
 from passband.recipe.verifying import Verifying
 from passband.types import Origin, Prompt, Removal, as_messages, text_of
@@ -30,9 +28,9 @@ def inspect(
     pool: str,
     /,
     *more: str,
-    jsonl: Annotated[bool, Parameter(negative=())] = False,
-    set_aside: Annotated[bool, Parameter(negative=())] = False,
-    suite: Annotated[bool, Parameter(negative=())] = False,
+    jsonl: Annotated[bool, SWITCH] = False,
+    set_aside: Annotated[bool, SWITCH] = False,
+    suite: Annotated[bool, SWITCH] = False,
     rows: int = 3,
     settings: Annotated[Reading | None, FLAGS] = None,
     verifying: Annotated[Verifying | None, FLAGS] = None,

@@ -9,8 +9,8 @@ from passband.recipe import Settings
 FLAGS = Parameter(name="*")
 """Annotates a `Settings` parameter, so that each of its fields is a flag."""
 
-SUITES = Parameter(consume_multiple=True)
-"""Annotates `--eval`. Without it, all but the first file of `--eval evals/*.jsonl` would be trained on."""
+SWITCH = Parameter(negative=())
+"""Annotates a flag that is off unless it is given, so that it gets no `--no-` twin."""
 
 
 def given(settings: Settings | None) -> dict[str, Any]:

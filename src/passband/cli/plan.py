@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import orjson
-from cyclopts import Parameter
 
 from passband._support.wording import counted, text_table
-from passband.cli.options import FLAGS, given
+from passband.cli.options import FLAGS, SWITCH, given
 from passband.recipe.training import Training
 
 if TYPE_CHECKING:
@@ -22,10 +21,10 @@ def plan(
     path: Path | None = None,
     /,
     *,
-    json: Annotated[bool, Parameter(negative=())] = False,
+    json: Annotated[bool, SWITCH] = False,
     settings: Annotated[Training | None, FLAGS] = None,
 ) -> None:
-    """Steps, generations and silent groups for a training budget.
+    """Work out the steps, rollouts and silent groups of a training run, before you start it.
 
     Parameters
     ----------

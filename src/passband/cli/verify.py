@@ -12,6 +12,7 @@ from passband.recipe.verifying import Verifying
 
 def verify(
     file: str,
+    /,
     *,
     response_column: str = "response",
     gold_column: str = "gold",

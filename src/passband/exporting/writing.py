@@ -16,6 +16,7 @@ from passband.exporting.nemo_gym import NEMO_GYM
 from passband.exporting.slime import SLIME
 from passband.exporting.trainers import TRAINERS, Run
 from passband.recipe import Recipe, Sampling, Verifying
+from passband.recipe.signatures import checks_keywords
 from passband.recipe.verifying import BUILT_IN
 from passband.records import reviews
 from passband.records.folder import ARCHIVE, Folder, file_of
@@ -47,6 +48,7 @@ class Exported:
     """The dataset card, if one was asked for."""
 
 
+@checks_keywords
 def export(
     folder: str | os.PathLike[str],
     *,

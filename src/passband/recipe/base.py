@@ -2,10 +2,13 @@
 
 import os
 import re
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, field_validator, model_validator
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
+from passband._support.wording import did_you_mean
 from passband.errors import PassbandError
 
 Label = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
@@ -29,6 +32,10 @@ Several = Annotated[
 _EATEN_LATEX = re.compile(r"[\x07\x08\x0c]|\t(imes|ext|heta)\b|\right")
 
 
+def no_such_setting(name: str, known: Iterable[str]) -> str:
+    return f"there is no such setting.{did_you_mean(name, known)}"
+
+
 class Settings(BaseModel):
     """A group of settings. A field's name is its TOML key, its Python keyword and, with dashes, its flag."""
 
@@ -46,6 +53,30 @@ class Settings(BaseModel):
             )
         return value
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _suggests_the_nearest(cls, values: Any, validate: Callable[[Any], Self]) -> Self:
+        """Each group answers for its own unknown keys, so that one in a pool's table is offered a pool's settings."""
+        try:
+            return validate(values)
+        except ValidationError as error:
+            problems = error.errors()
+            unknown = [
+                each for each in problems if each["type"] == "extra_forbidden" and len(each["loc"]) == 1
+            ]
+            if not unknown:
+                raise
+            names = [field.alias or name for name, field in cls.model_fields.items()]
+            for problem in unknown:
+                problem["msg"] = no_such_setting(str(problem["loc"][0]), names)
+            reworded = [
+                InitErrorDetails(
+                    type=PydanticCustomError(p["type"], p["msg"]), loc=p["loc"], input=p["input"]
+                )
+                for p in problems
+            ]
+            raise ValidationError.from_exception_data(error.title, reworded) from None
+
     @classmethod
     def of(cls, **values: Any) -> Self:
         """Validate a user's values, and report every mistake in one message."""
@@ -56,16 +87,11 @@ class Settings(BaseModel):
 
     @classmethod
     def explain(cls, error: ValidationError, *, flags: bool = False) -> str:
-        from difflib import get_close_matches
-
         lines = []
         for problem in error.errors():
             name = ".".join(map(str, problem["loc"]))
             message = problem["msg"].removeprefix("Value error, ")
-            if problem["type"] == "extra_forbidden":
-                near = get_close_matches(name, list(cls.model_fields), n=1)
-                message = "there is no such setting." + (f" Did you mean {near[0]}?" if near else "")
-            elif problem["type"] not in ("value_error", "missing"):
+            if problem["type"] not in ("value_error", "missing", "extra_forbidden"):
                 message += f", not {problem['input']!r}"
                 if problem["type"] == "string_type" and not isinstance(problem["input"], list | dict | None):
                     message += ". Put it in quotes."

@@ -1,12 +1,27 @@
-"""Showing a function's settings to `help`, `inspect.signature` and notebooks."""
+"""Showing a function's settings to `help`, `inspect.signature` and notebooks, and refusing other keywords."""
 
 from collections.abc import Callable
+from functools import wraps
 from inspect import Parameter, cleandoc, signature
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, cast, get_args
 
-from passband.recipe.base import Settings
+from passband.errors import PassbandError
+from passband.recipe.base import Settings, no_such_setting
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+def checks_keywords(function: F, *aliases: str) -> F:
+    """Refuse a keyword that the signature lacks, before the function does any work, and suggest the nearest."""
+    known = [*signature(function).parameters, *aliases]
+
+    @wraps(function)
+    def checked(*arguments: Any, **keywords: Any) -> Any:
+        if unknown := [name for name in keywords if name not in known]:
+            raise PassbandError("\n".join(f"{name}: {no_such_setting(name, known)}" for name in unknown))
+        return function(*arguments, **keywords)
+
+    return cast(F, checked)
 
 
 def takes(schema: type[Settings]) -> Callable[[F], F]:
@@ -23,6 +38,6 @@ def takes(schema: type[Settings]) -> Callable[[F], F]:
                 meanings.append(f"{name}: {' '.join((field.description or '').split())}")
         function.__doc__ = "\n".join([cleandoc(function.__doc__ or ""), "", *meanings]).strip()
         vars(function).update(__signature__=written.replace(parameters=parameters), schema=schema)
-        return function
+        return checks_keywords(function, *filter(None, (each.alias for each in schema.model_fields.values())))
 
     return spell_out
