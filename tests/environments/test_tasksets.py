@@ -16,6 +16,7 @@ if not find_spec("verifiers") and not os.environ.get("CI"):
     pytest.skip("the verifiers extra is not installed", allow_module_level=True)
 
 NAME = "verifiers:sums-taskset"
+ON_THIS_MACHINE = {"environment": NAME, "environment_options": {"agent.runtime.type": "subprocess"}}
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +50,7 @@ def respond(prompt, seed):
 
 def test_a_taskset_supplies_its_tasks_and_is_played_against_the_users_endpoint(store):
     store.server.respond = respond
-    built = passband.build(**store.settings(environment=NAME, rollouts=2, band=(0, 1)))
+    built = passband.build(**store.settings(**ON_THIS_MACHINE, rollouts=2, band=(0, 1)))
     assert built.cost.rollouts == 4
     with passband.Folder(store.out) as folder:
         rows = sorted(folder.rows("prompts"), key=lambda row: row["task"]["answer"])
@@ -62,13 +63,22 @@ def test_a_taskset_supplies_its_tasks_and_is_played_against_the_users_endpoint(s
     assert passband.audit(store.out) and passband.build(config=store.out).cost.rollouts == 0
 
 
-def test_the_harness_null_on_the_command_line_runs_no_commands(caplog):
+@pytest.mark.parametrize("options", [{}, {"agent.harness.id": "bash"}])
+def test_the_policys_commands_do_not_run_on_this_machine_unless_the_user_chose_that(store, options):
+    with pytest.raises(PassbandError, match=r"(?s)no sandbox.*agent\.runtime\.type docker"):
+        passband.build(**store.settings(environment=NAME, environment_options=options))
+    assert not store.server.log
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [{"harness": {"id": "null"}}, {"harness": {"id": None}}, {"runtime": {"type": "docker"}}],
+    ids=["no shell", "no shell, as the command reads it", "a container"],
+)
+def test_the_safe_choices_that_the_refusal_offers_are_accepted(agent):
     from passband.environments.tasksets import Taskset
 
-    Taskset("sums-taskset", {"agent": {"harness": {"id": None}}}, 10)
-    assert "no sandbox" not in caplog.text
-    Taskset("sums-taskset", {}, 10)
-    assert "no sandbox" in caplog.text
+    assert len(list(Taskset("sums-taskset", {"agent": agent}, 10).tasks())) == 2
 
 
 def test_a_judge_whose_server_the_user_did_not_name_is_refused(store):
@@ -82,7 +92,7 @@ def test_a_judge_whose_server_the_user_did_not_name_is_refused(store):
     ("settings", "said"),
     [
         ({"environment": "verifiers:no-such-taskset"}, "must already be installed"),
-        ({"environment": NAME, "system": "Think."}, "writes its own prompts"),
+        ({**ON_THIS_MACHINE, "system": "Think."}, "writes its own prompts"),
     ],
 )
 def test_mistakes_are_refused(store, settings, said):

@@ -2,6 +2,7 @@
 
 Left to itself, that library sends work to a vendor's cloud and installs packages. Here its only endpoint is a relay
 to the measured policy, and whatever else would leave this machine is refused unless the user's options name it.
+So is a harness that would run the policy's commands on this machine, unless the options choose that runtime.
 """
 
 import os
@@ -23,7 +24,6 @@ from verifiers.v1.runtimes import SubprocessRuntime, runtime_is_local
 from verifiers.v1.types import SamplingConfig
 from verifiers.v1.utils import loaders
 
-from passband._support.logging import log
 from passband.environments.conversation import Conversation
 from passband.environments.hosting import explained
 from passband.environments.relay import Relay
@@ -135,10 +135,15 @@ class Taskset:
                 f"{self._name} uses the harness {harness}, which installs its program on this machine. To allow that, "
                 f"pass --environment-options.{role}.harness.id {harness}"
             )
-        if kind.EXECUTES_CODE:
-            log.warning(
-                f"The harness {harness} runs the policy's commands on this machine, with no sandbox. For a container, "
-                f"pass --environment-options.{role}.runtime.type docker; for no commands, .{role}.harness.id null."
+        # Naming the harness is not enough: under the library's own defaults it would run in a sandbox.
+        if kind.EXECUTES_CODE and f"{role}.runtime.type" not in self._named:
+            flag = f"--environment-options.{role}"
+            raise PassbandError(
+                f"{self._name} uses the harness {harness}, which would run the policy's shell commands on this "
+                "machine, with no sandbox. Pass one of these:\n"
+                f"  {flag}.runtime.type docker      to run them in a container\n"
+                f"  {flag}.harness.id null          to give the policy no shell\n"
+                f"  {flag}.runtime.type subprocess  to run them on this machine"
             )
 
 
