@@ -62,3 +62,8 @@ def test_the_prompt_can_rule_an_answer_out(prompt, gold, answer):
 def test_the_prompt_can_rule_an_answer_in(prompt, gold, answer):
     assert not verify(f"\\boxed{{{answer}}}", gold)
     assert verify(f"\\boxed{{{answer}}}", gold, prompt=prompt)
+
+
+@pytest.mark.parametrize("response", ["It takes 150 min.", "\\boxed{150 min}", "The answer is 150 sec"])
+def test_a_unit_that_is_also_a_functions_name_may_end_the_answer(response):
+    assert verify(response, "150")

@@ -125,9 +125,8 @@ def _run(run: str, spaced: bool, in_text: bool, before: list[Token], after: str)
         return [Token("sign", _PLAIN_SIGNS[lower], spaced)]
     if run in _LETTERS:
         return [Token("letter", _LETTERS[run], spaced)]
-    if run in FUNCTIONS and (
-        run not in ("min", "max", "sec", "floor") or after in ("(", "\\", "^", LEAVE * bool(not before))
-    ):
+    is_applied = after in ("(", "\\", "^") or (after == LEAVE and not before)
+    if run in FUNCTIONS and (is_applied or run not in ("min", "max", "sec", "floor")):
         return [Token("function", run, spaced)]
     if len(run) == 1:
         follows_value = previous.kind == "number" or previous.text in ("}", "π")
