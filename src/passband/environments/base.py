@@ -22,6 +22,10 @@ class Environment(Protocol):
 
     If it is an async context manager, it is entered before its first episode and left after its last.
     If it has a method `tasks()`, the rows that this returns are the pool of a build that names none.
+
+    A task has `id`, `prompt`, `text`, `columns` and `tools`. `Folder.stored(row)` gives its stored episodes, each
+    with `reward`, `tokens`, `stop`, `episode.opening` (what the policy was first sent) and `messages` (all that
+    followed).
     """
 
     async def run(self, task: Prompt, chat: Conversation) -> Any:

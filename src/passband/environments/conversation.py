@@ -13,7 +13,11 @@ from passband.types import Content, Episode, Message, Rollout, Stop, Tool, as_me
 
 
 class EpisodeOver(Exception):
-    """The policy has no more turns, or its context is full. Unless this is caught, the episode earns 0."""
+    """The policy has no more turns, or its context is full. Unless this is caught, the episode earns 0.
+
+    The episode's stop reason is then `max_turns` or `context`. It is `length` if the last reply was cut off. A task
+    whose first turn does not fit is set aside as `too_long`.
+    """
 
 
 class Turn(NamedTuple):

@@ -57,6 +57,9 @@ class ToolLoop:
     """Runs the policy's tool calls until it makes none. Instances are made once and reset often.
 
     `max_tokens` limits all that follows the prompt, as `max_completion_length` does.
+
+    As in TRL, an instance's `reset` gets the task's columns, its other public methods are tools, and the row's
+    `environment` column chooses among a dict of factories.
     """
 
     def __init__(

@@ -1,4 +1,9 @@
-"""A prompt's tools, tool history and images, in the shapes that trainers load."""
+"""A prompt's tools, tool history and images, in the shapes that trainers load.
+
+An earlier call's `arguments` are written as an object, which is what a server hands to the chat template. For verl,
+images are marked with `<image>` tags, `agent_name` is a column, and the other agent fields go in `extra_info`. The
+other formats keep them all as columns.
+"""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -45,7 +45,11 @@ class Joined(NamedTuple):
 
 
 def join(history: History, pool: JoinablePool) -> Joined:
-    """Match by the first kind of key that finds any prompt."""
+    """Match by the first kind of key that finds any prompt.
+
+    The keys are the id, the text, verl's `extra_info.index`, and the row's number, for `passband.trl`'s log of a
+    dataset without ids. Prompts that differ only in an image need ids.
+    """
     by, positions = next(
         ((by, found) for by, found in _attempts(history, pool) if any(at is not None for at in found)),
         ("", []),

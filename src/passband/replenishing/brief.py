@@ -1,4 +1,8 @@
-"""The brief for problem authors, in Markdown."""
+"""The brief for problem authors, in Markdown.
+
+Each subject shows examples just above the policy's reach, or else the nearest ones, and one that is too easy. Prompts
+that failed mostly by being cut off are not shown.
+"""
 
 import re
 from collections.abc import Iterator

@@ -20,7 +20,11 @@ _LONGEST_CALL_SECONDS = 600
 
 
 def draw(name: str, levels: FrozenLevels, seed: int, index: int) -> dict[str, Any]:
-    """A row, or under `unsound` the reason why its scorer cannot be trusted with it."""
+    """A row, or under `unsound` the reason why its scorer cannot be trusted with it.
+
+    That is so if it rejects the row's own answer, or accepts "I do not know" or another problem's answer. In
+    reasoning-gym 0.1.25 this rules out `game_of_life_halting` and `puzzle24`.
+    """
     entry = _entry(name, levels, seed, index)
     answer = entry["answer"]
     facts = {"version": VERSION, "package": _PACKAGE, "generator": name, "levels": dict(levels)}

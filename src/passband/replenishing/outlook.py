@@ -34,7 +34,11 @@ _PRIOR_PROMPTS = 10
 
 @dataclass(frozen=True)
 class Supply:
-    """One subject's prompts."""
+    """One subject's prompts.
+
+    A subject that is short is `dry` if it has at most a quarter of its target, and `running out` if its supply is
+    falling.
+    """
 
     subject: str
     prompts: int

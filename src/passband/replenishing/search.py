@@ -51,6 +51,8 @@ def search(rungs: int, band: Band, measure: Callable[[int, int], Trial | None]) 
     It assumes that the pass rate falls along the ladder. A closer look may move the crossing, and then the bisection
     goes on from there. The choice is by yield, since a mean of one half may also be half of the prompts always solved
     and half never. `measure(rung, rollouts)` gives None for a rung that cannot be used.
+
+    A rung cannot be used if its generator fails, is too slow, or has fewer than `PROMPTS_PER_RUNG` distinct prompts.
     """
     usable, middle = list(range(rungs)), (band.low + band.high) / 2
     trials: dict[int, Trial] = {}

@@ -1,4 +1,9 @@
-"""The `judge` verifier: a model on an OpenAI-compatible server compares the response with the gold."""
+"""The `judge` verifier: a model on an OpenAI-compatible server compares the response with the gold.
+
+The model is asked at temperature 0, and once more if its reply is unreadable. A response that forges a verdict is
+wrong without a request. A stored verdict is paid for again only if the model's name, the instructions, `thinking`,
+the prompt or the gold changes. The endpoint may change freely.
+"""
 
 import asyncio
 import atexit

@@ -35,7 +35,10 @@ def _options(question: str) -> Mapping[str, str]:
 
 
 def options_in(question: str) -> Mapping[str, str]:
-    """Each option's text by its letter; empty if the question lists none."""
+    """Each option's text by its letter; empty if the question lists none.
+
+    Small letters, as in `a) ...`, are options only if there are four or more.
+    """
     return _options(question[-8000:]) if "B" in question or ")" in question else {}
 
 

@@ -30,7 +30,10 @@ with contextlib.suppress(Exception):
 
 
 def checker_program(checker: str) -> list[str]:
-    """The checker is a script that takes three file names, or it defines `check(input, expected, output)`."""
+    """The checker is a script that takes three file names, or it defines `check(input, expected, output)`.
+
+    A script accepts by printing 1 or 100, as in open-r1's Codeforces set. If the checker raises, the output is wrong.
+    """
     is_function = "def check(" in checker and "argv" not in checker
     return [f"SOURCE, IS_FUNCTION, ACCEPTED = {checker!r}, {is_function}, {ACCEPTED!r}", _DRIVER]
 

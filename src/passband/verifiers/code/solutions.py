@@ -1,4 +1,9 @@
-"""From a response to the program that it offers. Nothing here runs that program."""
+"""From a response to the program that it offers. Nothing here runs that program.
+
+A bare function body completes the prompt's starter code. LeetCode's imports are supplied only in its kinds of task:
+the tests call a class or import those modules with `*`, the gold has `fn_name`, or the code uses nodes. Tests may
+call the methods of `Solution` as plain functions.
+"""
 
 import ast
 import builtins

@@ -1,4 +1,15 @@
-"""The `constraints` verifier: the reward is the share of a row's rules that the response meets."""
+"""The `constraints` verifier: the reward is the share of a row's rules that the response meets.
+
+It differs from the original checkers on purpose, where they reward a trick or reject a response that obeys:
+- A response with no letter or digit meets no rule.
+- Keywords are literal text, not patterns.
+- In IFBench's rules, punctuation is not a word, case does not matter, and an excluded word is also found beside
+  punctuation.
+- In Tülu's rules, a choice is a whole option, a forbidden word is a whole word, and sections are counted by their
+  marks.
+`keywords:word_count_different_numbers` follows its row's `relation`, as in open-instruct, although its published
+prompts do not state one. Nothing is downloaded: sentences are split by rule, and py3langid names the language.
+"""
 
 from passband.errors import VerifierFailed
 from passband.recipe.verifying import Verifying

@@ -46,7 +46,11 @@ _ASKS_FOR_ORDER = re.compile(
 
 
 def equivalent(answer: str, gold: str, prompt: str = "", *, fuel: int = MAX_STEPS) -> bool:
-    """The prompt settles what notation leaves open, such as whether order matters."""
+    """The prompt settles what notation leaves open, such as whether order matters.
+
+    A comma between digits in an answer is also tried as a decimal comma, unless the gold is a list or the prompt asks
+    for several values. Between semicolons it always is. A gold's comma is decimal only as `0{,}5`.
+    """
     a, g = parse(answer), parse(gold)
     if a == g or (
         a.kind == g.kind == "text" and _SPACE_IN_NAME.sub("", a.value) == _SPACE_IN_NAME.sub("", g.value)

@@ -151,6 +151,9 @@ def same_when_rounded(calculator: Calculator, answer: Node, gold: Node, prompt: 
     Unasked, it needs two places. A gold then needs three significant digits, and must not be a round fraction such
     as 2.25 or 0.125. An answer needs four, a gold that no decimal can write, and a prompt that does not ask for an
     exact form.
+
+    A gold may also be cut off rather than rounded, so 20/3 solves 6.66. Where the prompt asks for an estimate, an
+    answer needs only three significant digits.
     """
     ours, theirs = decimal_of(answer), decimal_of(gold)
     if not any(each and (each.value.denominator > 1 or prompt) for each in (ours, theirs)):
