@@ -1,6 +1,8 @@
 import os
+import shutil
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -39,3 +41,21 @@ def lab(tmp_path):
     lab = Lab(tmp_path)
     with lab.server:
         yield lab
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """One for each module and no longer, since Playwright keeps an event loop running in the main thread."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not os.environ.get("CI"):
+        pytest.importorskip("playwright", reason="the browser test needs the playwright package")
+        if not program:
+            pytest.skip("the browser test needs Chromium on PATH (apt install chromium)")
+    assert program, "Chromium is not on PATH"
+    from playwright.sync_api import sync_playwright
+
+    with (
+        sync_playwright() as playwright,
+        closing(playwright.chromium.launch(executable_path=program)) as chromium,
+    ):
+        yield chromium

@@ -32,6 +32,7 @@ class LogReader:
         self.columns: set[str] = set()
         """The rewards or fields from which "solved" was read."""
         self.texts: dict[Any, Content] = {}
+        self.domains: dict[str, str] = {}
         self.has_ids = True
         self._last_batch: list[Any] | None = None
         self._by_domain = RewardsByDomain(solved)
@@ -45,6 +46,8 @@ class LogReader:
             if type(rewards) is not list and not isinstance(rewards := parsed(rewards), list | tuple):
                 raise PassbandError(f"{column} must be a list with an item for each rollout, such as [0, 1].")
             columns.add(column)
+            if (domain := row.get("domain")) is not None:
+                self.domains[str(row["id"])] = str(domain)
             used = row.get("used") not in (False, "false", "False", "FALSE")
             yield row["id"], step if type(step) is int else _whole(step), count(rewards), used
 

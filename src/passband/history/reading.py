@@ -41,6 +41,8 @@ class History:
     """False if the log has only the prompts' text, so that the ids are hashes of it."""
     texts: Mapping[Id, Content]
     """Each prompt as the log has it, if it does."""
+    domains: Mapping[str, str]
+    """By `str(id)`, where the log has a `domain`."""
     solved_from: list[str]
     """The fields or rewards that said which rollouts were solved."""
     leaves_out: str
@@ -103,8 +105,8 @@ def read_as(log: LogLike, solved: Solved) -> History:
             f"{name} holds no groups with rewards yet. Ask again after the first training step."
         )
     return History(
-        table.format.name, files, record or {}, table.ids, reader.has_ids, reader.texts, sorted(reader.columns),
-        table.format.leaves_out, *np.asarray(table.groups).reshape(-1, 7).T,
+        table.format.name, files, record or {}, table.ids, reader.has_ids, reader.texts, reader.domains,
+        sorted(reader.columns), table.format.leaves_out, *np.asarray(table.groups).reshape(-1, 7).T,
     )  # fmt: skip
 
 

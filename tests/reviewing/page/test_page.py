@@ -1,6 +1,4 @@
 import http.client
-import os
-import shutil
 import subprocess
 import sys
 import threading
@@ -17,23 +15,6 @@ from passband.reviewing.page import PageState, serving
 from tests.reviewing.world import boxed, problems
 
 MARKUP = "<img src=x onerror='document.title=1'><script>document.title=1</script>"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not os.environ.get("CI"):
-        pytest.importorskip("playwright", reason="the browser test needs the playwright package")
-        if not program:
-            pytest.skip("the browser test needs Chromium on PATH (apt install chromium)")
-    assert program, "Chromium is not on PATH"
-    from playwright.sync_api import sync_playwright
-
-    with (
-        sync_playwright() as playwright,
-        closing(playwright.chromium.launch(executable_path=program)) as chromium,
-    ):
-        yield chromium
 
 
 @pytest.fixture
