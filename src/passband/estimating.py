@@ -1,6 +1,7 @@
 """Each verdict's share of a whole bucket, from the reviewed part of a random sample."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,11 +9,11 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaincinv
 
 from passband._support.arrays import Floats
 from passband.records.folder import Folder
 from passband.records.reviews import FINDINGS, Draw, Finding, Review, Reviews
+from passband.statistics.stratified import Stratum, interval
 from passband.types import Bucket
 
 ROUND = 10
@@ -26,7 +27,6 @@ _LABELS = {
     "verifier_failure": "Verifier failure",
 }
 _OFFERED_MARGINS = (0.15, 0.10, 0.05, 0.02)
-_TAIL_OF_95 = 0.025
 
 
 def label(finding: Finding, bucket: Bucket | None = None) -> str:
@@ -141,65 +141,78 @@ def counted(findings: Sequence[Finding | None], size: int) -> int:
 
 
 def estimate(draw: Draw, findings: Sequence[Finding | None]) -> SampleEstimate:
-    length = counted(findings, draw.size)
-    names = list(draw.population)
-    sizes = np.array(list(draw.population.values()), float)
-    table = np.zeros((len(FINDINGS) + 1, len(names)))
-    for stratum, finding in zip(draw.strata[:length], findings, strict=False):
-        table[FINDINGS.index(finding) if finding else -1, names.index(stratum)] += 1
-    hits, gaps, taken = table[:-1], table[-1], table.sum(0)
-    shares, more = {}, []
-    if taken.all():
-        # A stratum whose members are all gaps takes the rates of the whole sample.
-        seen = taken - gaps
-        rates = np.where(seen > 0, hits / np.maximum(seen, 1), hits.sum(1, keepdims=True) / seen.sum())
-        for finding, x, rate in zip(FINDINGS, hits, rates, strict=True):
-            # A gap could be anything, so it counts against a verdict at one end and for it at the other.
-            low, high = interval(x, taken, sizes)[0], interval(x + gaps, taken, sizes)[1]
-            shares[finding] = VerdictShare(float(rate @ sizes / sizes.sum()), low, high)
+    length, shares = counted(findings, draw.size), verdict_shares(draw, findings)
+    more, reviewed = [], 0
+    if shares:
+        table = _tabulate(draw, findings[:length])
+        reviewed = int(table.hits.sum())
         widest = max(share.high - share.low for share in shares.values()) / 2
         for margin in [margin for margin in _OFFERED_MARGINS if margin < widest][:2]:
-            needed = max(_sample_size_for(rates, sizes, margin), length)
+            needed = max(_sample_size_for(table.rates, table.sizes, margin), length)
             more.append(
                 FurtherReviews(margin, max(1, findings[:needed].count(None) + max(0, needed - len(findings))))
             )
-    reviewed = int(hits.sum()) if shares else 0
-    return SampleEstimate(
-        draw.bucket, int(sizes.sum()), draw.built, max(draw.size, length), reviewed, shares, more
+    population = sum(draw.population.values())
+    return SampleEstimate(draw.bucket, population, draw.built, max(draw.size, length), reviewed, shares, more)
+
+
+def verdict_shares(draw: Draw, findings: Sequence[Finding | None]) -> dict[Finding, VerdictShare]:
+    """Each verdict's share, sum N_h x_h / n_h over N, from x_h hits among n_h reviewed of each stratum's N_h.
+
+    Its interval is `passband.statistics.stratified.interval`. Both assume that the verdicts are right. It is empty
+    until every stratum is in the part of the sample that counts.
+    """
+    table = _tabulate(draw, findings[: counted(findings, draw.size)])
+    if not table.taken.all():
+        return {}
+    shares = {}
+    for finding, hits, rate in zip(FINDINGS, table.hits, table.rates, strict=True):
+        # A gap could be anything, so it counts against a verdict at one end and for it at the other.
+        low = _interval(table.sizes, table.taken, hits)[0]
+        high = _interval(table.sizes, table.taken, hits + table.gaps)[1]
+        shares[finding] = VerdictShare(float(rate @ table.sizes / table.sizes.sum()), low, high)
+    return shares
+
+
+class _SampleTable(NamedTuple):
+    """Counts by stratum. `hits` has a row for each verdict, and `gaps` are the prompts that have none."""
+
+    sizes: Floats
+    taken: Floats
+    hits: Floats
+    gaps: Floats
+
+    @property
+    def rates(self) -> Floats:
+        """A stratum whose members are all gaps takes the rates of the whole sample."""
+        seen = self.taken - self.gaps
+        overall = self.hits.sum(1, keepdims=True) / seen.sum()
+        return np.where(seen > 0, self.hits / np.maximum(seen, 1), overall)
+
+
+def _tabulate(draw: Draw, findings: Sequence[Finding | None]) -> _SampleTable:
+    names = list(draw.population)
+    counts = np.zeros((len(FINDINGS) + 1, len(names)))
+    for stratum, finding in zip(draw.strata, findings, strict=False):
+        counts[FINDINGS.index(finding) if finding else -1, names.index(stratum)] += 1
+    return _SampleTable(
+        np.array(list(draw.population.values()), float), counts.sum(0), counts[:-1], counts[-1]
     )
 
 
-def interval(hits: Floats, taken: Floats, sizes: Floats) -> tuple[float, float]:
-    """A 95% interval for a share, from x_h hits among n_h drawn without replacement from each stratum's N_h.
-
-    The estimate is p = sum W_h x_h / n_h with W_h = N_h / N. The interval is Korn and Graubard's: Clopper-Pearson
-    at the effective size q (1 - q) / V, where V = sum W_h^2 (1 - n_h / N_h) q_h (1 - q_h) / n_h and q = sum W_h q_h.
-    Taking q_h = (x_h + 1/2) / (n_h + 1) keeps a stratum without hits from claiming certainty. The ends are
-    rounded outwards to whole prompts, and allow no count that the sample itself rules out. It assumes that the
-    verdicts are right.
-    """
-    total = sizes.sum()
-    weights, shrunk = sizes / total, (hits + 0.5) / (taken + 1)
-    share, mean = float(weights @ (hits / taken)), weights @ shrunk
-    variance = (weights**2 * (1 - taken / sizes) * shrunk * (1 - shrunk) / taken).sum()
-    if variance <= 0:
-        return share, share
-    size = mean * (1 - mean) / variance
-    x = share * size
-    low = betaincinv(x, size - x + 1, _TAIL_OF_95) if hits.any() else 0.0
-    high = betaincinv(x + 1, size - x, 1 - _TAIL_OF_95) if (hits < taken).any() else 1.0
-    least = max(math.floor(low * total), hits.sum())
-    most = min(math.ceil(high * total), total - (taken - hits).sum())
-    return float(least / total), float(most / total)
+def _interval(sizes: Floats, taken: Floats, hits: Floats) -> tuple[float, float]:
+    low, high = interval([Stratum(*map(round, counts)) for counts in zip(sizes, taken, hits, strict=True)])
+    return low / int(sizes.sum()), high / int(sizes.sum())
 
 
 def _sample_size_for(rates: Floats, sizes: Floats, margin: float) -> int:
     """The sample's size at which every interval is within the margin, if the rates seen so far hold."""
     total = int(sizes.sum())
-    low, high = 0, math.ceil(total / ROUND)
-    while high - low > 1:
-        middle = (low + high) // 2
-        taken = np.maximum(1, sizes * middle * ROUND / total)
-        widest = max(np.ptp(interval(rate * taken, taken, sizes)) for rate in rates)
-        low, high = (low, middle) if widest <= 2 * margin else (middle, high)
-    return min(total, high * ROUND)
+
+    def suffices(rounds: int) -> bool:
+        taken = np.clip(np.round(sizes * rounds * ROUND / total), 1, sizes)
+        return all(np.ptp(_interval(sizes, taken, rate * taken)) <= 2 * margin for rate in rates)
+
+    # No share needs much more than 1 / margin^2 prompts, so the search's cost does not grow with the bucket.
+    most = math.ceil(min(total, 2 / margin**2) / ROUND)
+    return min(total, ROUND * bisect_left(range(most), True, lo=1, key=suffices))

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import hypergeom
 
 import passband
-from passband.estimating import counted, estimate, estimates_of, interval
+from passband.estimating import counted, estimate, estimates_of, verdict_shares
 from passband.records.reviews import Draw
 from passband.reviewing import Desk
 from passband.reviewing.sampling import sample_order
@@ -26,12 +26,6 @@ TRUTH = {id: "wrong_gold" if int(id) < 30 or int(id) % 30 == 0 else "hard" for i
 SHARE = list(TRUTH.values()).count("wrong_gold") / 300
 
 
-def test_an_interval_allows_no_count_that_the_sample_rules_out():
-    taken, sizes = np.array([20.0]), np.array([37.0])
-    assert interval(np.array([1.0]), taken, sizes)[0] == 1 / 37
-    assert interval(np.array([19.0]), taken, sizes)[1] == 36 / 37
-
-
 def test_a_sample_is_seeded_stratified_and_grows_by_extension():
     order = sample_order(STRATA, "0", 60)
     assert (
@@ -40,13 +34,16 @@ def test_a_sample_is_seeded_stratified_and_grows_by_extension():
     assert Counter(STRATA[id] for id in order) == {"wrong_gold": 8, "figure": 1, "none": 51}
 
 
-@pytest.mark.parametrize(("population", "size"), [(20, 10), (60, 50), (200, 30), (1000, 50)])
-def test_the_interval_covers_every_possible_share_of_one_stratum(population, size):
-    hits = np.arange(size + 1)
-    low, high = np.array([interval(*np.array([[x], [size], [population]], float)) for x in hits]).T
-    for truth in range(population + 1):
-        covered = (low <= truth / population) & (truth / population <= high)
-        assert hypergeom.pmf(hits, population, truth, size)[covered].sum() >= 0.94
+def test_the_intervals_cover_when_triage_works_well():
+    """All 300 suspects are wrong, and 85 of the other 1,700."""
+    draw = drawn({str(n): "wrong_gold" if n < 300 else "none" for n in range(2000)}, "0", 50)
+    others = [at for at in range(50) if draw.strata[at] == "none"]
+    coverage = 0
+    for hits in range(len(others) + 1):
+        findings = ["hard" if at in others[hits:] else "wrong_gold" for at in range(50)]
+        _, low, high = verdict_shares(draw, findings)["wrong_gold"]
+        coverage += hypergeom.pmf(hits, 1700, 85, len(others)) * (low <= 385 / 2000 <= high)
+    assert coverage >= 0.95
 
 
 def test_reviewing_the_suspects_first_moves_no_estimate():
