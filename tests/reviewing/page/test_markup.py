@@ -86,6 +86,10 @@ def test_what_cannot_be_drawn_faithfully_is_shown_as_its_source(latex):
             r"\begin{tabular}{|c|c|}\hline Big cats & $x$ \\\hline\end{tabular}",
             "<table><tr><td>Big cats</td><td>◻</td></tr></table>",
         ),
+        (
+            r"\begin{tabular}{ccc}\multicolumn{2}{c|}{Cats} & 3\end{tabular}",
+            '<table><tr><td colspan="2">Cats</td><td>3</td></tr></table>',
+        ),
         ('[asy]label("$A$");[/asy]', "<pre>[asy]label(&#34;$A$&#34;);[/asy]</pre>"),
     ],
 )

@@ -66,7 +66,8 @@ _PLAIN_VALUE = re.compile(r"[a-z ]{1,40}|\d(?:\.\d+)?(?:r?em|pt|ex|px)?")
 # The page's content security policy allows no style attribute. These declarations become classes of markup.css.
 # The others, such as colours and negative margins, are dropped.
 _STYLES = re.compile(
-    r"border-(?:top|right|bottom|left)|text-align: ?(?:left|right)|padding-(?:left|right): ?0(?![.\d])|width: ?\d+%"
+    r"border-(?:top|right|bottom|left)|text-align: ?(?:left|right)"
+    r"|padding-(?:left|right): ?(?:0(?![.\d])|1em)|width: ?\d+%"
 )
 _BAR = "\N{COMBINING LOW LINE}"
 _BREAKS_BEFORE = set("=≈≡<>≤≥⟹⇒+")

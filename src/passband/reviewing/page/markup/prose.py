@@ -112,12 +112,16 @@ def _table(body: str) -> Markup:
     """A tabular's cells are prose, not maths."""
     lines = re.sub(r"\\hline|\\cline\{[\d-]*\}", "", body).split("\\\\")
     rows = (re.split(r"(?<!\\)&", line) for line in lines if line.strip())
-    cells = (
-        Markup("").join(Markup("<td>{}</td>").format(rich(cell.strip())) for cell in row) for row in rows
-    )
+    cells = (Markup("").join(_cell(cell.strip()) for cell in row) for row in rows)
     return Markup("<table>{}</table>").format(
         Markup("").join(Markup("<tr>{}</tr>").format(row) for row in cells)
     )
+
+
+def _cell(text: str) -> Markup:
+    if wide := re.fullmatch(r"\\multicolumn\{(\d\d?)\}\{[^{}]*\}\{(.*)\}", text, re.DOTALL):
+        return Markup('<td colspan="{}">{}</td>').format(wide[1], rich(wide[2]))
+    return Markup("<td>{}</td>").format(rich(text))
 
 
 def _is_no_formula(found: re.Match[str]) -> bool:
