@@ -32,7 +32,7 @@ def files(tmp_path):
 def test_the_command_accounts_for_every_row(files, tmp_path, passband_command):
     done = passband_command("decontaminate", files[0], "--eval", files[1], "--out", tmp_path / "out")
     assert done.returncode == 0, done.stderr
-    assert "exam: 1 of 2 items leaked, in 2 rows" in done.stdout
+    assert "exam: 1 of 2 items copied, in 1 row. Removed as variants: 1 row" in done.stdout
     kept, removed = read(tmp_path / "out/kept.jsonl"), read(tmp_path / "out/removed.jsonl")
     assert [row["prompt"] for row in kept] == CLEAN
     assert kept[0] == {"id": "r2", "prompt": CLEAN[0], "gold": "", "pool": "pool", "level": 2}

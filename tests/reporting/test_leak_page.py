@@ -99,6 +99,23 @@ def test_the_message_that_matched_is_shown_and_not_the_last(tmp_path):
     assert "mark" not in page.tags
 
 
+@pytest.mark.parametrize("role", ["user", "system"])
+def test_an_item_inside_a_long_message_is_shown_and_not_a_short_message_beside_it(tmp_path, role):
+    turns = [(role, f"{FILLER}\n{FERRY.upper()}\n{FILLER}"), ("assistant", "Noted."), ("user", CLEAN[0])]
+    chat = [{"role": role, "content": content} for role, content in turns]
+    _, [(_, ours, _)] = pairs(tmp_path, [{"prompt": chat}], [FERRY])
+    assert ours.rstrip().endswith(f"after this passage{FERRY.upper()}")
+
+
+def test_a_worked_example_that_both_chats_share_is_not_shown_as_the_match(tmp_path):
+    def chat(question):
+        turns = [("user", CLEAN[0]), ("assistant", "7"), ("user", question)]
+        return {"prompt": [{"role": role, "content": content} for role, content in turns]}
+
+    _, [(_, ours, theirs)] = pairs(tmp_path, [chat(FERRY.replace("46", "47"))], [chat(FERRY)])
+    assert "47" in ours and "46" in theirs
+
+
 def test_an_item_inside_a_long_row_is_shown_without_its_surroundings(tmp_path):
     _, [(match, ours, _)] = pairs(tmp_path, [f"{FILLER}\n{FERRY}\n{FILLER}"], [FERRY])
     assert match.endswith("copy")

@@ -130,12 +130,7 @@ class Decontaminated:
         lines = [f"{'read':<20}{len(self.pool):>9,}"]
         lines += [f"  {reason.replace('_', ' '):<18}{count:>9,}" for reason, count in counts.items()]
         lines += [f"{'kept':<20}{kept:>9,}", ""]
-        lines += [
-            f"{suite.name}: {suite.leaked:,} of {suite.items:,} items leaked"
-            + (f", in {counted(suite.removed, 'row')}" if suite.removed else "")
-            + (f". Copied whole: {suite.copied or 0:,} of those items" if suite.removed else "")
-            for suite in self.suites
-        ] or ["No eval suite was given, so no leak was looked for."]
+        lines += [*map(_found_in, self.suites)] or ["No eval suite was given, so no leak was looked for."]
         if self._nearest:
             lines += ["", "Kept, but closest to an eval item:"]
         # A summary ends up in public logs, so it quotes neither text.
@@ -146,6 +141,16 @@ class Decontaminated:
             )
         # A pool's control characters must not reach the terminal.
         return "\n".join("".join(filter(str.isprintable, line)) for line in lines)
+
+
+def _found_in(suite: SuiteLeaks) -> str:
+    """Copies are counted apart from variants, most of which give no answer away."""
+    copies = suite.copies or 0
+    text = f"{suite.name}: {suite.copied or 0:,} of {suite.items:,} items copied"
+    text += f", in {counted(copies, 'row')}" * bool(copies)
+    if variants := suite.removed - copies:
+        text += f". Removed as variants: {counted(variants, 'row')}, {suite.same_answer or 0:,} with the item's gold"
+    return text
 
 
 @takes(Decontaminating)

@@ -14,7 +14,8 @@ from passband.contamination.leak_pairs import LeakPair
 from passband.records.publishing import LEAK_PAGE
 from passband.reporting.page import MOST_ROWS, Block, Page, Pairs, Side, write_page
 from passband.reporting.removals import COPY_RULE, leak_counts
-from passband.types import Prompt, as_messages, text_of
+from passband.text.messages import has_images
+from passband.types import Prompt, as_messages, question_of, text_of
 
 _TOKEN = re.compile(r"(?:[^\W\u2e80-\u9fff]+|.)\s*", re.DOTALL)
 _BREAK = re.compile(r"\n|(?<=[.?!]) |(?<=。)")
@@ -44,7 +45,10 @@ def write_leak_page(leaks: Leaks, nearest: Sequence[LeakPair], folder: Path) -> 
         "leak pairs",
         "Not for sharing: this page quotes eval items",
         "Publishing it would leak them. report.html and provenance.json name them by id and hash alone.",
-        [(f"{copied:,}", "rows removed as copies"), (f"{varied:,}", "rows removed as variants")],
+        [
+            (f"{copied:,}", "rows removed as copies"),
+            (f"{varied:,}", "rows removed as variants"),
+        ],
         f"{COPY_RULE} Each pair shows the passage that matched, and both golds. What differs is highlighted, "
         "but for case and spacing. Rows that repeat one another are shown once.",
         {
@@ -68,7 +72,8 @@ def _table(caption: str, pairs: Sequence[LeakPair]) -> Iterator[Block]:
 
 
 def _row(pair: LeakPair) -> tuple[str, Side, Side]:
-    text, item = max(product(_readings(pair.row), _readings(pair.item)), key=lambda texts: _alike(*texts))
+    items = dict.fromkeys([pair.item.text.strip(), question_of(pair.item.prompt).strip()])
+    text, item = max(product(_readings(pair.row), items), key=lambda texts: _likeness(*texts))
     ours, theirs = _passage(text, item), _passage(item, text)
     marked = _differences(text[ours], item[theirs])
     return (
@@ -78,14 +83,21 @@ def _row(pair: LeakPair) -> tuple[str, Side, Side]:
     )
 
 
-def _readings(prompt: Prompt) -> list[str]:
-    """What may have matched: all of a chat, or one of the user's messages."""
-    asked = [text_of(message) for message in as_messages(prompt.prompt) if message["role"] == "user"]
-    return [text.strip() for text in dict.fromkeys([prompt.text, *asked])]
+def _readings(row: Prompt) -> list[str]:
+    """What may have matched: all of a chat, or one of its messages."""
+    return [text.strip() for text in dict.fromkeys([row.text, *map(text_of, as_messages(row.prompt))])]
 
 
-def _alike(text: str, other: str) -> float:
-    return fuzz.ratio(text[-_MAX_ALIGNED_CHARACTERS:].lower(), other[-_MAX_ALIGNED_CHARACTERS:].lower())
+def _likeness(text: str, item: str) -> float:
+    """Of the text's best passage, since a long message that holds the item is as a whole quite unlike it."""
+    return fuzz.ratio(
+        *(_lower(each[-_MAX_ALIGNED_CHARACTERS:]) for each in (text[_passage(text, item)], item))
+    )
+
+
+def _lower(text: str) -> str:
+    """With every character in its place. Only a dotted capital I would become two."""
+    return text.replace("İ", "i").lower()
 
 
 def _passage(text: str, other: str) -> slice:
@@ -93,7 +105,7 @@ def _passage(text: str, other: str) -> slice:
     whole = slice(0, len(text))
     if len(text) < len(other) + _MIN_LEFT_OUT or len(text) * len(other) > _MAX_ALIGNED_CHARACTERS**2 / 10:
         return whole
-    found = fuzz.partial_ratio_alignment(other, text, score_cutoff=_MIN_PASSAGE_RATIO)
+    found = fuzz.partial_ratio_alignment(_lower(other), _lower(text), score_cutoff=_MIN_PASSAGE_RATIO)
     if not found:
         return whole
     breaks = [0, *(mark.end() for mark in _BREAK.finditer(text)), len(text)]
@@ -122,6 +134,8 @@ def _side(source: str, prompt: Prompt, text: str, shown: slice, spans: list[tupl
     notes = [shortened(f"{source}, {prompt.id}"), f"Gold: {shortened(prompt.gold, 400) or 'none'}"]
     if text != prompt.text.strip():
         notes.append(f"One of the chat's {len(prompt.prompt)} messages")
+    if has_images(prompt.prompt):
+        notes.append("Its images are not shown, and were not compared")
     for count, where in [(shown.start, "before"), (len(text) - shown.stop, "after")]:
         if count:
             notes.append(f"Not shown: {counted(count, 'character')} {where} this passage")
