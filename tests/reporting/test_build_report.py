@@ -1,13 +1,13 @@
-import json
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
 from passband import Folder, PassbandError
 from passband.estimating import estimates_of
 from passband.records.publishing import LEAK_PAGE
-from passband.reporting import report
+from passband.reporting import movement, report
 from passband.reporting.build import build_page
 from passband.reporting.measurements import silent_before_and_after
 from passband.reporting.row_statistics import RowStatistics
@@ -142,6 +142,14 @@ def test_every_kind_of_build_has_a_report(server, tmp_path, settings, said):
     assert not re.search(r"\b(nan|inf|None)\b", page.html)
 
 
+def test_the_regressions_that_0_1_0_listed_are_not_repeated():
+    record = Folder(Path(__file__).parents[1] / "stored/0.1.0/rebanded").provenance
+    lucky = {"id": "lucky", "earlier_rollouts": 2, "successes": 5, "rollouts": 8}
+    moved = record.movement.model_copy(update={"regressed": 1, "regressions": [lucky]})
+    text = str(list(movement.section(record.model_copy(update={"movement": moved}))))
+    assert "lucky" not in text and "Run the build again" in text and "16 always solved" in text
+
+
 def test_a_build_that_keeps_nothing_has_one_too(tmp_path):
     with StandIn(policy(ROWS, skill=-30)) as hopeless:
         page = page_of(build(hopeless, tmp_path / "hard", ROWS[:20]))
@@ -188,12 +196,13 @@ def test_text_from_pools_and_settings_stays_text(server, tmp_path):
     assert page.row(markup[:50])[2] == "9"
 
 
-def test_a_changed_output_is_refused_and_the_old_report_stays(built, tmp_path):
+@pytest.mark.parametrize("name", ["prompts.jsonl", "removed.jsonl"])
+def test_an_edited_file_is_refused_and_the_old_report_stays(built, tmp_path, name):
     copy = shutil.copytree(built.path, tmp_path / "copy")
-    before = (copy / "report.html").read_bytes()
-    for content in ("", "{not json\n", json.dumps({"id": "a"}) + "\n"):
-        (copy / "prompts.jsonl").write_text(content)
-        with pytest.raises(PassbandError, match=r"prompts\.jsonl is not the file"):
+    before, rows = (copy / "report.html").read_bytes(), (copy / name).read_text()
+    for content in ("", "{not json\n", rows.replace('"gold":"', '"gold":"9', 1)):
+        (copy / name).write_text(content)
+        with pytest.raises(PassbandError, match=f"{name} does not have its recorded hash"):
             report(copy)
     assert (copy / "report.html").read_bytes() == before
 

@@ -9,6 +9,7 @@ from passband.reporting import report
 from passband.reporting.training import training_page
 from testbed.made_up import write
 from testbed.server import uniform
+from tests.reporting.logs import staged_log
 from tests.reporting.reading import Reader, section
 
 
@@ -29,7 +30,7 @@ def heights(plot, label):
     """A line's values, as shares of the plot's height."""
     rules = [shape.attributes["y1"] for shape in plot.shapes if shape.tag == "line"]
     line = next(shape for shape in plot.shapes if shape.tag == "polyline" and shape.text == label)
-    ys = [float(point.split(",")[1]) for point in line.attributes["points"].split()[:-1]]
+    ys = [float(point.split(",")[1]) for point in line.attributes["points"].split()]
     return [round((max(rules) - y) / (max(rules) - min(rules)), 2) for y in ys]
 
 
@@ -57,16 +58,50 @@ def test_a_curriculums_record_shows_band_changes_and_retirements(tmp_path):
 
 
 def test_each_group_is_held_against_the_band_of_its_step(tmp_path):
-    write(
-        tmp_path / "groups.jsonl",
-        [{"id": "a", "step": step, "rewards": [1, 1, 1, 0]} for step in range(1, 5)],
-    )
-    stages = [
-        {"step": 1 + 3 * n, "event": "stage", "stage": n, "band": [0.1, high]}
-        for n, high in enumerate((0.8, 0.5))
-    ]
-    (tmp_path / "curriculum.json").write_text(json.dumps({"version": 1, "schedule": stages}))
-    assert training_page(tmp_path)[0].headlines[2] == ("75.0%", "of groups were in the band")
+    page, _ = training_page(staged_log(tmp_path, range(1, 5), (4,)))
+    assert page.headlines[2] == ("75.0%", "of groups were in the band")
+
+
+def test_bands_are_labelled_where_there_is_room_and_always_named_in_the_caption(tmp_path):
+    for change, labels in ((50, ["0.1–0.8", "0.1–0.55"]), (3, [])):
+        (plot,) = section(training_page(staged_log(tmp_path, range(1, 101), (change,)))[0], "Band occupancy")
+        assert [mark.text for mark in plot.marks if "–" in mark.text] == labels
+        assert f"0.1 to 0.8; from step {change}, 0.1 to 0.55." in plot.caption
+
+
+def test_a_curriculum_from_a_build_is_held_against_that_builds_band(lab, tmp_path):
+    curriculum = Curriculum.load(lab.build(band=(0.1, 0.9), rollouts=4).path)
+    log = TrainingLog(tmp_path / "log", curriculum)
+    log.begin()
+    solved = [True] + [False] * 7
+    log.write([Group(curriculum.ids[0], 1, list(map(float, solved)), solved)])
+    page, _ = training_page(log.folder)
+    assert page.headlines[2] == ("100.0%", "of groups were in the band")
+    assert "loaded from: 0.1 to 0.9" in section(page, "Band occupancy")[0].caption
+    assert training_page(log.folder, band=(0.2, 0.8))[0].headlines[2][0] == "0.0%"
+
+
+def test_a_point_that_rests_on_few_groups_says_so(tmp_path):
+    rows = [{"id": n, "step": 1 + n // 40, "rewards": [0, n % 2]} for n in range(201)]
+    page, _ = training_page(write(tmp_path / "log.jsonl", rows))
+    (line,), (areas,) = section(page, "Silent groups"), section(page, "Band occupancy")
+    assert [mark.text for mark in line.marks if mark.tag == "circle"] == ["1 group"] * 2
+    assert [mark.text for mark in areas.marks if mark.tag == "circle"] == ["1 group"]
+    assert "The last rests on 1 group." in line.caption and "The last rests on 1 group." in areas.caption
+
+
+def test_each_domain_of_a_run_has_a_row(tmp_path):
+    rows = [{"id": n, "step": n, "rewards": [0, n > 0], "domain": "code" if n else "math"} for n in range(4)]
+    page = Reader(report(write(tmp_path / "log.jsonl", rows)))
+    assert page.row("code")[1:] == ["3", "75.0%", "–", "0.0%", "100.0%", "50.0%"]
+    assert page.row("math")[1:] == ["1", "25.0%", "–", "100.0%", "0.0%", "0.0%"]
+
+
+def test_a_log_that_grew_after_it_was_read_gets_no_hash(tmp_path):
+    log = write(tmp_path / "log.jsonl", [{"id": "a", "step": 1, "rewards": [0, 1]}])
+    page, _ = training_page(log)
+    log.write_text(log.read_text() * 2)
+    assert section(page, "Provenance")[-1].rows[0][1] == "none: the file changed while it was read"
 
 
 def test_solved_counts_before_a_shaped_reward_and_unknown_outcomes_do_not_count(tmp_path):

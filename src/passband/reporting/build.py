@@ -5,10 +5,11 @@ from itertools import chain
 from pathlib import Path
 
 from passband._support.wording import counted, moment, percent, shortened
+from passband.errors import PassbandError
 from passband.pools.values import Row
-from passband.records.folder import Folder
+from passband.records.folder import Folder, changed_outputs
 from passband.records.provenance import Provenance
-from passband.reporting import charts, domains, facts, measurements, movement, removals, reviews
+from passband.reporting import charts, composition, domains, facts, measurements, movement, removals, reviews
 from passband.reporting.charts import stacked
 from passband.reporting.interpretation import fixed_cost, interpretation
 from passband.reporting.page import Bars, Block, Page, Series
@@ -22,6 +23,10 @@ _HEADLINE_GROUP_SIZE = 8
 def build_page(path: Path) -> Page:
     folder = Folder(path)
     record = folder.provenance
+    if changed := next(changed_outputs(path, record.outputs, record.outputs), None):
+        raise PassbandError(
+            f"{path}: {changed}, so a report would not describe it. Run the build again to rewrite it."
+        )
     sources = Sources(Judge(record.recipe), record.verifier_object)
     stats, first_removed = RowStatistics(folder, sources), dict[str, Row]()
     for row in folder.rows("removed"):
@@ -30,10 +35,11 @@ def build_page(path: Path) -> Page:
     model, checkpoint = (
         shortened(fact.value or "", 72) for fact in (record.policy.model, record.policy.checkpoint)
     )
+    played = f", in episodes of {shortened(record.environment.name, 72)}" if record.environment else ""
     return Page(
         "prompt set report",
         shortened(record.name.value or path.name),
-        f"Measured with {model}, checkpoint {checkpoint} · {moment(record.finished.value)}",
+        f"Measured with {model}, checkpoint {checkpoint}{played} · {moment(record.finished.value)}",
         list(_headlines(stats, record)),
         " ".join(interpretation(record, sources)),
         {
@@ -43,8 +49,8 @@ def build_page(path: Path) -> Page:
             "Rollouts spent and saved": measurements.spending(stats, record),
             "Silent groups": measurements.silent_groups(stats, record),
             "Truncation": measurements.truncation(stats, record),
-            "Sources and subjects": measurements.mix(stats, sources),
-            "Leaks": removals.leaks(record),
+            "Sources and subjects": composition.section(stats, sources),
+            "Leaks": removals.leaks(record, sources.images["all"]),
             "Movement": movement.section(record),
             "Review": reviews.review(folder),
             "Provenance": facts.provenance_of(folder),
@@ -58,7 +64,10 @@ def _headlines(stats: RowStatistics, record: Provenance) -> Iterator[tuple[str, 
     if counts.measured and measuring:
         fixed = fixed_cost(record)
         saving = f", {1 - counts.rollouts / fixed[1]:.0%} fewer than a fixed {fixed[0]}" if fixed else ""
-        yield f"{counts.rollouts / counts.measured:.1f}", f"rollouts per prompt{saving}"
+        yield (
+            f"{counts.rollouts / counts.measured:.1f}",
+            f"{'episodes' if record.environment else 'rollouts'} per prompt{saving}",
+        )
     if counts.buckets["prompts"]:
         before, after = measurements.silent_before_and_after(stats, _HEADLINE_GROUP_SIZE)
         yield (

@@ -27,6 +27,8 @@ def _spelled(value: Any, nested: bool = False) -> str:
         text = "; ".join(f"{key}: {_spelled(each, True)}" for key, each in given.items())
     elif isinstance(value, list | tuple):
         text = ", ".join(_spelled(each, True) for each in value)
+    elif isinstance(value, float):
+        return str(float(f"{value:.6g}"))
     else:
         return str(value).lower() if isinstance(value, bool) else str(value)
     return f"({text})" if nested else text
@@ -43,7 +45,7 @@ def provenance_of(folder: Folder) -> Iterator[Block]:
         *(("eval suite", each) for each in record.suites),
     ]
     yield Table(
-        f"Pools and eval suites.{of_all(MOST_ROWS, len(sources))}",
+        f"Pools and eval suites, as the build read them.{of_all(MOST_ROWS, len(sources))}",
         ("Name", "Origin", "Licence", "Rows"),
         [_source(role, source) for role, source in sources[:MOST_ROWS]],
         3,
@@ -54,6 +56,11 @@ def provenance_of(folder: Folder) -> Iterator[Block]:
         for name in ("verifier", "band", "seed", "started", "finished", "machine", "packages")
     }
     rows = [_fact(name, fact) for name, fact in facts.items()]
+    if record.environment:
+        rows.append(("Environment", plain(record.environment.model_dump()), "observed"))
+    for name, given in (("Imported rollouts", record.imports), ("Priors", record.priors)):
+        if given:
+            rows.append((name, plain([file.location for file in given]), "observed"))
     if record.policy.unsent:
         rows.append(("Left to the server", ", ".join(record.policy.unsent), "observed"))
     if leaks := record.decontamination.value:
@@ -67,7 +74,12 @@ def provenance_of(folder: Folder) -> Iterator[Block]:
     )
     files = [(name, output.sha256, f"{output.rows:,}") for name, output in record.outputs.items()]
     files.append((provenance.FILE, sha256_of(folder.path / provenance.FILE), ""))
-    yield Table("The files that this report describes.", ("File", "SHA-256", "Rows"), files, 2)
+    yield Table(
+        "The files that this report describes, as they were when it was written.",
+        ("File", "SHA-256", "Rows"),
+        files,
+        2,
+    )
 
 
 def _source(role: str, source: SourceFacts) -> tuple[str, ...]:

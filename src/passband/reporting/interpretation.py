@@ -93,6 +93,8 @@ def _unheard(record: Provenance) -> str | None:
         return (
             f"{cut:.0%} of rollouts were cut off, so prompts look harder than they are. Raise --max-tokens."
         )
+    if answerless >= _NOTABLE_SHARE and record.environment and record.environment.gives_reward:
+        return f"{answerless:.0%} of episodes ran out of turns, so tasks look harder than they are. Raise --max-turns."
     if answerless >= _NOTABLE_SHARE:
         return f"{answerless:.0%} of rollouts gave no final answer. An --instruction or --examples can ask for one."
     return None

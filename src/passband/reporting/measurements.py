@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from passband._support.arrays import Flags, Floats
-from passband._support.wording import counted, percent, shortened
+from passband._support.wording import counted, percent
+from passband.records.imports import sentence
 from passband.records.provenance import Provenance
 from passband.reporting import charts
 from passband.reporting.charts import Axes, stacked
-from passband.reporting.page import Bars, Block, Paragraph, Series, Table
-from passband.reporting.row_statistics import KEPT, NEVER, SPARE, UNMEASURED, Groups, RowStatistics
-from passband.reporting.sources import Sources
+from passband.reporting.page import Bars, Block, Paragraph, Series
+from passband.reporting.row_statistics import KEPT, NEVER, SPARE, UNMEASURED, RowStatistics
 from passband.statistics.silent_groups import silent_share
 
 PLACE_SERIES = (
@@ -31,7 +31,6 @@ PLACE_SERIES = (
 
 _BINS = 20
 _MOST_EXACT_BINS = 40
-_MOST_GROUPS = 20
 _MOST_AVERAGED = 50_000
 _METHODS = {
     "fixed": "Every measured prompt got exactly {matched} rollouts.",
@@ -52,6 +51,7 @@ def pass_rates(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
     rates = stats.p_hat.copy()
     measuring = record.measuring.value
     graded = measuring is not None and measuring.graded
+    rate = "mean reward" if graded else "pass rate"
     if fixed and not graded and fixed <= _MOST_EXACT_BINS:
         edges, bins = (np.arange(fixed + 2) - 0.5) / fixed, "a column for each count of successes"
     else:
@@ -61,7 +61,7 @@ def pass_rates(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
         rates[inside] += ((low + high) / 2 - rates[inside]) * 1e-6
     layers = _by_place(stats, rates, edges)
     axes = Axes(
-        "Mean reward" if graded else "Pass rate",
+        rate.capitalize(),
         (edges[0], edges[-1]),
         "Prompts",
         np.max(sum(layers.values())),
@@ -70,18 +70,18 @@ def pass_rates(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
     axes.shade(low, high, f"band {low:g} to {high:g}")
     axes.columns(edges, layers)
     estimate = (
-        f"A prompt's pass rate is its {'total reward' if graded else 'successes'} over its rollouts."
+        f"A prompt's {rate} is its {'total reward' if graded else 'successes'} over its rollouts."
         if fixed
-        else "A prompt's pass rate is the median of its posterior, so a never-solved one lies near 0, not on it. "
+        else f"A prompt's {rate} is the median of its posterior, so a never-solved one lies near 0, not on it. "
         "Few rollouts allow only some values, which can leave gaps."
     )
     yield axes.plot(
-        f"Pass rates of the {counted(record.counts.measured, 'measured prompt')}, {bins}. {estimate}"
+        f"{rate.capitalize()}s of the {counted(record.counts.measured, 'measured prompt')}, {bins}. {estimate}"
     )
     if graded:
         yield Paragraph(
-            "Rewards are graded, so a pass rate here is a mean reward. A prompt whose rewards were all equal gives no "
-            "gradient, and is not kept wherever its mean lies."
+            "Rewards are graded, and only a reward of 1 counts as solved. A prompt whose rewards were all equal gives "
+            "no gradient, and is not kept wherever its mean lies."
         )
     if measuring and measuring.shares:
         yield Paragraph(
@@ -91,7 +91,7 @@ def pass_rates(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
     if measuring and measuring.precision is not None and record.counts.buckets["prompts"]:
         yield Paragraph(
             f"Under the prior learned from this pool, {percent(measuring.precision)} of the kept prompts are "
-            "expected to have a true pass rate in the band."
+            f"expected to have a true {rate} in the band."
         )
 
 
@@ -119,6 +119,10 @@ def spending(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
     text.append(
         f"The run that wrote these files {drew if cost.rollouts else 'found them all in the ledger'}."
     )
+    if record.imports:
+        text.append(sentence(record.imports))
+    if record.environment:
+        text.append("A rollout here is a whole episode.")
     yield Paragraph(" ".join(text))
     if measuring.method == "fixed" and counts.rollouts == measuring.matched * counts.measured:
         return
@@ -191,12 +195,27 @@ def truncation(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
     if not counts.measured:
         return
     never, outcomes = stats.place == NEVER, counts.outcomes
-    text = (
-        f"{percent(outcomes['truncated'], counts.rollouts)} of the rollouts were cut off at "
-        + (f"the limit of {limit:,} tokens" if limit else "the end of the context")
-        + f", and {percent(outcomes['no_answer'], counts.rollouts)} ended without a final answer. Both count as "
-        f"unsolved, as they do in training. The mean rollout has {counts.tokens / counts.rollouts:,.0f} tokens."
-    )
+    cut, answerless = (percent(outcomes[name], counts.rollouts) for name in ("truncated", "no_answer"))
+    if any(pool.max_tokens is not None for pool in record.recipe.pools):
+        where = "their pool's token limit"
+    else:
+        where = f"the limit of {limit:,} tokens" if limit else "the end of the context"
+    if environment := record.environment:
+        text = (
+            f"{cut} of the episodes were unsolved and cut off at {where}{' or the end of the context' * bool(limit)}. "
+            f"{answerless} were unsolved and stopped at the limit of {counted(environment.max_turns, 'turn')}"
+            + ("." if environment.gives_reward else ", or ended without a final answer.")
+        )
+    else:
+        text = (
+            f"{cut} of the rollouts were cut off at {where}, and {answerless} ended without a final answer. Both "
+            "count as unsolved, as they do in training."
+        )
+    if any(file.counted for file in record.imports):
+        text += " Imported counts do not say how their rollouts ended, so the true shares may be higher."
+    else:
+        noun = "episode" if environment else "rollout"
+        text += f" The mean {noun} has {counts.tokens / counts.rollouts:,.0f} tokens."
     if unheard := np.count_nonzero(never & (stats.truncated + stats.no_answer == stats.rollouts)):
         text += (
             f" Of the never-solved prompts, {unheard:,} got no finished answer at all, and may not be hard."
@@ -218,56 +237,6 @@ def truncation(stats: RowStatistics, record: Provenance) -> Iterator[Block]:
     ]
     caption = "How rollouts ended, as shares of the rollouts of the prompts in each place."
     yield Bars(caption, ("Placed as", "", "No answer", "Cut off"), rows, legend)
-
-
-def mix(stats: RowStatistics, sources: Sources) -> Iterator[Block]:
-    yield Table(
-        "Each pool, domain and verifier. The last three columns are means over its rollouts. A line that is unlike the "
-        "others may be a source that was misread.",
-        [name.capitalize() for name in sources.head],
-        sources.lines(),
-    )
-    if not len(stats):
-        return
-    yield _composition("pool", stats.by_pool(), "")
-    subjects = stats.by_subject()
-    note = ""
-    if subjects.clustered:
-        note = (
-            " Prompts that have no subject are clustered by their words (spherical k-means on TF-IDF), and each "
-            "cluster is named for its typical words."
-        )
-    if subjects.sampled:
-        note += (
-            f" The clusters' counts are estimates, scaled up from a random {subjects.clustered:,} prompts."
-        )
-    if len(subjects.names) > 1 or not subjects.clustered:
-        yield _composition("subject", subjects, note)
-
-
-def _composition(noun: str, groups: Groups, note: str) -> Bars:
-    counts = groups.counts
-    order = sorted(range(len(counts)), key=lambda at: (-counts[at].sum(), groups.names[at]))
-    shown = order if len(order) <= _MOST_GROUPS else order[: _MOST_GROUPS - 1]
-    lines = [(shortened(groups.names[at], 60), counts[at]) for at in shown]
-    if rest := order[len(shown) :]:
-        lines.append((f"{len(rest):,} smaller {noun}s", counts[rest].sum(axis=0)))
-    everything = counts.sum(axis=0)
-    rows = [
-        stacked(
-            *(name, PLACE_SERIES, row, row.sum()),
-            *(f"{row.sum():,.0f}", percent(row.sum(), everything.sum())),
-            *(f"{row[KEPT]:,.0f}", percent(row[KEPT], everything[KEPT])),
-        )
-        for name, row in lines
-    ]
-    return Bars(
-        f"Where each {noun}'s prompts were placed, after deduplication. The two shares are the {noun}'s part of "
-        f"all those prompts and of the kept set, so their difference is what the band did to the mix.{note}",
-        (noun.capitalize(), "", "Prompts", "Of\u00a0all", "Kept", "Of\u00a0kept"),
-        rows,
-        [series for series, count in zip(PLACE_SERIES, everything, strict=True) if count],
-    )
 
 
 def _by_place(stats: RowStatistics, values: Floats, edges: Floats) -> dict[Series, Any]:

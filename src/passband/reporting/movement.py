@@ -70,13 +70,12 @@ def _changes(moved: Movement) -> Iterator[str]:
     elif moved.compared:
         yield (
             f"Of {counted(moved.compared, 'prompt')} that both builds measured, {sum(moved.easier.values()):,} are "
-            f"shown to be easier and {sum(moved.harder.values()):,} harder. Any other move may be chance."
+            f"shown to be easier and {sum(moved.harder.values()):,} harder. "
+            "The others held, or had too few rollouts to tell."
         )
         if moved.rechecked:
-            yield (
-                f"Of {counted(moved.rechecked, 'always-solved prompt')} measured again, "
-                f"{moved.regressed:,} are shown to have regressed."
-            )
+            again = counted(moved.rechecked, "always-solved prompt")
+            yield f"Regressions among the {again} measured again: {moved.regressed:,}."
 
 
 def lines(moved: Movement) -> Iterator[str]:
@@ -130,7 +129,7 @@ def _figure(moved: Movement, record: Provenance) -> Bars:
         caption += (
             f" A prompt counts as easier or harder only if its pass rate moved by {LEAST_CHANGE:g} or more with a "
             f"probability of {CERTAINTY:.0%}, given its rollouts and how the rest of the pool moved. Few rollouts "
-            "can hide a real change, so these two counts are lower bounds."
+            "can hide a real change, so the true counts may be higher."
         )
     legend = [
         series for series in dict.fromkeys(_SERIES.values()) if any(series in each for each in flows.values())

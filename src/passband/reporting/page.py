@@ -62,9 +62,13 @@ class Bars:
 @dataclass(frozen=True)
 class Plot:
     caption: str
-    width: int
     height: int
+    margins: tuple[int, int]
+    """Pixels to the left and the right, for labels."""
     shapes: Sequence[Element]
+    """These stretch with the page: x runs from 0 to 100."""
+    marks: Sequence[Element]
+    """Labels and points, which keep their size."""
     legend: Sequence[Series] = ()
 
 

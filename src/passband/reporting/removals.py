@@ -38,7 +38,7 @@ def _example(row: Row | None) -> str:
     return shortened(f"{row['id']}: {why}" if why else row["id"], 160)
 
 
-def leaks(record: Provenance) -> Iterator[Block]:
+def leaks(record: Provenance, with_images: int) -> Iterator[Block]:
     found = record.decontamination.value
     if found is None:
         yield Paragraph(
@@ -52,7 +52,10 @@ def leaks(record: Provenance) -> Iterator[Block]:
     yield Paragraph(
         f"The build compared {counted(found.rows, 'row')} with {items} "
         f"by the `{found.method}` matcher, which removes exact and normalized copies, and rows that score from "
-        f"{thresholds}. " + (f"It removed {total:,}: {layers}." if total else "It found no leak.")
+        f"{thresholds}. "
+        + (f"It removed {total:,}: {layers}." if total else "It found no leak.")
+        + f" Only text is compared, so the images of {counted(with_images, 'row')} were not."
+        * bool(with_images)
     )
     yield Paragraph(
         f"{COPY_RULE} This report quotes no eval item. The build sets the rows beside their items in `{LEAK_PAGE}`."

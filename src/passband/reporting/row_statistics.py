@@ -43,7 +43,7 @@ def _numbers(row: dict[str, Any]) -> tuple[float, ...]:
 
 
 class Groups(NamedTuple):
-    """The rows by pool or by subject."""
+    """The rows by pool, domain or subject."""
 
     names: list[str]
     of_row: Ints
@@ -68,6 +68,7 @@ class RowStatistics:
             folder.path / name for name in map(file_of, USABLE) if name in folder.provenance.outputs
         ]
         self._pools: dict[str, int] = {}
+        self._domains: dict[str, int] = {}
         self._subjects: dict[str, int] = {}
         self.ids: list[str] = []
         labels, numbers = array("q"), array("d")
@@ -82,7 +83,8 @@ class RowStatistics:
                 raise PassbandError(
                     f"{path} is not the file that its build wrote. Run the build again to rewrite it."
                 )
-        self._file, self._offset, self.place, self._pool, self._subject = np.asarray(labels).reshape(-1, 5).T
+        codes = np.asarray(labels).reshape(-1, 6).T
+        self._file, self._offset, self.place, self._pool, self._domain, self._subject = codes
         columns = np.asarray(numbers).reshape(-1, 9).T
         self.mean_reward, self._reward_std = columns[7:]
         self.low, self.high, self.p_hat, self.successes, self.rollouts, self.truncated, self.no_answer = (
@@ -91,7 +93,7 @@ class RowStatistics:
         self.measured = self.rollouts > 0
 
     def _read(self, number: int, path: Path, labels: "array[int]", numbers: "array[float]") -> None:
-        pools, subjects, offset = self._pools, self._subjects, 0
+        pools, domains, subjects, offset = self._pools, self._domains, self._subjects, 0
         places = {reason: place for place, reason in enumerate(PLACES)}
         places["over_mix"] = SPARE
         with path.open("rb") as file:
@@ -100,7 +102,8 @@ class RowStatistics:
                 self.ids.append(row["id"])
                 subject = subjects.setdefault(name, len(subjects)) if (name := row.get("subject")) else -1
                 pool = pools.setdefault(row.get("pool", ""), len(pools))
-                labels.extend((number, offset, places[row["reason"]], pool, subject))
+                domain = domains.setdefault(row.get("domain") or row.get("pool", ""), len(domains))
+                labels.extend((number, offset, places[row["reason"]], pool, domain, subject))
                 numbers.extend(_numbers(row) if "rollouts" in row else _UNMEASURED)
                 offset += len(line)
                 if self._sources:
@@ -134,6 +137,9 @@ class RowStatistics:
 
     def by_pool(self) -> Groups:
         return self._grouped(list(self._pools), self._pool, np.ones(len(self)))
+
+    def by_domain(self) -> Groups:
+        return self._grouped(list(self._domains), self._domain, np.ones(len(self)))
 
     def by_subject(self) -> Groups:
         """Rows without a subject are clustered by their text.

@@ -16,6 +16,7 @@ from passband.reporting.page import MOST_ROWS
 from passband.statistics.grid import RATES
 from passband.statistics.prior import CountTable, fit_prior
 from passband.statistics.refitted_prior import refit
+from passband.text.messages import has_images
 from passband.types import Bucket, Prompt, question_of
 from passband.verifiers import Judge
 from passband.verifiers.choice.options import letter_of, options_in
@@ -80,6 +81,8 @@ class Sources:
         self.pools: dict[str, SourceCounts] = defaultdict(SourceCounts)
         self.domains: dict[str, SourceCounts] = defaultdict(SourceCounts)
         self.verifiers: dict[str, SourceCounts] = defaultdict(SourceCounts)
+        self.images, self.tools = Counter[str](), Counter[str]()
+        """Rows that have some: `all` that were not removed, and those `kept`."""
 
     @property
     def head(self) -> tuple[str, ...]:
@@ -96,6 +99,10 @@ class Sources:
         pool = self.pools[row.get("pool", "")]
         pool.sums["read"] += 1
         pool.sums["removed"] += bucket == "removed"
+        if bucket != "removed":
+            for rows, has in ((self.images, has_images(row["prompt"])), (self.tools, row.get("tools"))):
+                if has:
+                    rows.update(all=1, kept=int(bucket == "prompts"))
         if "rollouts" not in row:
             return
         name = self._for_all or self._judge.name_for(

@@ -6,27 +6,23 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from passband._support.files import sha256_of
 from passband._support.wording import counted, of_all, percent, shortened, spoken
 from passband.curriculum.log import FOLDER, GROUPS
 from passband.history import History, read_history
-from passband.recipe import Measuring
+from passband.history.files import files_of
 from passband.records import provenance
 from passband.records.publishing import REPORT
 from passband.reporting import charts
-from passband.reporting.charts import Axes
 from passband.reporting.facts import plain
 from passband.reporting.page import MOST_ROWS, Block, Page, Paragraph, Series, Table
 from passband.reporting.settings import Reporting
+from passband.reporting.timeline import FLAT, INSIDE, Timeline
 from passband.types import Band
 
-_MOST_SPANS = 100
-_GROUPS_A_SPAN = 64
-_MOST_MARKS = 8
+_MOST_BANDS_NAMED = 8
 _MOST_FILES = 10
-_NONE, _BELOW, _INSIDE, _ABOVE, _ALL, _FLAT = range(6)
 _KINDS = (
     Series("none solved", charts.RUST),
     Series("below the band", charts.SAND),
@@ -41,8 +37,9 @@ _ALARMS = {"narrow": "the band is narrow", "low": "the band is running dry", "dr
 def training_page(path: Path, **settings: Any) -> tuple[Page, Path]:
     """The page, and where it belongs. `settings` are the fields of `Reporting`."""
     asked = Reporting.of(**settings)
+    sizes = {file: file.stat().st_size for file in files_of(path)[:_MOST_FILES]}
     run = read_history(path, solved_by=asked.solved_by, solved_at=asked.solved_at)
-    time, log = _Timeline(run, asked.band), run.files[0]
+    time, log = Timeline(run, asked.band), run.files[0]
     if log.name == GROUPS and not log.with_name(provenance.FILE).exists():
         home = log.with_name(REPORT)
     else:
@@ -59,86 +56,31 @@ def training_page(path: Path, **settings: Any) -> tuple[Page, Path]:
         [
             (f"{len(run.step):,}", f"groups{rollouts}"),
             (percent(time.silent.mean()), "of groups were silent"),
-            (percent((time.kind == _INSIDE).mean()), "of groups were in the band"),
+            (percent((time.kind == INSIDE).mean()), "of groups were in the band"),
             (f"{len(run.ids):,}", "distinct prompts drawn"),
         ],
         _abstract(run, time),
         {
             "Silent groups": _silence(run, time),
             "Band occupancy": _occupancy(time),
+            "Domains": _domains(run, time),
             "Prompts and retirements": _prompts(run, time),
             "Schedule": _schedule(time),
-            "Provenance": _provenance(run, asked),
+            "Provenance": _provenance(run, asked, sizes),
         },
     )
     return page, home
 
 
-class _Timeline:
-    """The groups, each classed against the band of its step, in spans of equally many steps."""
-
-    def __init__(self, run: History, band: tuple[float, float] | None) -> None:
-        self.unit = "visit" if run.format == "trace" else "step"
-        self.first, self.last = int(run.step.min()), int(run.step.max())
-        steps = self.last - self.first + 1
-        self.width = -(-steps // min(max(len(run.step) // _GROUPS_A_SPAN, 10), _MOST_SPANS))
-        self.span = (run.step - self.first) // self.width
-        self.groups = np.bincount(self.span)
-        self.edges = (
-            np.minimum(self.first + self.width * np.arange(len(self.groups) + 1), self.last + 1) - 0.5
-        )
-        self.events = _renumbered(run.record.get("schedule", []))
-        self.stages = [e for e in self.events if e["event"] == "stage" and e.get("band") and not band]
-        rules = run.record.get("rules") or {}
-        self.band = Band(
-            *(band or rules.get("keep") or rules.get("admit") or Measuring.model_fields["band"].default)
-        )
-        bands = np.array([stage["band"] for stage in self.stages] or [self.band])
-        stage_of = np.searchsorted([stage["step"] for stage in self.stages[1:]], run.step, side="right")
-        (low, high), rate = bands[stage_of].T, run.reward / run.rollouts
-        self.kind = np.select(
-            [rate == 0, rate == 1, run.silent, rate < low, rate > high],
-            [_NONE, _ALL, _FLAT, _BELOW, _ABOVE],
-            _INSIDE,
-        )
-        self.silent, self.graded = run.silent, bool(run.partial.any())
-        self.rate = "mean reward" if self.graded else "pass rate"
-
-    @property
-    def pooling(self) -> str:
-        return f" Each value pools the groups of {self.width:,} {self.unit}s." * (self.width > 1)
-
-    def share(self, of: NDArray[Any]) -> NDArray[np.float64]:
-        """The mean in each span; NaN where it has no group."""
-        return np.asarray(np.bincount(self.span, of) / np.where(self.groups, self.groups, np.nan))
-
-    def axes(self, label: str, top: float | None = None) -> Axes:
-        return Axes(self.unit.capitalize(), (self.edges[0], self.edges[-1]), label, top)
-
-    def draw(self, axes: Axes, series: Series, values: NDArray[Any]) -> None:
-        centres, seen = (self.edges[1:] + self.edges[:-1]) / 2, self.groups > 0
-        axes.line(series, centres[seen].tolist(), values[seen].tolist())
-
-
-def _renumbered(schedule: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A curriculum that was carried into a new run still lists the old run's events. They move to before its start."""
-    events: list[dict[str, Any]] = []
-    for event in schedule:
-        if event["event"] == "renumbered":
-            events = [{**old, "step": old["step"] + event["step"] - event["was"]} for old in events]
-        else:
-            events.append(event)
-    return events
-
-
-def _abstract(run: History, time: _Timeline) -> str:
+def _abstract(run: History, time: Timeline) -> str:
     text = f"{percent(run.rollouts[time.silent].sum(), run.rollouts.sum())} of the rollouts went into silent groups."
     if (quarter := (time.last - time.first + 1) // 4) > 0:
         early, late = run.step < time.first + quarter, run.step > time.last - quarter
         silent = [percent(time.silent[part].mean()) for part in (early, late)]
         solved = [percent(run.reward[part].sum(), run.rollouts[part].sum()) for part in (early, late)]
         text += (
-            f" From the first quarter of the run to the last, the silent share went from {silent[0]} to {silent[1]}, "
+            f" From the first quarter of the run ({counted(int(early.sum()), 'group')}) to the last ({late.sum():,}), "
+            f"the silent share went from {silent[0]} to {silent[1]}, "
             f"and the {time.rate} of the drawn prompts from {solved[0]} to {solved[1]}."
         )
     if alarm := next((event for event in reversed(time.events) if event["event"] in _ALARMS), None):
@@ -146,40 +88,69 @@ def _abstract(run: History, time: _Timeline) -> str:
     return f"{text} {run.leaves_out}".strip()
 
 
-def _silence(run: History, time: _Timeline) -> Iterator[Block]:
+def _silence(run: History, time: Timeline) -> Iterator[Block]:
     axes = time.axes("Share")
-    time.draw(
-        axes, Series(f"{time.rate} of the drawn prompts", charts.GREY), time.share(run.reward / run.rollouts)
-    )
+    time.draw_mean(axes, Series(f"{time.rate} of the drawn prompts", charts.GREY), run.reward / run.rollouts)
     if not run.used.all():
-        time.draw(axes, Series("groups left out of the loss", charts.SAND), time.share(1 - run.used))
-    time.draw(axes, Series("silent groups", charts.PLUM), time.share(time.silent))
+        time.draw_mean(axes, Series("groups left out of the loss", charts.SAND), 1 - run.used)
+    time.draw_mean(axes, Series("silent groups", charts.PLUM), time.silent)
     yield axes.plot(
         f"The share of generated groups that were silent: all of their rollouts earned the same. The {time.rate} is "
-        f"that of the prompts that were drawn, so it is no measure of the policy's progress.{time.pooling}"
+        "that of the prompts that were drawn, so it is no measure of the policy's progress."
+        + time.pooling("A hollow point")
     )
 
 
-def _occupancy(time: _Timeline) -> Iterator[Block]:
+def _occupancy(time: Timeline) -> Iterator[Block]:
     axes = time.axes("Share of groups")
-    kinds = _KINDS if time.graded else _KINDS[:_FLAT]
+    kinds = _KINDS if time.graded else _KINDS[:FLAT]
     axes.areas(time.edges, {series: time.share(time.kind == kind) for kind, series in enumerate(kinds)})
-    pairs = zip(time.stages, time.stages[1:], strict=False)
-    changes = [
-        new for old, new in pairs if old["band"] != new["band"] and time.first < new["step"] <= time.last
-    ]
-    for stage in changes:
-        axes.mark(stage["step"] - 0.5, _rates(stage["band"]) if len(changes) <= _MOST_MARKS else "")
-    band = _rates(time.stages[0]["band"] if time.stages else time.band)
+    time.ring_thin(axes)
+    (_, first), *later = time.bands.items()
+    axes.divide([step - 0.5 for step, _ in later], [f"{low:g}–{high:g}" for low, high in time.bands.values()])
+    bands = _rates(first) + "".join(
+        f"; from step {step:,}, {_rates(band)}" for step, band in later[:_MOST_BANDS_NAMED]
+    )
+    if len(later) > _MOST_BANDS_NAMED:
+        bands += f"; and {len(later) - _MOST_BANDS_NAMED:,} more"
     yield axes.plot(
-        f"Groups by their observed {time.rate}, against the band {band}"
-        + (", and from each dashed line on against the one named there" if changes else "")
-        + ". A group is a small sample: a prompt whose true pass rate is in the band often gives a group outside it."
-        + time.pooling
+        f"Groups by their observed {time.rate}, against {time.band_origin}: {bands}."
+        + " Dashed lines mark the changes." * bool(later)
+        + " A group is a small sample: a prompt whose true pass rate is in the band often gives a group outside it."
+        + time.pooling("A column with a ring")
     )
 
 
-def _prompts(run: History, time: _Timeline) -> Iterator[Block]:
+def _domains(run: History, time: Timeline) -> Iterator[Block]:
+    if not run.domains:
+        return
+    names, of_prompt = np.unique([run.domains.get(str(id), "") for id in run.ids], return_inverse=True)
+    domain, mix = of_prompt[run.prompt], run.record.get("mix") or {}
+    groups, silent, inside, reward, rollouts = (
+        np.bincount(domain, values)
+        for values in (None, time.silent, time.kind == INSIDE, run.reward, run.rollouts)
+    )
+    rows = [
+        (
+            shortened(names.item(at), 40) or "no domain",
+            f"{groups[at]:,}",
+            percent(groups[at], len(domain)),
+            percent(mix[names[at]]) if names[at] in mix else "–",
+            percent(silent[at], groups[at]),
+            percent(inside[at], groups[at]),
+            percent(reward[at], rollouts[at]),
+        )
+        for at in np.argsort(-groups, kind="stable")[:MOST_ROWS].tolist()
+    ]
+    yield Table(
+        "Each domain's groups. Its share of them stands beside its share in the curriculum's mix. Groups that were "
+        f"left out of the loss count too.{of_all(len(rows), len(names))}",
+        ("Domain", "Groups", "Share", "Mix", "Silent", "In the band", time.rate.capitalize()),
+        rows,
+    )
+
+
+def _prompts(run: History, time: Timeline) -> Iterator[Block]:
     first_span = np.full(run.prompt.max() + 1, len(time.groups))
     np.minimum.at(first_span, run.prompt, time.span)
     curves = {
@@ -217,7 +188,7 @@ def _prompts(run: History, time: _Timeline) -> Iterator[Block]:
     )
 
 
-def _schedule(time: _Timeline) -> Iterator[Block]:
+def _schedule(time: Timeline) -> Iterator[Block]:
     events = [event for event in time.events if "ids" not in event]
     shown = events if len(events) <= MOST_ROWS else events[: MOST_ROWS // 2] + events[-MOST_ROWS // 2 :]
     if shown:
@@ -245,14 +216,24 @@ def _told(event: dict[str, Any]) -> str:
     return f"{spoken(kind).capitalize()}: {plain({k: v for k, v in event.items() if k not in ('step', 'event')})}"
 
 
-def _provenance(run: History, asked: Reporting) -> Iterator[Block]:
+def _provenance(run: History, asked: Reporting, sizes: dict[Path, int]) -> Iterator[Block]:
+    """`sizes` are those of the log's first files before it was read."""
     facts: dict[str, Any] = {"solved read from": run.solved_from, "solved at": asked.solved_at}
     facts |= {name: value for name, value in run.record.items() if name not in ("schedule", "version")}
     rows = [(spoken(name), plain(value)) for name, value in facts.items() if value not in (None, [])]
     if rows:
         yield Table("How the log was written and read.", ("Fact", "Value"), rows[:MOST_ROWS], 2)
-    files = [(shortened(str(file.resolve()), 200), sha256_of(file)) for file in run.files[:_MOST_FILES]]
-    yield Table(f"The log.{of_all(len(files), len(run.files))}", ("File", "SHA-256"), files, 2)
+    files = []
+    for file, size in sizes.items():
+        digest = sha256_of(file)
+        grew = "none: the file changed while it was read"
+        files.append((shortened(str(file.resolve()), 200), digest if file.stat().st_size == size else grew))
+    yield Table(
+        f"The log, as it was when this report was written.{of_all(len(files), len(run.files))}",
+        ("File", "SHA-256"),
+        files,
+        2,
+    )
 
 
 def _rates(band: Band | list[float]) -> str:
