@@ -20,10 +20,12 @@ GROUPS = {
 }
 INTRODUCTION = """# Settings
 
-One schema serves TOML, flags and Python: `max_tokens` is the key and the keyword, and `--max-tokens` is the flag. In
-Python, `from` is written `from_`. A recipe file also has `pools` and `eval`: lists of paths, or of tables with the
-keys of [one pool or suite](#one-pool-or-suite). On the command line those keys follow the path, as in
-`pool.csv::gold=result`. `passband COMMAND --help` lists the options of the other commands.
+These are the settings of `build`. Each is a TOML key and a Python keyword, such as `max_tokens`, and a flag, such as
+`--max-tokens`. In Python, write `from` as `from_`. To give several values, use a list, or repeat the flag. For the
+other commands, see `passband COMMAND --help`.
+
+A recipe file also has `pools` and `eval`. Each lists paths, or tables with the keys of
+[one pool or suite](#one-pool-or-suite). On the command line those keys follow the path, as in `pool.csv::gold=result`.
 
 | Environment variable | Meaning |
 |---|---|
@@ -31,18 +33,18 @@ keys of [one pool or suite](#one-pool-or-suite). On the command line those keys 
 | `PASSBAND_ENDPOINT_KEY` | The key of a server that has moved, if its build or recipe named `api_key_env` |
 | `PASSBAND_ASK_KEY` | The key of `review --ask-endpoint` |
 | `PASSBAND_CACHE` | The folder for embeddings, match scores and hashes of weights. Default: the user's cache folder. |
-| `TMPDIR` | Where pools are spooled |
+| `TMPDIR` | Where temporary copies of pools go |
 """
 
 
 def settings_page():
     lines = [INTRODUCTION]
     for title, group in GROUPS.items():
-        lines += [f"## {title}\n", "| Setting | Default | Meaning |", "|---|---|---|"]
+        lines += [f"## {title}\n", "| Setting | Meaning |", "|---|---|"]
         for name, field in group.model_fields.items():
             unset = field.is_required() or field.default_factory or field.default in (None, ())
-            default = "" if unset else f"`{json.dumps(field.default)}`"
-            lines.append(f"| `{field.alias or name}` | {default} | {' '.join(field.description.split())} |")
+            default = "" if unset else f" Default: `{json.dumps(field.default)}`."
+            lines.append(f"| `{field.alias or name}` | {' '.join(field.description.split())}{default} |")
         lines.append("")
     return "\n".join(lines)
 

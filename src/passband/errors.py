@@ -11,7 +11,7 @@ FAILURES = ("policy_error", "verifier_error", "environment_error")
 
 
 class PassbandError(Exception):
-    """A problem that the user can fix. The message names the cause and the fix, and is printed as it is."""
+    """A problem that the user can fix. The message names the cause and the fix."""
 
 
 class PolicyUnreachable(PassbandError):

@@ -181,7 +181,7 @@ Outcome: TypeAlias = Literal["solved", "wrong", "no_answer", "truncated"]
 
 
 class Verdict(NamedTuple):
-    """A verifier's decision. It is truthy when solved."""
+    """A verifier's decision. It is truthy when solved, and its `reward` is from 0 to 1."""
 
     outcome: Outcome
     answer: str | None = None

@@ -44,10 +44,10 @@ class Audit:
 def audit(
     path: str | os.PathLike[str], *, verifier: str | None = None, environment: Any = None, quick: bool = False
 ) -> Audit:
-    """Check a build's hashes, counts, placements and verdicts. No policy is needed.
+    """Check a build's hashes, counts, placements and verdicts, without the policy. The result is truthy if all hold.
 
-    A verifier of the user's own is code, so it runs only if `verifier` names it. Likewise, episodes are played
-    again only if `environment` gives the build's. `quick` trusts the stored verdicts and episodes.
+    For safety, the build's own code runs only if you name it in `verifier` or `environment`. `quick` trusts the
+    stored verdicts and episodes.
     """
     if not isinstance(verifier, str | None):
         raise PassbandError(

@@ -57,10 +57,9 @@ def build(
     """Turn pools into a training set in the folder `out`. Call it again to resume.
 
     A pool or a suite is a path, `hf:NAME`, a `Source`, a list of dicts, an Arrow table or a Hugging Face dataset.
-    The settings override `config`: a TOML file, a `Recipe`, or a build folder.
-    `add` puts new batches after the recipe's pools. `policy`, `verifier` and `encoder` may be your own objects, and
-    so may `environment`, `tools`, `environment_factory` and `reward_funcs`.
-    With `offline`, it raises `AwaitingResults` until the results of its requests are all in.
+    `add` gives further pools, to follow the recipe's. The settings override `config`, which is a TOML file, a
+    `Recipe` or a build folder. `policy`, `verifier`, `encoder`, `environment`, `tools`, `environment_factory` and
+    `reward_funcs` may be your own objects.
     """
     values: dict[str, Any] = dict(settings)
     objects = taken_objects(values)

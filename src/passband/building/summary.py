@@ -41,6 +41,7 @@ class Built:
 
     @property
     def counts(self) -> Counts:
+        """The number of rows after each stage, and in each bucket."""
         return self.provenance.counts
 
     @property

@@ -58,11 +58,11 @@ def export(
     per_prompt: int | None = None,
     card: bool = False,
 ) -> Exported:
-    """Write a build's training set, or another bucket, in its order.
+    """Write a build's training set, or another bucket, for a trainer. The result has the `settings` to train with.
 
-    `trl`, `verl`, `openrlhf`, `slime` and `nemo-gym` write the prompts. `sft` and `dpo` write the stored rollouts, at
-    most `per_prompt` examples for each prompt. `card` adds a README.md for the Hugging Face Hub.
-    The bucket `curriculum` is what `Curriculum.load(folder)` draws from, and a list what it does with those `buckets`.
+    The formats `trl`, `verl`, `openrlhf`, `slime` and `nemo-gym` write the prompts. `sft` and `dpo` write stored
+    rollouts, at most `per_prompt` for each prompt. `card` adds a dataset card. The bucket `curriculum` holds what
+    `Curriculum.load` draws from, and a list of buckets what it draws from with those `buckets`.
     """
     if format not in (formats := (*_TRAINERS, *EXAMPLE_FORMATS)):
         raise PassbandError(f"There is no format {format!r}. Choose one of {', '.join(formats)}.")

@@ -13,7 +13,7 @@ from passband.recipe.signatures import takes
 
 @takes(Reading)
 def inspect(*pools: Any, suite: bool = False, **settings: Unpack[InspectKeywords]) -> Pool:
-    """The pools' rows as a sequence of `Prompt`. Its `origins` say which column gave each part.
+    """Read pools as a build would, into a sequence of `Prompt`. Its `origins` say which columns were used.
 
     With `suite`, they are read as eval suites, which need no golds.
     """

@@ -40,21 +40,21 @@ class Building(Settings):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     out: Location | None = None
-    """The build folder."""
+    """The folder to write the build to."""
     no_eval: bool = False
-    """Build without an eval suite. The provenance says so."""
+    """Build without an eval suite. The provenance records this."""
     name: str | None = None
     """The set's name. Default: the folder's."""
     license: str | None = None
     """The licence of pools that have no dataset card."""
     from_: Several[Location] = Field((), alias="from")
-    """An earlier build, a training log or a trainer's folder, as a prior. Repeat for several."""
+    """Earlier builds or training logs, whose pass rates serve as hints."""
     rollouts_from: Several[Location] = ()
-    """A file or folder of this policy's rollouts, counts or batch results, made elsewhere. Repeat for several."""
+    """Files or folders of this policy's rollouts, counts or batch results that were made elsewhere."""
     columns: Several[str] | None = None
-    """The source's columns to carry into the outputs. Repeat for several. Default: all."""
+    """The pool's columns to copy into the outputs. Default: all."""
     max_truncated: float = Field(0.5, ge=0, le=1)
-    """Stop early if more than this share of the first rollouts is cut off. 1 never stops."""
+    """Stop early if more than this share of the first rollouts is cut off. Set it to 1 never to stop."""
     shards: int = Field(1, gt=0)
     """With --offline, cut the requests into this many files of equal expected cost."""
     ray: str | None = None
@@ -62,7 +62,7 @@ class Building(Settings):
 
 
 class Recipe(Matching, Acting, Verifying, Framing, Reading, Mixing, Measuring, Serving, Building):
-    """Everything that decides a build."""
+    """All the settings of a build. `Recipe.of(**settings)` checks them and makes one."""
 
     pools: Several[Source] = ()
     eval: Several[Source] = ()

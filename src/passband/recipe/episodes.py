@@ -21,14 +21,15 @@ class Acting(Settings):
     environment_options: dict[str, Any] = Field(default_factory=dict)
     """Keywords for the environment's class, or the `verifiers` library's settings, such as `agent.runtime.type`."""
     tools: Several[str] = ()
-    """A function that the policy may call, or a list of them, as in TRL: `module:name`. Repeat for several."""
+    """Functions that the policy may call, as in TRL. Each `module:name` names one function or a list."""
     environment_factory: str | None = None
     """A class whose public methods are tools, as in TRL: `module:name`."""
     reward_funcs: Several[str] = ()
-    """A TRL reward function for episodes with tools: `module:name`. Repeat for several."""
+    """TRL reward functions for episodes with tools, each as `module:name`."""
     max_turns: int = Field(100, ge=1)
-    """Most replies of the policy in an episode."""
+    """The most replies of the policy in an episode."""
     episode_timeout: float = Field(900.0, gt=0)
     """Seconds that the environment may take over an episode. Waiting for the policy does not count."""
     episodes_in_flight: int | None = Field(None, gt=0)
-    """Most episodes under way at once. Default: 64, or for a `verifiers` taskset twice the cores if that is less."""
+    """The most episodes under way at once. Default: 64, or for a `verifiers` taskset twice the cores if that is
+    less."""

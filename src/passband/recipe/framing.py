@@ -16,8 +16,8 @@ class Framing(Settings):
     """Text around each prompt. It is measured and exported with the prompt."""
 
     system: str | None = None
-    """A system prompt. It takes the place of one that the pool has."""
+    """A system prompt. It replaces one that the pool has."""
     instruction: str | None = None
-    """Text after each question, or around it if it holds `{prompt}`."""
+    """Text to add after each question. If it contains `{prompt}`, the question goes there."""
     examples: tuple[Example, ...] = ()
     """Worked examples: `[[examples]]` tables with `prompt` and `response`, or one JSON object per flag."""

@@ -19,13 +19,13 @@ class Overlap(Settings):
     """`evidence` weighs rare words, numbers and golds. `plain` applies a Jaccard and a cosine threshold."""
 
     leak_threshold: float = Field(0.5, ge=0.02, le=1)
-    """The evidence matcher removes a row from this score on. Lower is stricter."""
+    """The evidence matcher removes rows with at least this score. Lower is stricter."""
 
     ngram_threshold: float = Field(0.6, gt=0, le=1)
-    """The plain matcher removes a row from this Jaccard similarity of character 5-grams on."""
+    """The plain matcher removes rows with at least this Jaccard similarity of character 5-grams."""
 
     cosine_threshold: float = Field(0.85, gt=0, le=1)
-    """The plain matcher removes a row from this cosine similarity of embeddings on."""
+    """The plain matcher removes rows with at least this cosine similarity of embeddings."""
 
     encoder: str = Field(MINILM, min_length=1)
     """The embedding model: a Hub name (NAME or NAME@REVISION) or a folder, with ONNX or safetensors weights."""

@@ -11,21 +11,21 @@ class Measuring(Settings):
     """Which pass rates are kept, and how many rollouts are spent on finding them."""
 
     band: tuple[float, float] = (0.2, 0.8)
-    """Pass rates to keep, ends included."""
+    """The lowest and the highest pass rate to keep."""
     rollouts: int | None = Field(None, ge=2, le=65_536)
-    """Exactly this many rollouts per prompt. Default: adaptive."""
+    """Draw exactly this many rollouts per prompt. Default: as many as each prompt needs."""
     as_accurate_as: int = Field(16, ge=4, le=128)
     """Adaptive measuring misplaces no more prompts than this many fixed rollouts would."""
     keep: int | None = Field(None, gt=0)
     """Stop once this many prompts are kept. Default: the whole pool."""
     budget: int | None = Field(None, gt=0)
-    """Most rollouts, or tokens, that the set may rest on. Stored ones count."""
+    """The most rollouts, or tokens, that the build may use, including stored ones."""
     budget_unit: Literal["rollouts", "tokens"] = "rollouts"
     """What the budget counts."""
     sample: int | None = Field(None, gt=0)
-    """Measure this many random prompts and project the full build. The rollouts are reused."""
+    """Measure this many random prompts, and predict the full build's cost and yield. It reuses these rollouts."""
     confirm: int | None = Field(None, gt=0, le=65_536)
-    """Give every so far unsolved prompt this many rollouts in all."""
+    """Bring every unsolved prompt up to this many rollouts."""
     prior_column: str | None = None
     """A numeric column that hints at difficulty, such as another model's pass rate."""
     offline: bool = False

@@ -15,17 +15,17 @@ class Sampling(Settings):
     temperature: float = Field(1.0, gt=0)
     """Sampling temperature."""
     top_p: float = Field(1.0, gt=0, le=1)
-    """Nucleus sampling; 1 is off."""
+    """Sample among the likeliest tokens that make up this much probability; 1 is off."""
     top_k: int = Field(0, ge=0)
     """Sample among the K likeliest tokens; 0 or -1 is off."""
     min_p: float = Field(0.0, ge=0, le=1)
     """Drop tokens below this share of the likeliest one's probability; 0 is off."""
     repetition_penalty: float = Field(1.0, gt=0)
-    """1 is off."""
+    """The penalty on tokens that have already appeared; 1 is off."""
     max_tokens: int | None = Field(None, gt=0)
-    """Most tokens in a completion. Default: what the context allows."""
+    """The most tokens in a completion. Default: what the context allows."""
     stop: Several[str] = ()
-    """Text that ends a completion. Repeat for several."""
+    """Texts that end a completion."""
     api: Literal["chat", "completions"] = "chat"
     """`completions` sends plain text with no chat template, for base models."""
     chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
@@ -64,17 +64,18 @@ class Serving(Sampling):
     """Which policy is measured, and where it runs."""
 
     model: Location | None = None
-    """The served model's name; in-process, a Hub name or a folder."""
+    """The model's name on the server. Without a server, a Hub name or a folder."""
     endpoint: Several[str] = ()
-    """An OpenAI-compatible server, such as http://localhost:8000/v1. Repeat for several. Default: in-process."""
+    """One or more OpenAI-compatible servers, such as http://localhost:8000/v1. Default: run the model in this
+    process."""
     checkpoint: Label | None = None
-    """What identifies the weights, where this machine cannot read them."""
+    """A name for the weights, such as a commit or a step. It is needed if this machine cannot read them."""
     concurrency: int | None = Field(None, gt=0)
-    """Most completions in flight per endpoint. Default: found automatically."""
+    """The most completions in flight per endpoint. Default: found automatically."""
     api_key_env: str = "OPENAI_API_KEY"
     """The environment variable that holds the server's key."""
     retries: int = Field(8, ge=0)
-    """How often a failed request is sent again before the server or the prompt is blamed."""
+    """How many times a failed request is sent again."""
     request_timeout: float = Field(30.0, gt=0)
     """Seconds to wait for an answer, beyond what the longest completion takes at the server's pace."""
     outage_timeout: float = Field(30.0, gt=0)

@@ -23,7 +23,7 @@ OVERRIDES: dict[str, Any] = {"instruction": "", "system": "", "examples": (), "v
 class Source(Settings):
     """One pool or suite, with the options that apply to it alone.
 
-    It also validates from a path, or from a string such as `pool.csv::prompt=Frage::gold=Antwort`.
+    A path will do in its place, or a string such as `pool.csv::prompt=Frage::gold=Antwort`.
     """
 
     path: Text

@@ -41,16 +41,16 @@ class Verifying(Settings):
     answer_format: AnswerFormat = "any"
     """Count only answers in `\\boxed{}` (boxed), `<answer>` tags (tags), or after `####` (hashes)."""
     thinking: bool = False
-    """The policy always reasons first, so a response without `</think>` has no answer. A build sees this by itself
-    and tells the trainer."""
+    """The policy always reasons first, so a response without `</think>` has no answer. A build detects this by
+    itself."""
     solved_at: Annotated[float | None, Field(allow_inf_nan=False)] = None
     """Count a reward of at least this as 1, and any other as 0. Default: rewards from 0 to 1 are used as they are."""
     verifier_timeout: Annotated[float, Field(gt=0, le=3600)] = 10.0
     """Processor seconds for one run of a response's code, or seconds for one call of your verifier."""
     code_memory: Annotated[int, Field(ge=64, le=1_000_000)] = 1024
-    """Megabytes for each process of a response's code."""
+    """The memory limit, in megabytes, for each process of a response's code."""
     verifier_concurrency: Annotated[int, Field(ge=1, le=4096)] = 64
-    """Most calls at once to the judge, and to `async` verifiers."""
+    """The most calls at once to the judge, and to `async` verifiers."""
     judge_model: str | None = None
     """The model that the `judge` verifier asks."""
     judge_endpoint: str | None = None

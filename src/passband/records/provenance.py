@@ -209,6 +209,8 @@ class Correction(Record):
 
 
 class Provenance(Record):
+    """The record of how a set was made, as in `provenance.json`. A `Folder` has it as `provenance`."""
+
     schema_version: int = VERSION
     name: Fact[str]
     sources: list[SourceFacts]

@@ -60,8 +60,8 @@ def replenish(
 ) -> Replenished:
     """Say which subjects of a build are running out of in-band prompts, and write a brief for problem authors.
 
-    With `generator`, it also draws fresh prompts; `policy` is then the object that the build was given, if it was
-    given one. The build's outputs are never changed.
+    With `generator`, it also draws fresh prompts. If the build was given a `policy` object, give it here too. The
+    build's outputs are never changed.
     """
     asked = Replenishing.of(**settings)
     with printed_notes(progress), Folder(build) as folder:

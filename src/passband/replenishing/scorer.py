@@ -20,7 +20,10 @@ _TEXT = re.compile(r"\\text(?:bf|tt)?\{([^{}]*)\}")
 
 
 def score(response: str, gold: str, reasoning_gym: str | None = None) -> Verdict:
-    """Solved only with a full score. The answer is the last one marked, else all that follows the reasoning."""
+    """The verifier of generated rows. Only a full score from their generator counts as solved.
+
+    The answer is the last one marked, or else all that follows the reasoning.
+    """
     if not reasoning_gym:
         raise PassbandError(
             f"The row lacks the column {COLUMN}, which its scorer needs. Add it to --columns."

@@ -37,11 +37,11 @@ def select(
     out: str | os.PathLike[str] | None = None,
     **settings: Unpack[SelectKeywords],
 ) -> Selection:
-    """Rank the prompts of a training log, or for `hardest` and `random` also those of a build.
+    """Rank the prompts of a training log. The result has the chosen `ids` and their `scores`, best first.
 
-    `settings` are those of `Selecting`, such as `keep=100` or `keep="10%"`. `like` keeps as many as an earlier
-    selection has. `pool` is the pool or build that the run trained on: the result then has its ids, and only its
-    prompts. With `out`, it is written there as a prompt set.
+    `hardest` and `random` also rank a build. `keep=100` or `keep="10%"` says how many to keep, and `like` keeps as
+    many as an earlier selection has. Give the `pool` or build that the run trained on to get its ids, and only its
+    prompts. With `out`, the result is also written as a prompt set.
     """
     if like is not None:
         if settings.get("keep") is not None:

@@ -187,7 +187,7 @@ async def compute_score_async(
     extra_info: Mapping[str, Any] | None = None,
     **reward_kwargs: Any,
 ) -> float:
-    """`compute_score` for verifiers that wait. verl runs a plain function in only a few threads."""
+    """`compute_score` for verifiers that wait on a server, since verl runs a plain function in only a few threads."""
     task = _verl_task(data_source, solution_str, ground_truth, extra_info, reward_kwargs)
     return await asyncio.wrap_future(task[0].submit(task[1], _reward, task))
 
