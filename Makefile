@@ -34,7 +34,7 @@ test-lowest: | .venv-lowest/bin/pip .venv-lowest-local/bin/pip
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check .
-	$(BIN)/ruff format --check src tests testbed benchmarks
+	$(BIN)/ruff format --check src tests testbed benchmarks examples
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
