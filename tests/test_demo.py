@@ -1,6 +1,11 @@
 import json
+import re
+from pathlib import Path
 
 import passband
+from tests.shown_output import roughly, wording_and_numbers
+
+README = Path(__file__).parents[1] / "README.md"
 
 
 def test_the_demo_builds_a_set_on_a_real_model_and_it_passes_the_audit(passband_command, tmp_path):
@@ -14,3 +19,14 @@ def test_the_demo_builds_a_set_on_a_real_model_and_it_passes_the_audit(passband_
     result = passband.audit(tmp_path / "demo")
     assert result, result
     assert not result.unchecked
+    assert_the_readme_shows(done.stdout)
+
+
+def assert_the_readme_shows(printed):
+    """Up to measuring, exactly. What the model samples depends on the processor's rounding."""
+    shown = re.search(r"\$ make demo.*?\n(.*?)```", README.read_text(), re.DOTALL)[1]
+    certain, sampled = shown.split("  kept")
+    assert printed.startswith(certain)
+    lines = list(map(wording_and_numbers, printed.splitlines()))
+    for line in set(f"  kept{sampled}".splitlines()) - {"..."}:
+        assert roughly(line, within=5) in lines, printed

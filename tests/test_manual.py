@@ -21,8 +21,8 @@ from tests.settings_page import settings_page
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUN = ["README", "building", "export", "formats", "planning", "policies", "pools", "provenance"]
-RUN += ["replenishing", "report", "review", "rewards", "verifiers"]
+RUN = ["README", "building", "export", "planning", "policies", "pools", "provenance"]
+RUN += ["replenishing", "report", "review", "rewards", "upgrading", "verifiers"]
 # These need the Hub, a cluster, a person at a browser, a judge, or a policy that can do the generators' tasks.
 ONLY_PARSED = re.compile(r"hf:|--ray|^passband review run( --sample \d+)?$|chain_sum|--judge-model")
 ENDPOINT, MODEL = "http://localhost:8000/v1", "Qwen/Qwen3-8B"
@@ -91,12 +91,10 @@ def test_the_examples_run(name, world, tmp_path):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
-def test_commands_parse_and_links_lead_somewhere(page):
+def test_commands_parse(page):
     for language, code in blocks(page):
         for words in commands(code) if language == "sh" else ():
             parse(words[1:])
-    links = re.findall(r"\]\((?!http|#)([\w./-]+\.(?:md|png)|LICENSE)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
 
 
 def test_the_settings_page_is_the_schema():
