@@ -106,10 +106,10 @@ def review(
                 desk, view=asked.sampled, top_up=asked.top_up != 0, endpoint=asked.endpoint
             ) as state:
                 _serve(state, port, browser)
-    report(folder)
     if found := estimates_of(Folder(folder)):
         print(found)
         _say(f"To apply the verdicts: passband build --config {folder}")
+    report(folder)
 
 
 def _serve(state: "PageState", port: int, browser: bool) -> None:
