@@ -64,10 +64,11 @@ def test_the_review_page_shows_an_episodes_transcript(store):
         shown = page.read().decode()
     parts = [
         shop.PROMPT,
-        "stock(",
+        "<b>stock</b>",
+        "Result of stock",
         f"The shelf holds {row['shelf']}",
         "It holds",
-        "Reward 0. Stop reason: done",
+        "It ended by itself. Reward 0.",
     ]
     assert sorted(parts, key=shown.index) == parts
 

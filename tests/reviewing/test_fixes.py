@@ -135,20 +135,32 @@ def test_a_misjudged_prompt_returns_with_another_verifier_and_verifiers_are_comp
     world.say("hard", "hard")
     world.build(verifier="exact")
     assert world.rows()["half"]["reason"] == "verifier_failure"
-    assert review("--compare", "exact", "--compare", "math").out.splitlines() == [
+    compared = review("--compare", "exact", "--compare", "math").out
+    assert compared.splitlines() == [
         "exact: agrees on 1 of 1 sound prompts, and changes the verdicts of 0 of 1 verifier failures.",
         "  repeats the failure on: half",
         "math: agrees on 1 of 1 sound prompts, and changes the verdicts of 1 of 1 verifier failures.",
     ]
     world.build(verifier="math")
     assert world.rows()["half"]["bucket"] == "always_solved"
+    assert review("--compare", "exact", "--compare", "math").out == compared
 
 
-@pytest.mark.parametrize("gold", ["267", "see the solution", "x" * 40_000])
-def test_a_correction_that_cannot_serve_is_not_saved(built, gold):
-    with pytest.raises(passband.PassbandError):
-        built.say("hard", "wrong_gold", gold)
-    assert not (built.out / "reviews.jsonl").exists()
+def test_a_correction_that_cannot_serve_is_not_saved(built):
+    with Desk(built.out) as desk:
+        for gold in ["267", "267.0", "see the solution", "I don't know", "x" * 40_000]:
+            with pytest.raises(passband.PassbandError):
+                desk.verdict(desk.queue.items["hard"], "wrong_gold", gold)
+
+
+def test_no_verdict_overrules_another_reviewers_unnoticed(built, caplog):
+    with Desk(built.out, reviewer="second") as desk:
+        mine = desk.verdict(desk.queue.items["wrong"], "hard")
+        built.say("wrong", "wrong_gold", "9/10")
+        with pytest.raises(passband.PassbandError, match="first's verdict, “wrong reference → 9/10”"):
+            desk.save([mine], seen=[])
+        desk.save([mine])
+    assert "wrong: the new verdict replaces first's verdict" in caplog.text
 
 
 def test_a_choice_is_corrected_to_one_of_its_letters(world):

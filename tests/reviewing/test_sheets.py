@@ -91,7 +91,7 @@ def test_verdicts_come_back_with_golds_as_typed_and_only_once(world, export, rev
         "outside",
         "inside",
     )
-    assert "Saved 0 new" in review("--import", path, "--reviewer", "inside").err
+    assert "Saved 0 new" in review("--import", path, "--reviewer", "another").err
     world.build()
     assert [world.rows()[f"00{n}"]["gold"] for n in range(len(golds))] == golds
     assert "Saved 0 new" in review("--import", path, "--reviewer", "inside").err

@@ -237,7 +237,7 @@ class Loop:
         if any(sample.outcome is None for sample in stored):
             rollouts = self._ledger.rollouts(entry, ask.start, stop)
             self._judge_all(job, [(s.sample, rollouts[s.sample]) for s in stored if s.outcome is None])
-        for sample, tokens, outcome, _, reward in stored:
+        for sample, tokens, outcome, _, reward, _ in stored:
             if outcome:
                 self._note(job, sample, tokens, outcome, reward)
         return None

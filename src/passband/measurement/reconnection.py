@@ -111,6 +111,16 @@ class Reconnection:
         self._connection = connection
         return connection
 
+    def forget_server(self) -> bool:
+        """After a failure, have the next `connect` meet the server afresh. Returns whether another try is cheap.
+
+        A connection notices that its server is back only while it is in use. A model that is loaded here stays.
+        """
+        if self._settings.endpoint:
+            self._connection = None
+            self._open.close()
+        return not self.loads_a_model or self._connection is not None
+
     def stalled(self) -> list[str]:
         """The endpoints that give not one token in a short while. A build would wait minutes to call that a hang."""
         connection = self.connect()

@@ -117,7 +117,7 @@ class Folder:
         prompt = self._find(row)
         rollouts = {} if prompt is None else self.ledger.rollouts(prompt)
         verdicts = {
-            s.sample: Verdict(s.outcome, s.answer, partial=s.reward * (s.outcome != "solved"))
+            s.sample: Verdict(s.outcome, s.answer, s.reason, partial=s.reward * (s.outcome != "solved"))
             for s in self.samples(row)
             if s.outcome
         }

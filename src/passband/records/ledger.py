@@ -17,7 +17,7 @@ from passband.types import Episode, Outcome, Rollout, Verdict
 
 FILE = "ledger.sqlite"
 _LONGEST_ANSWER = 500
-"""Characters of an answer that are kept for display. Not tuned; the rollout holds the whole of it."""
+"""Characters of an answer, or of a reason, that are kept for display. Not tuned; the rollout holds the whole of it."""
 _REWARD = "coalesce(v.reward, v.outcome = 'solved')"
 
 
@@ -29,6 +29,8 @@ class StoredSample(NamedTuple):
     outcome: Outcome | None
     answer: str | None
     reward: float
+    reason: str = ""
+    """Why it was rejected. Empty if it is solved or cut off, and in a verdict of format 1."""
 
 
 class StoredRun(NamedTuple):
@@ -50,7 +52,7 @@ class Ledger:
         self._errors = ExplainedErrors(path)
         self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
         self._rollouts: list[tuple[int, int, Sequence[Rollout], int, int]] = []
-        self._verdicts: list[tuple[int, int, int, Outcome, str | None, float | None]] = []
+        self._verdicts: list[tuple[int, int, int, Outcome, str | None, float | None, str | None]] = []
         with self._errors:
             self._db = connect(path, write)
         self.reuses = bool(self.query("SELECT 1 FROM reused LIMIT 1"))
@@ -164,13 +166,16 @@ class Ledger:
 
     def add_verdict(self, prompt: int, judge: int, sample: int, verdict: Verdict) -> None:
         partial = None if verdict.outcome == "solved" else verdict.partial or None
-        self._verdicts.append((prompt, judge, sample, verdict.outcome, _shortened(verdict.answer), partial))
+        reason = None if verdict.outcome in ("solved", "truncated") else _shortened(verdict.reason)
+        self._verdicts.append(
+            (prompt, judge, sample, verdict.outcome, _shortened(verdict.answer), partial, reason)
+        )
 
     def samples(self, prompt: int, judge: int, start: int, stop: int) -> list[StoredSample]:
         """The stored ones among these samples, in order."""
         query = f"""
-            SELECT r.sample, r.tokens, v.outcome, v.answer, coalesce({_REWARD}, 0) FROM rollouts r
-            LEFT JOIN verdicts v ON v.prompt = r.prompt AND v.judge = ? AND v.sample = r.sample
+            SELECT r.sample, r.tokens, v.outcome, v.answer, coalesce({_REWARD}, 0), coalesce(v.reason, '')
+            FROM rollouts r LEFT JOIN verdicts v ON v.prompt = r.prompt AND v.judge = ? AND v.sample = r.sample
             WHERE r.prompt = ? AND r.sample >= ? AND r.sample < ? ORDER BY r.sample"""
         return list(map(StoredSample._make, self.query(query, (judge, prompt, start, stop))))
 
@@ -282,7 +287,7 @@ class Ledger:
         if transcripts:
             query = "UPDATE rollouts SET reward = ?, stop = ?, transcript = ? WHERE prompt = ? AND sample = ?"
             self._db.executemany(query, transcripts)
-        self._db.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?, ?)", verdicts)
+        self._db.executemany("INSERT OR IGNORE INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?)", verdicts)
 
 
 def _unpacked(reward: float | None, stop: Any, transcript: bytes | None) -> tuple[Any, ...]:

@@ -30,6 +30,7 @@ _ADDED: dict[str, dict[str, str]] = {
     },
     "verdicts": {
         "reward": "REAL",  # Partial credit. Without it the reward is 1 if the outcome is solved, else 0.
+        "reason": "TEXT",  # Why the verifier rejected a finished rollout.
     },
 }
 """By table, the columns that format 2 adds, with their types. They are NULL in the rows of format 1."""

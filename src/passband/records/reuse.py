@@ -66,8 +66,8 @@ def take_over(ledger: Ledger, prompt: int, earlier: Earlier, how: How, tokens: i
 def copy_verdicts(ledger: Ledger, prompt: int) -> None:
     """A whole rollout keeps its verdicts, which may have been paid for too."""
     query = """
-        INSERT OR IGNORE INTO verdicts (prompt, judge, sample, outcome, answer, reward)
-        SELECT u.prompt, judge, v.sample, outcome, answer, reward FROM reused u
+        INSERT OR IGNORE INTO verdicts (prompt, judge, sample, outcome, answer, reward, reason)
+        SELECT u.prompt, judge, v.sample, outcome, answer, reward, reason FROM reused u
         JOIN verdicts v ON v.prompt = u.source AND v.sample = u.sample WHERE u.prompt = ? AND how = 'whole'"""
     ledger.query(query, (prompt,))
 

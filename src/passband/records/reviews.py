@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
@@ -56,6 +56,10 @@ class Review(Event):
     """The ledger's key of the verdicts that were shown."""
     conflict: bool = False
     """Copies of the prompt had other golds."""
+
+    def agrees_with(self, other: "Review") -> bool:
+        """Whether a build would do the same with either."""
+        return (self.verdict, self.corrected_gold) == (other.verdict, other.corrected_gold)
 
 
 class Undo(Event):
@@ -134,10 +138,15 @@ class Reviews:
                 self._read += len(line)
                 self._lines += line.endswith(b"\n")
 
-    def add(self, events: Iterable[Event]) -> None:
-        """Save those that are new, and return once they are on the disk. If that fails, none is saved."""
+    def add(self, events: Iterable[Event], check: Callable[[], None] | None = None) -> None:
+        """Save those that are new, and return once they are on the disk. If that fails, none is saved.
+
+        `check` may raise to refuse them. It sees every line so far, and no other process can add one meanwhile.
+        """
         with FileLock(self.path.with_name(f".{FILE}.lock")):
             self.refresh()
+            if check:
+                check()
             known = {event.serial for event in self._events}
             new = {event.serial: event for event in events if event.serial not in known}
             if new:

@@ -1,11 +1,14 @@
 """Verifiers against the reviewers' verdicts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from passband._support.logging import log
+from passband._support.wording import counted
 from passband.errors import PassbandError
 from passband.recipe import Verifying
 from passband.records.keys import judge_key
+from passband.records.reviews import Review
 from passband.reviewing.desk import Desk
 from passband.reviewing.queue import Item
 from passband.verifiers import Judge
@@ -36,16 +39,20 @@ class Agreement:
 
 def compare(desk: Desk, verifiers: Sequence[str]) -> list[Agreement]:
     """Judge the stored rollouts of the reviewed prompts again with each verifier."""
-    reviewed = [(item, reviews[0]) for item in desk.queue.ranked() if (reviews := desk.reviews_of(item))]
-    # A verdict speaks of the rollouts' verdicts as they were shown, which a rebuild may have replaced.
-    labelled = [
-        (item, review.verdict)
-        for item, review in reviewed
-        if review.verdict in ("hard", "verifier_failure") and item.groups and review.judge == item.judge
-    ]
+    labelled, unseen = [], 0
+    for item in desk.queue.ranked():
+        # Not `reviews_of`: a verifier failure that another verifier has since mended is still a fair test.
+        review = next((r for r in desk.reviews.get(item.id, ()) if desk.is_about(r, item)), None)
+        if review and review.verdict in ("hard", "verifier_failure") and item.groups:
+            if shown := _shown(desk, item, review):
+                labelled.append((item, review, shown))
+            else:
+                unseen += 1
+    if unseen:
+        log.warning("Left out: %s whose review was of another build's rollouts.", counted(unseen, "prompt"))
     if not labelled:
         raise PassbandError(
-            "There is nothing to compare with: no prompt was found sound, or misjudged, under this build's verifier. "
+            "There is nothing to compare with: no prompt was found sound, or misjudged, on this build's rollouts. "
             "Review some first."
         )
     settings = desk.folder.provenance.recipe.model_dump(include=set(Verifying.model_fields))
@@ -53,9 +60,9 @@ def compare(desk: Desk, verifiers: Sequence[str]) -> list[Agreement]:
     for name in verifiers:
         result = Agreement(name)
         with Judge(Verifying.of(**settings | {"verifier": name})) as judge:
-            for item, verdict in labelled:
-                changes = _changes(desk, item, judge)
-                if verdict == "hard":
+            for item, review, shown in labelled:
+                changes = _changes(desk, item, review, shown, judge)
+                if review.verdict == "hard":
                     result.sound += 1
                     result.contradicted += [item.id] * changes
                 else:
@@ -65,12 +72,19 @@ def compare(desk: Desk, verifiers: Sequence[str]) -> list[Agreement]:
     return results
 
 
-def _changes(desk: Desk, item: Item, judge: Judge) -> bool:
-    prompt = desk.queue.prompt(item)
-    if judge.is_paid(prompt) and judge_key(judge.fingerprint(prompt)) == item.judge:
+def _shown(desk: Desk, item: Item, review: Review) -> dict[int, float]:
+    """By sample, the rewards that the reviewer saw. The ledger keeps them after a rebuild with another verifier."""
+    if review.judge == item.judge:
+        return {sample: group.reward for group in item.groups for sample in group.samples}
+    stored = desk.folder.ledger.samples(item.entry or 0, review.judge or 0, 0, 2**31)
+    return {each.sample: each.reward for each in stored if each.outcome}
+
+
+def _changes(desk: Desk, item: Item, review: Review, shown: dict[int, float], judge: Judge) -> bool:
+    prompt = replace(desk.queue.prompt(item), gold=review.corrected_gold or review.gold)
+    if judge.is_paid(prompt) and judge_key(judge.fingerprint(prompt)) == review.judge:
         return False
     return any(
-        judge.judge(prompt, desk.queue.rollout(item, sample)).reward != group.reward
-        for group in item.groups
-        for sample in group.samples
+        judge.judge(prompt, desk.queue.rollout(item, sample)).reward != reward
+        for sample, reward in shown.items()
     )

@@ -3,22 +3,24 @@
 import getpass
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any, Self
 
 from passband._support.logging import log
+from passband._support.wording import one_line
 from passband.building.framing import framing_of
 from passband.errors import PassbandError
 from passband.estimating import BUCKET_NAMES, counted, draws_of, findings_of
-from passband.pools import SourceLike, read_rows, screen
+from passband.pools import SourceLike, read_rows
 from passband.recipe import Verifying
 from passband.recipe.api_keys import judge_key_variable
 from passband.records.folder import Folder
 from passband.records.reviews import Draw, Finding, Review, Reviews, Undo, text_key
+from passband.reviewing.checking import check_correction
 from passband.reviewing.queue import Item, Queue
 from passband.reviewing.sampling import frame_of, sample_order
+from passband.reviewing.wording import said
 from passband.types import Bucket, Prompt
 from passband.verifiers import Judge
 
@@ -26,7 +28,7 @@ DEFAULT_SAMPLE_SIZE = 50
 """A judgement: it gives a share to within about 14 points, at 95% confidence."""
 
 LONGEST_ENTRY = 32_000
-"""Characters in a correction, a note or a name: about what a spreadsheet's cell holds."""
+"""Characters in a note or a name, and those that a correction may add: about what a spreadsheet's cell holds."""
 
 _DRAWN_AHEAD = 1000
 
@@ -43,6 +45,8 @@ class Desk:
         second_verifier: str | None = None, environment: Any = None,
     ) -> None:  # fmt: skip
         self.reviewer = reviewer or _user()
+        self.is_named = bool(reviewer)
+        """False where the name is only the login, which people may share."""
         self._path, self._allowed, self._second = path, verifier, second_verifier
         self.environment = environment
         self._open = ExitStack()
@@ -79,6 +83,13 @@ class Desk:
         """The verdicts that hold for a prompt, newest first. The newest is the one that a build applies."""
         return [review for review in self.reviews.get(item.id, ()) if self._holds(review, item)]
 
+    def is_about(self, review: Review, item: Item) -> bool:
+        """Whether the prompt still has the text and the source's gold that were reviewed."""
+        prompt = self.queue.prompt(item)
+        return review.gold == self.source_gold(item) and (
+            review.framing != self._framing(prompt) or review.text == text_key(prompt.prompt)
+        )
+
     def source_gold(self, item: Item) -> str:
         """The gold before any correction."""
         return self._applied[item.id].gold if item.id in self._applied else self.queue.prompt(item).gold
@@ -100,10 +111,12 @@ class Desk:
             "why": found.why,
             "doubt": round(found.doubt, 4),
             "bucket": item.bucket,
+            "domain": item.domain,
             "successes": item.successes,
             "rollouts": item.rollouts,
             "answers": [
                 {"answer": g.answer, "outcome": g.outcome, "reward": g.reward, "count": len(g)}
+                | ({"reason": g.reason} if g.reason else {})
                 for g in item.groups
             ],
             "gold": prompt.gold,
@@ -135,14 +148,16 @@ class Desk:
         corrected_gold, note, reviewer = (
             text.replace("\r\n", "\n").strip() for text in (corrected_gold, note, reviewer)
         )
-        if max(map(len, (corrected_gold, note, reviewer))) > LONGEST_ENTRY:
+        if max(len(corrected_gold) - len(prompt.gold), len(note), len(reviewer)) > LONGEST_ENTRY:
             raise PassbandError(f"An entry is longer than {LONGEST_ENTRY:,} characters. Shorten it.")
         if corrected_gold:
             if finding != "wrong_gold":
                 raise PassbandError(
                     "A correction goes only with “wrong reference”. Change the verdict, or clear it."
                 )
-            self._check(item, corrected_gold)
+            # A correction that a build has applied may be given again, as to add a note.
+            if not applied or corrected_gold != applied.corrected_gold:
+                self._check(item, corrected_gold)
         elif finding != "wrong_gold" and applied and applied.corrected_gold:
             # The reviewer was shown the corrected gold, so it stays.
             corrected_gold = applied.corrected_gold
@@ -153,17 +168,44 @@ class Desk:
             conflict=item.suspicion.suspect == "conflicting_gold" or any(r.conflict for r in self.reviews_of(item)),
         )  # fmt: skip
 
-    def save(self, reviews: Iterable[Review]) -> None:
-        self.store.add(reviews)
+    def save(self, reviews: Iterable[Review], *, seen: Collection[str] | None = None) -> None:
+        """Save all or none. Each that overrules another reviewer is named in a warning.
+
+        `seen` has the serials of the verdicts that the reviewer was shown. Then no other may be overruled.
+        """
+        reviews, overruled = list(reviews), []
+
+        def check() -> None:
+            self.refresh()
+            items = {
+                item.id: item for item in self.queue.fetch([r.id for r in reviews if r.id in self.reviews])
+            }
+            for review in reviews:
+                for held in self.reviews_of(items[review.id])[:1] if review.id in items else ():
+                    if held.agrees_with(review):
+                        continue
+                    theirs = (
+                        f"{one_line(held.reviewer, 40)}'s verdict, “{said(held, items[review.id].bucket)}”"
+                    )
+                    if seen is not None and held.serial not in seen:
+                        raise PassbandError(
+                            f"This problem got {theirs}, while you had it open. To replace it, give yours again."
+                        )
+                    if seen is None and held.reviewer != review.reviewer:
+                        overruled.append(f"{one_line(review.id, 60)}: the new verdict replaces {theirs}.")
+
+        self.store.add(reviews, check)
         self.refresh()
+        for line in overruled:
+            log.warning(line)
 
     def last(self) -> Review | None:
         """This reviewer's newest standing verdict."""
         return next((r for r in reversed(self.store.standing()) if r.reviewer == self.reviewer), None)
 
-    def undo(self, review: Review) -> None:
+    def undo(self, review: Review, reviewer: str = "") -> None:
         """Withdraw a verdict. An earlier one on the same prompt then holds again."""
-        self.store.add([Undo(undoes=review.serial, reviewer=self.reviewer)])
+        self.store.add([Undo(undoes=review.serial, reviewer=reviewer or self.reviewer)])
         self.refresh()
 
     def sample(
@@ -213,10 +255,8 @@ class Desk:
         return framing_of(self.queue.recipes[prompt.source])
 
     def _holds(self, review: Review, item: Item) -> bool:
-        prompt, applied, record = self.queue.prompt(item), self._applied.get(item.id), self.folder.provenance
-        if review.gold != self.source_gold(item):
-            return False
-        if review.framing == self._framing(prompt) and review.text != text_key(prompt.prompt):
+        applied, record = self._applied.get(item.id), self.folder.provenance
+        if not self.is_about(review, item):
             return False
         # The build saw the source's own text, and the verifier. If it passed over a fix, that fix has lapsed.
         is_fix = review.verdict != "hard" and review.corrected_gold != review.gold
@@ -227,22 +267,13 @@ class Desk:
 
     def _check(self, item: Item, gold: str) -> None:
         prompt = self.queue.prompt(item)
-        if gold == prompt.gold.strip():
+        if gold == prompt.gold.replace("\r\n", "\n").strip():
             raise PassbandError(
                 "That is the present reference. Give the right answer, or leave the correction empty."
             )
         if self.judge is None:
             raise PassbandError(f"A correction must be checked before it is saved. {self.no_judge}")
-        mended = replace(prompt, gold=gold)
-        if objection := screen(mended) or self.judge.screen(mended):
-            raise PassbandError(
-                f"The verifier cannot use that answer: {objection.detail}. Give only the final answer."
-            )
-        if self.judge.name_for(prompt) in ("choice", "code") and self.judge.name_for(
-            mended
-        ) != self.judge.name_for(prompt):
-            wanted = "the tests" if self.queue.is_code(prompt) else "the letter of one of the options"
-            raise PassbandError(f"The verifier cannot use that answer. Give {wanted}.")
+        check_correction(gold, prompt, self.judge, [group.answer for group in item.groups if group.answer])
 
     def _own_judge(self) -> Judge | None:
         record = self.folder.provenance

@@ -26,13 +26,13 @@ ATTEMPTS_PER_PROMPT = 3
 
 @flags_renamed({"--model": "--ask-model", "--endpoint": "--ask-endpoint", "--api-key-env": "--ask-key-env"})
 def ask_model(desk: Desk, items: Sequence[Item], settings: Serving) -> None:
-    """Note the model's answers to each prompt that it has not seen. A program has no answer to compare.
+    """Note the model's answers to each prompt that it has not seen. A program or an episode has none to compare.
 
     Its replies are rollouts like a policy's: the ledger keeps them, and those of a server gone bad are drawn again.
     """
     queue, model, home = desk.queue, settings.model or "", desk.store.path.parent
     unasked = [item for item in items if not (item.opinion and item.opinion.model == model)]
-    unasked = [item for item in unasked if not queue.is_code(queue.prompt(item))]
+    unasked = [item for item in unasked if queue.verifier(queue.prompt(item)) not in ("code", "environment")]
     if not unasked:
         return
     log.info("Asking %s about %s. Its opinions are model-labelled.", model, counted(len(unasked), "prompt"))

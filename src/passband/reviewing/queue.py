@@ -29,6 +29,7 @@ class Item:
     """The key of its verdicts in the ledger."""
     removal: Suspicion | None = None
     """Why the build removed it without a rollout, if it did."""
+    domain: str = ""
     entry: int | None = None
     """Its number in the ledger, if it is there."""
     counted: int = 0
@@ -86,11 +87,27 @@ class Queue:
         """The problem without what the recipe puts around it."""
         return unframed(prompt.prompt, self.recipes[prompt.source])
 
-    def is_code(self, prompt: Prompt) -> bool:
-        return self._names.name_for(prompt) == "code"
+    def verifier(self, prompt: Prompt) -> str:
+        return self._names.name_for(prompt)
 
     def rollout(self, item: Item, sample: int) -> Rollout:
         return self.folder.ledger.rollouts(item.entry or 0, sample, sample + 1)[sample]
+
+    def samples(self, item: Item, prompt: Prompt) -> list[StoredSample]:
+        """With the build's verdicts. A rollout that it did not judge, such as a top-up, is judged now, if free."""
+        ledger = self.folder.ledger
+        item.entry = item.entry or ledger.find(self.folder.provenance.key_of(prompt))
+        samples = ledger.samples(item.entry, item.judge or 0, 0, 2**31) if item.entry else []
+        for at, sample in enumerate(samples):
+            if sample.outcome is None and self._judge and not self._judge.is_paid(prompt):
+                verdict = self._judge.judge(prompt, self.rollout(item, sample.sample))
+                samples[at] = sample._replace(
+                    outcome=verdict.outcome,
+                    answer=verdict.answer,
+                    reward=verdict.reward,
+                    reason=verdict.reason,
+                )
+        return samples
 
     def fetch(self, ids: Collection[str]) -> list[Item]:
         """Those of these prompts that the build has, suspect or not."""
@@ -157,21 +174,25 @@ class Queue:
         if bucket == "removed":
             prompt = as_trained(prompt, self.recipes[prompt.source])
         item = Item(
-            prompt.id, bucket, self._judges.get(prompt.id), _mendable(row), counted=row.get("counted", 0)
+            prompt.id,
+            bucket,
+            self._judges.get(prompt.id),
+            _mendable(row),
+            prompt.domain,
+            counted=row.get("counted", 0),
         )
         self._assess(item, prompt)
         return item, prompt
 
     def _assess(self, item: Item, prompt: Prompt) -> None:
-        verifier, opinion = self._names.name_for(prompt), self._opinions.get(item.id)
-        code, choice = verifier == "code", verifier == "choice"
+        verifier, opinion = self.verifier(prompt), self._opinions.get(item.id)
         item.opinion = opinion if opinion and opinion.text == text_key(prompt.prompt) else None
-        item.groups = grouped(self._samples(item, prompt), answers=not code)
-        if not code and verifier != "environment":
-            self._triage.read_again(prompt, item.groups, lambda sample: self.rollout(item, sample))
-        found = self._triage.suspicion(
-            prompt.gold, self.question(prompt), item.groups, item.opinion, choice=choice
+        item.groups = grouped(
+            self.samples(item, prompt), answers=verifier != "code", reasons=verifier != "judge"
         )
+        if verifier not in ("code", "environment"):
+            self._triage.read_again(prompt, item.groups, lambda sample: self.rollout(item, sample))
+        found = self._triage.suspicion(prompt, self.question(prompt), item.groups, item.opinion, verifier)
         if found.suspect == "none" and item.id in self._flags:
             found = found._replace(
                 suspect="flagged", why=f"It was put in the queue from {self._flags[item.id]}."
@@ -180,19 +201,6 @@ class Queue:
             note = f"It was placed on imported counts of {item.counted} rollouts, which have no text to show."
             found = found._replace(why=f"{found.why} {note}".lstrip())
         item.suspicion = item.removal or found
-
-    def _samples(self, item: Item, prompt: Prompt) -> list[StoredSample]:
-        """With the build's verdicts. A rollout that it did not judge, such as a top-up, is judged now, if free."""
-        ledger = self.folder.ledger
-        item.entry = item.entry or ledger.find(self.folder.provenance.key_of(prompt))
-        samples = ledger.samples(item.entry, item.judge or 0, 0, 2**31) if item.entry else []
-        for at, sample in enumerate(samples):
-            if sample.outcome is None and self._judge and not self._judge.is_paid(prompt):
-                verdict = self._judge.judge(prompt, self.rollout(item, sample.sample))
-                samples[at] = sample._replace(
-                    outcome=verdict.outcome, answer=verdict.answer, reward=verdict.reward
-                )
-        return samples
 
 
 def _mendable(row: Row) -> Suspicion | None:

@@ -11,12 +11,14 @@ from passband._support.files import replacing
 from passband.errors import PassbandError
 from passband.estimating import label
 from passband.pools import read_rows
+from passband.pools.images import urls_in
 from passband.pools.names import folded
 from passband.recipe import Source
 from passband.records.reviews import FINDINGS, Finding, Review, text_key
 from passband.reviewing.desk import LONGEST_ENTRY, Desk
 from passband.reviewing.queue import Item
-from passband.reviewing.wording import marked
+from passband.reviewing.wording import marked, telling
+from passband.triage.evidence import AnswerGroup
 from passband.triage.suspicion import majority
 
 # Each column's width, and what the workbook tells a reviewer about it.
@@ -38,6 +40,7 @@ _COLUMNS = {
     "note": (30, "Anything that others should know."),
     "reviewer": (16, "Your name."),
     "check": (20, "Ties the row to its problem. Leave it as it is."),
+    "domain": (16, ""),
 }
 _CHOICES = (label("hard"), label("hard", "prompts"), *map(label, FINDINGS[1:]))
 _SPELLINGS: dict[str, Finding] = {
@@ -91,10 +94,13 @@ def import_sheet(desk: Desk, path: Path) -> list[Review]:
     filled = {n: row for n, row in enumerate(rows, 1) if row.get("verdict") or row.get("correctedanswer")}
     items = _items(desk, list(filled.values()))
     reviews: dict[str, Review] = {}
+    new: dict[str, Review] = {}
     problems = []
     for (number, row), item in zip(filled.items(), items, strict=True):
         try:
-            review = _review(desk, row, item, typed_as_text=path.suffix.lower() == ".xlsx")
+            review, is_new = _review(desk, row, item, typed_as_text=path.suffix.lower() == ".xlsx")
+            if is_new:
+                new[review.id] = review
             if _said(reviews.setdefault(review.id, review)) != _said(review):
                 raise PassbandError("An earlier row gives this problem another verdict. Keep one.")
         except PassbandError as error:
@@ -104,13 +110,12 @@ def import_sheet(desk: Desk, path: Path) -> list[Review]:
         raise PassbandError(
             "\n".join([f"Nothing was imported from {path}:", *problems[:_PROBLEMS_LISTED], *more])
         )
-    new = [r for r in reviews.values() if _said(r) not in map(_said, desk.reviews_of(desk.queue.items[r.id]))]
-    desk.save(new)
-    return new
+    desk.save(new.values())
+    return list(new.values())
 
 
 def _said(review: Review) -> tuple[object, ...]:
-    return review.verdict, review.corrected_gold, review.note, review.reviewer
+    return review.verdict, review.corrected_gold, review.note
 
 
 def _check(desk: Desk, item: Item) -> str:
@@ -126,11 +131,7 @@ def _id_key(id: str) -> str:
 
 def _cells(desk: Desk, item: Item) -> list[str]:
     prompt = desk.queue.prompt(item)
-    answers = [
-        f"{len(group)} × {group.answer or marked(group)}"
-        + f" ({marked(group)})" * (group.reward > 0 and group.answer is not None)
-        for group in item.groups[:_ANSWERS_LISTED]
-    ]
+    answers = [_answer(group, desk.queue.verifier(prompt)) for group in item.groups[:_ANSWERS_LISTED]]
     if rest := item.groups[_ANSWERS_LISTED:]:
         answers.append(f"{sum(map(len, rest))} × others")
     answers.insert(0, f"Of {item.rollouts} attempts:" if item.rollouts else "No attempts")
@@ -140,7 +141,7 @@ def _cells(desk: Desk, item: Item) -> list[str]:
         why += f"\nModel-labelled: {item.opinion.model} answers {said}"
     cells = [
         item.id,
-        desk.queue.question(prompt),
+        "\n".join([desk.queue.question(prompt), *(f"[Image: {url}]" for url in urls_in(prompt.prompt))]),
         prompt.gold,
         "\n".join(answers),
         why.strip(),
@@ -153,7 +154,14 @@ def _cells(desk: Desk, item: Item) -> list[str]:
     return [
         *(c if len(c) <= LONGEST_ENTRY else c[: LONGEST_ENTRY - 100] + cut for c in cells),
         _check(desk, item),
+        item.domain[:LONGEST_ENTRY],
     ]
+
+
+def _answer(group: AnswerGroup, verifier: str) -> str:
+    outcome = marked(group, verifier)
+    remarks = "; ".join(filter(None, [outcome * bool(group.reward and group.answer), telling(group.reason)]))
+    return f"{len(group)} × {group.answer or outcome}" + f" ({remarks})" * bool(remarks)
 
 
 def _write_csv(file: IO[bytes], rows: Iterator[list[str]]) -> None:
@@ -237,7 +245,10 @@ def _items(desk: Desk, rows: Sequence[Mapping[str, str]]) -> list[Item | None]:
     return [desk.queue.items.get(id) for id in ids]
 
 
-def _review(desk: Desk, row: Mapping[str, str], item: Item | None, *, typed_as_text: bool) -> Review:
+def _review(
+    desk: Desk, row: Mapping[str, str], item: Item | None, *, typed_as_text: bool
+) -> tuple[Review, bool]:
+    """The row's verdict, and whether it is new. Who imports a row is no part of what it says."""
     if item is None:
         raise PassbandError("This build has no such prompt. Import into the build that the sheet came from.")
     if row.get("check") and row["check"].lower() != _check(desk, item):
@@ -264,9 +275,11 @@ def _review(desk: Desk, row: Mapping[str, str], item: Item | None, *, typed_as_t
             f"The spreadsheet seems to have retyped the corrected answer as {gold}. "
             "Type it again with an apostrophe in front, as in '1/2."
         )
-    gold = _unquoted(gold)
-    known = [r for r in desk.reviews_of(item) if (r.verdict, r.corrected_gold) == (finding, gold)]
-    if known and gold == desk.queue.prompt(item).gold:
-        # This sheet was imported before, and a build has applied its correction since.
-        return known[0]
-    return desk.verdict(item, finding, gold, row.get("note", ""), row.get("reviewer", ""))
+    gold, note, reviewer = _unquoted(gold), row.get("note", "").replace("\r\n", "\n"), row.get("reviewer", "")
+    for known in desk.reviews_of(item):
+        # With any other verdict, a correction is one that a build had applied, and no cell holds it.
+        correction = known.corrected_gold if known.verdict == "wrong_gold" else None
+        same = (known.verdict, correction or "", known.note) == (finding, gold.replace("\r\n", "\n"), note)
+        if same and reviewer in ("", known.reviewer):
+            return known, False
+    return desk.verdict(item, finding, gold, note, reviewer), True

@@ -1,4 +1,4 @@
-"""A prompt's stored rollouts, grouped by their final answers."""
+"""A prompt's stored rollouts, grouped by their final answers, or else by the verifier's reasons."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _same = lru_cache(2**14)(same_answer)
 
 @dataclass(slots=True)
 class AnswerGroup:
-    """Rollouts with one outcome, one reward and, however it is written, one answer."""
+    """Rollouts with one outcome, one reward and, however it is written, one answer. Without an answer, one reason."""
 
     outcome: Outcome
     answer: str | None
@@ -24,6 +24,8 @@ class AnswerGroup:
     """Their total."""
     partial: float = 0.0
     """The partial credit of each."""
+    reason: str = ""
+    """Why the verifier rejected the first of them."""
     accepted: str | None = None
     """Why another reading takes these rejected rollouts for right, if one does."""
 
@@ -40,14 +42,16 @@ class AnswerGroup:
         return "solved" if self.reward > 0.5 else self.outcome
 
 
-def grouped(samples: Sequence[StoredSample], *, answers: bool) -> list[AnswerGroup]:
-    """Largest first. Without `answers`, as for programs, only outcomes and rewards are told apart."""
-    spellings: dict[tuple[Outcome, str | None, float], AnswerGroup] = {}
-    for sample, tokens, outcome, answer, reward in samples:
+def grouped(samples: Sequence[StoredSample], *, answers: bool, reasons: bool = True) -> list[AnswerGroup]:
+    """Largest first. Programs have no `answers` to compare, and a model as judge words no two `reasons` alike."""
+    spellings: dict[tuple[Outcome, str | None, float, str], AnswerGroup] = {}
+    for sample, tokens, outcome, answer, reward, reason in samples:
         if outcome is not None:
             answer = answer if answers and outcome in ("solved", "wrong") else None
+            reason = reason if reasons and outcome != "solved" else ""
             group = spellings.setdefault(
-                (outcome, answer, reward), AnswerGroup(outcome, answer, [], 0, reward % 1)
+                (outcome, answer, reward, "" if answer else reason),
+                AnswerGroup(outcome, answer, [], 0, reward % 1, reason),
             )
             group.samples.append(sample)
             group.tokens += tokens
@@ -60,7 +64,8 @@ def grouped(samples: Sequence[StoredSample], *, answers: bool) -> list[AnswerGro
         else:
             home.samples += group.samples
             home.tokens += group.tokens
-    return sorted((group for peers in groups.values() for group in peers), key=len, reverse=True)
+    found = [group for peers in groups.values() for group in peers]
+    return sorted(found, key=lambda group: (len(group), group.partial), reverse=True)
 
 
 def count(groups: Sequence[AnswerGroup], outcome: Outcome) -> int:

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from passband.records.reviews import Opinion
+from passband.text.messages import has_images
 from passband.triage.evidence import AnswerGroup, count
+from passband.triage.failed_tests import commonest_later_failure
 from passband.triage.figures import missing_figure
 from passband.types import Prompt, Rollout
 from passband.verifiers import Judge, lenient, same_answer
 
-Suspect: TypeAlias = Literal[
+SuspicionKind: TypeAlias = Literal[
     "wrong_gold", "verifier_failure", "conflicting_gold", "unverifiable", "missing_figure", "format", "truncation",
     "flagged", "none",
 ]  # fmt: skip
@@ -36,7 +38,7 @@ _OPINION_VOTES = 6
 
 
 class Suspicion(NamedTuple):
-    suspect: Suspect
+    suspect: SuspicionKind
     why: str
     """In words for a reviewer."""
     doubt: float = 0.0
@@ -76,13 +78,13 @@ class Triage:
 
     def suspicion(
         self,
-        gold: str,
+        prompt: Prompt,
         question: str,
         groups: Sequence[AnswerGroup],
         opinion: Opinion | None,
-        *,
-        choice: bool,
+        verifier: str,
     ) -> Suspicion:
+        gold, choice = prompt.gold, verifier == "choice"
         total, solved = sum(map(len, groups)), count(groups, "solved")
         rarely = solved <= RARE_PASS_RATE * total
         accepted = [group for group in groups if group.accepted]
@@ -111,7 +113,8 @@ class Triage:
         if accepted and (misjudged >= agreeing or not consensus):
             return _misjudged(accepted[0], total, doubt_of(solved, [misjudged], total))
         # A policy that nearly always gives one answer has probably not needed the figure.
-        if rarely and doubt < _OVERWHELMING_DOUBT and (pointer := missing_figure(question)):
+        may_lack_figure = rarely and doubt < _OVERWHELMING_DOUBT and not has_images(prompt.prompt)
+        if may_lack_figure and (pointer := missing_figure(question)):
             why = f"The statement says “{pointer}”, but holds no figure that the policy could read."
             return Suspicion("missing_figure", why, doubt)
         if consensus and (disputed or not advised):
@@ -121,12 +124,17 @@ class Triage:
             return Suspicion(
                 "wrong_gold", "A second model gives another answer (model-labelled).", doubt, advised
             )
+        if rarely and verifier == "code" and (broken := _broken_test(groups, gold)):
+            return broken
         if rarely and (cut := count(groups, "truncated")) and 4 * cut >= 3 * (total - solved):
             return Suspicion(
                 "truncation", f"{cut} of {total} attempts were cut off at the length limit.", doubt
             )
         if rarely and (mute := count(groups, "no_answer")) and 4 * (total - answered) >= 3 * (total - solved):
             why = f"{mute} of {total} attempts give no final answer in a form that the verifier reads."
+            if verifier == "environment":
+                why = f"{mute} of {total} episodes reached the limit on turns."
+                return Suspicion("truncation", why, doubt)
             return Suspicion("format", why, doubt)
         return Suspicion("none", "", doubt)
 
@@ -157,6 +165,16 @@ def majority(answers: Sequence[str | None]) -> str | None:
         if 2 * sum(other is not None and same_answer(answer, other) for other in answers) > len(answers):
             return answer
     return None
+
+
+def _broken_test(groups: Sequence[AnswerGroup], gold: str) -> Suspicion | None:
+    """A hard edge case looks the same, so the doubt is that of a vote among options."""
+    test, failing = commonest_later_failure(groups, gold) or (None, 0)
+    total = sum(map(len, groups))
+    if test is None or failing < 2 or 4 * failing < 3 * total:
+        return None
+    why = f"{failing} of {total} attempts pass the tests before {test.place}, and fail there."
+    return Suspicion("wrong_gold", why, doubt_of(count(groups, "solved"), [failing], total, choice=True))
 
 
 def _misjudged(group: AnswerGroup, total: int, doubt: float) -> Suspicion:

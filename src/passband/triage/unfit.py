@@ -55,7 +55,7 @@ class Unfit:
             return False
         self._triage.read_again(prompt, groups, self._folder.stored(row).__getitem__)
         question = question_of(prompt.prompt)
-        found = self._triage.suspicion(prompt.gold, question, groups, None, choice=verifier == "choice")
+        found = self._triage.suspicion(prompt, question, groups, None, verifier)
         return found.suspect == "wrong_gold" and found.rank[0] < 0
 
     @cached_property

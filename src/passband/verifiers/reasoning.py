@@ -20,11 +20,7 @@ _NEARLY_ALL = 0.95
 
 def after_reasoning(response: str, *, required: bool = False) -> str | None:
     """What follows the reasoning block, or None if that block is unfinished."""
-    # Looking for one character is many times faster than looking for a word.
-    if "K" in response and "THINK]" in response:
-        response = response.replace("[THINK]", "<think>").replace("[/THINK]", "</think>")
-    if response.startswith("analysis"):  # gpt-oss, decoded without its special tokens
-        response = response.replace("assistantfinal", "</think>", 1)
+    response = _with_usual_tags(response)
     if "<" not in response:
         return None if required else response
     start, unfinished = 0, required
@@ -33,6 +29,22 @@ def after_reasoning(response: str, *, required: bool = False) -> str | None:
     if unfinished:
         return None
     return _SPECIAL_TOKEN.sub("", rest) if "<" in (rest := response[start:]) else rest
+
+
+def split_reasoning(response: str, *, required: bool = False) -> tuple[str, str | None]:
+    """The reasoning without its tags, and what `after_reasoning` gives."""
+    reply = after_reasoning(response, required=required)
+    *thoughts, last = _THOUGHT.sub("\0", _with_usual_tags(response).replace("\0", "")).split("\0")
+    return "\n\n".join(filter(None, map(str.strip, [*thoughts, last * (reply is None)]))), reply
+
+
+def _with_usual_tags(response: str) -> str:
+    # Looking for one character is many times faster than looking for a word.
+    if "K" in response and "THINK]" in response:
+        response = response.replace("[THINK]", "<think>").replace("[/THINK]", "</think>")
+    if response.startswith("analysis"):  # gpt-oss, decoded without its special tokens
+        response = response.replace("assistantfinal", "</think>", 1)
+    return response
 
 
 def opens_reasoning(prompt: str) -> bool:

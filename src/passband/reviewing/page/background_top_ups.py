@@ -12,7 +12,8 @@ from passband.errors import PassbandError
 from passband.reviewing.top_ups import TopUps, no_top_ups
 from passband.types import Prompt
 
-_SECONDS_BETWEEN_TRIES = 60
+_SECONDS_BETWEEN_TRIES = 5.0
+"""A judgement. Asking a server that is down costs one refused connection."""
 
 
 class BackgroundTopUps:
@@ -20,21 +21,19 @@ class BackgroundTopUps:
 
     def __init__(self, top_ups: TopUps | None, done: Callable[[list[str]], None]) -> None:
         self.trouble = "" if top_ups else "Top-ups are turned off."
-        """Why no more rollouts are drawn, if they are not."""
+        """Why the last try failed, if it did."""
         self.busy: set[str] = set()
         self._top_ups, self._done = top_ups, done
-        self._tried: set[str] = set()
+        self._drawn: set[str] = set()
         self._batches: SimpleQueue[Sequence[Prompt]] = SimpleQueue()
         self._thread = threading.Thread(target=self._work, name="passband-top-ups")
-        self._closed, self._retry_at = False, math.inf
+        self._closed, self._paused_until = False, -math.inf if top_ups else math.inf
         self._thread.start()
 
     def want(self, prompts: Sequence[Prompt]) -> None:
-        if time.monotonic() > self._retry_at:
-            # The server may be back, or the build that held the folder may have ended.
-            self.trouble, self._retry_at, self._tried = "", math.inf, set(self.busy)
-        if not self.trouble and (new := [prompt for prompt in prompts if prompt.id not in self._tried]):
-            self._tried.update(prompt.id for prompt in new)
+        """An open page keeps asking, so top-ups resume once the server is back or a build has left the folder."""
+        new = [prompt for prompt in prompts if prompt.id not in self._drawn and prompt.id not in self.busy]
+        if new and time.monotonic() >= self._paused_until:
             self.busy.update(prompt.id for prompt in new)
             self._batches.put(new)
 
@@ -50,17 +49,18 @@ class BackgroundTopUps:
     def _work(self) -> None:
         if self._top_ups is None:
             return
-        told = ""
         with self._top_ups as top_ups:
             while (batch := self._batches.get()) and not self._closed:
                 try:
-                    if not self.trouble:
+                    if time.monotonic() >= self._paused_until:
                         top_ups.draw(batch)
+                        self.trouble = ""
+                        self._drawn.update(prompt.id for prompt in batch)
                 except (PassbandError, OSError) as error:
-                    self.trouble, self._retry_at = str(error), time.monotonic() + _SECONDS_BETWEEN_TRIES
-                    if self.trouble != told:
+                    if not self.trouble:
                         log.info(no_top_ups(error))
-                    told = self.trouble
+                    pause = _SECONDS_BETWEEN_TRIES if top_ups.forget_server() else math.inf
+                    self._paused_until, self.trouble = time.monotonic() + pause, str(error)
                 except CancelledError:
                     return
                 self._done([prompt.id for prompt in batch])
