@@ -5,7 +5,10 @@ from importlib.resources import files
 
 import pytest
 
+from passband.reviewing import Desk
+from passband.reviewing.page import PageState, serving
 from passband.reviewing.page.markup import markdown
+from tests.reviewing.world import boxed, problems
 
 COLUMN = 320
 BOX = "(part) => ({...part.getBoundingClientRect().toJSON(), border: getComputedStyle(part).borderTopWidth})"
@@ -24,8 +27,20 @@ def boxes(browser):
         yield draw
 
 
-def test_a_bar_covers_all_its_digits(boxes):
-    bar, digits = boxes(r"$0.\overline{1331}$", ".overline", ".overline mn")
+def test_a_bar_covers_all_its_digits_on_the_served_page(world, browser):
+    """The bar is the stylesheet's, so this also fails if the page leaves that out or its policy blocks it."""
+    problem = r"Write $0.\overline{1331}$ as a fraction, given \[f(y) \not= \sqrt23 \binom52. \tag{1}\]"
+    world.use(problems() | {"bar": (problem, "5", boxed(r"\frac12"))}).build()
+    with (
+        Desk(world.out) as desk,
+        PageState(desk, top_up=False) as state,
+        serving(state) as address,
+        closing(browser.new_page()) as tab,
+    ):
+        tab.goto(f"{address}?id=bar")
+        bar, digits = (
+            tab.locator(f"#problem {part}").evaluate(BOX) for part in (".overline", ".overline mn")
+        )
     assert bar["border"] == "1px"
     assert bar["width"] >= digits["width"] > 0
 
