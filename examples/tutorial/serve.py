@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 from aiohttp import web
-from toy import CHECKPOINTS, Model, features, reply
+from toy import CHECKPOINTS, Model, reply
 
 load = cache(Model.load)
 
@@ -16,11 +16,9 @@ async def models(request):
 
 async def complete(request):
     asked = await request.json()
-    question, text = asked["messages"][-1]["content"], "I can only do sums."
-    if features(question) is not None:
-        rng = np.random.default_rng(asked.get("seed"))
-        (answer,) = load(asked["model"]).sample(question, 1, rng, asked.get("temperature", 1.0))
-        text = reply(answer)
+    question, rng = asked["messages"][-1]["content"], np.random.default_rng(asked.get("seed"))
+    (answer,) = load(asked["model"]).sample(question, 1, rng, asked.get("temperature", 1.0))
+    text = reply(answer)
     choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
     usage = {"completion_tokens": len(text.split())}
     return web.json_response({"model": asked["model"], "choices": [choice], "usage": usage})

@@ -14,13 +14,11 @@ CHECKPOINTS = Path("checkpoints")
 
 
 def features(question):
-    """One input for each digit and for the operation. None for a question that is not a sum."""
-    found = re.search(rf"(\d\d?) ({'|'.join(OPERATIONS)}) (\d\d?)", question)
-    if not found:
-        return None
-    a, operation, b = int(found[1]), OPERATIONS.index(found[2]), int(found[3])
+    """One input for each digit and for the operation. Any other question sets none, and gets a random guess."""
     inputs = np.zeros(INPUTS)
-    inputs[[a // 10, 10 + a % 10, 20 + b // 10, 30 + b % 10, 40 + operation]] = 1
+    if found := re.search(rf"(\d\d?) ({'|'.join(OPERATIONS)}) (\d\d?)", question):
+        a, operation, b = int(found[1]), OPERATIONS.index(found[2]), int(found[3])
+        inputs[[a // 10, 10 + a % 10, 20 + b // 10, 30 + b % 10, 40 + operation]] = 1
     return inputs
 
 
