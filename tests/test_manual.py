@@ -17,6 +17,7 @@ import pytest
 import passband
 from passband.cli import COMMANDS, main, parse
 from tests.building.lab import Lab, problems, write_rows
+from tests.python_page import python_page
 from tests.settings_page import settings_page
 
 ROOT = Path(__file__).parents[1]
@@ -99,6 +100,12 @@ def test_commands_parse(page):
 
 def test_the_settings_page_is_the_schema():
     assert (ROOT / "docs/settings.md").read_text() == settings_page(), "run: python -m tests.settings_page"
+
+
+def test_the_python_page_is_the_docstrings_of_every_public_name():
+    page = (ROOT / "docs/python.md").read_text()
+    assert page == python_page(), "run: python -m tests.python_page"
+    assert [name for name in passband.__all__ if f"### `{name}`" not in page] == []
 
 
 def test_help_imports_nothing_heavy():

@@ -165,11 +165,10 @@ def decontaminate(
     ray: str | None = None,
     **settings: Unpack[DecontaminateKeywords],
 ) -> Decontaminated:
-    """Remove eval items, and then duplicates, from a pool.
+    """Remove eval items, and then duplicates, from a pool. The result has the `kept` and the `removed` rows.
 
-    `pool` and `eval` each take one source or a list of them. A source is a path, `hf:NAME`, a list of dicts or
-    of prompts as strings, an Arrow table or a Hugging Face dataset. With `out`, the result is also written to
-    that folder. `ray` is a cluster's address.
+    `pool` and `eval` each take one or a list of what `build` takes, or a list of prompts as strings. With `out`, the
+    result is also written to that folder. `ray` is a cluster's address.
     """
     if isinstance(encoder, str | os.PathLike):
         recipe, encoder = Decontaminating.of(encoder=os.fspath(encoder), **settings), None

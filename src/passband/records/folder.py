@@ -79,6 +79,7 @@ class Folder:
         self._open.__exit__(*error)
 
     def rows(self, bucket: Bucket) -> Iterator[dict[str, Any]]:
+        """The rows of one bucket: `prompts`, `reserve`, `never_solved`, `always_solved` or `removed`."""
         path = self.path / file_of(bucket)
         if path.name not in self.provenance.outputs:
             return
@@ -113,7 +114,11 @@ class Folder:
         return Decisions.load(self.ledger, self.provenance.decisions_sha256)
 
     def stored(self, row: Mapping[str, Any]) -> list[StoredRollout]:
-        """All of a row's rollouts in index order. There may be more than its placement rests on."""
+        """All of a row's rollouts, each with its `verdict` and `reward`, which are None if the build did not judge
+        it.
+
+        They are in index order. There may be more than the row's placement rests on.
+        """
         prompt = self._find(row)
         rollouts = {} if prompt is None else self.ledger.rollouts(prompt)
         verdicts = {

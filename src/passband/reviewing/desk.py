@@ -34,7 +34,7 @@ _DRAWN_AHEAD = 1000
 
 
 class Desk:
-    """Use it in a `with` block.
+    """Gives verdicts on a build's prompts from Python. Use it in a `with` block.
 
     The builder's own verifier is code, so it runs only if `verifier` names it. `second_verifier` looks again at
     rejected rollouts. Likewise, episodes are topped up only if `environment` gives the build's.
@@ -143,7 +143,7 @@ class Desk:
     def verdict(
         self, item: Item, finding: Finding, corrected_gold: str = "", note: str = "", reviewer: str = ""
     ) -> Review:
-        """A checked verdict, not yet saved."""
+        """Check a verdict on a prompt of `queue`, and return it for `save`."""
         prompt, applied = self.queue.prompt(item), self._applied.get(item.id)
         corrected_gold, note, reviewer = (
             text.replace("\r\n", "\n").strip() for text in (corrected_gold, note, reviewer)
@@ -169,7 +169,7 @@ class Desk:
         )  # fmt: skip
 
     def save(self, reviews: Iterable[Review], *, seen: Collection[str] | None = None) -> None:
-        """Save all or none. Each that overrules another reviewer is named in a warning.
+        """Save all these verdicts or none. Each that overrules another reviewer is named in a warning.
 
         `seen` has the serials of the verdicts that the reviewer was shown. Then no other may be overruled.
         """

@@ -27,9 +27,8 @@ def review(
 ) -> list[dict[str, Any]]:
     """A build's review queue, most suspect first: the rows that `passband review --list` prints.
 
-    `add` queues the prompts that rows with an `id` name, such as a selection. `policy` is the object that the
-    build was given, if it was given one, and draws the top-ups. `environment` gives the build's, by name or as the
-    object, and allows top-ups of episodes.
+    `add` takes rows with an `id`, such as a selection, and queues those prompts. For top-ups, give the `policy`
+    object or the `environment` that the build had, if it had one.
     """
     asked = Reviewing.of(**settings)
     desk = Desk(

@@ -249,10 +249,10 @@ def verify(
     verifier: str | Verifier | Callable[..., Any] | None = None,
     **settings: Unpack[VerifyKeywords],
 ) -> Verdict:
-    """Whether `response` gives `gold` as its final answer. The verdict is truthy if so, and says what it read.
+    """Judge whether `response` gives `gold` as its final answer. The `Verdict` is truthy if so.
 
-    `prompt` lets the verifier see a question's options and recognise an echo. `truncated` says that the response
-    was cut off.
+    `prompt` lets the verifier see a question's options, and recognise a response that only repeats it. `truncated`
+    says that the response was cut off.
     """
     if verifier is None or isinstance(verifier, str):
         judge = (

@@ -176,7 +176,7 @@ def compute_score(
     extra_info: Mapping[str, Any] | None = None,
     **reward_kwargs: Any,
 ) -> float:
-    """For verl's `custom_reward_function`. Its `reward_kwargs` may hold `Verifying` settings."""
+    """For verl's `custom_reward_function`. Its `reward_kwargs` may hold the verifier's settings."""
     return _reward(_verl_task(data_source, solution_str, ground_truth, extra_info, reward_kwargs))
 
 
@@ -200,7 +200,7 @@ def _verl_task(
 
 
 async def slime_reward(args: Any, sample: Any, **keywords: Any) -> float | list[float]:
-    """For slime's `--custom-rm-path`, which passes one sample or a list. `keywords` may hold `Verifying` settings."""
+    """For slime's `--custom-rm-path`, which passes one sample or a list. `keywords` may hold verifier settings."""
     if isinstance(sample, list):
         return list(await asyncio.gather(*(_slime_reward(each, keywords) for each in sample)))
     return await _slime_reward(sample, keywords)
@@ -233,7 +233,7 @@ def reward_func(
 ) -> dict[str, Any]:
     """For OpenRLHF's `remote_rm_url`. A label is the gold, or an object with `gold`, `verifier` and `verifying`.
 
-    `keywords` may hold `Verifying` settings.
+    `keywords` may hold the verifier's settings.
     """
     import torch
 
