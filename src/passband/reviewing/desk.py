@@ -191,7 +191,7 @@ class Desk:
                         raise PassbandError(
                             f"This problem got {theirs}, while you had it open. To replace it, give yours again."
                         )
-                    if seen is None and held.reviewer != review.reviewer:
+                    if seen is None and not (self.is_named and held.reviewer == review.reviewer):
                         overruled.append(f"{one_line(review.id, 60)}: the new verdict replaces {theirs}.")
 
         self.store.add(reviews, check)

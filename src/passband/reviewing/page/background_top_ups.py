@@ -12,8 +12,8 @@ from passband.errors import PassbandError
 from passband.reviewing.top_ups import TopUps, no_top_ups
 from passband.types import Prompt
 
-_SECONDS_BETWEEN_TRIES = 5.0
-"""A judgement. Asking a server that is down costs one refused connection."""
+_SECONDS_BETWEEN_TRIES = 10.0
+"""A judgement: about the time that a reviewer spends on an easy verdict."""
 
 
 class BackgroundTopUps:

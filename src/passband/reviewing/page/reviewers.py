@@ -17,6 +17,8 @@ class Reviewer:
     """Whether a person chose the name. A login may be shared, so it does not show whose a verdict is."""
     namesake: str = ""
     """The default name, if someone else already had it."""
+    left: str = ""
+    """The visit that they last left."""
     saved: set[str] = field(default_factory=set)
     """The serials of the verdicts that were given in this browser."""
 

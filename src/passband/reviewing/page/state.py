@@ -100,11 +100,15 @@ class PageState:
             if item is None and not key:
                 self.desk.refresh()  # A prompt that was given up a moment ago has its verdict by now.
                 item = self._next(view, after, taken)
-            key = key or secrets.token_urlsafe(8)
-            claims[reviewer.key] = Claim(item.id if item else None, reviewer.name, key)
+            # A renewal may arrive after its page was left.
+            held = claims.get(reviewer.key)
+            if not key or (held.visit == key if held else key != reviewer.left):
+                key = key or secrets.token_urlsafe(8)
+                claims[reviewer.key] = Claim(item.id if item else None, reviewer.name, key)
         return Visit(key, item, [claim.name for claim in others if item and claim.id == item.id], taken)
 
     def leave(self, reviewer: Reviewer, visit: str) -> None:
+        reviewer.left = visit
         with claims_in(self.desk.store.path.parent) as claims:
             if reviewer.key in claims and claims[reviewer.key].visit == visit:
                 del claims[reviewer.key]
