@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections import Counter
 from typing import Any, NamedTuple
 
 import orjson
@@ -67,6 +68,8 @@ class Endpoint:
         """A prompt that the server is known to answer."""
         self.varied = False
         """Whether `sampler` gave different samples."""
+        self.sampled = Counter[str]()
+        """The texts that `sampler` has given while the server was seen to sample."""
         self.hides_reasoning = description.server == UNKNOWN_SERVER
         """Whether a completion that is cut off may rightly have no text."""
         self.mixes_scripts = False

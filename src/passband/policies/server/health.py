@@ -9,7 +9,7 @@ import orjson
 from passband.errors import PromptTooLong
 from passband.policies.server.endpoint import Endpoint
 from passband.policies.server.http import Fault, backoff
-from passband.policies.server.signs import Sign, Suspect
+from passband.policies.server.signs import FEWEST_EQUAL_PROBES, Sign, Suspect, equal_probes_needed
 from passband.types import PolicyInput, Rollout
 
 GARBLED, GREEDY = "its completions are empty or garbled", "it gives one text whatever the seed"
@@ -17,8 +17,8 @@ GARBLED, GREEDY = "its completions are empty or garbled", "it gives one text wha
 _UNPROVEN_ROLLOUTS = 128
 """Rollouts after which the server is probed, if no two of one prompt have differed. That takes two short probes."""
 _UNPROVEN_AT_THE_END = 16
-_GARBLED_PROBES, _EQUAL_PROBES = 4, 16
-"""Probes in a row that show each fault."""
+_GARBLED_PROBES = 4
+"""Probes in a row that show that fault."""
 _REDRAWS = 8
 _SHORTEST_STRETCH = 4
 """Suspects in a row. Where seeds do not repeat a text, fewer cannot be told from the policy's own."""
@@ -198,12 +198,15 @@ class Health:
 
     async def _diagnose(self, endpoint: Endpoint) -> str | None:
         """What is wrong with the server right now, if anything."""
-        seen, sound = set(), False
-        for drawn in range(1, _EQUAL_PROBES + 1):
+        seen, texts, sound = set(), [], False
+        for drawn in range(1, equal_probes_needed(endpoint.sampled) + 1):
             rollout = await _probe(endpoint)
             seen.add(rollout[:3])
+            texts.append(rollout.text)
             sound = sound or not endpoint.garbled(rollout, endpoint.sampler.limit)
             if sound and (len(seen) > 1 or not endpoint.varied):
+                if not self.illness:
+                    endpoint.sampled.update(texts)
                 self._alert = False
                 return None
             self._alert = drawn > 1 and not self.illness
@@ -250,7 +253,7 @@ class Health:
                 1  # A fault may fall on these probes too, so one trial does not show that none do.
             )
             seeds: dict[str, int] = {}
-            for seed in range(2**31 - _EQUAL_PROBES, 2**31):
+            for seed in range(2**31 - FEWEST_EQUAL_PROBES, 2**31):
                 seeds.setdefault((await _probe(endpoint, seed)).text, seed)
                 if len(seeds) > 1:
                     again = [(await _probe(endpoint, s)).text for s in seeds.values()]

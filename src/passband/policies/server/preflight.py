@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -121,7 +122,7 @@ async def _check_sampling(endpoint: Endpoint, prompts: list[PolicyInput]) -> int
     at_once = min(PROBE_CHOICES, endpoint.throttle.capacity)
     # llama-server's usage counts one choice only, and Ollama has no `n`.
     use_n = at_once > 1 and found.server not in ("llama-server", "ollama")
-    texts: list[set[str]] = [set() for _ in prompts]
+    texts = [Counter[str]() for _ in prompts]
     lengths: list[set[int]] = [set() for _ in prompts]
     drawn, cut_off = [0] * len(prompts), set[bool]()
 
@@ -137,6 +138,7 @@ async def _check_sampling(endpoint: Endpoint, prompts: list[PolicyInput]) -> int
         lengths[place].update(rollout.tokens for rollout in answer.rollouts if count == 1)
         if not endpoint.varied and (varies(place) or not any(drawn)):
             endpoint.sampler, endpoint.varied = Probe(prompts[place], limit, fields), varies(place)
+            endpoint.sampled = texts[place]
         endpoint.hides_reasoning |= any(r.truncated and not r.text for r in answer.rollouts)
         endpoint.mixes_scripts |= any(mixes_scripts(r.text) for r in answer.rollouts)
         cut_off.update(rollout.truncated for rollout in answer.rollouts)

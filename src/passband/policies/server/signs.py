@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 from passband.types import PolicyInput, Rollout
@@ -21,6 +22,9 @@ FEWEST_TOKENS = 4
 _FIRST_THRESHOLD = 6.0
 _MISSED = 0.3
 """A bad server still gives some replies without the sign: greedy decoding on a GPU is not quite repeatable."""
+# These three are judgements too. Only a server that keeps giving one text is sent so many probes.
+FEWEST_EQUAL_PROBES, _MOST_EQUAL_PROBES = 16, 256
+_FALSE_ALARM = 1e-4
 
 
 def is_garbled(rollout: Rollout, limit: int | None, hides_reasoning: bool) -> bool:
@@ -42,6 +46,21 @@ def is_garbled(rollout: Rollout, limit: int | None, hides_reasoning: bool) -> bo
 def mixes_scripts(text: str) -> bool:
     """Tokens drawn at random from a vocabulary, as by damaged weights or caches, soon come from several scripts."""
     return not text.isascii() and len({found.lastgroup for found in _SCRIPT.finditer(text, 0, 256)}) > 1
+
+
+def equal_probes_needed(texts: Counter[str]) -> int:
+    """How many equal probes in a row show a greedy server, given the texts that it gave the probe when it sampled.
+
+    Let the commonest text have come c times in m. With a uniform prior on the chance that a probe repeats that text,
+    n more repeats have the chance prod_{k < n} (c + k) / (m + 1 + k). The run must bring this under `_FALSE_ALARM`.
+    It assumes independent probes.
+    """
+    commonest, drawn, chance = max(texts.values(), default=1), max(texts.total(), 1), 1.0
+    for repeats in range(1, _MOST_EQUAL_PROBES):
+        chance *= (commonest + repeats - 1) / (drawn + repeats)
+        if chance < _FALSE_ALARM:
+            return max(repeats + 1, FEWEST_EQUAL_PROBES)
+    return _MOST_EQUAL_PROBES
 
 
 @dataclass(slots=True)
