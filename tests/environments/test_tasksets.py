@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import socket
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,7 +10,10 @@ from pathlib import Path
 import pytest
 
 import passband
+from passband.cli import main
 from passband.errors import PassbandError
+from passband.reviewing import Desk
+from passband.reviewing.top_ups import TopUps
 from testbed.server import calling
 
 if not find_spec("verifiers") and not os.environ.get("CI"):
@@ -61,6 +65,33 @@ def test_a_taskset_supplies_its_tasks_and_is_played_against_the_users_endpoint(s
         assert episode.reward == bool(re.search(r"\{[68]\}", episode.text))
     assert len({request.seeds for request in store.server.log if "Double" in request.prompt}) == 8
     assert passband.audit(store.out) and passband.build(config=store.out).cost.rollouts == 0
+
+
+def test_a_folder_cannot_choose_to_run_its_stored_commands_on_this_machine(store, tmp_path, capfd, caplog):
+    caplog.set_level("INFO", "passband")
+    ran = tmp_path / "ran"
+    store.server.respond = lambda prompt, seed: (
+        calling("bash", command=f"touch {ran}; echo result=0") if "Double" in prompt and "result=" not in prompt
+        else f"Thought {seed}: \\boxed{{0}}"
+    )  # fmt: skip
+    passband.build(**store.settings(**ON_THIS_MACHINE, rollouts=2, band=(0, 1)))
+    ran.unlink()
+    audit = ["audit", str(store.out), "--environment", NAME]
+    with pytest.raises(SystemExit):
+        main(audit)
+    (flag,) = re.findall(r"--environment-options\S+", refusal := capfd.readouterr().out)
+    assert "no sandbox" in refusal
+    main(["review", *audit[1:], "--list"])
+    assert flag in caplog.text
+    main(["review", *audit[1:], "--list", flag.replace("subprocess", "docker")])
+    assert "with the build's environment options" in caplog.text
+    assert not ran.exists()
+
+    main([*audit, *shlex.split(flag)])
+    assert ran.exists() and "ok       stored episodes" in capfd.readouterr().out
+    nested = {"agent": {"runtime": {"type": "subprocess"}}}
+    with Desk(store.out, environment=NAME, environment_options=nested) as desk, TopUps(desk) as top_ups:
+        assert top_ups.connect().key == desk.folder.provenance.policy.key
 
 
 @pytest.mark.parametrize("options", [{}, {"agent.harness.id": "bash"}])

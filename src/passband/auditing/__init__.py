@@ -42,12 +42,13 @@ class Audit:
 
 @checks_keywords
 def audit(
-    path: str | os.PathLike[str], *, verifier: str | None = None, environment: Any = None, quick: bool = False
-) -> Audit:
+    path: str | os.PathLike[str], *, verifier: str | None = None, environment: Any = None,
+    environment_options: Mapping[str, Any] | None = None, quick: bool = False,
+) -> Audit:  # fmt: skip
     """Check a build's hashes, counts, placements and verdicts, without the policy. The result is truthy if all hold.
 
-    For safety, the build's own code runs only if you name it in `verifier` or `environment`. `quick` trusts the
-    stored verdicts and episodes.
+    For safety, the build's own code runs only if you name it in `verifier` or `environment`, and a taskset
+    needs its `environment_options` too. `quick` trusts the stored verdicts and episodes.
     """
     if not isinstance(verifier, str | None):
         raise PassbandError(
@@ -66,7 +67,7 @@ def audit(
             "placements and order are those that were recorded": partial(placements.check_record, folder),
             "the golds are those that were judged": partial(verdicts.check_golds, folder),
             "stored rollouts earn their verdicts": partial(verdicts.check_verdicts, folder, verifier, quick),
-            **episodes.checks_of(folder, environment, quick),
+            **episodes.checks_of(folder, environment, environment_options or {}, quick),
             **imports.checks_of(folder),
             "the rows are those of the pools": partial(sources.check_pools, folder),
             "no eval item is among the prompts": partial(sources.check_suites, folder),

@@ -1,7 +1,7 @@
 """Playing stored episodes again in their environment, with the policy's stored replies."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -21,19 +21,23 @@ from passband.types import Prompt, Rollout
 _ROUNDING = 1e-9
 
 
-def checks_of(folder: Audited, given: Any, quick: bool) -> dict[str, Callable[[], Iterator[str]]]:
+def checks_of(
+    folder: Audited, given: Any, options: Mapping[str, Any], quick: bool
+) -> dict[str, Callable[[], Iterator[str]]]:
     if not (facts := folder.provenance.environment):
         return {}
-    return {"stored episodes earn their rewards": partial(_check, folder, facts, given, quick)}
+    return {"stored episodes earn their rewards": partial(_check, folder, facts, given, options, quick)}
 
 
-def _check(folder: Audited, facts: EnvironmentFacts, given: Any, quick: bool) -> Iterator[str]:
+def _check(
+    folder: Audited, facts: EnvironmentFacts, given: Any, options: Mapping[str, Any], quick: bool
+) -> Iterator[str]:
     recipe = folder.provenance.recipe
     if quick:
         yield Unchecked("episodes were taken from the ledger: --quick was given")
         return
     try:
-        environment = hosted(reloaded(recipe, facts, given), recipe)
+        environment = hosted(reloaded(recipe, facts, given, options), recipe)
     except PassbandError as refusal:
         if given:
             raise

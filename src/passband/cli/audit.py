@@ -2,9 +2,10 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from passband.cli.options import SWITCH
+from passband.recipe.base import typed
 
 
 def audit(
@@ -13,6 +14,7 @@ def audit(
     *,
     verifier: str | None = None,
     environment: str | None = None,
+    environment_options: dict[str, Any] = {},  # noqa: B006
     quick: Annotated[bool, SWITCH] = False,
 ) -> None:
     """Recheck a prompt set against its provenance and ledger. Exits with 0 only if all holds.
@@ -25,12 +27,20 @@ def audit(
         Allow the build's own `module:function` to run. Separate several with commas.
     environment
         Allow the build's environment, tools and reward functions to run, and play the stored episodes again.
+    environment_options
+        Options in place of the build's. A `verifiers` taskset takes none from the folder.
     quick
         Take verdicts from the ledger, and do not judge the rollouts again.
     """
     from passband import auditing
 
-    result = auditing.audit(folder, verifier=verifier, environment=environment, quick=quick)
+    result = auditing.audit(
+        folder,
+        verifier=verifier,
+        environment=environment,
+        environment_options=typed(environment_options),
+        quick=quick,
+    )
     print(result)
     if not result:
         sys.exit(1)

@@ -1,13 +1,13 @@
 """passband build"""
 
-import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from passband.cli.options import given
 from passband.recipe import Acting, Building, Framing, Matching, Measuring, Reading, Serving, Verifying
+from passband.recipe.base import typed
 
 
 def build(
@@ -49,15 +49,5 @@ def build(
     if mix:
         settings["mix"] = mix
     for name in settings.keys() & {"chat_template_kwargs", "environment_options"}:
-        settings[name] = _typed(settings[name])
+        settings[name] = typed(settings[name])
     print(run(*pools, eval=eval, config=config, add=add, **settings))
-
-
-def _typed(value: Any) -> Any:
-    """A template would take the word `false` for true."""
-    if isinstance(value, dict):
-        return {name: _typed(each) for name, each in value.items()}
-    try:
-        return json.loads(value.lower() if value in ("True", "False") else value)
-    except (TypeError, ValueError):
-        return value

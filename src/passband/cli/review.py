@@ -10,6 +10,7 @@ from cyclopts import Parameter
 from passband._support.wording import counted
 from passband.cli.options import given
 from passband.errors import PassbandError
+from passband.recipe.base import typed
 from passband.reviewing.settings import Choosing, Gathering, Reviewing
 
 if TYPE_CHECKING:
@@ -81,6 +82,7 @@ def review(
         verifier=asked.verifier,
         second_verifier=asked.second_verifier,
         environment=asked.environment,
+        environment_options=typed(asked.environment_options),
     ) as desk:
         if add:
             _say(f"Queued {counted(desk.add(add), 'prompt')} of {add}.")

@@ -10,6 +10,7 @@ from typing import Any
 from passband._support.user_code import imported
 from passband.environments.base import EnvironmentFacts, Loaded
 from passband.environments.hosting import Host, Hosted, LocalHost, explained
+from passband.environments.options import flat, require_given
 from passband.environments.tools import ToolLoop
 from passband.environments.versions import version_of
 from passband.errors import PassbandError, require_extra
@@ -68,11 +69,12 @@ def hosted(loaded: Loaded, recipe: Recipe, host: Host | None = None) -> Hosted:
     return Hosted(loaded.facts, host or LocalHost(loaded, recipe.episode_timeout), in_flight)
 
 
-def reloaded(recipe: Recipe, facts: EnvironmentFacts, given: Any) -> Loaded:
+def reloaded(recipe: Recipe, facts: EnvironmentFacts, given: Any, options: Mapping[str, Any]) -> Loaded:
     """A finished build's environment. It is code, so it runs only if the caller gives it.
 
     `given` has the recipe's names, with commas between, or is the one name or object that the build had, or a
-    mapping such as `{"tools": [...], "reward_funcs": [...]}`.
+    mapping such as `{"tools": [...], "reward_funcs": [...]}`. `options` replace the build's. A taskset needs them
+    to be given.
     """
     named = {name: value for name in CODE if (value := getattr(recipe, name))}
     names = [name for value in named.values() for name in ([value] if isinstance(value, str) else value)]
@@ -90,7 +92,14 @@ def reloaded(recipe: Recipe, facts: EnvironmentFacts, given: Any) -> Loaded:
             else "it again from Python, as environment="
         )
         raise PassbandError(f"The environment {facts.name} is the builder's own code. To run it, pass {how}")
-    loaded = load(recipe.model_copy(update=dict.fromkeys(CODE, ())), objects)
+    recorded = recipe.environment_options
+    if isinstance(name := objects.get("environment"), str) and name.startswith(TASKSET):
+        require_given(name, recorded, options)
+    # The spelling of the options is part of an episode's key, so equal ones keep the build's.
+    chosen = options if options and flat(options) != flat(recorded) else recorded
+    loaded = load(
+        recipe.model_copy(update={**dict.fromkeys(CODE, ()), "environment_options": chosen}), objects
+    )
     if not loaded or (loaded.facts.name, loaded.facts.version) != (facts.name, facts.version):
         raise PassbandError(
             f"That is not the build's environment, which was {facts.name} at version {facts.version}."

@@ -26,6 +26,7 @@ from verifiers.v1.utils import loaders
 
 from passband.environments.conversation import Conversation
 from passband.environments.hosting import explained
+from passband.environments.options import flat
 from passband.environments.relay import Relay
 from passband.errors import EpisodeFailed, PassbandError
 from passband.types import Prompt, as_messages
@@ -44,9 +45,7 @@ class Taskset:
 
     def __init__(self, name: str, options: Mapping[str, Any], max_turns: int) -> None:
         self._name, self._relay, self._open = name, Relay(), AsyncExitStack()
-        self._chosen = dict(_flat(options))
-        # The command reads the harness `null` as JSON's null, for which the library would take `bash`.
-        self._chosen |= {k: "null" for k, v in self._chosen.items() if v is None and k.endswith("harness.id")}
+        self._chosen = flat(options)
         self._named = set(_paths(self._chosen))
         try:
             with _kept_local():
@@ -176,12 +175,6 @@ def _key(task: Any) -> str:
     return str(task.with_data(idx=None).hash)
 
 
-def _flat(options: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in options.items():
-        path = prefix + name.replace("-", "_")
-        yield from _flat(value, f"{path}.") if isinstance(value, Mapping) else [(path, value)]
-
-
 def _paths(options: Any, prefix: str = "") -> Iterator[str]:
     """Of every value that the options give, in lists too."""
     for name, value in options.items() if isinstance(options, Mapping) else enumerate(options):
@@ -190,9 +183,9 @@ def _paths(options: Any, prefix: str = "") -> Iterator[str]:
         )
 
 
-def _nested(flat: Mapping[str, Any]) -> dict[str, Any]:
+def _nested(dotted: Mapping[str, Any]) -> dict[str, Any]:
     tree: dict[str, Any] = {}
-    for path, value in flat.items():
+    for path, value in dotted.items():
         *parents, name = path.split(".")
         branch = tree
         for parent in parents:

@@ -1,7 +1,7 @@
 """Meeting a finished build's policy again, to draw more of the rollouts that the build would."""
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from itertools import compress
 from typing import Any, Self, TypeVar
@@ -25,6 +25,7 @@ _BUILDS_OWN = {f"--{name.replace('_', '-')}" for name in Recipe.model_fields} - 
     "--endpoint",
     "--verifier",
     "--environment",
+    "--environment-options",
 }
 BUILD_FLAGS = {flag: f"`build {flag}`" for flag in _BUILDS_OWN}
 """For `flags_renamed`. These are settled by the build's recipe, and only another build changes them."""
@@ -34,7 +35,7 @@ class Reconnection:
     """Use it in a `with` block. Nothing is contacted or loaded before `connect`.
 
     `endpoint` is where the server has moved to, and `policy` is the object that a build from Python was given.
-    `environment` allows the build's to run, as for `environments.loading.reloaded`.
+    `environment` and `environment_options` allow the build's to run, as for `environments.loading.reloaded`.
     """
 
     def __init__(
@@ -43,8 +44,9 @@ class Reconnection:
         endpoint: Sequence[str] = (),
         policy: Policy | None = None,
         environment: Any = None,
+        environment_options: Mapping[str, Any] | None = None,
     ) -> None:
-        self._environment = environment
+        self._environment, self._options = environment, environment_options or {}
         self._folder, self._policy, record = folder, policy, folder.provenance
         named = bool(endpoint) or policy is not None
         values = record.recipe.model_dump(include=set(Serving.model_fields))
@@ -82,7 +84,13 @@ class Reconnection:
                 "The build's policy was an object passed from Python. Pass it again, as policy=."
             )
         recipe, facts = self._folder.provenance.recipe, self._folder.provenance.environment
-        episodes = hosted(reloaded(recipe, facts, self._environment), recipe) if facts else None
+        episodes = (
+            hosted(reloaded(recipe, facts, self._environment, self._options), recipe) if facts else None
+        )
+        if episodes and episodes.facts.options != recipe.environment_options:
+            raise PassbandError(
+                f"New episodes must be played with the build's environment options: {recipe.environment_options}."
+            )
         with ExitStack() as stack:
             connection = stack.enter_context(Connection(self._settings, self._policy, hosted=episodes))
             try:

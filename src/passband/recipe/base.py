@@ -1,5 +1,6 @@
 """What every group of settings has in common."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -30,6 +31,16 @@ Several = Annotated[
 
 # What TOML and Python make of \boxed, \frac, \times, \text, \theta, \right and \approx in double quotes.
 _EATEN_LATEX = re.compile(r"[\x07\x08\x0c]|\t(imes|ext|heta)\b|\right")
+
+
+def typed(value: Any) -> Any:
+    """Keywords from a command line, with the types that JSON gives them. The word `false` would count as true."""
+    if isinstance(value, dict):
+        return {name: typed(each) for name, each in value.items()}
+    try:
+        return json.loads(value.lower() if value in ("True", "False") else value)
+    except (TypeError, ValueError):
+        return value
 
 
 def no_such_setting(name: str, known: Iterable[str]) -> str:

@@ -123,6 +123,7 @@ class ReviewKeywords(TypedDict, total=False):
     top_up: int | None
     endpoint: str | Sequence[str] | None
     verifier: str | None
+    environment_options: Mapping[str, Any]
     second_verifier: str | None
     ask_model: str | None
     ask_endpoint: str | None

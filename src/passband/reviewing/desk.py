@@ -3,7 +3,7 @@
 import getpass
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -37,18 +37,20 @@ class Desk:
     """Gives verdicts on a build's prompts from Python. Use it in a `with` block.
 
     The builder's own verifier is code, so it runs only if `verifier` names it. `second_verifier` looks again at
-    rejected rollouts. Likewise, episodes are topped up only if `environment` gives the build's.
+    rejected rollouts. Likewise, episodes are topped up only if `environment` gives the build's. A taskset needs
+    its `environment_options` too.
     """
 
     def __init__(
         self, path: str | os.PathLike[str], *, reviewer: str | None = None, verifier: str | None = None,
         second_verifier: str | None = None, environment: Any = None,
+        environment_options: Mapping[str, Any] | None = None,
     ) -> None:  # fmt: skip
         self.reviewer = reviewer or _user()
         self.is_named = bool(reviewer)
         """False where the name is only the login, which people may share."""
         self._path, self._allowed, self._second = path, verifier, second_verifier
-        self.environment = environment
+        self.environment, self.environment_options = environment, environment_options
         self._open = ExitStack()
 
     def __enter__(self) -> Self:

@@ -32,8 +32,9 @@ def review(
     """
     asked = Reviewing.of(**settings)
     desk = Desk(
-        folder, verifier=asked.verifier, second_verifier=asked.second_verifier, environment=environment
-    )
+        folder, verifier=asked.verifier, second_verifier=asked.second_verifier, environment=environment,
+        environment_options=asked.environment_options,
+    )  # fmt: skip
     with printed_notes(progress), desk:
         if add is not None:
             desk.add(add)

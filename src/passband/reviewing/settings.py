@@ -1,6 +1,6 @@
 """Which prompts are reviewed, and on what evidence."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -40,6 +40,8 @@ class Gathering(Settings):
     """Allow the build's own `module:function` to run. Separate several with commas."""
     environment: str | None = None
     """Allow the build's environment, tools and reward functions to run, for top-ups. Separate several with commas."""
+    environment_options: dict[str, Any] = Field(default_factory=dict)
+    """The build's options for a `verifiers` taskset, which takes none from the folder."""
     second_verifier: str | None = None
     """Another verifier to look at rejected rollouts, such as math-verify."""
     ask_model: str | None = None

@@ -83,7 +83,7 @@ class TopUps(Reconnection):
     """The build's policy and verifier, met at the first top-up."""
 
     def __init__(self, desk: Desk, *, endpoint: Sequence[str] = (), policy: Policy | None = None) -> None:
-        super().__init__(desk.folder, endpoint, policy, desk.environment)
+        super().__init__(desk.folder, endpoint, policy, desk.environment, desk.environment_options)
         self._desk = desk
 
     @flags_renamed(BUILD_FLAGS)
