@@ -127,6 +127,32 @@ def test_a_sheet_is_refused_for_a_problem_that_has_changed(world, export, review
         review("--import", path)
 
 
+def test_a_sheet_does_not_approve_a_correction_that_it_never_showed(world, export, review):
+    path = export(".xlsx")
+    world.say("wrong", "wrong_gold", "9/10")
+    world.build()
+    fill(path, {"wrong": {"verdict": "hard"}})
+    with pytest.raises(SystemExit, match="has been corrected since the export"):
+        review("--import", path)
+    fill(path, {"wrong": {"verdict": "wrong", "corrected answer": r"\frac{8}{9}"}})
+    review("--import", path)
+    world.build()
+    assert world.rows()["wrong"]["gold"] == r"\frac{8}{9}"
+
+
+def test_a_row_that_repeats_a_replaced_verdict_is_named(world, export, review, caplog):
+    path = export(".csv")
+    world.say("hard", "hard")
+    world.say("hard", "ambiguous", reviewer="second")
+    fill(path, {"hard": {"verdict": "hard"}})
+    review("--import", path)
+    assert "second's “ambiguous or incomplete” has replaced it" in caplog.text
+    assert standing(world)["hard"].verdict == "ambiguous"
+    fill(path, {"hard": {"note": "I checked again"}})
+    review("--import", path)
+    assert standing(world)["hard"].verdict == "hard"
+
+
 def test_an_id_that_a_spreadsheet_retyped_still_finds_its_prompt(world, export, review):
     path = export(".csv", AWKWARD)
     fill(path, {"001": {"id": "1", "verdict": "1"}})

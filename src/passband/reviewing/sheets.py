@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from passband._support.files import replacing
+from passband._support.logging import log
+from passband._support.wording import one_line
 from passband.errors import PassbandError
 from passband.estimating import label
 from passband.pools import read_rows
@@ -17,7 +19,7 @@ from passband.recipe import Source
 from passband.records.reviews import FINDINGS, Finding, Review, text_key
 from passband.reviewing.desk import LONGEST_ENTRY, Desk
 from passband.reviewing.queue import Item
-from passband.reviewing.wording import marked, telling
+from passband.reviewing.wording import marked, said, telling
 from passband.triage.evidence import AnswerGroup
 from passband.triage.suspicion import majority
 
@@ -101,7 +103,7 @@ def import_sheet(desk: Desk, path: Path) -> list[Review]:
             review, is_new = _review(desk, row, item, typed_as_text=path.suffix.lower() == ".xlsx")
             if is_new:
                 new[review.id] = review
-            if _said(reviews.setdefault(review.id, review)) != _said(review):
+            if _content(reviews.setdefault(review.id, review)) != _content(review):
                 raise PassbandError("An earlier row gives this problem another verdict. Keep one.")
         except PassbandError as error:
             problems.append(f"  row {number} under the header ({_unquoted(row.get('id', ''))[:40]}): {error}")
@@ -114,7 +116,7 @@ def import_sheet(desk: Desk, path: Path) -> list[Review]:
     return list(new.values())
 
 
-def _said(review: Review) -> tuple[object, ...]:
+def _content(review: Review) -> tuple[object, ...]:
     return review.verdict, review.corrected_gold, review.note
 
 
@@ -137,8 +139,8 @@ def _cells(desk: Desk, item: Item) -> list[str]:
     answers.insert(0, f"Of {item.rollouts} attempts:" if item.rollouts else "No attempts")
     why = item.suspicion.why
     if item.opinion:
-        said = majority(item.opinion.answers) or "nothing consistent"
-        why += f"\nModel-labelled: {item.opinion.model} answers {said}"
+        answer = majority(item.opinion.answers) or "nothing consistent"
+        why += f"\nModel-labelled: {item.opinion.model} answers {answer}"
     cells = [
         item.id,
         "\n".join([desk.queue.question(prompt), *(f"[Image: {url}]" for url in urls_in(prompt.prompt))]),
@@ -276,10 +278,27 @@ def _review(
             "Type it again with an apostrophe in front, as in '1/2."
         )
     gold, note, reviewer = _unquoted(gold), row.get("note", "").replace("\r\n", "\n"), row.get("reviewer", "")
-    for known in desk.reviews_of(item):
+    standing = desk.reviews_of(item)
+    for known in standing:
         # With any other verdict, a correction is one that a build had applied, and no cell holds it.
         correction = known.corrected_gold if known.verdict == "wrong_gold" else None
         same = (known.verdict, correction or "", known.note) == (finding, gold.replace("\r\n", "\n"), note)
         if same and reviewer in ("", known.reviewer):
+            if not standing[0].agrees_with(known):
+                log.warning(
+                    "%s: this verdict was given before, and %s's “%s” has replaced it. "
+                    "To give it again, change the row's note.",
+                    one_line(item.id, 60), one_line(standing[0].reviewer, 40), said(standing[0], item.bucket),
+                )  # fmt: skip
             return known, False
+    # `check` outlasts a correction, so that a sheet can be imported again after the build that applied it.
+    source, shown = desk.source_gold(item), _unquoted(row.get("reference", ""))
+    if (
+        finding in ("hard", "verifier_failure")
+        and shown == source.strip() != desk.queue.prompt(item).gold.strip()
+    ):
+        raise PassbandError(
+            "The reference has been corrected since the export, so this verdict would approve one that the row does "
+            "not show. Clear it, or choose “Wrong reference” with the answer that you hold to be right."
+        )
     return desk.verdict(item, finding, gold, note, reviewer), True
