@@ -33,3 +33,8 @@ def test_calls_and_results_are_readable_whatever_they_hold():
     )
     assert asked.calls == [("run", [("code", "a\nb"), ("tries", "2")]), ("look", [("arguments", "{broken")])]
     assert (asked.reasoning, answered.tool, answered.text) == ("Hm.", "look", '[1, {"a": null}]')
+
+
+def test_reasoning_in_a_messages_text_is_shown_beside_that_in_its_own_field():
+    (turn,) = turns_in([{"role": "assistant", "reasoning": "First", "content": "<think>Second</think>4"}])
+    assert (turn.reasoning, turn.text) == ("First\n\nSecond", "4")

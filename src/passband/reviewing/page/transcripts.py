@@ -44,7 +44,8 @@ def turns_in(messages: list[Message]) -> list[ShownTurn]:
         calls = [tool_call(call, "") for call in message.get("tool_calls") or ()]
         tools |= {call["id"]: call["function"]["name"] for call in calls}
         reasoning, reply = split_reasoning(text) if role == "assistant" else ("", text)
-        reasoning = _text(message.get("reasoning_content") or message.get("reasoning")) or reasoning
+        apart = _text(message.get("reasoning_content") or message.get("reasoning"))
+        reasoning = "\n\n".join(dict.fromkeys(filter(None, [apart, reasoning])))
         tool = message.get("name") or tools.get(message.get("tool_call_id"), "")
         images = list(urls_in([message])) if _is_parts(message.get("content")) else []
         turns.append(ShownTurn(role, reply, reasoning, list(map(_shown, calls)), images, tool))
