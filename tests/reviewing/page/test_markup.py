@@ -119,8 +119,38 @@ def test_an_answer_is_drawn_only_where_that_cannot_change_how_it_reads():
     assert [formula(answer) for answer in answers] == answers
 
 
-def test_a_listed_problem_keeps_its_numbers_apart():
-    assert first_words("Add\n\\(\\frac{1}{2}\\) to $5") == r"Add \frac{1}{2} to $5"
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        (r"Add \(\frac{1}{2}\) to $5 if a<b", "Add ◻ to $5 if a&lt;b"),
+        (r"Find \[x^2\] if $$a\\b$$ in [asy]dot(A);[/asy]", "Find ◻ if … in …"),
+        ("Sum $" + "x+" * 200 + "1$, which is long", "Sum ◻"),
+    ],
+    ids=["inline", "blocks", "cut within a formula"],
+)
+def test_a_listed_problem_is_one_line_with_its_formulas_drawn(text, left):
+    assert outside_maths(first_words(text)) == left
+    assert 'display="block"' not in first_words(text)
+
+
+@pytest.mark.parametrize(
+    ("answer", "left"),
+    [
+        ("4", "4"),
+        (r"\frac{\sqrt{3}}{2}", "◻"),
+        (r"\{1, 2\}", "◻"),
+        ("no <b>solution", "no &lt;b&gt;solution"),
+        ("2^10", "2^10"),
+    ],
+)
+def test_a_box_outside_dollar_signs_is_drawn(answer, left):
+    boxed = f'<span class="boxed">{left}</span>'
+    assert attempt(rf"So **\boxed{{{answer}}}**.") == f"<div>So <strong>{boxed}</strong>.</div>"
+
+
+@pytest.mark.parametrize("text", [r"Put it in \boxed{}.", r"So \boxed{\frac{1}{2}"])
+def test_a_box_that_is_empty_or_never_closed_stays_text(text):
+    assert rich(text) == text
 
 
 @pytest.mark.parametrize(
@@ -144,6 +174,7 @@ def test_markdown_is_drawn_and_loses_nothing(text, html):
     [
         "2*3*4 = 2**3 + 2**4 = (a)*(b)*(c) = 2 *3* 4",
         "__init__ a_1 b_2",
+        "By (*) and (**), x^*, y^*, and A^{*} meet (*) and (**).",
         r"\{1\} \* &lt; &#60;",
         "[a](https://example.com) ![b](c.png) <https://example.com>",
         "<img src=x> <!-- gone -->",
@@ -176,17 +207,17 @@ def test_code_stays_exact(text, code):
 
 
 PARTS = r"""$ $$ \( \) { } \text{ \href{x} \color{red} \hspace{ " <script> &#x3C; &lt; \begin{array}{c} \end{array}
-x 1 ` ``` \class{ \left \\ | |--| - * ** # [a](b) ![a](b) \tag{""".split()  # noqa: SIM905
+x 1 ` ``` \class{ \left \\ | |--| - * ** # [a](b) ![a](b) \tag{ \boxed{""".split()  # noqa: SIM905
 PARTS += ["<img onerror=x>", " ", "\n", "\n\n", "    ", "\r", "\ue000", "\0"]
 
 
 class Inert(HTMLParser):
     def handle_starttag(self, tag, attributes):
-        assert re.fullmatch("m[a-z]+|div|h3|hr|[uo]l|li|t(able|head|body|[rhd])|pre|code|strong|em", tag)
+        assert re.fullmatch("m[a-z]+|div|h3|hr|[uo]l|li|t(able|head|body|[rhd])|pre|code|strong|em|span", tag)
         assert not [name for name, _ in attributes if re.match("on|href|src|style|id", name)]
 
 
 @settings(derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow])
 @given(st.lists(st.sampled_from(PARTS), max_size=14).map("".join))
 def test_nothing_active_comes_out(text):
-    Inert().feed(str(rich(text) + formula(text) + markdown(text)))
+    Inert().feed(str(rich(text) + formula(text) + markdown(text) + first_words(text)))

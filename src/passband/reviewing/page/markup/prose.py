@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from markupsafe import Markup, escape
@@ -10,6 +11,8 @@ from passband.reviewing.page.markup.mathml import LONGEST_FORMULA, mathml
 
 _ENVIRONMENTS = r"align|aligned|gather|equation|eqnarray|multline|tabular|array|cases|[pbv]?matrix"
 _SPAN = f"{{1,{LONGEST_FORMULA}}}"
+_BRACED = reduce(lambda inner, _: rf"(?: [^{{}}\\`] | \\. | \{{ {inner} \}} )*+", range(6), "")
+"""Text whose braces pair up, to a depth that also bounds how often a box that is never closed is read."""
 # A piece ends before the next opener of its kind, so a rollout that repeats an opener costs no more than any other.
 _PIECES = re.compile(
     rf"""
@@ -17,6 +20,7 @@ _PIECES = re.compile(
     | (?P<literal> (?P<ticks> ``?+ ) [^`\n]{{1,200}}+ (?P=ticks) )
     | (?P<figure> \[asy\] (?:(?!\[asy\]).)+? \[/asy\] )
     | (?P<dollar> \\\$ ) | \\textbf\{{ (?P<bold> [^{{}}]{{1,200}} ) \}}
+    | \\boxed\{{ (?! \s* \}} ) (?P<boxed> {_BRACED} ) \}}
     | \$\$ (?P<shown> .{_SPAN}? ) \$\$ | \\\[ (?P<bracketed> (?:(?!(?<!\\)\\\[).){_SPAN}? ) \\\]
     | (?P<environment> \\begin\{{ (?P<name> (?:{_ENVIRONMENTS})\*? ) \}}
         (?:(?!\\begin\{{(?P=name)\}}).){_SPAN}? \\end\{{ (?P=name) \}} )
@@ -33,6 +37,8 @@ _PROSE = re.compile(
     r"[a-z]{2}[,.]?\s+[a-z]{2}|\s(?:and|or|to|for|per|is|of|in|at|each)\s|[a-z]{3}[.?!]\s|[\u4e00-\u9fff]"
 )
 _TEX = re.compile(r"[\\^_]")
+_FIRST_WORDS = 120
+"""Characters of source that are more than a line of the page's list can show."""
 
 
 class Piece(NamedTuple):
@@ -42,6 +48,8 @@ class Piece(NamedTuple):
     block: bool = False
     code: bool = False
     """Whether Markdown reads it as code too."""
+    latex: str = ""
+    """Of a formula that is drawn."""
 
 
 def rich(text: str) -> Markup:
@@ -72,9 +80,19 @@ def formula(answer: str) -> Markup:
     return mathml(f"\\displaystyle {answer}", False) or escape(answer)
 
 
-def first_words(text: str) -> str:
-    """Plain words to know a problem by in a list. Commands keep their braces, or \\frac{1}{2} would read as 12."""
-    return " ".join(re.sub(r"\\(?:begin|end)\{[^{}]*\}|\\[\[\]()]", " ", text[:300]).split())
+def first_words(text: str) -> Markup:
+    """One line to know a problem by in a list. A figure, a table or a formula of several lines is left out."""
+    parts, room = [], _FIRST_WORDS
+    for piece in pieces(text[: _FIRST_WORDS + LONGEST_FORMULA].strip()):
+        if room <= 0:
+            break
+        if piece.latex:
+            is_tall = re.search(r"\\\\|\\tag", piece.latex)
+            parts.append("…" if is_tall else mathml(piece.latex, False) or "…")
+        else:
+            parts.append("…" if piece.block else piece.drawn or piece.source[:room])
+        room -= len(piece.source)
+    return Markup("").join(parts)
 
 
 def pieces(text: str) -> Iterator[Piece]:
@@ -97,6 +115,8 @@ def _piece(found: re.Match[str]) -> Piece:
         return Piece(source, escape("$"))
     if kind == "bold":
         return Piece(source, Markup("<b>{}</b>").format(rich(body)))
+    if kind == "boxed":
+        return Piece(source, Markup('<span class="boxed">{}</span>').format(formula(body)))
     if kind == "literal":
         return Piece(source, Markup("<code>{}</code>").format(body), code=True)
     if kind in ("fenced", "figure"):
@@ -105,7 +125,7 @@ def _piece(found: re.Match[str]) -> Piece:
         return Piece(source, _table(table[1]), block=True)
     block = kind in ("shown", "bracketed", "environment")
     drawn = mathml(body, block)
-    return Piece(source, drawn, block) if drawn else Piece(source, escape(source))
+    return Piece(source, drawn, block, latex=body) if drawn else Piece(source, escape(source))
 
 
 def _table(body: str) -> Markup:
