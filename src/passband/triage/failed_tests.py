@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from passband._support.wording import shortened
@@ -14,6 +15,8 @@ _AT_LINE = re.compile(r"a test fails at line (\d+):")
 _ON_CASE = re.compile(r"the (?:output differs|checker rejects the output) on case (\d+)$")
 _CHECK = re.compile(r"\s*(?:assert\b|\w+\.assert\w+\()")
 _LONGEST_QUOTE = 300
+_cases_in = lru_cache(1)(json.loads)
+"""A gold may run to many megabytes, and each group of attempts asks about the same one."""
 
 
 class FailedTest(NamedTuple):
@@ -29,7 +32,7 @@ def failed_test(reason: str, gold: str) -> FailedTest | None:
         is_first = not any(map(_CHECK.match, lines[: line - 1]))
         return FailedTest(f"line {line}", shortened(lines[line - 1].strip(), _LONGEST_QUOTE), is_first)
     if found := _ON_CASE.match(reason):
-        cases, number = json.loads(gold), int(found[1])
+        cases, number = _cases_in(gold), int(found[1])
         given, expected = (
             shortened(json.dumps(cases[side][number - 1], ensure_ascii=False), _LONGEST_QUOTE)
             for side in ("inputs", "outputs")
