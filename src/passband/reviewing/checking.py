@@ -10,6 +10,8 @@ from passband.types import Prompt, question_of
 from passband.verifiers import Judge, same_answer
 from passband.verifiers.choice.options import letter_of
 from passband.verifiers.math.notation.compare import equivalent
+from passband.verifiers.math.notation.tokens import tokenize
+from passband.verifiers.math.notation.units import UNIT_WORDS
 from passband.verifiers.math.verifier import shape_of
 
 STRUCTURED = {
@@ -50,10 +52,10 @@ def check_correction(gold: str, prompt: Prompt, judge: Judge, answers: Sequence[
         return
     if _NO_ANSWER.fullmatch(gold) and gold.lower() not in question.lower():
         raise PassbandError(f"“{gold}” is no answer. {_LEAVE_EMPTY}")
-    if verifier in ("math", "math-verify", "exact") and _is_words(gold) and _is_maths(prompt.gold):
+    if verifier in ("math", "math-verify", "exact") and _has_words(gold) and _is_maths(prompt.gold):
         raise PassbandError(
-            f"The reference is a number or a formula, and that is words. {_LEAVE_EMPTY} "
-            "If the answer really is words, write them as \\text{...}."
+            "The reference is a number or a formula, but this has words. Put any remark in the note. "
+            f"{_LEAVE_EMPTY} If the answer really is words, write them as \\text{{...}}."
         )
 
 
@@ -70,8 +72,12 @@ def _lines(text: str) -> list[str]:
     return [line.rstrip() for line in text.strip().splitlines() if line.strip()]
 
 
-def _is_words(gold: str) -> bool:
-    return shape_of(gold) == "words" and not re.search(r"[\\∅{]", gold)
+def _has_words(gold: str) -> bool:
+    """Also maths with a remark, such as "5 (not sure)", unless the verifier still reads it as the number."""
+    if re.search(r"[\\∅{]", gold) or (shape := shape_of(gold)) == "number":
+        return False
+    words = {token.text.lower() for token in tokenize(gold) if token.kind == "word"}
+    return shape == "words" or bool(words.difference(UNIT_WORDS, ("and", "or", "to")))
 
 
 def _is_maths(gold: str) -> bool:
