@@ -59,6 +59,11 @@ def test_domains_get_a_figure_without_a_mix(server, tmp_path):
     ]
 
 
+def test_a_few_rows_without_a_subject_are_not_labelled_as_the_total(server, tmp_path):
+    rows = [row | {"subject": ""} if n < 3 else row for n, row in enumerate(ROWS)]
+    assert page_of(build(server, tmp_path, rows, rollouts=4)).row("no subject")[2] == "3"
+
+
 def test_a_pools_own_token_limit_is_not_called_the_builds(server, tmp_path):
     pool = write(tmp_path / "pool.jsonl", ROWS)
     built = build(server, tmp_path / "set", f"{pool}::max_tokens=64", max_tokens=999, rollouts=2)

@@ -158,6 +158,8 @@ class RowStatistics:
         if len(chosen):
             with Pool.of(map(prompt_of, self.rows(chosen.tolist()))) as prompts:
                 titles = subjects_of(prompts, seed)
+            if len(set(titles)) == 1:  # A lone cluster is titled "all", which would read as the total.
+                titles = ["no subject"] * len(titles)
             subject[chosen] = [names.setdefault(title, len(names)) for title in titles]
         groups = self._grouped(list(names), subject, weights)
         return groups._replace(clustered=len(chosen), sampled=len(chosen) < len(unnamed))
