@@ -23,7 +23,7 @@ class Measuring(Settings):
     budget_unit: Literal["rollouts", "tokens"] = "rollouts"
     """What the budget counts."""
     sample: int | None = Field(None, gt=0)
-    """Measure this many random prompts, and predict the full build's cost and yield. It reuses these rollouts."""
+    """Measure this many random prompts to predict the full build's cost and yield. That build reuses the rollouts."""
     confirm: int | None = Field(None, gt=0, le=65_536)
     """Bring every unsolved prompt up to this many rollouts."""
     prior_column: str | None = None

@@ -9,7 +9,7 @@ class Reporting(Solved):
     """How a training log is read, and what its groups are held against."""
 
     band: tuple[float, float] | None = None
-    """The band to hold groups against. Default: the curriculum's, else 0.2 0.8."""
+    """The band to hold groups against. Default: the curriculum's, then its build's, then 0.2 0.8."""
 
     @field_validator("band")
     @classmethod

@@ -49,7 +49,7 @@ class Gathering(Settings):
     ask_endpoint: str | None = None
     """That model's server."""
     ask_key_env: str = "PASSBAND_ASK_KEY"
-    """The environment variable that holds that server's key. It is never sent the policy's unasked."""
+    """The environment variable that holds that server's key. The policy's key is not used in its place."""
 
     @model_validator(mode="after")
     def _adviser_has_a_server(self) -> Self:

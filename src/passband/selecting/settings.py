@@ -22,7 +22,7 @@ class Selecting(Solved):
     min_score: float | None = None
     """Keep only prompts with at least this score. LIMR's paper uses 0.6."""
     seed: int = Field(0, ge=0)
-    """For random."""
+    """Seeds the `random` ranking."""
     epoch_steps: int | None = Field(None, ge=1)
     """For limr: the steps in an epoch. Default: found from the run's passes over the prompts."""
     epochs: int | None = Field(None, ge=1)
