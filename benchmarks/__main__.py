@@ -16,8 +16,7 @@ WITHOUT_IT = """
     pool_shares
     verifier_fuzz 60 4
     training .cache/training
-    training .cache/training --pool 300 --arms default --tune-on 3
-    training .cache/training --task sorting --arms dapo mopps static default
+    training.through_trl .cache/training
 """
 
 if len(sys.argv) < 2 or not Path(sys.argv[1]).is_dir():

@@ -1,1 +1,1 @@
-"""Real GRPO runs of a tiny transformer, with each way of choosing prompts."""
+"""GRPO on a real language model, with each way of choosing prompts."""

@@ -1,64 +1,67 @@
-"""Real GRPO runs through the TRL adapter, with each way of choosing prompts.
+"""GRPO on SmolLM2 with each way of choosing prompts.
 
-python -m benchmarks.training SCRATCH_DIR [--task sorting] [--pool N] [--arms ARM ...] [--tune-on N] [--chart FILE]
+python -m benchmarks.training DIR [--pools POOL ...] [--arms ARM ...] [--seeds N] [--validation] [--chart FILE]
 
-Each run's result is kept in SCRATCH_DIR, so the command carries on where it stopped.
+Each run's result is kept in DIR, so the command carries on where it stopped. Start it once for each core: the copies
+share the runs. A run takes about half a minute on a core that has bfloat16 instructions, and the grid about two and a
+half core-hours. The ways from a build are run only on the whole pools, since 480 prompts leave almost no set.
 """
 
 import argparse
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 import torch
+from filelock import Timeout
 
 from benchmarks.training import summary
-from benchmarks.training.run import result
-from benchmarks.training.tasks import POOL, TASKS
+from benchmarks.training.paths import PATHS
+from benchmarks.training.pools import SIZE, TASKS
+from benchmarks.training.run import SIZES, Run, rates
+from benchmarks.training.samplers import SAMPLERS
 
-RATES = (5e-5, 1e-4, 3e-4)
+ARMS = SAMPLERS | PATHS
 
 
-def compare(run, arms, bases, seeds, tune_on):
-    """Each arm's best learning rate over its first `tune_on` runs, and all its runs at that rate."""
-    cells = [(base, seed) for seed in range(seeds) for base in bases]
-
-    def runs(arm, rate, cells):
-        return {(base, seed): run(base, arm, rate, seed) for base, seed in cells}
-
-    chosen, target = {}, None
-    for arm in dict.fromkeys(["uniform", *arms]):
-        rate = summary.best_rate({rate: runs(arm, rate, cells[:tune_on]) for rate in RATES}, target)
-        chosen[arm] = rate, runs(arm, rate, cells)
-        target = summary.targets(chosen["uniform"][1])
-    return chosen
+def compare(folder, pools, arms, seeds, validation):
+    """Each arm's curves, at its better learning rate, in each pool and regime."""
+    grid = {
+        (arm, pool, regime): {
+            rate: [Run(pool, size, arm, rate, seed, validation) for seed in range(seeds)]
+            for rate in rates(arm)
+        }
+        for arm in dict.fromkeys(["uniform", *arms])
+        for pool in pools
+        for regime, size in SIZES.items()
+        if arm in SAMPLERS or size == SIZE
+    }
+    for run in (run for by_rate in grid.values() for runs in by_rate.values() for run in runs):
+        with suppress(Timeout):
+            run.result(ARMS[run.arm], folder, wait=False)
+    results = {}
+    for (arm, *cell), by_rate in grid.items():
+        finished = {rate: [run.result(ARMS[arm], folder) for run in runs] for rate, runs in by_rate.items()}
+        results.setdefault(arm, {})[tuple(cell)] = summary.best(finished)
+    return results
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("scratch", type=Path)
-    parser.add_argument("--task", choices=TASKS, default="addition")
-    parser.add_argument("--pool", type=int, default=POOL, help="train on only this many prompts")
-    parser.add_argument("--arms", nargs="+", choices=summary.NAMES, default=list(summary.NAMES))
-    parser.add_argument("--bases", type=int, nargs="+", default=[1, 2, 3], help="the base models' seeds")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--pools", nargs="+", choices=TASKS, default=list(TASKS))
+    parser.add_argument("--arms", nargs="+", choices=ARMS, default=list(ARMS))
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument(
-        "--tune-on", type=int, help="try every rate on only this many runs, first seeds first"
-    )
+    parser.add_argument("--validation", action="store_true", help="evaluate on the prompts kept for tuning")
     parser.add_argument("--chart", type=Path)
     options = parser.parse_args()
-    options.scratch.mkdir(parents=True, exist_ok=True)
+    options.folder.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     logging.disable(logging.WARNING)
-    chosen = compare(
-        lambda *run: result(options.task, *run, options.scratch, options.pool),
-        options.arms,
-        options.bases,
-        options.seeds,
-        options.tune_on,
-    )
-    print(summary.table(chosen))
+    results = compare(options.folder, options.pools, options.arms, options.seeds, options.validation)
+    print(*summary.tables(results), sep="\n\n")
     if options.chart:
-        summary.chart(options.task, chosen, options.chart)
+        summary.chart(results, options.chart)
 
 
 if __name__ == "__main__":

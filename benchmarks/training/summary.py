@@ -1,108 +1,161 @@
-"""Scoring, tabulating and charting finished runs."""
+"""Scoring, tabulating and charting finished runs.
+
+An arm's seeds are averaged into one curve, which is then made non-decreasing (isotonic regression), so that one lucky
+evaluation does not count as getting somewhere. Final accuracy is the mean of the last two evaluations. Each arm,
+uniform too, has the learning rate at which that is highest.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.stats import ttest_ind
 
-from benchmarks.training.run import BUDGET
+from benchmarks.training.run import BUDGET, EVALUATIONS
 
-WINDOW = 3
-"""Accuracy is the mean of this many evaluations, both at uniform's end and where an arm is said to reach it."""
 NAMES = {
     "uniform": "Uniform",
     "dapo": "DAPO",
     "mopps": "MoPPS",
-    "static": "Static band",
-    "default": "passband",
-    "oracle": "Told the true pass rates",
+    "prime-rl": "prime-rl's pools",
+    "arcus": "ARCUS",
+    "passband": "passband's curriculum",
+    "set": "The set alone",
+    "wide-set": "The set, from 0.03",
+    "rebanded": "The set, re-banded twice",
+    "build-and-curriculum": "The build and the curriculum",
 }
+SPENT = np.linspace(0, BUDGET, EVALUATIONS + 1)
+_RESAMPLES = 2000
 
 
-def final(run):
-    return np.mean([accuracy for _, accuracy in run["curve"][-WINDOW:]])
+class Curves(NamedTuple):
+    """One arm's runs on one pool, as seeds by evaluations."""
 
+    rate: float
+    accuracy: np.ndarray
+    measuring: np.ndarray
+    mixed: float
 
-def share(run, target, window=WINDOW):
-    """The share of uniform's rollouts after which a run reaches `target`; infinite if it never does."""
-    spent, accuracy = np.array(run["curve"]).T
-    reached = np.convolve(accuracy, np.ones(window) / window, "valid") >= target
-    return min(spent[window - 1 + reached.argmax()] / BUDGET, 1) if reached.any() else np.inf
-
-
-def targets(uniform):
-    """Each base model's final accuracy under uniform sampling. Runs are keyed by (base, seed)."""
-    return {
-        base: np.mean([final(run) for (b, _), run in uniform.items() if b == base]) for base, _ in uniform
-    }
-
-
-def log_shares(runs, target, window=WINDOW):
-    """A run that never gets there counts as 1, so a mean that includes one is a lower bound."""
-    return np.log([min(share(run, target[base], window), 1) for (base, _), run in runs.items()])
-
-
-def best_rate(by_rate, target=None):
-    """The rate that needs the fewest rollouts. For uniform, and among ties, the one that ends highest."""
-
-    def cost(rate):
-        runs = by_rate[rate]
-        return log_shares(runs, target).mean() if target else 0, -np.mean(list(map(final, runs.values())))
-
-    return min(by_rate, key=cost)
-
-
-def interval(values):
-    """The mean and its 95% bootstrap interval, taking runs as independent."""
-    means = np.random.default_rng(0).choice(values, (10_000, len(values))).mean(axis=1)
-    return np.array([np.mean(values), *np.quantile(means, [0.025, 0.975])])
-
-
-def table(chosen):
-    """`chosen` maps each arm to its learning rate and its runs."""
-    target = targets(chosen["uniform"][1])
-    header = ["Sampler", "Rate", "Reached", "Share of rollouts", "By base model", "At first touch"]
-    rows = [[*header, "Final accuracy, less uniform's", "Silent groups"], ["---"] * 8]
-    for arm, (rate, runs) in chosen.items():
-        reached = sum(np.isfinite(share(run, target[base])) for (base, _), run in runs.items())
-        logs, bases = log_shares(runs, target), np.array([base for base, _ in runs])
-        gains = [100 * (final(run) - target[base]) for (base, _), run in runs.items()]
-        rows.append(
-            [
-                NAMES[arm],
-                f"{rate:.0e}".replace("e-0", "e-"),
-                f"{reached} of {len(runs)}",
-                "≥ " * int(reached < len(runs)) + "{:.2f} ({:.2f} to {:.2f})".format(*np.exp(interval(logs))),
-                ", ".join(f"{np.exp(logs[bases == base].mean()):.2f}" for base in target),
-                f"{np.exp(log_shares(runs, target, 1).mean()):.2f}",
-                "{:+.2f} ({:+.2f} to {:+.2f})".format(*interval(gains)),
-                f"{np.mean([run['silent'] for run in runs.values()]):.0%}",
-            ]
+    @classmethod
+    def of(cls, rate, runs):
+        curves = [np.array(run["curve"]).T for run in runs]
+        accuracy, measuring = (
+            np.array([np.interp(SPENT, curve[0], curve[column]) for curve in curves]) for column in (2, 1)
         )
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        return cls(rate, accuracy, measuring, np.mean([run["mixed"] for run in runs]))
+
+    @property
+    def finals(self):
+        return self.accuracy[:, -2:].mean(axis=1)
+
+    def resampled(self, rng):
+        seeds = rng.integers(len(self.accuracy), size=len(self.accuracy))
+        return self._replace(accuracy=self.accuracy[seeds], measuring=self.measuring[seeds])
+
+    def rollouts_to(self, target, *, with_measuring=False):
+        """The rollouts after which the arm has this accuracy, and whether it gets there. If not, all that it spent."""
+        rising = isotonic_regression(self.accuracy.mean(axis=0)).x
+        reached = rising >= target - 1e-12
+        after = max(reached.argmax(), 1) if reached.any() else EVALUATIONS
+        around = slice(after - 1, after + 1)
+        training = np.interp(target, rising[around], SPENT[around]) if reached.any() else BUDGET
+        return training + with_measuring * self.measuring[:, after].mean(), reached.any()
 
 
-def chart(task, chosen, path):
+def best(by_rate):
+    return max((Curves.of(*each) for each in by_rate.items()), key=lambda curves: curves.finals.mean())
+
+
+def share(curves, uniform, **options):
+    """The rollouts that an arm needs for uniform's final accuracy, over those that uniform itself needs."""
+    target = uniform.finals.mean()
+    rollouts, reached = curves.rollouts_to(target, **options)
+    return rollouts / uniform.rollouts_to(target)[0], reached
+
+
+def _mean_share(pairs, **options):
+    """The geometric mean, with a 95% interval from resampling the seeds. With few seeds it is too narrow."""
+
+    def mean(pairs):
+        return np.exp(np.mean([np.log(share(*pair, **options)[0]) for pair in pairs]))
+
+    rng = np.random.default_rng(0)
+    again = [mean([[curves.resampled(rng) for curves in pair] for pair in pairs]) for _ in range(_RESAMPLES)]
+    bound = "" if all(share(*pair)[1] for pair in pairs) else "over "
+    return "{}{:.2f} ({:.2f} to {:.2f})".format(bound, mean(pairs), *np.quantile(again, [0.025, 0.975]))
+
+
+def _share(curves, uniform):
+    value, reached = share(curves, uniform)
+    return f"{value:.2f}" if reached else "never"
+
+
+def _gain(curves, uniform):
+    """In points, with Welch's 95% interval."""
+    if curves is uniform:
+        return f"{uniform.finals.mean():.1%}, from {uniform.accuracy[0, 0]:.1%}"
+    low, high = ttest_ind(100 * curves.finals, 100 * uniform.finals, equal_var=False).confidence_interval()
+    return f"{(low + high) / 2:+.1f} ± {(high - low) / 2:.1f}"
+
+
+def _table(title, header, rows):
+    lines = [["", *header], ["---"] * (1 + len(header)), *rows]
+    return "\n".join([title, "", *(f"| {' | '.join(line)} |" for line in lines)])
+
+
+def tables(results):
+    """`results` maps each arm to its `Curves` in each cell, a pool and a regime."""
+    uniform = results["uniform"]
+    header = [", ".join(cell) for cell in uniform]
+
+    def rows(show):
+        return {
+            NAMES[arm]: [show(cells[cell], uniform[cell]) if cell in cells else "" for cell in uniform]
+            for arm, cells in results.items()
+        }
+
+    shares = rows(_share)
+    del shares[NAMES["uniform"]]
+    for arm, cells in results.items():
+        if arm != "uniform":
+            pairs = [(curves, uniform[cell]) for cell, curves in cells.items()]
+            shares[NAMES[arm]] += [_mean_share(pairs), _mean_share(pairs, with_measuring=True)]
+    for title, columns, found in [
+        ("Share of uniform's training rollouts", [*header, "Geometric mean", "With measuring"], shares),
+        ("Final accuracy, less uniform's", header, rows(_gain)),
+        (
+            "Learning rate and mixed groups",
+            header,
+            rows(lambda curves, _: f"{curves.rate:g}, {curves.mixed:.0%}"),
+        ),
+    ]:
+        yield _table(title, columns, [[name, *row] for name, row in found.items()])
+
+
+def chart(results, path):
     import matplotlib.pyplot as plt
 
-    target, grid = targets(chosen["uniform"][1]), np.linspace(0, BUDGET, 31)
+    pools, regimes = (list(dict.fromkeys(names)) for names in zip(*results["uniform"], strict=True))
     figure, panels = plt.subplots(
-        1, len(target), figsize=(2 + 3.2 * len(target), 4), layout="constrained", squeeze=False
+        len(regimes), len(pools), figsize=(12, 6.5), layout="constrained", sharex=True, squeeze=False
     )
-    colours = dict(zip(NAMES, ["0.2", "C1", "C2", "C4", "C0", "C3"], strict=True))
-    for axes, (base, goal) in zip(panels[0], target.items(), strict=True):
-        ends = []
-        for arm, (_, runs) in chosen.items():
-            mine = [np.array(run["curve"]).T for (b, _), run in runs.items() if b == base]
-            curves = 100 * np.array([np.interp(grid, *curve) for curve in mine])
-            ends += [*curves[:, 10:].ravel()]
-            width = 2.2 if arm == "default" else 1.2
-            axes.plot(grid / 1000, curves.mean(axis=0), color=colours[arm], label=NAMES[arm], linewidth=width)
-            axes.fill_between(
-                grid / 1000, curves.min(axis=0), curves.max(axis=0), color=colours[arm], alpha=0.1, lw=0
+    for (arm, cells), colour in zip(results.items(), ["k", *plt.cm.tab10.colors], strict=False):
+        for (pool, regime), curves in cells.items():
+            axes = panels[regimes.index(regime), pools.index(pool)]
+            axes.plot(
+                SPENT / 1000,
+                100 * curves.accuracy.mean(axis=0),
+                "--" if curves.measuring.any() else "-",
+                color=colour,
+                label=NAMES[arm],
+                linewidth=2.4 if arm in ("uniform", "passband", "build-and-curriculum") else 1,
             )
-        axes.axhline(100 * goal, color="0.2", linestyle=":", linewidth=1, label="Uniform's final")
-        axes.set(xlabel="Rollouts, thousands", ylim=(min(ends) - 1, max(ends) + 0.2))
-        axes.set_title(f"Base model {base}, from {curves[0, 0]:.0f}%", fontsize=10)
-        axes.spines[["top", "right"]].set_visible(False)
-    panels[0, 0].set_ylabel("Held-out accuracy, %")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
-    figure.suptitle(f"{task.capitalize()}: mean and range over seeds")
-    figure.savefig(path, dpi=110)
+            axes.set_title(f"{pool.capitalize()}, {regime}", fontsize=10)
+            axes.spines[["top", "right"]].set_visible(False)
+    figure.supxlabel(
+        "Training rollouts, thousands. Dashed arms also spent rollouts on measuring.", fontsize=10
+    )
+    figure.supylabel("Held-out accuracy in percent, mean over seeds", fontsize=10)
+    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    figure.savefig(path, dpi=100)

@@ -1,0 +1,57 @@
+"""The training benchmark's shortcuts and scoring."""
+
+import numpy as np
+import pytest
+import torch
+from transformers import AutoModelForCausalLM
+
+from benchmarks.training import summary
+from benchmarks.training.model import ALPHABET, NAME, Encoded, Group, Policy, base
+from benchmarks.training.run import BUDGET
+
+LEAD, PROBLEMS = "12+5=17\n84-31=53\n", [("3+4=", "7"), ("120-15=", "105"), ("6*7=", "42")]
+
+
+@pytest.fixture(scope="module")
+def encoded():
+    return Encoded.of(LEAD, PROBLEMS)
+
+
+def test_problems_that_share_a_row_get_the_chances_of_the_whole_model(encoded):
+    model, tokenizer = AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32), base()[1]
+    alphabet = [tokenizer.encode(char)[0] for char in ALPHABET]
+    for (text, gold), fast in zip(PROBLEMS, Policy(encoded).chances([0, 1, 2]), strict=True):
+        with torch.no_grad():
+            logits = model(torch.tensor([tokenizer.encode(LEAD + text + gold)])).logits
+        assert fast == pytest.approx(logits[0, -len(gold) - 1 :, alphabet].softmax(-1).numpy(), abs=0.06)
+
+
+def test_a_step_raises_the_pass_rate_of_a_mixed_group(encoded):
+    policy = Policy(encoded, 1e-4)
+    before, (group,) = policy.pass_rates([2]), policy.roll_out([2], 256, np.random.default_rng(0))
+    assert group.solved.mean() == pytest.approx(before[0], abs=0.1)
+    policy.update([group], 256)
+    assert policy.pass_rates([2]) > before + 0.02
+
+
+def test_a_rollout_ends_at_its_first_wrong_token():
+    chances = np.eye(len(ALPHABET))[[4, 3, 10]]
+    group = Group.drawn(0, chances, [4, 2, 10], 1, np.random.default_rng(0))
+    assert (group.solved.tolist(), group.written[0].nonzero()[1].tolist()) == ([False], [4, 3])
+
+
+def curves(accuracies, measuring=0):
+    curve = [(spent, measuring, accuracy) for spent, accuracy in zip(summary.SPENT, accuracies, strict=True)]
+    return summary.Curves.of(1e-5, [{"curve": curve, "mixed": 0.5}])
+
+
+def test_one_lucky_evaluation_does_not_count_as_reaching_the_target():
+    assert curves([0, 5, 9, 5, 7, 8, 9, 9, 9]).rollouts_to(8) == (BUDGET * 5 / 8, True)
+
+
+def test_an_arm_is_held_against_the_rollouts_that_uniform_itself_needs():
+    uniform, faster = curves([0, 1, 2, 3, 4, 4, 4, 4, 4]), curves([0, 2, 4, 5, 5, 5, 5, 5, 5], BUDGET)
+    assert summary.share(uniform, uniform) == (1, True)
+    assert summary.share(faster, uniform) == (0.5, True)
+    assert summary.share(faster, uniform, with_measuring=True) == (2.5, True)
+    assert summary.share(curves([0, 1, 2, 3, 3, 3, 3, 3, 3]), uniform) == (2, False)
