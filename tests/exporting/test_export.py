@@ -9,6 +9,7 @@ from jinja2 import Template
 
 import passband
 from passband import PassbandError
+from passband.cli import main
 from passband.exporting import export
 from passband.pools import read_rows
 from passband.verifiers.rewards import compute_score, reward_func
@@ -184,3 +185,26 @@ def test_an_edited_set_is_refused(run, tmp_path):
 def test_export_does_not_overwrite_the_reviews(run):
     with pytest.raises(PassbandError, match="belongs to a build"):
         export(run, format="trl", out=run / "reviews.jsonl")
+
+
+@pytest.mark.parametrize(
+    ("flags", "told"),
+    [
+        ("", "At 64 prompts a step, this one runs dry after step 1. For a longer run:"),
+        ("--steps 5 --batch-size 2", "so it lasts for the planned 5 steps."),
+        ("--steps 50 --batch-size 2", "runs dry after step 5 of 50. Instead:"),
+    ],
+)
+def test_export_says_when_the_set_runs_dry_apart_from_the_settings(run, tmp_path, capsys, flags, told):
+    out = tmp_path / "train.jsonl"
+    main(["export", str(run), "--format", "trl", "--out", str(out), *flags.split()])
+    printed = capsys.readouterr()
+    assert told in printed.err
+    assert printed.out == export(run, format="trl", out=out).settings + "\n"
+
+
+def test_only_the_set_gets_that_advice_and_only_for_a_possible_run(run, tmp_path):
+    assert export(run, format="trl", out=tmp_path / "all.jsonl", bucket="curriculum").advice is None
+    with pytest.raises(PassbandError, match="batch_size"):
+        export(run, format="trl", out=tmp_path / "train.jsonl", batch_size=0)
+    assert not (tmp_path / "train.jsonl").exists()

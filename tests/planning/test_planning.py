@@ -3,6 +3,7 @@ import json
 import pytest
 
 import passband
+from passband.cli import main
 from passband.errors import PassbandError
 from passband.planning import plan
 from passband.types import Rollout
@@ -81,3 +82,15 @@ def test_the_command_plans_a_build(tmp_path, passband_command):
     text = passband_command("plan", tmp_path / "run").stdout
     assert f"{len(kept)} prompts, 1 pass" in text
     assert "leaving" in text
+
+
+@pytest.mark.parametrize(
+    ("steps", "told"),
+    [(25, "after step 25, so it lasts for the planned 25 steps."), (26, "after step 25 of 26. Instead:")],
+)
+def test_the_plan_says_when_a_fixed_set_runs_dry(capsys, steps, told):
+    assert plan(prompts=200, batch_size=16, steps=steps).dry_after == 25
+    main(["plan", "--prompts", "200", "--batch-size", "16", "--steps", str(steps)])
+    printed = capsys.readouterr().out
+    assert told in printed
+    assert ("Curriculum.load" in printed, "208 prompts or more" in printed) == (steps > 25, steps > 25)

@@ -47,12 +47,15 @@ def _table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> 
 
 
 def _sections(plan: "Plan") -> Iterable[str]:
+    from passband.curriculum.fixed_sets import advice
+
     tokens = f", about {plan.tokens:,} tokens" if plan.tokens else ""
     yield (
         f"{plan.prompts:,} prompts, {plan.passes:,.4g} {'pass' if plan.passes == 1 else 'passes'}, "
         f"{plan.batch_size:,} prompts a step, groups of {plan.group_size:,}:\n"
         f"  {counted(plan.steps, 'step')}, {plan.generations:,} generations{tokens}"
     )
+    yield advice(plan.prompts, plan.batch_size, plan.steps)
     yield _table(
         "Expected share of silent groups, at the start of training",
         ["group size", "generations", *plan.group_sizes[0].silent],

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from passband._support.files import write_jsonl
+from passband.curriculum import fixed_sets
 from passband.curriculum.builds import filled_buckets, rows_with_faults
 from passband.errors import PassbandError
 from passband.exporting import card as cards
@@ -17,6 +18,7 @@ from passband.exporting.slime import SLIME
 from passband.exporting.trainers import TRAINERS, Run
 from passband.recipe import Recipe, Sampling, Verifying
 from passband.recipe.signatures import checks_keywords
+from passband.recipe.training import Training
 from passband.recipe.verifying import BUILT_IN
 from passband.records import reviews
 from passband.records.folder import ARCHIVE, Folder, file_of
@@ -46,6 +48,8 @@ class Exported:
     """The trainer's options that make training sample and score as the build did."""
     card: Path | None = None
     """The dataset card, if one was asked for."""
+    advice: str | None = None
+    """For the training set: when it will run dry, and what to do instead."""
 
 
 @checks_keywords
@@ -57,17 +61,21 @@ def export(
     bucket: Bucket | Literal["curriculum"] | Sequence[Bucket] = "prompts",
     per_prompt: int | None = None,
     card: bool = False,
+    steps: int | None = None,
+    batch_size: int | None = None,
 ) -> Exported:
     """Write a build's training set, or another bucket, for a trainer. The result has the `settings` to train with.
 
     The formats `trl`, `verl`, `openrlhf`, `slime` and `nemo-gym` write the prompts. `sft` and `dpo` write stored
     rollouts, at most `per_prompt` for each prompt. `card` adds a dataset card. The bucket `curriculum` holds what
-    `Curriculum.load` draws from, and a list of buckets what it draws from with those `buckets`.
+    `Curriculum.load` draws from, and a list of buckets what it draws from with those `buckets`. The planned `steps`
+    and `batch_size` are as for `plan`, and change only the `advice`.
     """
     if format not in (formats := (*_TRAINERS, *EXAMPLE_FORMATS)):
         raise PassbandError(f"There is no format {format!r}. Choose one of {', '.join(formats)}.")
     if per_prompt is not None and (format in _TRAINERS or type(per_prompt) is not int or per_prompt < 1):
         raise PassbandError("--per-prompt takes a whole number from 1, and goes with --format sft or dpo.")
+    planned = Training.of(steps=steps, batch_size=Training().batch_size if batch_size is None else batch_size)
     path, suffixes = Path(out).expanduser().absolute(), _TRAINERS.get(format, _TRAINERS["trl"]).suffixes
     with open_set(folder) as build:
         _check_target(path, build.provenance)
@@ -77,7 +85,11 @@ def export(
             cards.check_place(path)
         stored, count = _chosen(build, bucket)
         if format in _TRAINERS:
-            exported = Exported(path, count, _write_prompts(build, stored, format, path, published=card))
+            settings = _write_prompts(build, stored, format, path, published=card)
+            advice = (
+                fixed_sets.advice(count, planned.batch_size, planned.steps) if bucket == "prompts" else None
+            )
+            exported = Exported(path, count, settings, advice=advice)
         else:
             examples = Examples(build, stored, format, per_prompt, path)
             _write(path, examples.rows, examples.attachments, uniform=True, published=card)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from passband.curriculum import fixed_sets
 from passband.errors import PassbandError
 from passband.recipe.keywords import PlanKeywords
 from passband.recipe.signatures import takes
@@ -63,6 +64,8 @@ class Plan:
     generations: int
     group_sizes: list[GroupSize]
     sizes: list[Size]
+    dry_after: int
+    """The step after which a fixed set of this size teaches little."""
     tokens: int | None = None
     """Generated in all, at the kept prompts' mean length."""
     limits: Sequence[Limit] = ()
@@ -120,6 +123,7 @@ def _arithmetic(training: Training, prompts: int, measured: "_StoredLengths | No
             GroupSize(size, groups * size, silent(size)) for size in sorted({*_GROUP_SIZES_SHOWN, group})
         ],
         sizes=[Size(passes, math.ceil(groups / passes)) for passes in _PASSES_SHOWN],
+        dry_after=fixed_sets.dry_after(prompts, batch),
     )
 
 
