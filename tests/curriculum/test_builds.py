@@ -84,7 +84,7 @@ def test_a_graded_build_hands_over_its_means_and_spreads(lab):
     varied = {row["id"] for rows in lab.files().values() for row in rows if row["reward_std"]}
     curriculum = Curriculum.load(lab.out)
     assert (len(curriculum), len(varied)) == (40, 14)
-    assert set(curriculum.sample(14)) == varied
+    assert set(curriculum.sample(28)[:14]) == varied
     assert all(
         rate == pytest.approx(0.5, abs=0.02)
         for id, rate in curriculum.pass_rates().items()

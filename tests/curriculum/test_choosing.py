@@ -14,28 +14,63 @@ def is_mixed(id):
     return thirds(id) == 0.5
 
 
-def test_it_settles_on_the_mixed_prompts_and_uses_all_of_them_evenly():
+def test_it_favours_the_mixed_prompts_and_uses_all_of_them_evenly():
     drawn = train(Curriculum(range(600)), thirds, 200)
     assert all(len(set(batch)) == 16 for batch in drawn)
-    assert share(drawn[60:], is_mixed) > 0.85
+    assert share(drawn[60:], is_mixed) > 0.6
     visits = Counter(id for batch in drawn for id in batch if is_mixed(id))
     assert len(visits) == 200
     assert max(visits.values()) <= 1.5 * np.mean(list(visits.values()))
 
 
 def test_a_long_run_does_not_drift_back_to_the_silent_prompts():
-    assert share(train(Curriculum(range(300)), thirds, 1200)[1000:], is_mixed) > 0.85
+    assert share(train(Curriculum(range(300)), thirds, 1200)[1000:], is_mixed) > 0.6
 
 
 def test_a_prompt_just_used_rests():
     drawn = train(Curriculum(range(600)), thirds, 120)
-    assert not any(set(first) & set(second) for first, second in itertools.pairwise(drawn))
+    again = [len(set(first) & set(second)) for first, second in itertools.pairwise(drawn)]
+    assert np.mean(again) < 0.1 * 16 * 16 / 600  # A tenth of what independent draws would repeat.
+
+
+def test_unused_prompts_come_first_while_they_are_as_promising():
+    def distinct(**rules):
+        return len(
+            {id for batch in train(Curriculum(range(1600), **rules), lambda id: 0.5, 100) for id in batch}
+        )
+
+    assert distinct() > 1300 > distinct(breadth=0)
+
+
+def test_it_leans_to_the_hard_side():
+    measured = {id: (4 if id % 2 else 28, 32) for id in range(2000)}
+    assert share([Curriculum(range(2000), measured=measured).sample(400)], lambda id: id % 2) > 0.75
+    assert share([Curriculum(range(2000), measured=measured, lean=-1).sample(400)], lambda id: id % 2) < 0.25
+
+
+def test_half_of_a_batch_is_the_best_and_the_rest_can_be_any_prompt():
+    measured = {id: (8 if id < 8 else 16, 16) for id in range(400)}
+    for seed in range(5):
+        batch = Curriculum(range(400), seed=seed, measured=measured, retire_at=None).sample(16)
+        assert set(batch[:8]) == set(range(8))
+    measured = {id: (8 if id < 200 else 0, 16) for id in range(400)}
+    drawn = [Curriculum(range(400), seed=seed, measured=measured).sample(16) for seed in range(30)]
+    assert 0.01 < share(drawn, lambda id: id >= 200) < 0.15
+
+
+def test_the_lottery_is_as_fair_in_a_pool_that_is_too_large_to_weigh_whole():
+    def silent_share(size):
+        measured = {id: (8 if id % 20 == 0 else 0, 16) for id in range(size)}
+        drawn = [Curriculum(range(size), seed=seed, measured=measured).sample(200)[100:] for seed in range(4)]
+        return share(drawn, lambda id: id % 20 > 0)
+
+    assert silent_share(100_000) == pytest.approx(silent_share(16_000), abs=0.1)
 
 
 def test_a_large_pool_returns_to_the_few_mixed_prompts_that_it_has_found():
     curriculum = Curriculum(range(100_000))
     drawn = train(curriculum, lambda id: 0.5 * (id % 20 == 0), 60, batch=64)
-    assert share(drawn[40:], lambda id: id % 20 == 0) > 0.1
+    assert share(drawn[40:], lambda id: id % 20 == 0) > 0.08
 
 
 def word_problem(id):
@@ -59,7 +94,7 @@ def test_what_is_learned_carries_to_unseen_prompts(hint):
     for batch in train(Curriculum(range(3000), **hint), thirds, 40):
         firsts.append(set(batch) - seen)
         seen.update(batch)
-    assert share(firsts[15:], is_mixed) > 0.8
+    assert share(firsts[15:], is_mixed) > 0.7
 
 
 def test_it_finds_the_middle_of_a_difficulty_that_is_spread_over_many_features():
@@ -68,13 +103,13 @@ def test_it_finds_the_middle_of_a_difficulty_that_is_spread_over_many_features()
     in_band = (rates > 0.1) & (rates < 0.9)
     drawn = train(Curriculum(range(20_000), features=features), rates.item, 40)
     assert in_band.mean() < 0.3
-    assert share(drawn[20:], in_band.item) > 0.75
+    assert share(drawn[20:], in_band.item) > 0.65
     assert len({id for batch in drawn for id in batch}) > 500
 
 
 @pytest.mark.parametrize("texts", [["same"] * 40, [""] * 40, ["\ud800" * n for n in range(40)]])
 def test_texts_that_say_nothing_do_no_harm(texts):
-    assert share(train(Curriculum(range(40), texts=texts), thirds, 20, batch=4)[10:], is_mixed) > 0.7
+    assert share(train(Curriculum(range(40), texts=texts), thirds, 20, batch=4)[10:], is_mixed) > 0.55
 
 
 def test_unsolved_prompts_get_another_chance_and_are_followed_once_solved():
@@ -82,12 +117,12 @@ def test_unsolved_prompts_get_another_chance_and_are_followed_once_solved():
     train(curriculum, thirds, 60)
     # The policy has improved: the mixed prompts are mastered, and the hard ones within reach.
     drawn = train(curriculum, lambda id: 0.4 if id % 3 == 0 else 1, 60)
-    assert share(drawn[30:], lambda id: id % 3 == 0) > 0.75
+    assert share(drawn[30:], lambda id: id % 3 == 0) > 0.6
 
 
 def test_unsolved_prompts_are_retried_while_the_band_is_still_full():
     drawn = train(Curriculum(range(900)), thirds, 600)
-    assert 0.01 < share(drawn[100:], lambda id: id % 3 == 0) < 0.2
+    assert 0.01 < share(drawn[100:], lambda id: id % 3 == 0) < 0.25
 
 
 def test_old_evidence_fades():

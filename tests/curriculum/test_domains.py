@@ -55,7 +55,7 @@ def test_small_batches_carry_their_remainders_also_over_a_resume():
 def test_it_chooses_within_each_domain_and_says_which_runs_short(caplog):
     curriculum = make(mix=MIX, features=[[id % 4 == 0] for id in range(600)])
     late = train(curriculum, rate, 150)[100:]
-    assert share([[id for id in batch if id % 3 == 1] for batch in late], rate) > 0.35
+    assert share([[id for id in batch if id % 3 == 1] for batch in late], rate) > 2 * 0.125
     assert [event["domain"] for event in events(curriculum, "short")] == ["logic"]
     assert "'logic' runs short" in caplog.text
     metrics = curriculum.metrics()

@@ -7,7 +7,8 @@ from passband.curriculum import PRESETS, Rules
 from tests.building.lab import Lab
 from tests.trl.script import ROWS, correct, logged, make_trainer
 
-PAGE = (Path(__file__).parents[2] / "docs/training.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "training.md").read_text()
 
 
 def test_the_examples_run(tmp_path, monkeypatch):
@@ -19,7 +20,9 @@ def test_the_examples_run(tmp_path, monkeypatch):
     plain.save_model("model")
     names = {"model": "model", "args": plain.args, "dataset": Dataset.from_list(ROWS), "correct": correct}
     names |= {"roll_out": lambda id: (id, [0, 0.5] * 4), "update": lambda groups: None}
-    for example in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL):
+    for example in re.findall(
+        r"```python\n(.*?)```", PAGE + (DOCS / "own-trainer.md").read_text(), re.DOTALL
+    ):
         exec(example, names)
     assert {group["id"] for group in logged(tmp_path / "out")} <= set(names["trainer"].curriculum.ids)
     assert names["belongs_in_loss"]

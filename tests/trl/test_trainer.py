@@ -33,7 +33,8 @@ def test_the_curriculum_steers_training_to_mixed_prompts_and_every_group_is_logg
     assert all(group["rewards"] == [1] * GROUP for group in groups if group["id"].startswith("easy"))
     # Some of each batch still goes to unseen prompts, so the steering shows in which ones come again.
     again = Counter(group["id"] for group in groups) - Counter(IDS)
-    assert sum(again[id] for id in IDS if id.startswith("mixed")) >= 0.9 * again.total()
+    kinds = Counter(id.partition("-")[0] for id in again.elements())
+    assert kinds["mixed"] > kinds["hard"] > 3 * kinds["easy"]
     last = trainer.state.log_history[-2]
     assert last["curriculum/rollouts"] == 24 * BATCH * GROUP
     assert last["curriculum/silent"] == pytest.approx(last["frac_reward_zero_std"])

@@ -1,6 +1,12 @@
 """Which prompts go in the next batch.
 
-The constants were set by hand, some of them on trial training runs like those of docs/benchmarks.md.
+By default each prompt has the score
+
+    promise * min(steps since its last draw / rest, 1) / (1 + breadth * draws so far)
+
+Half of the batch is the highest scores, and half is a lottery with chances in proportion to them. The lottery is there
+because a policy that trains only on the most promising prompts gets worse at the others, and nobody sees that until
+they are drawn. This design and the defaults were chosen on the validation prompts of benchmarks/training.
 """
 
 from typing import NamedTuple
@@ -18,16 +24,9 @@ CANDIDATES = 8192
 """A draw weighs a random sample of about this many prompts, so its cost hardly grows with the pool."""
 _LEAST_CANDIDATES = 256
 """Domains divide the candidates by their shares, but each weighs this many."""
-_RESTED_BATCHES = 4
-"""Rest is cut short so that about this many batches of promising prompts are left to choose from."""
-_BROAD_SUPPLY = 500
-"""With fewer mixed prompts than this, drawing only the most promising would have the policy memorize them."""
-_LONG_RUN_VISITS = 12
-"""Typical visits from which a run counts as long."""
-_UNSEEN_BONUS = 0.3
-"""An unseen prompt's promise is raised by this share, for what its first group will reveal."""
-_MOST_JITTER = 0.2
-"""The most that random jitter adds to a promise, while there are enough promising prompts for a full rest."""
+_TAKEN = -2
+"""The rank of a candidate that already has a place."""
+_TIE_BREAK = 1e-6
 
 
 class BatchChoice(NamedTuple):
@@ -63,25 +62,28 @@ class Chooser(NamedTuple):
         in_use = self._in_use()
         free = in_use & (evidence.drawn_at < self.step)
         free[in_flight] = False
-        candidates, fair = self._candidates(count, free, in_use)
+        candidates, fair, stands_for = self._candidates(count, free, in_use)
         spread = self.beliefs(candidates, of_spread=bool(evidence.graded.any()))
         mixed = chance_mixed(self.group_size) @ spread
         counted = mixed[fair & in_use[candidates]]
         supply = float(counted.mean() * in_use.sum()) if len(counted) else 0.0
 
-        priority: Floats
-        if self.rules.order == "shuffle":
-            priority = self.rng.random(len(candidates)) - evidence.last_pass[candidates]
-        else:
-            priority = self._priority(candidates, self._promise(candidates, spread), supply, count)
+        shuffled = self.rng.random(len(candidates))
         # Those not free come last, but they do come: a batch is always filled.
         rank = 2 * free[candidates] + in_use[candidates].astype(int) - np.isin(candidates, in_flight)
         replayed = self._replays(free, round(self.rules.replay * count))
         reserved = np.concatenate([replayed, self._retries(free, count - len(replayed), replayed)])
-        rank[np.isin(candidates, reserved)] = -2
-        lifted = rank * (np.ptp(priority) + 1) + priority
-        best = np.argpartition(-lifted, count - 1)[:count]
-        best = best[np.argsort(-lifted[best])][: count - len(reserved)]
+        rank[np.isin(candidates, reserved)] = _TAKEN
+        places = count - len(reserved)
+        if self.rules.order == "shuffle":
+            best = _first(rank, shuffled - evidence.last_pass[candidates], places)
+        else:
+            scores = np.log(self._scores(candidates, spread), dtype=float)
+            highest = _first(rank, scores + _TIE_BREAK * shuffled, (places + self.rng.integers(2)) // 2)
+            rank[highest] = _TAKEN
+            # The highest of log weight + Gumbel noise are a sample by weight, without replacement.
+            tickets = scores + np.log(stands_for) + self.rng.gumbel(size=len(candidates))
+            best = np.concatenate([highest, _first(rank, tickets, places - len(highest))])
         chosen = np.concatenate([candidates[best], reserved])
         return BatchChoice(
             chosen, replayed, int(in_use.sum()), supply, float(mixed[best].sum() / max(len(best), 1))
@@ -121,11 +123,11 @@ class Chooser(NamedTuple):
             in_use &= evidence.ever_solved | untried | (evidence.seen_at == NEVER)
         return in_use
 
-    def _candidates(self, count: int, free: Flags, in_use: Flags) -> tuple[Positions, Flags]:
-        """The prompts to weigh, and which of them are a fair sample of those in use."""
+    def _candidates(self, count: int, free: Flags, in_use: Flags) -> tuple[Positions, Flags, Floats]:
+        """The prompts to weigh, which of them are a fair sample of those in use, and for how many each stands."""
         size = max(self._sample_size, 8 * count)
         if len(free) <= 2 * size:
-            return np.arange(len(free)), in_use
+            return np.arange(len(free)), in_use, np.ones(len(free))
         evidence = self.evidence
         fair = self._some(in_use, size)
         if self.rules.order == "shuffle":
@@ -137,14 +139,18 @@ class Chooser(NamedTuple):
             parts += [self._some(free, count), self._some(~free, size)]
         merged = np.sort(np.concatenate(parts))
         candidates = merged[np.diff(merged, prepend=-1) > 0]
-        return candidates, np.isin(candidates, fair)
+        among, whole = likely[candidates], np.count_nonzero(likely)
+        stands_for = np.where(
+            among, whole / max(among.sum(), 1), (np.count_nonzero(in_use) - whole) / max((~among).sum(), 1)
+        )
+        return candidates, np.isin(candidates, fair), np.maximum(stands_for, 1)
 
     def _some(self, among: Flags, size: int) -> Positions:
         positions = np.flatnonzero(among)
         return positions if len(positions) <= size else self.rng.choice(positions, size, replace=False)
 
     def _promise(self, candidates: Positions, spread: Floats) -> Floats:
-        """The chance of a mixed group.
+        """The chance of a mixed group, once the policy has gained `lean` in log-odds.
 
         With graded rewards it is the lesser of that chance and of a solved-or-not prompt's with the same mean. A prompt
         must give rewards that differ, and have room both to gain and to lose.
@@ -157,27 +163,12 @@ class Chooser(NamedTuple):
         by_mean = worth / worth.max() @ self.beliefs(candidates)
         return np.asarray(np.minimum(by_mean, mixed / mixed.max() @ spread))
 
-    def _priority(self, candidates: Positions, promise: Floats, supply: float, count: int) -> Floats:
-        """The promise, times how rested the prompt is, less a cost for each earlier use."""
+    def _scores(self, candidates: Positions, spread: Floats) -> Floats:
         rules, evidence = self.rules, self.evidence
-        rest = max(min(rules.rest, supply / count - _RESTED_BATCHES), 1)
-        waited = self.step - evidence.drawn_at[candidates]
-        # Steep, so that most of the promise comes back only near the end of the rest.
-        rested = np.minimum(waited / rest, 1) ** 4
-        visits = evidence.visits[candidates].astype(np.float32)
-        typical = float(visits @ visits) / max(float(visits.sum()), 1)
-        # Once a narrow band has been much used, the wait goes on counting. At the limit, visits are in
-        # proportion to promise, so easy prompts keep coming up and what the policy forgets is trained back.
-        drilled = max(1 - supply / max(_BROAD_SUPPLY * self.share, 1), 0) * min(typical / _LONG_RUN_VISITS, 1)
-        rested *= np.maximum(np.minimum(waited, rules.half_life) / rest, 1) ** drilled
-        # The cost is counted from a typical draw's visits, and flattens as they grow. Otherwise a long run
-        # would come to prefer silent prompts merely for having been used less. Unseen ones do gain that way.
-        cost = rules.breadth * (visits - typical)
-        unseen = evidence.seen_at[candidates] == NEVER
-        cost = np.where(unseen, cost - _UNSEEN_BONUS * promise, cost / max(typical / _LONG_RUN_VISITS, 1))
-        jitter = _MOST_JITTER * min(rest / max(rules.rest, 1), 1) * self.rng.random(len(candidates))
-        scored: Floats = promise * rested - cost + jitter
-        return scored
+        waited = np.maximum(self.step - evidence.drawn_at[candidates], 1)
+        rested = np.minimum(waited / max(rules.rest, 1), 1)
+        used = 1 + rules.breadth * evidence.visits[candidates]
+        return np.asarray(self._promise(candidates, spread) * rested / used)
 
     def _retries(self, free: Flags, places: int, taken: Positions) -> Positions:
         """The prompts that have waited longest since a silent group that was not solved."""
@@ -202,6 +193,13 @@ class Chooser(NamedTuple):
         )
         distance = np.abs(evidence.last_rate[near] - 0.5) + 1e-6 * self.rng.random(len(near))
         return _lowest(near, distance, most)
+
+
+def _first(rank: Positions, priority: Floats, count: int) -> Positions:
+    """The first `count` places in order of rank, and within a rank of priority."""
+    lifted = rank * (np.ptp(priority) + 1) + priority
+    best = np.argpartition(-lifted, max(count - 1, 0))[:count]
+    return best[np.argsort(-lifted[best])]
 
 
 def _lowest(positions: Positions, keys: Floats, most: int) -> Positions:

@@ -21,14 +21,14 @@ class Rules(Settings):
     """Which prompts are drawn, which groups count, and when a prompt is retired."""
 
     order: Literal["promise", "shuffle"] = "promise"
-    """`promise`: the prompts most likely to give a mixed group. `shuffle`: each once a pass, at random."""
+    """`promise`: favours the prompts likely to give a mixed group. `shuffle`: each once a pass, at random."""
     rest: int = Field(40, ge=0)
-    """Steps for which a prompt is held back after use. Shortened when too few others are promising."""
-    breadth: float = Field(0.03, ge=0)
-    """What each earlier use takes off a prompt's promise."""
-    lean: float = Field(0.1, ge=-5, le=5)
-    """The rise in log-odds that a prompt is assumed to have made since it was seen. More favours harder ones."""
-    retry: float = Field(0.05, ge=0, le=1)
+    """Steps over which a prompt regains its promise after use."""
+    breadth: float = Field(1.0, ge=0)
+    """A prompt's promise is divided by 1 + breadth * its earlier uses. More spreads the draws over more prompts."""
+    lean: float = Field(1.0, ge=-5, le=5)
+    """The rise in log-odds that a prompt is assumed to make. More favours harder ones."""
+    retry: float = Field(0.0, ge=0, le=1)
     """The most of the draws that goes to giving unsolved prompts another chance, longest waiting first."""
     retry_after: int = Field(50, ge=1)
     """Steps that such a prompt waits at least."""
@@ -71,7 +71,7 @@ class Rules(Settings):
         return self.retire_at is not None and mean_reward >= self.retire_at
 
 
-_PLAIN: dict[str, Any] = {"order": "shuffle", "retry": 0, "retire_at": None, "retire_for": None}
+_PLAIN: dict[str, Any] = {"order": "shuffle", "retire_at": None, "retire_for": None}
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},

@@ -23,7 +23,7 @@ class Solved(Settings):
     """How a trainer's rewards, or a log's, say how well a rollout did."""
 
     solved_by: str | None = Field(None, min_length=1)
-    """The reward or column that says so, where the log has several."""
+    """The reward or column that says whether a rollout is solved, where the log has several."""
     solved_at: float | None = None
     """The least reward of a solved rollout. Default: rewards from 0 to 1 count as they are, and -1 as 0."""
 
