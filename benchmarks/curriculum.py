@@ -1,6 +1,6 @@
 """The curriculum on a replay of a real GRPO run, beside published samplers, and its speed on a large pool.
 
-python -m benchmarks.curriculum DATA_DIR [CHART.png]
+python -m benchmarks.curriculum DATA_DIR
 """
 
 import json
@@ -17,7 +17,6 @@ from passband import Curriculum
 
 ROUNDS, BATCH, GROUP, SEEDS = 44, 151, 8, 10
 OUTCOMES = [[True] * solved + [False] * (GROUP - solved) for solved in range(GROUP + 1)]
-BREADTHS = (0.005, 0.01, 0.015, 0.02, 0.025, 0.03, 0.04, 0.06, 0.1)
 
 
 def read_trace(folder):
@@ -43,31 +42,7 @@ def replay(make, successes):
     return np.array(results)
 
 
-def chart(points, frontier, path):
-    import matplotlib.pyplot as plt
-
-    figure, axes = plt.subplots(figsize=(7, 4.2), layout="constrained")
-    axes.plot(
-        frontier[:, 1], frontier[:, 0], ".-", color="C0", label="passband, with its breadth setting varied"
-    )
-    for name, results in points.items():
-        silent, effective = results.mean(axis=0)
-        ours = name.startswith("passband")
-        axes.plot(effective, silent, "o", color="C0" if ours else "0.3", markersize=8)
-        offset = (9, -11) if ours else (-7, 7)
-        axes.annotate(
-            name, (effective, silent), offset, textcoords="offset points", ha="left" if ours else "right"
-        )
-    axes.set(
-        xlabel="Effective prompts (more is broader)", ylabel="Silent groups, %", xlim=(0, 1260), ylim=(0, 55)
-    )
-    axes.set_title("Waste against breadth in a replayed GRPO run")
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="upper left")
-    figure.savefig(path, dpi=110)
-
-
-def compare(folder, picture):
+def compare(folder):
     successes, texts = read_trace(folder)
     size = len(successes)
 
@@ -82,19 +57,13 @@ def compare(folder, picture):
         "DPS": lambda seed: DPS(size, GROUP, seed),
         "passband": ours(),
         "passband, given the text": ours(texts=texts),
+        "passband, `breadth=0, lean=0.1`": ours(breadth=0, lean=0.1),
     }
     points = {name: replay(make, successes) for name, make in samplers.items()}
     print("| Sampler | Silent groups | Effective prompts |\n|---|---|---|")
     for name, results in points.items():
         (silent, effective), (spread, breadth) = results.mean(axis=0), results.std(axis=0, ddof=1)
         print(f"| {name} | {silent:.1f}% ± {spread:.1f} | {effective:,.0f} ± {breadth:.0f} |")
-    frontier = np.array([replay(ours(breadth=breadth), successes).mean(axis=0) for breadth in BREADTHS])
-    print("\n| `breadth` |", " | ".join(map(str, BREADTHS)), "|\n|---|" + "---|" * len(BREADTHS))
-    print("| Silent groups |", " | ".join(f"{silent:.1f}%" for silent in frontier[:, 0]), "|")
-    print("| Effective prompts |", " | ".join(f"{effective:.0f}" for effective in frontier[:, 1]), "|")
-    if picture:
-        del points["passband, given the text"]
-        chart(points, frontier, picture)
     return texts
 
 
@@ -136,4 +105,4 @@ def speed(texts, size=1_000_000, batch=512, steps=120):
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    speed(compare(Path(sys.argv[1]) / "training", sys.argv[2] if sys.argv[2:] else None))
+    speed(compare(Path(sys.argv[1]) / "training"))

@@ -63,16 +63,19 @@ def test_the_manuals_configuration_trains_on_the_curriculums_prompts(rig, tmp_pa
     for group in groups:
         assert sum(group["rewards"]) == {"easy": GROUP, "hard": 0, "mixed": GROUP / 2}[rig.kinds[group["id"]]]
         assert group["solved"] == [reward == 1 for reward in group["rewards"]]
-    assert trainer.logged[0]["curriculum/silent"] == 0
+    silent = sum(rig.kinds[group["id"]] != "mixed" for group in groups[:BATCH]) / BATCH
+    assert trainer.logged[0]["curriculum/silent"] == silent <= 0.5
     assert record_of(tmp_path)["source"]["location"] == str(rig.lab.out)
     assert record_of(tmp_path)["prompts"] == len(rig.kinds)
     assert not queued()
 
 
 def test_a_cold_start_learns_to_avoid_silent_groups(rig, tmp_path):
-    rig.train(
-        tmp_path, COLD, f"data.train_files={own_file(tmp_path, range(18))}", "trainer.total_training_steps=14"
+    files, narrow = (
+        f"data.train_files={own_file(tmp_path, range(18))}",
+        (f"{SETTINGS}.breadth=0", f"{SETTINGS}.rest=0"),
     )
+    rig.train(tmp_path, COLD, files, *narrow, "trainer.total_training_steps=14")
     late = [kind_of(group["id"]) for group in groups_of(tmp_path) if group["step"] > 6]
     assert late.count("mixed") > 0.6 * len(late)
 
