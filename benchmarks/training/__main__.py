@@ -22,27 +22,45 @@ from benchmarks.training.run import SIZES, Run, rates
 from benchmarks.training.samplers import SAMPLERS
 
 ARMS = SAMPLERS | PATHS
+TRIAL_SEEDS = 2
+
+
+def finish(runs, folder):
+    """The runs' results. Those that another process has begun are waited for last."""
+    for run in runs:
+        with suppress(Timeout):
+            run.result(ARMS[run.arm], folder, wait=False)
+    return {run: run.result(ARMS[run.arm], folder) for run in runs}
 
 
 def compare(folder, pools, arms, seeds, validation):
-    """Each arm's curves, at its better learning rate, in each pool and regime."""
-    grid = {
-        (arm, pool, regime): {
-            rate: [Run(pool, size, arm, rate, seed, validation) for seed in range(seeds)]
-            for rate in rates(arm)
-        }
+    """Each arm's curves in each pool and regime, at the learning rate that ends higher on the first seeds."""
+    cells = [
+        (arm, pool, regime)
         for arm in dict.fromkeys(["uniform", *arms])
         for pool in pools
         for regime, size in SIZES.items()
         if arm in SAMPLERS or size == SIZE
-    }
-    for run in (run for by_rate in grid.values() for runs in by_rate.values() for run in runs):
-        with suppress(Timeout):
-            run.result(ARMS[run.arm], folder, wait=False)
+    ]
+
+    def curves(tried, seeds):
+        grid = {
+            (cell, rate): [
+                Run(cell[1], SIZES[cell[2]], cell[0], rate, seed, validation) for seed in range(seeds)
+            ]
+            for cell, rate in tried
+        }
+        results = finish([run for runs in grid.values() for run in runs], folder)
+        return {key: summary.Curves.of(key[1], [results[run] for run in runs]) for key, runs in grid.items()}
+
+    trials = curves([(cell, rate) for cell in cells for rate in rates(cell[0])], min(seeds, TRIAL_SEEDS))
+    chosen = [
+        max((key for key in trials if key[0] == cell), key=lambda key: trials[key].finals.mean())
+        for cell in cells
+    ]
     results = {}
-    for (arm, *cell), by_rate in grid.items():
-        finished = {rate: [run.result(ARMS[arm], folder) for run in runs] for rate, runs in by_rate.items()}
-        results.setdefault(arm, {})[tuple(cell)] = summary.best(finished)
+    for ((arm, *cell), _), found in curves(chosen, seeds).items():
+        results.setdefault(arm, {})[tuple(cell)] = found
     return results
 
 

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 
 import passband
 from benchmarks.training.model import ALPHABET, Group
@@ -21,7 +22,8 @@ class Measured:
 
     def __init__(self, pool, size, policy):
         texts = [text for text, _ in pool.problems[:size]]
-        self.problems = dict(zip(texts, zip(policy.chances(range(size)), pool.encoded.golds)))  # noqa: B905
+        with torch.no_grad():
+            self.problems = dict(zip(texts, zip(policy.log_chances(range(size)), pool.encoded.golds)))  # noqa: B905
         self.rollouts = 0
 
     def generate(self, prompt, seeds):

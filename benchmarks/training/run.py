@@ -1,6 +1,7 @@
 """One GRPO run, fed by one way of choosing prompts."""
 
 import time
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,11 @@ class Arm:
         pass
 
 
+@cache
+def _at_start(name, folder, held_out):
+    return pool(name, folder).policy().pass_rates(held_out).mean()
+
+
 def train(run, make_arm, folder):
     """The curve has the rollouts spent in training, those spent in measuring, and the held-out accuracy."""
     prompts = pool(run.pool, folder)
@@ -54,7 +60,7 @@ def train(run, make_arm, folder):
     policy, arm = prompts.policy(run.rate), make_arm(prompts, run.size, run.seed)
     held_out = VALIDATION if run.validation else TEST
     spent, step, mixed, visits = 0, 0, 0, np.zeros(run.size)
-    curve = [(0, arm.measuring, policy.pass_rates(held_out).mean())]
+    curve = [(0, arm.measuring, _at_start(run.pool, folder, held_out))]
     while spent < BUDGET:
         arm.before_step(policy, spent / BUDGET)
         feed, groups, step = arm.feed, [], step + 1

@@ -1,8 +1,7 @@
 """Scoring, tabulating and charting finished runs.
 
 An arm's seeds are averaged into one curve, which is then made non-decreasing (isotonic regression), so that one lucky
-evaluation does not count as getting somewhere. Final accuracy is the mean of the last two evaluations. Each arm,
-uniform too, has the learning rate at which that is highest.
+evaluation does not count as getting somewhere. Final accuracy is the mean of the last two evaluations.
 """
 
 from typing import NamedTuple
@@ -61,10 +60,6 @@ class Curves(NamedTuple):
         around = slice(after - 1, after + 1)
         training = np.interp(target, rising[around], SPENT[around]) if reached.any() else BUDGET
         return training + with_measuring * self.measuring[:, after].mean(), reached.any()
-
-
-def best(by_rate):
-    return max((Curves.of(*each) for each in by_rate.items()), key=lambda curves: curves.finals.mean())
 
 
 def share(curves, uniform, **options):

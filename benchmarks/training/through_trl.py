@@ -81,7 +81,7 @@ def train(prompts):
             num_generations=GROUP_SIZE,
             max_completion_length=max(map(len, golds)) + 1,
             use_cpu=True,
-            bf16=True,
+            bf16=False,
             activation_checkpointing=False,
             save_strategy="no",
             logging_strategy="no",

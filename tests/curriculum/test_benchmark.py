@@ -6,10 +6,10 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from benchmarks.training import summary
-from benchmarks.training.model import ALPHABET, NAME, Encoded, Group, Policy, base
+from benchmarks.training.model import ALPHABET, NAME, TRAINED_LAYERS, Encoded, Group, Policy, base
 from benchmarks.training.run import BUDGET
 
-LEAD, PROBLEMS = "12+5=17\n84-31=53\n", [("3+4=", "7"), ("120-15=", "105"), ("6*7=", "42")]
+LEAD, PROBLEMS = "12+5=17\n84-31=53\n", [("3+4=", "7"), ("120-15=", "105"), ("6*7=", "42"), ("120-1=", "119")]
 
 
 @pytest.fixture(scope="module")
@@ -17,13 +17,20 @@ def encoded():
     return Encoded.of(LEAD, PROBLEMS)
 
 
-def test_problems_that_share_a_row_get_the_chances_of_the_whole_model(encoded):
+def test_the_shortcuts_give_the_chances_and_the_gradient_of_the_whole_model(encoded):
     model, tokenizer = AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32), base()[1]
-    alphabet = [tokenizer.encode(char)[0] for char in ALPHABET]
-    for (text, gold), fast in zip(PROBLEMS, Policy(encoded).chances([0, 1, 2]), strict=True):
-        with torch.no_grad():
-            logits = model(torch.tensor([tokenizer.encode(LEAD + text + gold)])).logits
-        assert fast == pytest.approx(logits[0, -len(gold) - 1 :, alphabet].softmax(-1).numpy(), abs=0.06)
+    alphabet, policy = [tokenizer.encode(char)[0] for char in ALPHABET], Policy(encoded)
+    fast, whole = policy.log_chances(range(len(PROBLEMS))), []
+    for text, gold in PROBLEMS:
+        logits = model(torch.tensor([tokenizer.encode(LEAD + text + gold)])).logits
+        whole.append(logits[0, -len(gold) - 1 :, alphabet].log_softmax(-1))
+    torch.testing.assert_close(fast, whole, atol=1e-3, rtol=0)
+    for logs in fast, whole:
+        (logs[1][0, 1] + logs[2][1, 2]).backward()
+    for ours, theirs in zip(
+        policy.layers.parameters(), model.model.layers[-TRAINED_LAYERS:].parameters(), strict=True
+    ):
+        assert (ours.grad - theirs.grad).norm() < 1e-3 * theirs.grad.norm()
 
 
 def test_a_step_raises_the_pass_rate_of_a_mixed_group(encoded):
@@ -35,8 +42,8 @@ def test_a_step_raises_the_pass_rate_of_a_mixed_group(encoded):
 
 
 def test_a_rollout_ends_at_its_first_wrong_token():
-    chances = np.eye(len(ALPHABET))[[4, 3, 10]]
-    group = Group.drawn(0, chances, [4, 2, 10], 1, np.random.default_rng(0))
+    chances = torch.eye(len(ALPHABET))[[4, 3, 10]]
+    group = Group.drawn(0, chances.log(), [4, 2, 10], 1, np.random.default_rng(0))
     assert (group.solved.tolist(), group.written[0].nonzero()[1].tolist()) == ([False], [4, 3])
 
 
