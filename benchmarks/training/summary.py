@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 from scipy.stats import ttest_ind
 
-from benchmarks.training.run import BUDGET, EVALUATIONS
+from benchmarks.training.run import BUDGET, EVALUATIONS, SIZES, STEPS
 
 NAMES = {
     "uniform": "Uniform",
@@ -35,6 +35,7 @@ class Curves(NamedTuple):
     accuracy: np.ndarray
     measuring: np.ndarray
     mixed: float
+    effective_prompts: float
 
     @classmethod
     def of(cls, rate, runs):
@@ -42,7 +43,8 @@ class Curves(NamedTuple):
         accuracy, measuring = (
             np.array([np.interp(SPENT, curve[0], curve[column]) for curve in curves]) for column in (2, 1)
         )
-        return cls(rate, accuracy, measuring, np.mean([run["mixed"] for run in runs]))
+        means = (np.mean([run[name] for run in runs]) for name in ("mixed", "effective_prompts"))
+        return cls(rate, accuracy, measuring, *means)
 
     @property
     def finals(self):
@@ -59,6 +61,7 @@ class Curves(NamedTuple):
         after = max(reached.argmax(), 1) if reached.any() else EVALUATIONS
         around = slice(after - 1, after + 1)
         training = np.interp(target, rising[around], SPENT[around]) if reached.any() else BUDGET
+        training = max(training, BUDGET / STEPS)
         return training + with_measuring * self.measuring[:, after].mean(), reached.any()
 
 
@@ -70,15 +73,21 @@ def share(curves, uniform, **options):
 
 
 def _mean_share(pairs, **options):
-    """The geometric mean, with a 95% interval from resampling the seeds. With few seeds it is too narrow."""
+    """The geometric mean, with a 95% interval from resampling the seeds. With few seeds it is too narrow.
+
+    If the arm never gets there on some pool, the mean is only a lower bound, and has no interval.
+    """
 
     def mean(pairs):
         return np.exp(np.mean([np.log(share(*pair, **options)[0]) for pair in pairs]))
 
+    if not pairs:
+        return ""
+    if missed := sum(not share(*pair)[1] for pair in pairs):
+        return f"over {mean(pairs):.2f} (never on {missed})"
     rng = np.random.default_rng(0)
     again = [mean([[curves.resampled(rng) for curves in pair] for pair in pairs]) for _ in range(_RESAMPLES)]
-    bound = "" if all(share(*pair)[1] for pair in pairs) else "over "
-    return "{}{:.2f} ({:.2f} to {:.2f})".format(bound, mean(pairs), *np.quantile(again, [0.025, 0.975]))
+    return "{:.2f} ({:.2f} to {:.2f})".format(mean(pairs), *np.quantile(again, [0.025, 0.975]))
 
 
 def _share(curves, uniform):
@@ -92,6 +101,11 @@ def _gain(curves, uniform):
         return f"{uniform.finals.mean():.1%}, from {uniform.accuracy[0, 0]:.1%}"
     low, high = ttest_ind(100 * curves.finals, 100 * uniform.finals, equal_var=False).confidence_interval()
     return f"{(low + high) / 2:+.1f} ± {(high - low) / 2:.1f}"
+
+
+def _details(curves, _):
+    measuring = curves.measuring[:, -1].mean()
+    return f"{curves.rate:g}; {curves.mixed:.0%}; {curves.effective_prompts:.0f}; {measuring:.0f}"
 
 
 def _table(title, header, rows):
@@ -110,19 +124,23 @@ def tables(results):
             for arm, cells in results.items()
         }
 
-    shares = rows(_share)
-    del shares[NAMES["uniform"]]
-    for arm, cells in results.items():
-        if arm != "uniform":
-            pairs = [(curves, uniform[cell]) for cell, curves in cells.items()]
-            shares[NAMES[arm]] += [_mean_share(pairs), _mean_share(pairs, with_measuring=True)]
+    def means(cells):
+        by_regime = [
+            [(curves, uniform[cell]) for cell, curves in cells.items() if cell[1] == regime]
+            for regime in SIZES
+        ]
+        everywhere = [pair for pairs in by_regime for pair in pairs] if all(by_regime) else []
+        return [*map(_mean_share, [*by_regime, everywhere]), _mean_share(by_regime[0], with_measuring=True)]
+
+    over_pools = {NAMES[arm]: means(cells) for arm, cells in results.items() if arm != "uniform"}
     for title, columns, found in [
-        ("Share of uniform's training rollouts", [*header, "Geometric mean", "With measuring"], shares),
+        ("Share of uniform's training rollouts", header, rows(_share)),
+        ("Its geometric mean over the pools", [*SIZES, "both", "under one pass, with measuring"], over_pools),
         ("Final accuracy, less uniform's", header, rows(_gain)),
         (
-            "Learning rate and mixed groups",
+            "Learning rate; mixed groups; effective prompts; rollouts spent on measuring",
             header,
-            rows(lambda curves, _: f"{curves.rate:g}, {curves.mixed:.0%}"),
+            rows(_details),
         ),
     ]:
         yield _table(title, columns, [[name, *row] for name, row in found.items()])

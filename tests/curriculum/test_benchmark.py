@@ -49,7 +49,7 @@ def test_a_rollout_ends_at_its_first_wrong_token():
 
 def curves(accuracies, measuring=0):
     curve = [(spent, measuring, accuracy) for spent, accuracy in zip(summary.SPENT, accuracies, strict=True)]
-    return summary.Curves.of(1e-5, [{"curve": curve, "mixed": 0.5}])
+    return summary.Curves.of(1e-5, [{"curve": curve, "mixed": 0.5, "effective_prompts": 9}])
 
 
 def test_one_lucky_evaluation_does_not_count_as_reaching_the_target():
@@ -62,3 +62,8 @@ def test_an_arm_is_held_against_the_rollouts_that_uniform_itself_needs():
     assert summary.share(faster, uniform) == (0.5, True)
     assert summary.share(faster, uniform, with_measuring=True) == (2.5, True)
     assert summary.share(curves([0, 1, 2, 3, 3, 3, 3, 3, 3]), uniform) == (2, False)
+
+
+def test_a_run_that_ends_below_its_start_still_has_a_share():
+    falling = curves([8, 9, 9, 8, 7, 7, 7, 6, 6])
+    assert summary.share(falling, falling) == (1, True)
