@@ -15,7 +15,9 @@ SECTIONS = {
     "Commands": "build inspect decontaminate verify audit export plan review select replenish report",
     "Builds and logs": """Built:prompts,counts Folder:rows,stored records.provenance.Provenance
         reviewing.Desk:verdict,save,undo estimating.estimates_of history.read_history""",
-    "Training": """Curriculum:load,sample,observe,state_dict,load_state_dict curriculum.Feed curriculum.TrainingLog
+    "Training": """
+        Curriculum:load,sample,observe,state_dict,load_state_dict,pass_rates,metrics,in_flight,retired,band,schedule
+        curriculum.Feed:begin,rounds,draw,observe,end_step,save,load,compare_sampling curriculum.TrainingLog
         trl.GRPOTrainer trl.RLOOTrainer trl.dataset verl.Callback verl.Dataset verl.replay_buffer""",
     "Reward functions": """verifiers.rewards.trl_reward verifiers.rewards.make_trl_reward
         verifiers.rewards.compute_score verifiers.rewards.compute_score_async verifiers.rewards.slime_reward

@@ -54,6 +54,13 @@ def test_rejected_prompts_and_likely_wrong_golds_are_left_out(lab):
     assert everything - set(Curriculum.load(lab.out).ids) == {kept[0]["id"]}
 
 
+def test_a_policy_that_repeats_its_mistakes_loses_no_hard_prompts(lab, caplog):
+    lab.rates.update({row["question"]: ("12345", 1) for row in lab.rows[:12]})
+    lab.build(rollouts=16)
+    assert len(Curriculum.load(lab.out)) == 40
+    assert "On 12 of 40 prompts the policy agrees on another answer" in caplog.text
+
+
 def test_a_build_without_its_ledger_still_loads(lab, caplog):
     lab.build(rollouts=8)
     (lab.out / "ledger.sqlite").unlink()
@@ -122,6 +129,28 @@ def test_a_re_band_is_merged_once_and_a_rebuild_is_not(lab, tmp_path):
         max(resumed(tmp_path / "again", old.state_dict()).pass_rates()[id] for id in rates.keys() - never)
         < 0.2
     )
+
+
+@pytest.mark.parametrize("names_its_build", [True, False])
+@pytest.mark.parametrize(
+    ("again", "at_step"),
+    [({"rollouts": 24}, []), ({"rollouts": 16, "temperature": 0.7}, []), ({"checkpoint": "step-10"}, [10])],
+)
+def test_only_later_weights_outweigh_training(lab, tmp_path, caplog, names_its_build, again, at_step):
+    lab.build(rollouts=8)
+    train(old := Curriculum.load(lab.out), lambda id: 0.9, 30, batch=8)
+    lab.build(out=tmp_path / "again", **again)
+    new = Curriculum.load(tmp_path / "again")
+    new.load_state_dict(old.state_dict() | ({} if names_its_build else {"measured": None}))
+    assert [event["at_step"] for event in events(new, "measured")] == at_step
+    assert (new.pass_rates() == pytest.approx(old.pass_rates(), abs=1e-4)) == (not at_step)
+    assert ("keeps the checkpoint's estimates" in caplog.text) == (not at_step)
+
+
+def test_rules_without_effect_may_change_between_runs():
+    new = Curriculum(range(4), recipe="dapo")
+    new.load_state_dict(Curriculum(range(4), recipe="dapo", lean=0.1, refills=2).state_dict())
+    assert events(new, "rules")[0]["changed"] == {"refills": 10}
 
 
 def test_a_new_measurement_brings_back_a_retired_prompt():

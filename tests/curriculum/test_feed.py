@@ -3,7 +3,7 @@ import json
 import pytest
 
 from passband import Curriculum, PassbandError
-from passband.curriculum import Feed, Solved
+from passband.curriculum import Feed
 from passband.pools import read_rows
 
 
@@ -67,5 +67,21 @@ def test_a_moved_run_carries_on_with_its_record(tmp_path, caplog):
 def test_a_shaped_reward_needs_a_threshold():
     with pytest.raises(PassbandError, match="solved_at="):
         run_step(feed_of(), 1, lambda id: [1.7, 0.1])
-    feed = Feed(Curriculum(range(9), group_size=2), Solved(solved_at=0.5))
+    feed = Feed(Curriculum(range(9), group_size=2), solved_at=0.5)
     assert run_step(feed, 1, lambda id: [0.7, 0.1])[2]["solved"] == 0.5
+
+
+@pytest.mark.parametrize(
+    ("misuse", "told"),
+    [
+        (lambda feed: Feed("default"), "needs a passband.Curriculum"),
+        (lambda feed: feed.compare_sampling(temprature=0.3), "no setting temprature"),
+        (lambda feed: feed.load("no/such/checkpoint"), "not a folder"),
+        (lambda feed: run_step(feed, 0), "step"),
+        (lambda feed: feed.end_step(), "feed.rounds"),
+        (lambda feed: (run_step(feed, 1), feed.end_step()), "feed.rounds"),
+    ],
+)
+def test_a_loop_that_misuses_the_feed_is_told(misuse, told):
+    with pytest.raises(PassbandError, match=told):
+        misuse(feed_of())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from passband import Curriculum, Verdict
-from passband.curriculum import PRESETS, Feed, Solved
+from passband.curriculum import PRESETS, Feed
 from passband.history import read_history
 from passband.reporting.training import training_page
 from passband.selecting import select
@@ -92,7 +92,7 @@ def step(feed, number=1):
 
 
 def test_a_threshold_that_nothing_reaches_does_not_empty_the_batch(caplog):
-    feed = Feed(Curriculum(range(40), 2, recipe="dapo"), Solved(solved_at=1))
+    feed = Feed(Curriculum(range(40), 2, recipe="dapo"), solved_at=1)
     used, metrics = step(feed)
     assert len(used) == 4
     assert metrics["refills"] < 10

@@ -207,4 +207,6 @@ def test_only_the_set_gets_that_advice_and_only_for_a_possible_run(run, tmp_path
     assert export(run, format="trl", out=tmp_path / "all.jsonl", bucket="curriculum").advice is None
     with pytest.raises(PassbandError, match="batch_size"):
         export(run, format="trl", out=tmp_path / "train.jsonl", batch_size=0)
+    with pytest.raises(PassbandError, match="another --bucket"):
+        export(run, format="trl", out=tmp_path / "train.jsonl", bucket="curriculum", steps=9)
     assert not (tmp_path / "train.jsonl").exists()

@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 
 from passband import Curriculum, PassbandError
 from passband.curriculum.feed import Feed
-from passband.curriculum.solved import Solved
 from passband.history import read_history
 from passband.selecting import select
 from passband.verl.feed import SETTINGS, VerlRun
@@ -229,7 +228,7 @@ def test_files_that_are_not_the_builds_are_refused(rig, tmp_path):
 def test_solved_is_read_apart_from_a_shaped_reward():
     from passband.verl.buffer import _deciding
 
-    plain, named = (Feed(Curriculum(range(2)), Solved(solved_by=name)) for name in (None, "right"))
+    plain, named = (Feed(Curriculum(range(2)), solved_by=name) for name in (None, "right"))
     assert _deciding(plain, 0.7, {"reward_extra_info": {"score": 0.7, "acc": True}}) == 1
     assert _deciding(plain, -1.0, {}) == -1
     assert _deciding(named, 1.0, {"reward_extra_info": {"acc": 1, "right": 0}}) == 0

@@ -10,9 +10,8 @@ if TYPE_CHECKING:
     from passband.curriculum.feed import Feed
     from passband.curriculum.log import Group, TrainingLog
     from passband.curriculum.rules import PRESETS, Rules
-    from passband.curriculum.solved import Solved
 
-__all__ = ["PRESETS", "Curriculum", "Feed", "Group", "Id", "Measured", "Rules", "Solved", "TrainingLog"]
+__all__ = ["PRESETS", "Curriculum", "Feed", "Group", "Id", "Measured", "Rules", "TrainingLog"]
 
 # `--help` reads settings from this package, and must not wait for numpy.
 __getattr__ = lazily(__name__)

@@ -70,18 +70,14 @@ def rows_with_faults(
 ) -> Iterator[tuple[dict[str, Any], str | None]]:
     """Each row, and why it is unfit for training if it is. Suspicion counts only in what the user did not name."""
     with folder:
-        unfit = Unfit(folder)
-        for bucket in filled_buckets(folder, buckets):
-            doubtful = buckets is None and bucket != "prompts"
-            if doubtful and bucket == "never_solved" and not unfit.has_rollouts:
-                log.warning(
-                    "%s has no ledger, so its unsolved prompts are not checked for wrong golds.", folder.path
-                )
+        unfit, filled = Unfit(folder), filled_buckets(folder, buckets)
+        suspects = unfit.suspects(filled) if buckets is None else set()
+        for bucket in filled:
             for row in folder.rows(bucket):
                 if unfit.rejected(row):
                     yield row, "rejected in review"
                 else:
-                    yield row, "likely wrong golds" if doubtful and unfit.suspected(row) else None
+                    yield row, "likely wrong golds" if row["id"] in suspects else None
 
 
 def read_build(path: str | os.PathLike[str], buckets: Sequence[Bucket] | None) -> BuildPrompts:
@@ -105,7 +101,7 @@ def read_build(path: str | os.PathLike[str], buckets: Sequence[Bucket] | None) -
     if record.finished.value:
         names = (record.policy.model.value, record.policy.checkpoint.value)
         source["measured"] = {
-            "policy": record.policy.key,
+            "weights": _weights(record),
             "model": " ".join(filter(None, names)),
             "finished": record.finished.value.isoformat(),
         }
@@ -124,6 +120,15 @@ def read_build(path: str | os.PathLike[str], buckets: Sequence[Bucket] | None) -
         told = ", ".join(f"{count:,} {fault}" for fault, count in source["left_out"].items())
         log.info("Left out of training: %s. `passband review %s` shows them.", told, path)
     return start
+
+
+def _weights(record: provenance.Provenance) -> list[str | None]:
+    """What tells the measured weights from others. Where nothing names them, each `--from` stands for new ones."""
+    policy = record.policy
+    if policy.checkpoint.status == "observed":
+        return [policy.checkpoint.value]
+    names = [policy.checkpoint.value, policy.revision.value]
+    return [policy.model.value, *(names if any(names) else (each.provenance_sha256 for each in record.chain))]
 
 
 def _source(path: Path, name: str, buckets: list[Bucket]) -> dict[str, Any]:

@@ -138,6 +138,7 @@ class Curriculum:
 
     @property
     def retired(self) -> list[Id]:
+        """Prompts that are not drawn for now, or for good."""
         return [self._pool.ids[at] for at in np.flatnonzero(self._evidence.retired_until > self.step)]
 
     @property
@@ -266,16 +267,14 @@ class Curriculum:
         evidence, now = self._first_evidence(), self._measured_on
         try:
             state = saved.upgraded(state)
-            if now and state["measured"]:
-                measured_again = saved.is_later(now, state["measured"])
-            else:
-                measured_again = evidence.differs_from(state["prompts"], self._positions)
+            then, differs = state["measured"], evidence.differs_from(state["prompts"], self._positions)
+            progress, in_flight = Progress(**deepcopy(state["progress"])), dict(state["in_flight"])
+            later = saved.is_later(now, then, progress.step) if now else True
+            measured_again = later and (differs or bool(now and then))
             evidence = Evidence(len(self)) if measured_again else evidence
             evidence.restore(state["prompts"], self._positions)
             rng, tallies = saved.restored_generator(state["random"]), self._domains.restored(state["domains"])
-            progress, in_flight = Progress(**deepcopy(state["progress"])), dict(state["in_flight"])
-            rules = self.rules.model_dump(mode="json")
-            changed = {name: value for name, value in rules.items() if state["rules"][name] != value}
+            changed = self.rules.changes_from(state["rules"])
         except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
             raise PassbandError(
                 f"This is not a whole state from Curriculum.state_dict(): {error!r}."
@@ -287,6 +286,11 @@ class Curriculum:
             self._pool.measure(evidence, step, self.rules)
             log.info("The curriculum adds new measurements of %d prompts, as of step %d.", prompts, step)
             progress.note("measured", prompts=prompts, at_step=step)
+        elif differs and now != then:
+            log.warning(
+                "The curriculum keeps the checkpoint's estimates, since nothing shows that the build measured later "
+                "weights. If it did, build with --checkpoint checkpoint-STEP."
+            )
         if changed:
             log.warning("The curriculum carries on with other settings than it was saved with: %s.", changed)
             progress.note("rules", changed=changed)

@@ -10,10 +10,11 @@ from passband._support.files import write_jsonl
 from passband._support.logging import log
 from passband.curriculum.core import Curriculum
 from passband.curriculum.evidence import Id
-from passband.curriculum.inputs import listed_rewards, read_id
+from passband.curriculum.inputs import listed_rewards, read_id, whole_number
 from passband.curriculum.log import FOLDER, STATE, Group, TrainingLog, read_json, step_metrics
 from passband.curriculum.solved import ShapedRewards, Solved
 from passband.errors import PassbandError
+from passband.recipe import Sampling
 
 
 class Feed:
@@ -27,11 +28,22 @@ class Feed:
                     feed.observe(id, rewards_of(id))
             used, metrics = feed.end_step()
 
-    Rewards are from 0 to 1, unless `solved` gives a threshold. Errors put `prefix` before the names of its settings.
+    Rewards are from 0 to 1, unless `solved_at` gives the least reward of a solved rollout. The other two keywords are
+    for adapters: `solved_by` names the deciding reward, and errors put `prefix` before the names of both settings.
     """
 
-    def __init__(self, curriculum: Curriculum, solved: Solved | None = None, prefix: str = "") -> None:
-        self.curriculum, self.solved, self._prefix = curriculum, solved or Solved(), prefix
+    def __init__(
+        self,
+        curriculum: Curriculum,
+        *,
+        solved_at: float | None = None,
+        solved_by: str | None = None,
+        prefix: str = "",
+    ) -> None:
+        if not isinstance(curriculum, Curriculum):
+            raise PassbandError(f"A feed needs a passband.Curriculum, not {curriculum!r:.40}.")
+        self.curriculum, self._prefix = curriculum, prefix
+        self.solved = Solved.of(solved_at=solved_at, solved_by=solved_by)
         self.step = 1
         """The step that prompts are now drawn for."""
         self.refills = 0
@@ -53,6 +65,10 @@ class Feed:
 
         `settings` have the names of the build's, such as `temperature` and `max_tokens`.
         """
+        if unknown := ", ".join(name for name in settings if name not in Sampling.model_fields):
+            raise PassbandError(
+                f"A build has no setting {unknown}. It has {', '.join(Sampling.model_fields)}."
+            )
         built = (self.curriculum.source or {}).get("sampling") or {}
         unlike = [
             f"{name} is {value!r} and was {'not set' if built[name] is None else repr(built[name])}"
@@ -88,7 +104,7 @@ class Feed:
         First a whole batch, then enough to fill it at the yield so far, until it is full or the refills run out.
         Refills are drawn from the domains that lost groups.
         """
-        self.step, self.refills, self._wanted = step, 0, wanted
+        self.step, self.refills, self._wanted = whole_number("step", step, least=1), 0, wanted
         self._groups, self._differing, self._refill_mix = [], [], None
         yield wanted
         while len(self._kept()) < wanted and self.refills < self.curriculum.rules.refills:
@@ -164,6 +180,10 @@ class Feed:
 
         Without `allow_empty`, a step that kept no group uses its first round.
         """
+        if not self._wanted:
+            raise PassbandError(
+                "No step has begun. Draw and observe inside `for count in feed.rounds(step, size)`."
+            )
         if stand_ins := self._stand_ins():
             self._warn_once(
                 f"With {self._prefix}solved_at={self.solved.solved_at:g}, no group of a step had both solved and "
@@ -180,7 +200,7 @@ class Feed:
         if self._record:
             self._record.write(groups)
         self.step += 1
-        self._refill_mix = None
+        self._refill_mix, self._wanted = None, 0
         return used, step_metrics(groups, self.refills)
 
     def save(self, checkpoint: str | Path) -> None:
@@ -189,6 +209,8 @@ class Feed:
 
     def load(self, checkpoint: str | Path) -> None:
         """Restore what `save` put there. If it holds no state, `begin` warns that the curriculum starts afresh."""
+        if not Path(checkpoint).is_dir():
+            raise PassbandError(f"{checkpoint} is not a folder. Give the checkpoint's folder.")
         self._restored = Path(checkpoint, STATE).exists()
         if self._restored:
             self.curriculum.load_state_dict(read_json(Path(checkpoint, STATE)))

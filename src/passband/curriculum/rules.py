@@ -1,5 +1,6 @@
 """A curriculum's settings, and presets of them for the published methods. Users name a preset with `recipe=`."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
@@ -69,6 +70,12 @@ class Rules(Settings):
 
     def counts_to_retirement(self, mean_reward: float) -> bool:
         return self.retire_at is not None and mean_reward >= self.retire_at
+
+    def changes_from(self, saved: Mapping[str, Any]) -> dict[str, Any]:
+        """The rules in effect that differ from the saved ones."""
+        unused = {"breadth", "lean"} if self.order == "shuffle" else None
+        rules = self.model_dump(mode="json", exclude=unused)
+        return {name: value for name, value in rules.items() if saved[name] != value}
 
 
 _PLAIN: dict[str, Any] = {"order": "shuffle", "retire_at": None, "retire_for": None}

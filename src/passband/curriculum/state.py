@@ -12,8 +12,8 @@ from passband.errors import refuse_newer
 STATE_VERSION = 2
 _RNG_EXTRAS = ("has_uint32", "uinteger")
 """What a numpy generator holds beside its main state."""
-_CHECKPOINT_STEP = re.compile(r"(?:checkpoint-|global_step_)(\d{1,9})\b")
-"""How TRL and verl name a checkpoint's folder."""
+_CHECKPOINT_STEP = re.compile(r"(?:checkpoint|step)[-_](\d{1,9})\b")
+"""A step in a name, as in TRL's checkpoint-60 and verl's global_step_60."""
 
 
 def upgraded(state: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -40,10 +40,15 @@ def restored_generator(saved: Mapping[str, str]) -> np.random.Generator:
     return rng
 
 
-def is_later(measured: Mapping[str, Any], earlier: Mapping[str, Any]) -> bool:
-    """Whether a build measured a later policy than another. A rebuild on the same weights has seen nothing new."""
+def is_later(measured: Mapping[str, Any], earlier: Mapping[str, Any] | None, step: int) -> bool:
+    """Whether a build measured later weights than a saved state's build. A rebuild has seen nothing new.
+
+    Where the state names no build, only a name with one of the run's steps shows that the new one comes from it.
+    """
+    if earlier is None:
+        return any(int(named) <= step for named in _CHECKPOINT_STEP.findall(measured["model"])[-1:])
     finished, before = (datetime.fromisoformat(each["finished"]) for each in (measured, earlier))
-    return bool(measured["policy"] != earlier["policy"]) and finished > before
+    return bool(measured["weights"] != earlier["weights"]) and finished > before
 
 
 def step_measured(measured: Mapping[str, Any] | None, step: int) -> int:

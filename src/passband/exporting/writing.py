@@ -75,7 +75,13 @@ def export(
         raise PassbandError(f"There is no format {format!r}. Choose one of {', '.join(formats)}.")
     if per_prompt is not None and (format in _TRAINERS or type(per_prompt) is not int or per_prompt < 1):
         raise PassbandError("--per-prompt takes a whole number from 1, and goes with --format sft or dpo.")
-    planned = Training.of(steps=steps, batch_size=Training().batch_size if batch_size is None else batch_size)
+    run = {name: value for name, value in (("steps", steps), ("batch_size", batch_size)) if value is not None}
+    fixed_set, planned = format in _TRAINERS and bucket == "prompts", Training.of(**run)
+    if run and not fixed_set:
+        raise PassbandError(
+            "--steps and --batch-size ask how long the training set lasts. They do not go with another --bucket, "
+            "or with --format sft or dpo."
+        )
     path, suffixes = Path(out).expanduser().absolute(), _TRAINERS.get(format, _TRAINERS["trl"]).suffixes
     with open_set(folder) as build:
         _check_target(path, build.provenance)
@@ -86,9 +92,7 @@ def export(
         stored, count = _chosen(build, bucket)
         if format in _TRAINERS:
             settings = _write_prompts(build, stored, format, path, published=card)
-            advice = (
-                fixed_sets.advice(count, planned.batch_size, planned.steps) if bucket == "prompts" else None
-            )
+            advice = fixed_sets.advice(count, planned.batch_size, planned.steps) if fixed_set else None
             exported = Exported(path, count, settings, advice=advice)
         else:
             examples = Examples(build, stored, format, per_prompt, path)

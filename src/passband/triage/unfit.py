@@ -1,20 +1,23 @@
 """The prompts of a build that training should leave out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from passband._support.logging import log
 from passband.records import ledger
 from passband.records.folder import Folder, home_of
 from passband.records.reviews import Review, Reviews, text_key
 from passband.records.rows import mean_reward, prompt_of
 from passband.triage.evidence import grouped
 from passband.triage.suspicion import RARE_PASS_RATE, Triage
-from passband.types import question_of
+from passband.types import Bucket, question_of
 from passband.verifiers import Judge
 
 _LEAST_AGREEING = 3
 """Two rollouts of a hard prompt often share a mistake, and most unsolved prompts have only two. A judgement."""
+_MOST_WRONG_SHARE, _ALWAYS_PLAUSIBLE = 0.1, 5
+"""More suspects than this share of a build, and this number, more likely show a policy that repeats its mistakes."""
 
 
 class Unfit:
@@ -24,8 +27,6 @@ class Unfit:
         self._folder, self._reviews = folder, Reviews(folder.path).by_id()
         counts = folder.provenance.counts
         self._triage = Triage(counts.tokens / max(1, counts.rollouts))
-        self.has_rollouts = (home_of(folder.path) / ledger.FILE).is_file()
-        """A build may be handed on without its ledger. Nothing is suspected then."""
 
     def rejected(self, row: Mapping[str, Any]) -> bool:
         """Whether a verdict condemns the row as it stands. The next build removes or corrects such rows."""
@@ -38,11 +39,36 @@ class Unfit:
             return finished is None or review.at > finished
         return review.verdict == "ambiguous" or review.corrected_gold != row["gold"]
 
-    def suspected(self, row: Mapping[str, Any]) -> bool:
+    def suspects(self, buckets: Sequence[Bucket]) -> set[str]:
+        """The ids outside the set whose golds are probably wrong.
+
+        In doubt there are none: a wrong gold that the policy never gives wastes rollouts, but a hard prompt that is
+        left out can never teach.
+        """
+        folder = self._folder
+        if not (home_of(folder.path) / ledger.FILE).is_file():
+            if "never_solved" in buckets:
+                log.warning(
+                    "%s has no ledger, so its unsolved prompts are not checked for wrong golds.", folder.path
+                )
+            return set()
+        outside = (row for bucket in buckets if bucket != "prompts" for row in folder.rows(bucket))
+        found = {row["id"] for row in outside if self._suspected(row)}
+        rows = sum(folder.provenance.counts.buckets[bucket] for bucket in buckets)
+        if len(found) <= max(_MOST_WRONG_SHARE * rows, _ALWAYS_PLAUSIBLE):
+            return found
+        log.warning(
+            "On %d of %d prompts the policy agrees on another answer than the gold. So many are more likely its own "
+            "mistakes than wrong golds, and they stay in. Check some with `passband review %s`.",
+            len(found),
+            rows,
+            folder.path,
+        )
+        return set()
+
+    def _suspected(self, row: Mapping[str, Any]) -> bool:
         """Whether an unreviewed, rarely solved row would head the review's queue as a likely wrong gold."""
-        if not self.has_rollouts or row.get("rollouts", 0) < _LEAST_AGREEING:
-            return False
-        if mean_reward(row) > RARE_PASS_RATE:
+        if row.get("rollouts", 0) < _LEAST_AGREEING or mean_reward(row) > RARE_PASS_RATE:
             return False
         prompt = prompt_of(row)
         verifier = self._judge.name_for(prompt)

@@ -76,7 +76,7 @@ class VerlRun:
             ids, self.config.actor_rollout_ref.rollout.n, self._seed, **options | self._rules
         )
         curriculum.source = build.source if build else None
-        self.feed = Feed(curriculum, self._solved, f"{SETTINGS}.")
+        self.feed = Feed(curriculum, **self._solved.model_dump(), prefix=f"{SETTINGS}.")
         self.feed.compare_sampling(**_sampling(self.config))
         self.rows = rows
 
