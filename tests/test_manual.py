@@ -79,7 +79,7 @@ def test_the_examples_run(name, world, tmp_path):
             if language == "toml":
                 passband.Recipe.of(**tomllib.loads(code))
                 Path("recipe.toml").write_text(code)
-            elif language == "python":
+            elif language == "python" and "passband.trl" not in code:  # tests/trl runs those.
                 exec(code, {"__name__": "manual"})
                 ran += 1
             for words in commands(code) if language == "sh" else ():

@@ -27,7 +27,7 @@ from passband.trl import GRPOTrainer
 
 POOL, RATE, SEEDS = "hard", rates("passband")[-1], range(3)
 EVALUATE_EVERY = STEPS // EVALUATIONS
-SHORT_STEPS = 3 * EVALUATE_EVERY
+SHORT_STEPS = 2 * EVALUATE_EVERY
 CHARACTERS = ALPHABET + "+-*=#"
 
 

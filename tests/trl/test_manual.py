@@ -20,9 +20,8 @@ def test_the_examples_run(tmp_path, monkeypatch):
     plain.save_model("model")
     names = {"model": "model", "args": plain.args, "dataset": Dataset.from_list(ROWS), "correct": correct}
     names |= {"roll_out": lambda id: (id, [0, 0.5] * 4), "update": lambda groups: None}
-    for example in re.findall(
-        r"```python\n(.*?)```", PAGE + (DOCS / "own-trainer.md").read_text(), re.DOTALL
-    ):
+    pages = (DOCS.parent / "README.md").read_text() + PAGE + (DOCS / "own-trainer.md").read_text()
+    for example in re.findall(r"```python\n(.*?)```", pages, re.DOTALL):
         exec(example, names)
     assert {group["id"] for group in logged(tmp_path / "out")} <= set(names["trainer"].curriculum.ids)
     assert names["belongs_in_loss"]

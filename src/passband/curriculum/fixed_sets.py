@@ -28,7 +28,7 @@ def advice(prompts: int, batch_size: int, steps: int | None) -> str:
         [
             when + more,
             "let a curriculum choose each batch from the whole build: passband.Curriculum.load(FOLDER)",
-            f"or build a larger set{size}, from a larger pool or with --band 0.03 0.8",
             f"or re-band every {counted(last, 'step')}: passband build --from FOLDER, on the latest checkpoint",
+            f"or build a larger set{size}, from a larger pool or, if the pool is hard, a --band that starts lower",
         ]
     )
