@@ -79,7 +79,7 @@ class Chooser(NamedTuple):
             best = _first(rank, shuffled - evidence.last_pass[candidates], places)
         else:
             scores = np.log(self._scores(candidates, spread), dtype=float)
-            highest = _first(rank, scores + _TIE_BREAK * shuffled, (places + self.rng.integers(2)) // 2)
+            highest = _first(rank, scores + _TIE_BREAK * shuffled, int(places + self.rng.integers(2)) // 2)
             rank[highest] = _TAKEN
             # The highest of log weight + Gumbel noise are a sample by weight, without replacement.
             tickets = scores + np.log(stands_for) + self.rng.gumbel(size=len(candidates))
