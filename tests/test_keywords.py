@@ -105,6 +105,8 @@ def test_completion_offers_names_that_are_not_loaded_yet():
         (lambda: passband.export("run", fromat="trl", out="set.jsonl"), "format"),
         (lambda: passband.report("run", bnad=(0.1, 0.9)), "band"),
         (lambda: passband.Curriculum(["a"], group_siz=4), "group_size"),
+        (lambda: passband.Curriculum.load("run", bucket=["prompts"]), "buckets"),
+        (lambda: passband.Curriculum.load("run", breath=2), "breadth"),
         (lambda: passband.Recipe.of(examples=[{"promt": "1", "response": "2"}]), "prompt"),
         (lambda: passband.Recipe.of(form="run"), "from"),
     ],

@@ -25,7 +25,7 @@ from passband.curriculum.progress import Progress
 from passband.curriculum.rules import Rules, rules_for
 from passband.errors import PassbandError
 from passband.recipe.keywords import CurriculumKeywords
-from passband.recipe.signatures import takes
+from passband.recipe.signatures import checks_keywords, takes
 from passband.statistics.grid import COARSE_RATES
 from passband.types import Band, Bucket, Content
 
@@ -91,6 +91,7 @@ class Curriculum:
         self._in_flight: dict[Id, int] = {}
 
     @classmethod
+    @checks_keywords
     def load(
         cls,
         build: str | os.PathLike[str],

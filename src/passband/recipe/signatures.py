@@ -11,9 +11,16 @@ from passband.recipe.base import Settings, no_such_setting
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+def _unpacked(keywords: Parameter) -> dict[str, Any]:
+    """The names and types that `**keywords: Unpack[...]` stands for."""
+    return dict(get_args(keywords.annotation)[0].__annotations__)
+
+
 def checks_keywords(function: F, *aliases: str) -> F:
     """Refuse a keyword that the signature lacks, before the function does any work, and suggest the nearest."""
-    known = [*signature(function).parameters, *aliases]
+    known = list(aliases)
+    for name, parameter in signature(function).parameters.items():
+        known += _unpacked(parameter) if parameter.kind is Parameter.VAR_KEYWORD else [name]
 
     @wraps(function)
     def checked(*arguments: Any, **keywords: Any) -> Any:
@@ -30,7 +37,7 @@ def takes(schema: type[Settings]) -> Callable[[F], F]:
     def spell_out(function: F) -> F:
         written = signature(function)
         *parameters, rest = written.parameters.values()
-        hints, meanings = get_args(rest.annotation)[0].__annotations__, []
+        hints, meanings = _unpacked(rest), []
         for name, field in schema.model_fields.items():
             if name in hints:
                 default, hint = field.get_default(call_default_factory=True), hints[name].__forward_arg__
