@@ -2,9 +2,9 @@
 
 python -m benchmarks.training DIR [--pools POOL ...] [--arms ARM ...] [--seeds N] [--validation] [--chart FILE]
 
-Each run's result is kept in DIR, so the command carries on where it stopped. Start it once for each core: the copies
-share the runs. A run takes about half a minute on a core that has bfloat16 instructions, and the grid about two and a
-half core-hours. The ways from a build are run only on the whole pools, since 480 prompts leave almost no set.
+Each run's result is kept in DIR, so the command carries on where it stopped. Use a new DIR after changing the code.
+Start the command once for each core: the copies share the runs. A run takes about a minute, and the grid about four
+core-hours. The ways from a build are run only on the whole pools, since 480 prompts leave almost no set.
 """
 
 import argparse

@@ -1,6 +1,5 @@
 """One GRPO run, fed by one way of choosing prompts."""
 
-import time
 from functools import cache
 from typing import NamedTuple
 
@@ -56,7 +55,7 @@ def _at_start(name, folder, held_out):
 def train(run, make_arm, folder):
     """The curve has the rollouts spent in training, those spent in measuring, and the held-out accuracy."""
     prompts = pool(run.pool, folder)
-    began, rng = time.process_time(), np.random.default_rng(run.seed)
+    rng = np.random.default_rng(run.seed)
     policy, arm = prompts.policy(run.rate), make_arm(prompts, run.size, run.seed)
     held_out = VALIDATION if run.validation else TEST
     spent, step, mixed, visits = 0, 0, 0, np.zeros(run.size)
@@ -80,5 +79,4 @@ def train(run, make_arm, folder):
         "curve": curve,
         "mixed": mixed / visits.sum(),
         "effective_prompts": visits.sum() ** 2 / (visits @ visits),
-        "seconds": time.process_time() - began,
     }

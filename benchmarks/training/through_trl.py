@@ -2,7 +2,8 @@
 
 python -m benchmarks.training.through_trl DIR
 
-It uses none of the fast loop's shortcuts, so it takes some minutes. Only the vocabulary is cut down, to the pool's own.
+It uses none of the fast loop's shortcuts, so it takes about 20 minutes. Only the vocabulary is cut down, to the
+pool's own.
 """
 
 import logging
