@@ -38,6 +38,16 @@ def no_worse(errors, expected):
     return errors <= expected + 2 * np.sqrt(expected)
 
 
+def searches(rates, builds, **settings):
+    """The mean number kept, and the share of them that is outside the band, over that share with 16 rollouts each.
+
+    A build's errors all rest on one fitted prior, so they vary more between builds than `no_worse` allows.
+    """
+    kept = np.array([measure(rates, luck=luck + 50, **settings).bucket == 0 for luck in range(builds)])
+    outside, chance = ~truly_in(rates), fixed_keeps(rates)
+    return kept.sum() / builds, kept[:, outside].sum() / kept.sum() / (chance[outside].sum() / chance.sum())
+
+
 def with_column(values):
     prompts = plain_prompts(len(values))
     return [replace(p, columns={"info": {"rate": v}}) for p, v in zip(prompts, values, strict=True)]
@@ -69,11 +79,8 @@ def test_piles_beside_the_band_are_placed_as_well_as_by_16_and_the_record_says_h
 @pytest.mark.parametrize("settings", [{"keep": 400}, {"budget": 10_000}], ids=str)
 def test_a_search_among_piles_is_as_precise_as_16(settings):
     rates = judged_noisily(np.random.default_rng(0).beta(0.5, 0.5, 3000), 0.1, 0.85)
-    kept = np.concatenate(
-        [rates[measure(rates, luck=luck + 50, **settings).bucket == 0] for luck in range(3)]
-    )
-    chance = fixed_keeps(rates)
-    assert no_worse((~truly_in(kept)).sum(), len(kept) * chance[~truly_in(rates)].sum() / chance.sum())
+    _, errors = searches(rates, 16, **settings)
+    assert errors < 1.12
 
 
 def test_an_earlier_build_does_not_hide_the_piles():
@@ -195,11 +202,9 @@ def test_keep_matches_the_precision_and_the_subject_mix_of_16_for_less():
 
 def test_a_budget_finds_more_than_fixed_rollouts_do_and_as_precisely():
     rates = pool(3000)
-    kept, chance = measure(rates, luck=1, budget=8000).bucket == 0, fixed_keeps(rates)
-    assert kept.sum() > 1.5 * 500 * chance.mean()
-    assert no_worse(
-        (~truly_in(rates))[kept].sum(), kept.sum() * chance[~truly_in(rates)].sum() / chance.sum()
-    )
+    kept, errors = searches(rates, 8, budget=8000)
+    assert kept > 1.75 * 500 * fixed_keeps(rates).mean()
+    assert errors < 1.25
 
 
 @pytest.mark.parametrize("settings", [{}, {"keep": 200}, {"rollouts": 8}, {"band": (0, 1)}], ids=str)
