@@ -57,7 +57,7 @@ def compare(folder):
         "DPS": lambda seed: DPS(size, GROUP, seed),
         "passband": ours(),
         "passband, given the text": ours(texts=texts),
-        "passband, `breadth=0, lean=0.1`": ours(breadth=0, lean=0.1),
+        "passband, `breadth=0, lean=0.1, rest=1`": ours(breadth=0, lean=0.1, rest=1),
     }
     points = {name: replay(make, successes) for name, make in samplers.items()}
     print("| Sampler | Silent groups | Effective prompts |\n|---|---|---|")
@@ -88,19 +88,22 @@ def speed(texts, size=1_000_000, batch=512, steps=120):
         ),
         "MoPPS": lambda: MoPPS(size),
     }
-    print(f"\n| {size:,} prompts | Start | Draw and observe {batch}: median | Slowest |\n|---|---|---|---|")
+    print(
+        f"\n| {size:,} prompts | Start | Draw {batch}: median | Slowest | Observe them |\n|---|---|---|---|---|"
+    )
     for name, make in samplers.items():
         times = [time.perf_counter()]
         sampler = make()
         for _ in range(steps):
             times.append(time.perf_counter())
-            for id in sampler.sample(batch):
+            ids = sampler.sample(batch)
+            times.append(time.perf_counter())
+            for id in ids:
                 sampler.observe(id, OUTCOMES[successes[id]])
         start, *rest = np.diff([*times, time.perf_counter()])
-        print(
-            f"| {name} | {start:.1f} s | {1000 * np.median(rest):.0f} ms | {1000 * max(rest):.0f} ms |",
-            flush=True,
-        )
+        draws, observing = 1000 * np.reshape(rest, (steps, 2)).T
+        shown = (f"{ms:.0f} ms" for ms in (np.median(draws), draws.max(), np.median(observing)))
+        print(f"| {name} | {start:.1f} s | {' | '.join(shown)} |", flush=True)
 
 
 if __name__ == "__main__":
