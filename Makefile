@@ -10,8 +10,9 @@ AT_LOWEST := tests/building/test_building.py tests/decontaminating tests/pools/t
 demo: .venv/has-local
 	$(BIN)/passband demo
 
+# Reordering would leave the files with few but slow tests to the end, and one core idle.
 test: .venv/has-test
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 # verl pins other versions than TRL does, so it gets an environment of its own.
 test-verl: .venv-verl/has-verl
